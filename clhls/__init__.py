@@ -1,0 +1,1 @@
+"""A compiler from OpenCL C to pipelined FPGA hardware."""

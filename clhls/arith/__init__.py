@@ -1,0 +1,1 @@
+"""Float, divide and math operators, written once as integer IR."""

@@ -1,0 +1,1 @@
+"""Plan to Amaranth. It builds, and decides nothing."""

@@ -1,0 +1,56 @@
+"""What a kernel's pipeline shows to the rest of the design."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from amaranth import Elaboratable, Signal
+
+from clhls.diagnostics import Span
+from clhls.ir.kernel import Kernel
+from clhls.ir.nodes import ChannelAccess, Check, Input, Print
+from clhls.ir.objects import Channel
+
+
+@dataclass
+class Probes:
+    """Signals for a simulator to watch. Nothing in the pipeline depends on them."""
+
+    checks: list[tuple[Check, Signal, Signal]] = field(default_factory=list)
+    """Each with a strobe, high in the cycle that the access happens, and its 32-bit offset."""
+    prints: list[tuple[Print, Signal, list[Signal]]] = field(default_factory=list)
+    """Each with a strobe and the arguments, in program order."""
+    loops: list[tuple[Span, Signal]] = field(default_factory=list)
+    """High while the loop has work in it."""
+    waits: list[tuple[ChannelAccess, Signal]] = field(default_factory=list)
+    """High while the access holds a token back."""
+    moving: Signal = field(default_factory=lambda: Signal(name="moving"))
+    """High if a token moves in this cycle."""
+
+
+@dataclass
+class Core:
+    """One compute unit of one kernel. The design round it drives `start` and `inputs`."""
+
+    kernel: Kernel
+    logic: Elaboratable
+    start: Signal
+    """High for one cycle, and only when the core is idle. An autorun kernel ignores it."""
+    done: Signal
+    """High for one cycle, when the last store has been acknowledged."""
+    inputs: dict[Input, Signal]
+    """The launch's values that the kernel uses. They must hold from `start` until `done`."""
+    readers: list[Any] = field(default_factory=list)
+    """The `bus` port of each load unit."""
+    writers: list[Any] = field(default_factory=list)
+    """The `bus` port of each store unit."""
+    atomics: list[Any] = field(default_factory=list)
+    """The `bus` port of each atomic site."""
+    sources: dict[tuple[Channel, int], Any] = field(default_factory=dict)
+    """The stream that each channel is read from. Its `valid` and `payload` must be registers."""
+    sinks: dict[tuple[Channel, int], Any] = field(default_factory=dict)
+    """The stream that each channel is written to. It must be a `Queue`'s input: `valid` is raised
+    only while `ready` is high, so `ready` must be a register."""
+    probes: Probes = field(default_factory=Probes)
+    """Empty unless the core was built with monitors."""

@@ -1,0 +1,1 @@
+"""OpenCL C source to IR. No pycparser node leaves this package."""

@@ -1,0 +1,1 @@
+"""Structured, predicated SSA: nodes, builder, text form, verifier and interpreter."""

@@ -1,0 +1,67 @@
+"""Kernels and programs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from clhls.diagnostics import NOWHERE, Span
+from clhls.ir.nodes import Node
+from clhls.ir.objects import Channel, Memory
+
+DEFAULT_MAX_GROUP_ITEMS = 256
+"""The largest work-group of a kernel that has a barrier and does not say."""
+
+Size3 = tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class Argument:
+    name: str
+    kind: Literal["buffer", "local", "value", "pipe"]
+    type_name: str
+    """As the source spells it, for messages."""
+    size_bytes: int
+    """Of the value, or of what is pointed to; 1 for `void *`."""
+    scalar: str | None
+    """NumPy's name for that type or its vector element, such as "int32"; None for any other."""
+    memory: Memory | None = None
+    channel: Channel | None = None
+
+
+@dataclass(frozen=True)
+class KernelAttributes:
+    reqd_work_group_size: Size3 | None = None
+    max_work_group_size: Size3 | None = None
+    """`max_work_group_size(X, Y, Z)`: a limit on each dimension."""
+    max_group_items: int | None = None
+    """`max_work_group_size(N)`: a limit on their product."""
+    simd: int = 1
+    compute_units: int = 1
+    uses_global_offset: bool = True
+    max_work_dim: int = 3
+    clock_mhz: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """A pass returns a new kernel and leaves its input as it was."""
+
+    name: str
+    kind: Literal["task", "ndrange", "autorun"]
+    arguments: tuple[Argument, ...]
+    body: list[Node]
+    """What one work-item does; after the NDRange pass, what a launch does."""
+    attributes: KernelAttributes = field(default_factory=KernelAttributes)
+    span: Span = NOWHERE
+    compute_id: Size3 | None = None
+    """Each copy of a replicated autorun kernel is a kernel of its own, with the same name."""
+
+
+@dataclass(frozen=True, eq=False)
+class Module:
+    """One translation unit."""
+
+    name: str
+    kernels: tuple[Kernel, ...]
+    channels: tuple[Channel, ...] = ()

@@ -1,0 +1,102 @@
+"""What nodes refer to besides each other: memories, channels and the source's hints."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Literal
+
+from clhls.diagnostics import NOWHERE, Span
+
+BUFFER_ALIGN_BYTES = 128
+"""Every buffer starts at a multiple of this, the size of the largest OpenCL type."""
+
+Storage = Literal["registers", "lutram", "bram"]
+
+
+class Space(Enum):
+    GLOBAL = "global"  # a buffer argument, `__global` or `__constant`
+    CONSTANT = "constant"  # a table whose contents the source gives
+    LOCAL = "local"
+    PRIVATE = "private"
+
+
+@dataclass(frozen=True)
+class MemoryHints:
+    """The memory attributes."""
+
+    storage: Storage | Literal["ram"] | None = None
+    """"ram" is `memory` with no argument: either kind of RAM."""
+    banks: int | None = None
+    bank_width_bytes: int | None = None
+    bank_bits: tuple[int, ...] = ()
+    max_replicas: int | None = None
+    private_copies: int | None = None
+
+
+@dataclass(eq=False, kw_only=True)
+class Memory:
+    """One addressable object: a buffer argument, or a variable that is not a plain value."""
+
+    name: str
+    space: Space
+    size_bytes: int | None
+    """None for a buffer. For a `__local` pointer argument, the most that a launch may ask for."""
+    element_bytes: int = 1
+    """What an offset is divided by to give the index that messages show."""
+    span: Span = NOWHERE
+    argument: int | None = None
+    """The index of the kernel argument that points here."""
+    restrict: bool = False
+    contents: bytes | None = field(default=None, repr=False)
+    hints: MemoryHints = field(default_factory=MemoryHints)
+    reuse_distance: int | None = None
+    """For the circular buffer of a delay line: the stores between a word's store and its load."""
+
+
+@dataclass(eq=False, kw_only=True)
+class Channel:
+    """A channel or a pipe, or an array of `count` of them."""
+
+    name: str
+    width: int
+    count: int = 1
+    depth: int = 0
+    """What the source asks for."""
+    io: str | None = None
+    """The name of the port, where one end is outside the program."""
+    scalar: str | None = None
+    """As in `Argument`."""
+    span: Span = NOWHERE
+
+
+@dataclass(frozen=True)
+class Ivdep:
+    """A promise that no dependence through memory is carried over fewer than `safelen` trips."""
+
+    safelen: int | None = None
+    memories: tuple[Memory, ...] | None = None
+    """None for all of them."""
+
+
+@dataclass(frozen=True)
+class LoopHints:
+    """The loop pragmas, and what passes need the scheduler to know."""
+
+    unroll: int | Literal["full"] | None = None
+    """What is asked for and not yet done."""
+    unrolled: int = 1
+    """How many iterations of the source one iteration stands for."""
+    ii: int | None = None
+    ivdep: tuple[Ivdep, ...] = ()
+    coalesce: int | None = None
+    """Levels of the nest to flatten; 0 for all."""
+    fuse: bool | None = None
+    """True inside a `loop_fuse` block, False under `nofusion`."""
+    max_concurrency: int | None = None
+    """`disable_loop_pipelining` is 1."""
+    max_interleaving: int | None = None
+    speculated_iterations: int | None = None
+    origin: Literal["source", "groups", "items", "generated"] = "source"
+    """Iterations over "groups" or "items" have no order between them, except for channels and
+    atomics. A "generated" loop is one the compiler wrote, such as one that fills an array."""

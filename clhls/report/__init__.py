@@ -1,0 +1,1 @@
+"""What the Plan says, for people and for programs."""

@@ -1,0 +1,1 @@
+"""Devices, buffers and launches, over the back ends that run a program."""

@@ -1,0 +1,1 @@
+"""IR to Plan: every decision about the hardware is made here."""

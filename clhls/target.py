@@ -1,0 +1,74 @@
+"""What the compiler knows about a device: its speed, its resources and its memory."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Delays:
+    """Delays after place and route, each with its share of routing."""
+
+    register_ps: int
+    """Clock to output plus set-up: the part of a cycle that no operator can use."""
+    lut_ps: int
+    """One level of 4-input LUTs."""
+    carry_base_ps: int
+    carry_bit_ps: int
+    """An add, subtract or ordering of n bits takes carry_base_ps + n * carry_bit_ps."""
+    product_ps: int | None
+    """One DSP multiplier; None where it must stand alone between registers."""
+    bram_read_ps: int
+    """How much later a block RAM's data comes than a register's."""
+    bram_setup_ps: int
+    """How much earlier a RAM needs its address and data than a register does."""
+
+
+@dataclass(frozen=True)
+class Resources:
+    luts: int = 0
+    ffs: int = 0
+    dsps: int = 0
+    brams: int = 0
+
+    def __add__(self, other: Resources) -> Resources:
+        return Resources(
+            self.luts + other.luts,
+            self.ffs + other.ffs,
+            self.dsps + other.dsps,
+            self.brams + other.brams,
+        )
+
+    def __mul__(self, count: int) -> Resources:
+        return Resources(self.luts * count, self.ffs * count, self.dsps * count, self.brams * count)
+
+
+@dataclass(frozen=True)
+class Family:
+    """A kind of FPGA, at one speed grade."""
+
+    name: str
+    delays: Delays
+    dsp_bits: int
+    """The width of a DSP multiplier's operands, signed or unsigned; 0 if there are no DSPs."""
+    has_lutram: bool
+    bram_shapes: tuple[tuple[int, int], ...]
+    """Each (depth, width) that one block RAM can take with a read port and a write port."""
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    family: Family
+    capacity: Resources
+    clock_mhz: float
+    bus_width: int
+    """Bits in one beat of the AXI4 port to global memory."""
+    memory_latency_cycles: int
+    """From a read address to its first beat. Every FIFO is sized to hide this much."""
+    address_bits: int = 32
+    """The bits of a global address that can be other than zero."""
+
+    @property
+    def period_ps(self) -> int:
+        return round(1e6 / self.clock_mhz)

@@ -1,0 +1,1 @@
+"""Yosys, nextpnr, the C++ compiler and programmers, and their cache."""

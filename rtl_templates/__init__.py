@@ -1,0 +1,1 @@
+"""The Amaranth components that generated hardware is made of."""
