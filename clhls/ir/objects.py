@@ -69,6 +69,11 @@ class Channel:
     """As in `Argument`."""
     span: Span = NOWHERE
 
+    @property
+    def capacity(self) -> int:
+        """The elements it holds, on every back end. It takes two to pass one a cycle."""
+        return max(self.depth, 2)
+
 
 @dataclass(frozen=True)
 class Ivdep:
