@@ -2,7 +2,13 @@
 
 from __future__ import annotations
 
+import difflib
+import shlex
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
+
+from clhls.errors import CompileError
 
 
 @dataclass(frozen=True)
@@ -22,3 +28,73 @@ class Options:
     """Block RAMs that one kernel may spend on private copies of its arrays."""
     least_queues: bool = False
     """For testing: every queue as shallow as is still correct."""
+
+
+_RELAXED = ("reassociate", "contract")
+
+# Each flag, with the fields that it switches on. Those with none only allow what is done anyway.
+_FLAGS: dict[str, tuple[str, ...]] = {
+    "-w": ("no_warnings",),
+    "-Werror": ("warnings_are_errors",),
+    "-fp-relaxed": ("reassociate",),
+    "--fp-relaxed": ("reassociate",),
+    "-ffp-reassociate": ("reassociate",),
+    "-ffp-reassoc": ("reassociate",),
+    "-fpc": ("contract",),
+    "--fpc": ("contract",),
+    "-ffp-contract=fast": ("contract",),
+    "-ffp-contract=off": (),
+    "-cl-mad-enable": ("contract",),
+    "-cl-unsafe-math-optimizations": _RELAXED,
+    "-cl-fast-relaxed-math": (*_RELAXED, "finite_only", "fast_relaxed_math"),
+    "-cl-finite-math-only": ("finite_only",),
+    "-cl-denorms-are-zero": ("flush_denormals",),
+    "-cl-single-precision-constant": ("single_precision_constant",),
+    "-cl-fp32-correctly-rounded-divide-sqrt": (),
+    "-cl-no-signed-zeros": (),
+    "-cl-strict-aliasing": (),
+    "-cl-opt-disable": (),
+    "-cl-kernel-arg-info": (),
+    "-cl-uniform-work-group-size": (),
+    **{f"-cl-std=CL{version}": () for version in ("1.0", "1.1", "1.2", "2.0", "3.0")},
+}
+
+FLAGS = tuple(_FLAGS)
+"""Every option that takes no value."""
+
+
+def parse_options(options: str | Iterable[str] | None = None) -> Options:
+    """Reads options spelt as on the command line. A string is split as a shell would split it."""
+    try:
+        words = iter(shlex.split(options) if isinstance(options, str) else map(str, options or ()))
+    except ValueError as problem:
+        raise CompileError(f"error: cannot split the options {options!r}: {problem}") from None
+    defines: list[str] = []
+    include_dirs: list[str] = []
+    fields: dict[str, Any] = {}
+    for word in words:
+        if word in _FLAGS:
+            fields |= dict.fromkeys(_FLAGS[word], True)
+        elif word.startswith("-D"):
+            defines.append(word[2:] or _value("-D", words))
+        elif word.startswith("-I"):
+            include_dirs.append(word[2:] or _value("-I", words))
+        elif word.partition("=")[0] == "--ram-budget":
+            fields["ram_budget"] = _count(word.partition("=")[2] or _value("--ram-budget", words))
+        else:
+            close = difflib.get_close_matches(word, [*_FLAGS, "--ram-budget"], n=1)
+            hint = f"; did you mean '{close[0]}'?" if close else ""
+            raise CompileError(f"error: unknown option '{word}'{hint}")
+    return Options(defines=tuple(defines), include_dirs=tuple(include_dirs), **fields)
+
+
+def _value(option: str, words: Iterator[str]) -> str:
+    if (value := next(words, None)) is None:
+        raise CompileError(f"error: option '{option}' needs a value")
+    return value
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise CompileError(f"error: '--ram-budget' takes a number of block RAMs, not '{text}'")
+    return int(text)
