@@ -1,0 +1,1 @@
+"""Runs the IR, by translating it to Python."""
