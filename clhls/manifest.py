@@ -1,0 +1,230 @@
+"""What a host needs to know to run a design, without the compiler: `manifest.json`.
+
+The register map follows from the kernels' signatures alone. Every register is 32 bits wide, and
+every address is in bytes from the start of the AXI4-Lite port.
+"""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal
+
+from clhls.errors import ToolchainError
+from clhls.fingerprint import fingerprint
+from clhls.ir.kernel import Argument, Kernel, Module, Size3
+from clhls.ir.nodes import Atomic, Barrier, ChannelWrite, Store, walk
+from clhls.ir.objects import BUFFER_ALIGN_BYTES
+from clhls.options import Options
+from clhls.target import Target
+
+FORMAT = 1
+
+GLOBAL_REGISTERS = {"id": 0x00, "format": 0x04, "interrupt_status": 0x08, "interrupt_enable": 0x0C}
+
+KERNEL_REGISTERS = {
+    "control": 0x00,
+    "cycles": 0x08,  # two words, the low one first
+    "distinct": 0x10,
+    "work_dim": 0x14,
+    "group_items": 0x18,
+    "total_groups": 0x1C,
+    "global_size": 0x20,  # this one and the rest: a word for each of x, y and z
+    "global_offset": 0x30,
+    "local_size": 0x40,
+    "num_groups": 0x50,
+}
+"""From the start of a kernel's block. After `cycles`, the names are those of `ir.nodes.Role`."""
+
+ARGUMENTS_OFFSET = 0x80
+BLOCK_ALIGN_BYTES = 0x100
+
+START = BUSY = 1
+"""Bit 0 of `control`: writing it starts the kernel, and it reads 1 until the kernel is done."""
+
+
+@dataclass(frozen=True)
+class ArgumentInfo:
+    name: str
+    kind: Literal["buffer", "local", "value", "pipe"]
+    type_name: str
+    size_bytes: int
+    """Of the value, of what is pointed to, or of a pipe's element."""
+    scalar: str | None
+    """NumPy's name for that type or its vector element; None for any other."""
+    written: bool
+    """The kernel may store to this buffer."""
+    limit_bytes: int | None
+    """The most that a launch may ask for a `__local` pointer."""
+    register: int | None
+    """Where a buffer's address goes, or a value's bytes in as many words as they need."""
+
+    @property
+    def words(self) -> int:
+        return {"buffer": 1, "value": -(-self.size_bytes // 4)}.get(self.kind, 0)
+
+
+@dataclass(frozen=True)
+class KernelInfo:
+    name: str
+    kind: Literal["task", "ndrange", "autorun"]
+    arguments: tuple[ArgumentInfo, ...]
+    reqd_work_group_size: Size3 | None
+    max_work_group_size: Size3 | None
+    max_group_items: int | None
+    """As the attributes give them; None where the source does not say."""
+    has_barrier: bool
+    simd: int
+    compute_units: int
+    uses_global_offset: bool
+    max_work_dim: int
+    registers: dict[str, int]
+    """The address of each of `KERNEL_REGISTERS`. An autorun kernel has none."""
+    interrupt_bit: int | None
+    """Its bit in `interrupt_status` and `interrupt_enable`. Past 32 kernels, bits are shared."""
+
+
+@dataclass(frozen=True)
+class StreamInfo:
+    """An `io` channel or a host pipe."""
+
+    name: str
+    """The name of the port."""
+    channel: str
+    direction: Literal["in", "out"]
+    """As the design sees it."""
+    size_bytes: int
+    scalar: str | None
+
+
+@dataclass(frozen=True)
+class Manifest:
+    name: str
+    design_id: int
+    """What the `id` register reads: a hash of the program, the options and the target."""
+    target: str
+    clock_mhz: float
+    bus_width: int
+    address_bits: int
+    """The bits of a global address that can be other than zero."""
+    buffer_align_bytes: int
+    control_address_bits: int
+    registers: dict[str, int]
+    kernels: tuple[KernelInfo, ...]
+    """One for each name in the source, autorun kernels included."""
+    streams: tuple[StreamInfo, ...]
+
+    def kernel(self, name: str) -> KernelInfo:
+        return next(kernel for kernel in self.kernels if kernel.name == name)
+
+    def to_json(self) -> str:
+        return json.dumps({"format": FORMAT, **asdict(self)}, indent=2) + "\n"
+
+    @staticmethod
+    def from_json(text: str) -> Manifest:
+        try:
+            fields = json.loads(text)
+            if (found := fields.pop("format")) != FORMAT:
+                raise ToolchainError(f"the manifest has format {found}; this clhls reads {FORMAT}")
+            fields["kernels"] = tuple(map(_kernel_from_json, fields["kernels"]))
+            fields["streams"] = tuple(StreamInfo(**stream) for stream in fields["streams"])
+            return Manifest(**fields)
+        except (ValueError, KeyError, TypeError, AttributeError) as cause:
+            raise ToolchainError(f"the manifest is damaged: {cause!r}") from cause
+
+
+def _kernel_from_json(fields: dict[str, Any]) -> KernelInfo:
+    fields["arguments"] = [ArgumentInfo(**argument) for argument in fields["arguments"]]
+    return KernelInfo(**{k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()})
+
+
+def describe(source: Module, options: Options, target: Target) -> Manifest:
+    """The manifest of a program, given as the front end translated it."""
+    kernels: list[KernelInfo] = []
+    end = BLOCK_ALIGN_BYTES
+    for kernel in {kernel.name: kernel for kernel in source.kernels}.values():
+        launchable = sum(info.kind != "autorun" for info in kernels)
+        kernels.append(info := _describe_kernel(kernel, end, launchable % 32))
+        if info.kind != "autorun":
+            size = ARGUMENTS_OFFSET + 4 * sum(argument.words for argument in info.arguments)
+            end += -(-size // BLOCK_ALIGN_BYTES) * BLOCK_ALIGN_BYTES
+    # What the preprocessor's options did is in the source already, and paths differ by machine.
+    options = replace(
+        options, defines=(), include_dirs=(), no_warnings=False, warnings_are_errors=False
+    )
+    return Manifest(
+        name=source.name,
+        design_id=int(fingerprint(source.kernels, options, target, spans=False)[:8], 16),
+        target=target.name,
+        clock_mhz=target.clock_mhz,
+        bus_width=target.bus_width,
+        address_bits=target.address_bits,
+        buffer_align_bytes=BUFFER_ALIGN_BYTES,
+        control_address_bits=(end - 1).bit_length(),
+        registers=GLOBAL_REGISTERS,
+        kernels=tuple(kernels),
+        streams=_describe_streams(source),
+    )
+
+
+def _describe_kernel(kernel: Kernel, base: int, interrupt_bit: int) -> KernelInfo:
+    nodes = list(walk(kernel.body))
+    written = {node.memory.argument for node in nodes if isinstance(node, Store | Atomic)}
+    arguments = []
+    address = base + ARGUMENTS_OFFSET
+    for index, argument in enumerate(kernel.arguments):
+        arguments.append(info := _describe_argument(argument, index in written, address))
+        address += 4 * info.words
+    launchable = kernel.kind != "autorun"
+    attributes = kernel.attributes
+    return KernelInfo(
+        name=kernel.name,
+        kind=kernel.kind,
+        arguments=tuple(arguments),
+        reqd_work_group_size=attributes.reqd_work_group_size,
+        max_work_group_size=attributes.max_work_group_size,
+        max_group_items=attributes.max_group_items,
+        has_barrier=any(isinstance(node, Barrier) for node in nodes),
+        simd=attributes.simd,
+        compute_units=attributes.compute_units,
+        uses_global_offset=attributes.uses_global_offset,
+        max_work_dim=attributes.max_work_dim,
+        registers={name: base + at for name, at in KERNEL_REGISTERS.items() if launchable},
+        interrupt_bit=interrupt_bit if launchable else None,
+    )
+
+
+def _describe_argument(argument: Argument, written: bool, address: int) -> ArgumentInfo:
+    local = argument.memory if argument.kind == "local" else None
+    return ArgumentInfo(
+        name=argument.name,
+        kind=argument.kind,
+        type_name=argument.type_name,
+        size_bytes=argument.size_bytes,
+        scalar=argument.scalar,
+        written=written and argument.kind == "buffer",
+        limit_bytes=local.size_bytes if local else None,
+        register=address if argument.kind in ("buffer", "value") else None,
+    )
+
+
+def _describe_streams(source: Module) -> tuple[StreamInfo, ...]:
+    nodes = (node for kernel in source.kernels for node in walk(kernel.body))
+    written = {node.channel for node in nodes if isinstance(node, ChannelWrite)}
+    return tuple(
+        StreamInfo(
+            name=stream_name(channel.io, index, channel.count),
+            channel=channel.name,
+            direction="out" if channel in written else "in",
+            size_bytes=channel.width // 8,
+            scalar=channel.scalar,
+        )
+        for channel in source.channels
+        if channel.io is not None
+        for index in range(channel.count)
+    )
+
+
+def stream_name(io: str, index: int, count: int) -> str:
+    """The port of one element of a channel array, or of a lone channel."""
+    return io if count == 1 else f"{io}_{index}"
