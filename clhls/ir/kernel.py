@@ -7,7 +7,7 @@ from typing import Literal
 
 from clhls.diagnostics import NOWHERE, Span
 from clhls.ir.nodes import Node
-from clhls.ir.objects import Channel, Memory
+from clhls.ir.objects import Channel, Dependence, Memory
 
 DEFAULT_MAX_GROUP_ITEMS = 256
 """The largest work-group of a kernel that has a barrier and does not say."""
@@ -56,6 +56,8 @@ class Kernel:
     span: Span = NOWHERE
     compute_id: Size3 | None = None
     """Each copy of a replicated autorun kernel is a kernel of its own, with the same name."""
+    dependences: tuple[Dependence, ...] = ()
+    """Recorded while addresses are still plain arithmetic, for the scheduler."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -114,6 +114,9 @@ class Op(Node):
 class Effect(Node):
     """A node that does nothing, and whose value means nothing, when args[0] is 0."""
 
+    site: int = 0
+    """What a `Dependence` calls the node. Copies keep it, so it lasts through later passes."""
+
     @property
     def pred(self) -> Node:
         return self.args[0]
@@ -135,6 +138,10 @@ class Access(Effect):
     lsu: LsuKind | None = None
     """The kind of load-store unit that the source asks for."""
     cache_bytes: int | None = None
+    stride_bytes: int | None = None
+    """How far the offset moves in one iteration of the innermost loop, if that is a constant."""
+    absolute: bool = False
+    """The offset includes the buffer's own address (`Role.ADDRESS`)."""
 
     @property
     def offset(self) -> Node:

@@ -52,6 +52,10 @@ class Memory:
     hints: MemoryHints = field(default_factory=MemoryHints)
     reuse_distance: int | None = None
     """For the circular buffer of a delay line: the stores between a word's store and its load."""
+    copies: int = 1
+    """A power of two: successive iterations of the loop that declares it use separate copies."""
+    bank_of: Memory | None = field(default=None, repr=False)
+    """The variable that this is a bank of. Every access to a bank is one whole element."""
 
 
 @dataclass(eq=False, kw_only=True)
@@ -105,3 +109,19 @@ class LoopHints:
     origin: Literal["source", "groups", "items", "generated"] = "source"
     """Iterations over "groups" or "items" have no order between them, except for channels and
     atomics. A "generated" loop is one the compiler wrote, such as one that fills an array."""
+    label: int = 0
+    """What a `Dependence` calls the loop."""
+
+
+@dataclass(frozen=True)
+class Dependence:
+    """The effect at site `sink` must wait for the one at site `source`."""
+
+    source: int
+    sink: int
+    loop: int | None = None
+    """The label of the loop that carries it; None if it lies within one iteration."""
+    distance: int | None = None
+    """The fewest iterations that it spans; None if that depends on the data."""
+    aliased: bool = False
+    """It exists only when a launch passes buffers that overlap."""

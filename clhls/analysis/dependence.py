@@ -1,0 +1,125 @@
+"""Which effects must wait for which."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import combinations_with_replacement
+
+from clhls.analysis.affine import Affine
+from clhls.analysis.overlap import Carry, Overlap, may_alias
+from clhls.analysis.predicates import contradict, literals
+from clhls.ir.nodes import (
+    Access,
+    ChannelAccess,
+    Declare,
+    Effect,
+    Fence,
+    Load,
+    Loop,
+    Node,
+    Print,
+    Store,
+    walk,
+)
+from clhls.ir.objects import Dependence, Memory, Space
+
+
+def dependences(body: list[Node]) -> list[Dependence]:
+    """Every dependence in a kernel whose effects have sites and whose loops have labels."""
+    finder = _Finder(body)
+    effects = [node for node in walk(body) if isinstance(node, Access | ChannelAccess | Print)]
+    groups: dict[object, list[Effect]] = {}
+    for effect in effects:
+        on_chip = isinstance(effect, Access) and effect.memory.space is not Space.GLOBAL
+        groups.setdefault(getattr(effect, "memory", None) if on_chip else None, []).append(effect)
+    pairs = (pair for group in groups.values() for pair in combinations_with_replacement(group, 2))
+    return [dependence for a, b in pairs for dependence in finder.between(a, b)]
+
+
+class _Finder:
+    def __init__(self, body: list[Node]) -> None:
+        self._affine = affine = Affine(body)
+        self._overlap = Overlap(affine)
+        self._fences = [node for node in walk(body) if isinstance(node, Fence)]
+        self._scopes: dict[Memory, int] = {
+            node.memory: len(affine.nest(node)) for node in walk(body) if isinstance(node, Declare)
+        }
+        """For each private variable, how many loops are round its declaration."""
+
+    def between(self, a: Effect, b: Effect) -> Iterator[Dependence]:
+        """`a` is `b`, or comes before it in the program."""
+        nests = zip(self._affine.nest(a), self._affine.nest(b), strict=False)
+        shared = [x for x, y in nests if x is y]
+        fences = self._fences if _is_fenced(a) and _is_fenced(b) else []
+        if not (fences or _related(a, b)):
+            return
+        aliased = isinstance(a, Access) and isinstance(b, Access) and a.memory is not b.memory
+        if a is not b and not self._exclusive(a, b, len(shared)):
+            order = self._affine.order
+            if any(order[a] < order[fence] < order[b] for fence in fences):
+                yield Dependence(a.site, b.site)
+            elif _related(a, b) and self._together(a, b):
+                yield Dependence(a.site, b.site, aliased=aliased)
+        for loop in shared:
+            fenced = _is_sequential(loop) and any(loop in self._affine.nest(f) for f in fences)
+            for source, sink in dict.fromkeys([(a, b), (b, a)]):
+                if fenced:
+                    yield Dependence(source.site, sink.site, loop.hints.label, 1)
+                elif _related(a, b) and (carry := self._carried(source, sink, loop)):
+                    label = loop.hints.label
+                    yield Dependence(source.site, sink.site, label, carry.distance, aliased)
+
+    def _exclusive(self, a: Effect, b: Effect, depth: int) -> bool:
+        """Whether at most one of them runs in an iteration of the `depth` loops that they share."""
+        outermost = [(*self._affine.nest(x), x)[depth] for x in (a, b)]
+        return contradict(literals(*(effect.pred for effect in outermost)))
+
+    def _together(self, a: Effect, b: Effect) -> bool:
+        if isinstance(a, Access) and isinstance(b, Access):
+            return a.memory.reuse_distance is None and self._overlap.conflict(a, b)
+        return True
+
+    def _carried(self, source: Effect, sink: Effect, loop: Loop) -> Carry | None:
+        if not (isinstance(source, Access) and isinstance(sink, Access)):
+            # Calls on different channels need no order between iterations: one that blocks holds
+            # back only what is younger. But each channel must see its calls in order.
+            return Carry(1) if _stream(source) == _stream(sink) else None
+        memory, depth = source.memory, self._affine.depth(loop)
+        scope = self._scopes.get(memory, 0)
+        if depth <= scope:
+            # The iterations share nothing but storage, taking the copies in turn.
+            return Carry(memory.copies) if depth == scope else None
+        if not _is_sequential(loop) and not (source.atomic and sink.atomic):
+            return None
+        if memory.reuse_distance is not None:
+            return Carry(memory.reuse_distance if isinstance(source, Store) else 1)
+        carry = self._overlap.carried(source, sink, loop) if memory is sink.memory else Carry(None)
+        for promise in loop.hints.ivdep:
+            if carry and (promise.memories is None or {memory, sink.memory} & {*promise.memories}):
+                safe = promise.safelen
+                carry = None if safe is None else Carry(max(safe, carry.distance or 1))
+        return carry
+
+
+def _is_sequential(loop: Loop) -> bool:
+    return loop.hints.origin not in ("groups", "items")
+
+
+def _is_fenced(effect: Effect) -> bool:
+    """Whether a fence orders it."""
+    is_global = isinstance(effect, Access) and effect.memory.space is Space.GLOBAL
+    return is_global or isinstance(effect, ChannelAccess)
+
+
+def _stream(effect: Effect) -> object:
+    """What a channel call or a `printf` acts on."""
+    return (effect.channel, effect.index) if isinstance(effect, ChannelAccess) else Print
+
+
+def _related(a: Effect, b: Effect) -> bool:
+    """Whether their order can matter at all, fences aside."""
+    if isinstance(a, Access) and isinstance(b, Access):
+        if isinstance(a, Load) and isinstance(b, Load):
+            return False
+        return a.memory is b.memory or may_alias(a.memory, b.memory)
+    return any(isinstance(a, kind) and isinstance(b, kind) for kind in (ChannelAccess, Print))

@@ -1,0 +1,135 @@
+"""Whether two accesses can touch the same byte, and how many iterations apart.
+
+Offsets are reasoned about as integers. One that wraps round 32 bits is out of bounds anyway.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import gcd
+
+from clhls.analysis.affine import ZERO, Affine, Polynomial
+from clhls.ir.nodes import Access, Load, Loop
+from clhls.ir.objects import Memory, Space
+
+
+def may_alias(a: Memory, b: Memory) -> bool:
+    """Whether two different memories can be one buffer, passed twice."""
+    both_global = a.space is Space.GLOBAL and b.space is Space.GLOBAL
+    return a is not b and both_global and not (a.restrict or b.restrict)
+
+
+@dataclass(frozen=True)
+class Carry:
+    """An overlap between iterations of a loop."""
+
+    distance: int | None
+    """The fewest iterations between the two accesses; None if it is not known."""
+
+
+class Overlap:
+    def __init__(self, affine: Affine) -> None:
+        self._affine = affine
+
+    def conflict(self, a: Access, b: Access) -> bool:
+        """Whether the order of two accesses can matter within one iteration."""
+        if isinstance(a, Load) and isinstance(b, Load):
+            return False
+        return self.together(a, b) if a.memory is b.memory else may_alias(a.memory, b.memory)
+
+    def together(self, a: Access, b: Access) -> bool:
+        """Whether accesses to one memory can overlap in one iteration of every loop they share."""
+        nests = zip(self._affine.nest(a), self._affine.nest(b), strict=False)
+        return not self._apart(a, b, sum(x is y for x, y in nests))
+
+    def carried(self, source: Access, sink: Access, loop: Loop) -> Carry | None:
+        """How `sink` can overlap what `source` touched in an earlier iteration of the loop."""
+        depth = self._affine.depth(loop)
+        if self._apart(source, sink, depth - 1):
+            return None
+        first, second = self._extent(source, depth), self._extent(sink, depth)
+        if first is None or second is None:
+            return Carry(None)
+        strides = {self._affine.stride(bound, loop) for bound in (*first, *second)}
+        stride = strides.pop()
+        if strides or stride is None:
+            return Carry(None)
+        # d iterations later, the sink lies above if above + d * stride >= 0, and below if
+        # below - d * stride >= 0.
+        above, below = second[0] - first[1], first[0] - second[1]
+        if stride.constant is not None and None not in (above.constant, below.constant):
+            return _least_distance(stride.offset, above.offset, below.offset)
+        size = first[1] - first[0]
+        for step, gap in (stride, above), (stride * -1, below):
+            grows = any(self._is_natural(x, source, sink) for x in (step, step - size))
+            if grows and self._is_natural(gap + step, source, sink):
+                return None
+        return Carry(None)
+
+    def _apart(self, a: Access, b: Access, depth: int) -> bool:
+        """Whether they never overlap while the outermost `depth` loops stand still."""
+        if self._interleaved(a, b, depth):
+            return True
+        first, second = self._extent(a, depth), self._extent(b, depth)
+        if first is None or second is None:
+            return False
+        gaps = second[0] - first[1], first[0] - second[1]
+        return any(self._is_natural(gap, a, b) for gap in gaps)
+
+    def _interleaved(self, a: Access, b: Access, depth: int) -> bool:
+        """The GCD test: the accesses keep to different parts of a repeating pattern."""
+        x, y = self._affine[a.offset], self._affine[b.offset]
+        period = gcd(1 << 32, *(c for m, c in (y - x).terms.items() if m))
+        for value in x, y:
+            varying = value.where(lambda m: any(self._affine.depth(s) > depth for s in m))
+            period = gcd(period, *varying.terms.values())
+        gap = (y.offset - x.offset) % period
+        return a.size_bytes <= gap <= period - b.size_bytes
+
+    def _extent(self, access: Access, depth: int) -> tuple[Polynomial, Polynomial] | None:
+        """The first byte, and the one past the last, over all of the loops deeper than `depth`."""
+        low = self._affine[access.offset]
+        high = low + access.size_bytes
+        for loop in reversed(self._affine.nest(access)[depth:]):
+            lowest, highest = self._reach(low, loop, access), self._reach(high, loop, access)
+            if lowest is None or highest is None:
+                return None
+            low, high = lowest[0], highest[1]
+        return low, high
+
+    def _reach(
+        self, value: Polynomial, loop: Loop, access: Access
+    ) -> tuple[Polynomial, Polynomial] | None:
+        """The least and the greatest that a value gets while the loop runs."""
+        stride, start = self._affine.stride(value, loop), value.start(loop)
+        if stride == ZERO:
+            return start, start
+        if stride is None or loop.repeats is None:
+            return None
+        end = start + self._affine.product(stride, self._affine[loop.repeats])
+        if any(m.count(s) > 1 for m in end.terms for s in m if isinstance(s, Loop)):
+            return None
+        if self._is_natural(stride, access):
+            return start, end
+        return (end, start) if self._is_natural(stride * -1, access) else None
+
+    def _is_natural(self, value: Polynomial, *running: Access) -> bool:
+        """Whether value >= 0, given that the loops round the accesses run at least once."""
+        if value.constant is not None:
+            return value.constant >= 0
+        for loop in (loop for access in running for loop in self._affine.nest(access)):
+            repeats = ZERO if loop.repeats is None else self._affine[loop.repeats]
+            for monomial, coefficient in repeats.terms.items():
+                factor = value.terms.get(monomial, 0) // coefficient
+                rest = (value - repeats * factor).constant
+                if factor > 0 and rest is not None and rest >= 0:
+                    return True
+        return False
+
+
+def _least_distance(stride: int, above: int, below: int) -> Carry | None:
+    if stride < 0:
+        stride, above, below = -stride, below, above
+    distance = max(1, below // stride + 1) if stride else 1
+    overlaps = above + distance * stride < 0 and below - distance * stride < 0
+    return Carry(distance) if overlaps else None
