@@ -7,14 +7,16 @@ every address is in bytes from the start of the AXI4-Lite port.
 from __future__ import annotations
 
 import json
+import keyword
+import re
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 from clhls.errors import ToolchainError
 from clhls.fingerprint import fingerprint
 from clhls.ir.kernel import Argument, Kernel, Module, Size3
-from clhls.ir.nodes import Atomic, Barrier, ChannelWrite, Store, walk
-from clhls.ir.objects import BUFFER_ALIGN_BYTES
+from clhls.ir.nodes import Atomic, Barrier, ChannelAccess, ChannelWrite, Store, walk
+from clhls.ir.objects import BUFFER_ALIGN_BYTES, Channel
 from clhls.options import Options
 from clhls.target import Target
 
@@ -41,6 +43,8 @@ BLOCK_ALIGN_BYTES = 0x100
 
 START = BUSY = 1
 """Bit 0 of `control`: writing it starts the kernel, and it reads 1 until the kernel is done."""
+
+_COMPONENT_ATTRIBUTES = ("m_axi", "s_axi", "irq", "signature", "metadata", "elaborate", "src_loc")
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,7 @@ class KernelInfo:
     max_group_items: int | None
     """As the attributes give them; None where the source does not say."""
     has_barrier: bool
+    uses_channels: bool
     simd: int
     compute_units: int
     uses_global_offset: bool
@@ -89,7 +94,9 @@ class StreamInfo:
     """An `io` channel or a host pipe."""
 
     name: str
-    """The name of the port."""
+    """As the source gives it, and as the host calls it."""
+    port: str
+    """The name made legal: a member of the component, and part of the Verilog ports' names."""
     channel: str
     direction: Literal["in", "out"]
     """As the design sees it."""
@@ -100,6 +107,7 @@ class StreamInfo:
 @dataclass(frozen=True)
 class Manifest:
     name: str
+    """Of the Verilog module."""
     design_id: int
     """What the `id` register reads: a hash of the program, the options and the target."""
     target: str
@@ -113,6 +121,11 @@ class Manifest:
     kernels: tuple[KernelInfo, ...]
     """One for each name in the source, autorun kernels included."""
     streams: tuple[StreamInfo, ...]
+
+    @property
+    def has_memory(self) -> bool:
+        """Whether the design has an `m_axi` port."""
+        return any(each.kind == "buffer" for kernel in self.kernels for each in kernel.arguments)
 
     def kernel(self, name: str) -> KernelInfo:
         return next(kernel for kernel in self.kernels if kernel.name == name)
@@ -135,7 +148,8 @@ class Manifest:
 
 def _kernel_from_json(fields: dict[str, Any]) -> KernelInfo:
     fields["arguments"] = [ArgumentInfo(**argument) for argument in fields["arguments"]]
-    return KernelInfo(**{k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()})
+    tuples = {key: tuple(value) for key, value in fields.items() if isinstance(value, list)}
+    return KernelInfo(**(fields | tuples))
 
 
 def describe(source: Module, options: Options, target: Target) -> Manifest:
@@ -153,7 +167,7 @@ def describe(source: Module, options: Options, target: Target) -> Manifest:
         options, defines=(), include_dirs=(), no_warnings=False, warnings_are_errors=False
     )
     return Manifest(
-        name=source.name,
+        name=identifier(source.name),
         design_id=int(fingerprint(source.kernels, options, target, spans=False)[:8], 16),
         target=target.name,
         clock_mhz=target.clock_mhz,
@@ -185,6 +199,7 @@ def _describe_kernel(kernel: Kernel, base: int, interrupt_bit: int) -> KernelInf
         max_work_group_size=attributes.max_work_group_size,
         max_group_items=attributes.max_group_items,
         has_barrier=any(isinstance(node, Barrier) for node in nodes),
+        uses_channels=any(isinstance(node, ChannelAccess) for node in nodes),
         simd=attributes.simd,
         compute_units=attributes.compute_units,
         uses_global_offset=attributes.uses_global_offset,
@@ -211,20 +226,34 @@ def _describe_argument(argument: Argument, written: bool, address: int) -> Argum
 def _describe_streams(source: Module) -> tuple[StreamInfo, ...]:
     nodes = (node for kernel in source.kernels for node in walk(kernel.body))
     written = {node.channel for node in nodes if isinstance(node, ChannelWrite)}
-    return tuple(
-        StreamInfo(
-            name=stream_name(channel.io, index, channel.count),
-            channel=channel.name,
-            direction="out" if channel in written else "in",
-            size_bytes=channel.width // 8,
-            scalar=channel.scalar,
-        )
-        for channel in source.channels
-        if channel.io is not None
-        for index in range(channel.count)
-    )
+    taken = {*_COMPONENT_ATTRIBUTES, *keyword.kwlist}
+    streams = []
+    for channel in source.channels:
+        for index in range(channel.count if channel.io is not None else 0):
+            name = stream_name(channel, index)
+            port = identifier(name)
+            while port in taken:
+                port += "_"
+            taken.add(port)
+            streams.append(
+                StreamInfo(
+                    name=name,
+                    port=port,
+                    channel=channel.name,
+                    direction="out" if channel in written else "in",
+                    size_bytes=-(-channel.width // 8),
+                    scalar=channel.scalar,
+                )
+            )
+    return tuple(streams)
 
 
-def stream_name(io: str, index: int, count: int) -> str:
-    """The port of one element of a channel array, or of a lone channel."""
-    return io if count == 1 else f"{io}_{index}"
+def stream_name(channel: Channel, index: int) -> str:
+    """The name of an `io` channel's stream, or of one element's if it is an array."""
+    return f"{channel.io}" if channel.count == 1 else f"{channel.io}_{index}"
+
+
+def identifier(text: str) -> str:
+    """The nearest name that Verilog, Python and Amaranth all take."""
+    name = re.sub(r"\W", "_", text, flags=re.ASCII)
+    return name if name[:1].isalpha() else f"cl_{name}"

@@ -1,0 +1,45 @@
+"""Build products, kept between runs under the hash of what made them."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import platformdirs
+
+from clhls.errors import ToolchainError
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("CLHLS_CACHE_DIR") or platformdirs.user_cache_dir("clhls")).resolve()
+
+
+def cached(kind: str, ingredients: tuple[str, ...], build: Callable[[Path], None]) -> Path:
+    """The folder that `build` filled for these ingredients, now or in an earlier run.
+
+    It appears in one step, so an interrupted build leaves nothing and two may run at once.
+    """
+    digest = hashlib.sha256("\0".join(ingredients).encode(errors="surrogatepass")).hexdigest()
+    folder = cache_folder() / kind / digest[:32]
+    if folder.is_dir():
+        return folder
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        scratch = tempfile.TemporaryDirectory(prefix="partial-", dir=folder.parent)
+    except OSError as cause:
+        raise ToolchainError(
+            f"cannot write to the cache: {cause}; set CLHLS_CACHE_DIR to another folder"
+        ) from cause
+    with scratch:
+        partial = Path(scratch.name, "entry")
+        partial.mkdir()
+        build(partial)
+        try:
+            partial.rename(folder)
+        except OSError:
+            if not folder.is_dir():
+                raise
+    return folder
