@@ -1,0 +1,236 @@
+"""A compiled program, and the ways to get one."""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clhls.driver import Compilation, compile_text
+from clhls.errors import CompileError, LaunchError, ToolchainError
+from clhls.manifest import Manifest, describe
+from clhls.options import Options, parse_options
+from clhls.runtime import arguments
+from clhls.runtime.arguments import Size
+from clhls.runtime.device import Buffer, Device, Result
+from clhls.runtime.engine import Engine, Settings
+from clhls.target import Target
+
+StrPath = str | os.PathLike[str]
+
+BACKENDS = ("emulator", "amaranth", "native", "board")
+BUS_WIDTHS = (32, 64, 128, 256, 512)
+DEFAULT_MAX_CYCLES = 100_000_000
+"""Except on a board, where that is a second or two."""
+
+_LOG = logging.getLogger("clhls")
+
+
+def compile(
+    path: StrPath,
+    options: str | Iterable[str] | None = None,
+    target: StrPath | Target = "generic",
+    *,
+    clock_mhz: float | None = None,
+    bus_width: int | None = None,
+) -> Program:
+    """Compiles an OpenCL C file. `options` are spelt as on the command line."""
+    try:
+        text = Path(path).read_text("utf-8-sig", errors="replace")
+    except OSError as cause:
+        raise CompileError(f"{path}: error: cannot read the file: {cause.strerror}") from None
+    return compile_source(
+        text, options, target, clock_mhz=clock_mhz, bus_width=bus_width, filename=path
+    )
+
+
+def compile_source(
+    text: str,
+    options: str | Iterable[str] | None = None,
+    target: StrPath | Target = "generic",
+    *,
+    clock_mhz: float | None = None,
+    bus_width: int | None = None,
+    filename: StrPath = "kernel.cl",
+) -> Program:
+    """Compiles OpenCL C text. `filename` is used in messages, and names the Verilog module."""
+    parsed, device = parse_options(options), _target(target, clock_mhz, bus_width)
+    compilation = compile_text(text.removeprefix("\ufeff"), os.fspath(filename), parsed, device)
+    for message in compilation.diagnostics.messages:
+        shown = message.severity == "warning" and not parsed.no_warnings
+        _LOG.log(logging.WARNING if shown else logging.INFO, "%s", message)
+    return Program(compilation, parsed, device)
+
+
+def connect(folder: StrPath, port: str) -> Device:
+    """Opens a board that was flashed from a folder that `clhls build` wrote. Compiles nothing."""
+    from clhls.runtime.board import open_board
+
+    path = Path(folder, "manifest.json")
+    try:
+        manifest = Manifest.from_json(path.read_text("utf-8-sig", errors="replace"))
+    except OSError as cause:
+        raise ToolchainError(f"cannot read {path}: {cause.strerror}") from None
+    return Device(manifest, partial(open_board, manifest, Settings(port=port)))
+
+
+def _target(name: StrPath | Target, clock_mhz: float | None, bus_width: int | None) -> Target:
+    from clhls.boards import find_target
+
+    target = name if isinstance(name, Target) else find_target(os.fspath(name))
+    if clock_mhz is not None and not 1 <= clock_mhz <= 1000:
+        raise CompileError(f"error: the clock must be from 1 to 1000 MHz, not {clock_mhz}")
+    if bus_width is not None and bus_width not in BUS_WIDTHS:
+        raise CompileError(f"error: the bus width must be one of {BUS_WIDTHS}, not {bus_width}")
+    return replace(
+        target, clock_mhz=clock_mhz or target.clock_mhz, bus_width=bus_width or target.bus_width
+    )
+
+
+class Program:
+    """What `compile` gives."""
+
+    def __init__(self, compilation: Compilation, options: Options, target: Target) -> None:
+        self._compilation, self._options, self._target = compilation, options, target
+
+    @cached_property
+    def _manifest(self) -> Manifest:
+        return describe(self._compilation.source, self._options, self._target)
+
+    def verilog(self) -> str:
+        """One self-contained Verilog-2005 file."""
+        from clhls.backend.verilog import verilog
+
+        return verilog(self.component(), self._manifest)
+
+    def component(self) -> Any:
+        """A new Amaranth `wiring.Component` with the ports of the Verilog module."""
+        from clhls.backend.design import build_top
+
+        return build_top(self._compilation.plan, self._manifest)
+
+    def report(self) -> dict[str, Any]:
+        """The contents of `report.json`."""
+        from clhls.report.facts import report
+
+        return report(self._compilation.plan)
+
+    def save(self, folder: StrPath) -> None:
+        """Writes the Verilog, `manifest.json`, `report.json` and `report.html`."""
+        from clhls.report.html import page
+
+        files = {
+            f"{self._compilation.source.name}.v": self.verilog(),
+            "manifest.json": self._manifest.to_json(),
+            "report.json": json.dumps(self.report(), indent=2) + "\n",
+            "report.html": page(self._compilation.plan),
+        }
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        for name, text in files.items():
+            Path(folder, name).write_text(text, "utf-8")
+
+    def open(
+        self,
+        backend: str | None = None,
+        *,
+        latency: int = 40,
+        stall: float = 0.0,
+        seed: int = 0,
+        max_cycles: int | None = None,
+        vcd: StrPath | None = None,
+        port: str | None = None,
+    ) -> Device:
+        """A device that runs this program. With no back end named, the fastest simulator."""
+        if max_cycles is None and backend != "board":
+            max_cycles = DEFAULT_MAX_CYCLES
+        settings = Settings(latency, stall, seed, max_cycles, Path(vcd) if vcd else None, port)
+        _check(backend, settings)
+        return Device(self._manifest, partial(self._engine, backend, settings))
+
+    def run(
+        self,
+        kernel: str,
+        /,
+        *args: object,
+        global_size: Size = None,
+        local_size: Size = None,
+        global_offset: Size = None,
+        backend: str | None = None,
+        **settings: Any,
+    ) -> Result:
+        """Runs one launch on a new device, and updates the arrays that it writes in place.
+
+        `settings` are the keywords of `open`.
+        """
+        info = arguments.find_kernel(self._manifest, kernel)
+        pairs = arguments.pair(info, args)
+        # Mistakes in the sizes are reported before a simulator is built.
+        arguments.geometry(info, global_size, local_size, global_offset)
+        arrays = {
+            k: value
+            for k, (each, value) in enumerate(pairs)
+            if each.kind == "buffer" and isinstance(value, np.ndarray)
+        }
+        written = [k for k in arrays if pairs[k][0].written]
+        firsts = _first_views(arrays, written, [each.name for each, _ in pairs])
+        with self.open(backend, **settings) as device:
+            buffers: dict[int, Buffer] = {}
+            for k, first in firsts.items():
+                buffers[k] = device.buffer(arrays[k]) if k == first else buffers[first]
+            given = [buffers.get(k, value) for k, (_, value) in enumerate(pairs)]
+            sizes = {"global_size": global_size, "local_size": local_size}
+            result = device.launch(kernel, *given, **sizes, global_offset=global_offset).wait()
+            for k in written:
+                arrays[k][...] = buffers[k].read()
+        return result
+
+    def _engine(self, backend: str | None, settings: Settings) -> Engine:
+        if backend == "emulator":
+            from clhls.runtime.emulator import Emulator
+
+            return Emulator(self._compilation.emulated, settings)
+        if backend == "board":
+            from clhls.runtime.board import open_board
+
+            return open_board(self._manifest, settings)
+        from clhls.runtime.simulation import open_simulator
+
+        return open_simulator(backend, self._compilation.plan, self._manifest, settings)
+
+
+def _check(backend: str | None, settings: Settings) -> None:
+    if backend is not None and backend not in BACKENDS:
+        raise LaunchError(f"the back end must be one of {', '.join(BACKENDS)}, not {backend!r}")
+    for name, least in ("latency", 1), ("seed", 0), ("max_cycles", 1):
+        value = getattr(settings, name)
+        if value is not None and not (isinstance(value, int | np.integer) and value >= least):
+            raise LaunchError(f"{name} must be an integer of at least {least}, not {value!r}")
+    if not (isinstance(settings.stall, int | float | np.floating) and 0 <= settings.stall < 1):
+        raise LaunchError(f"stall must be at least 0 and less than 1, not {settings.stall!r}")
+    if settings.vcd and backend in ("emulator", "board"):
+        raise LaunchError(f"only a simulator writes a waveform, and the back end is '{backend}'")
+
+
+def _first_views(
+    arrays: dict[int, NDArray[Any]], written: list[int], names: list[str]
+) -> dict[int, int]:
+    """For each array argument, the first one that is the same view of the same memory."""
+    views = {k: (a.ctypes.data, a.shape, a.strides, a.dtype) for k, a in arrays.items()}
+    for k in written:
+        if not arrays[k].flags.writeable:
+            raise LaunchError(f"the kernel writes '{names[k]}', but its array is read-only")
+        for j in arrays:
+            if views[j] != views[k] and np.shares_memory(arrays[j], arrays[k]):
+                raise LaunchError(
+                    f"the arrays for '{names[k]}', which the kernel writes, and '{names[j]}' "
+                    "overlap: pass the same array for both, or a copy"
+                )
+    return {k: next(j for j in arrays if views[j] == views[k]) for k in arrays}

@@ -1,0 +1,233 @@
+"""Checks the arguments and the sizes of a launch against the manifest."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from math import isqrt, prod
+from typing import Any
+
+import numpy as np
+
+from clhls.errors import LaunchError
+from clhls.ir.kernel import DEFAULT_MAX_GROUP_ITEMS, Size3
+from clhls.manifest import ArgumentInfo, KernelInfo, Manifest
+from clhls.runtime.engine import Geometry
+
+Size = int | Sequence[int] | None
+
+_LIMIT = 1 << 32
+_GROUPS_PER_UNIT = 8
+"""When the local size is free, enough groups that compute units finish close together."""
+
+
+@dataclass(frozen=True)
+class Local:
+    """The argument for a `__local` pointer: each work-group gets this many bytes."""
+
+    nbytes: int
+
+
+def unknown(what: str, name: object, names: Iterable[str]) -> LaunchError:
+    names = list(names)
+    guess = "".join(f"; did you mean '{n}'?" for n in get_close_matches(str(name), names, 1))
+    known = ", ".join(f"'{n}'" for n in names) or "none"
+    return LaunchError(f"there is no {what} {name!r}: the program has {known}{guess}")
+
+
+def find_kernel(manifest: Manifest, name: str) -> KernelInfo:
+    if name not in (names := [kernel.name for kernel in manifest.kernels]):
+        raise unknown("kernel", name, names)
+    kernel = manifest.kernel(name)
+    if kernel.kind == "autorun":
+        raise LaunchError(f"kernel '{name}' is autorun: it starts by itself and can't be launched")
+    return kernel
+
+
+def pair(kernel: KernelInfo, args: Sequence[object]) -> list[tuple[ArgumentInfo, object]]:
+    """Each argument of the kernel with what was given. Pipes are joined by name and left out."""
+    wanted = [info for info in kernel.arguments if info.kind != "pipe"]
+    if len(args) == len(kernel.arguments):
+        return list(zip(kernel.arguments, args, strict=True))
+    if len(args) != len(wanted):
+        raise LaunchError(
+            f"kernel '{kernel.name}' takes {len(wanted)} argument{'s' * (len(wanted) != 1)} "
+            f"({', '.join(info.name for info in wanted)}), but was given {len(args)}"
+        )
+    given = iter(args)
+    return [(info, None if info.kind == "pipe" else next(given)) for info in kernel.arguments]
+
+
+def mismatch(kernel: KernelInfo, info: ArgumentInfo, expected: str, given: str) -> LaunchError:
+    return LaunchError(
+        f"argument '{info.name}' of kernel '{kernel.name}' is '{info.type_name}': "
+        f"expected {expected}, but was given {given}"
+    )
+
+
+def describe(value: object) -> str:
+    if isinstance(value, np.ndarray):
+        return f"an array of {value.size} {value.dtype}"
+    if isinstance(value, int | float | np.number):
+        return f"the {type(value).__name__} {value}"
+    return "None" if value is None else f"a {type(value).__name__}"
+
+
+def serves(dtype: np.dtype[Any], scalar: str | None, size_bytes: int) -> bool:
+    """Whether an array of `dtype` may stand for elements of that scalar type and size."""
+    if dtype == np.uint8:
+        return True
+    if dtype.kind == "V":
+        return dtype.itemsize == size_bytes
+    if scalar is None:
+        return False
+    wanted = np.dtype(scalar)
+    itemsize = dtype.itemsize // 2 if dtype.kind == "c" else dtype.itemsize
+    return itemsize == wanted.itemsize and (dtype.kind in "fc") == (wanted.kind == "f")
+
+
+def element_types(scalar: str | None, size_bytes: int) -> str:
+    return f"{f'{scalar}, ' if scalar else ''}uint8 or {size_bytes}-byte records"
+
+
+def check_pointer(kernel: KernelInfo, info: ArgumentInfo, dtype: np.dtype[Any]) -> None:
+    untyped = "void" in info.type_name.replace("*", " ").split()
+    if not untyped and not serves(dtype, info.scalar, info.size_bytes):
+        given = f"{dtype.itemsize}-byte records" if dtype.kind == "V" else dtype
+        expected = f"a buffer of {element_types(info.scalar, info.size_bytes)}"
+        raise mismatch(kernel, info, expected, f"one of {given}")
+
+
+def local_bytes(kernel: KernelInfo, info: ArgumentInfo, value: object) -> int:
+    if not isinstance(value, Local):
+        raise mismatch(kernel, info, "clhls.Local(nbytes)", describe(value))
+    assert info.limit_bytes is not None
+    if not isinstance(value.nbytes, int | np.integer) or not 0 < value.nbytes <= info.limit_bytes:
+        expected = f"1 to {info.limit_bytes} bytes (the local_mem_size attribute sets the limit)"
+        raise mismatch(kernel, info, expected, repr(value.nbytes))
+    return int(value.nbytes)
+
+
+def value_bytes(kernel: KernelInfo, info: ArgumentInfo, value: object) -> bytes:
+    """A by-value argument as the kernel sees it."""
+    record = isinstance(value, np.void | np.ndarray) and value.dtype.kind == "V"
+    if record and (data := np.asarray(value).tobytes()) and len(data) == info.size_bytes:
+        return data
+    given = f"a record of {np.asarray(value).nbytes} bytes" if record else describe(value)
+    expected = f"a NumPy record of {info.size_bytes} bytes"
+    if info.scalar is None:
+        raise mismatch(kernel, info, expected, given)
+    dtype = np.dtype(info.scalar)
+    if (lanes := info.size_bytes // dtype.itemsize) == 1:
+        return _scalar_bytes(kernel, info, dtype, value)
+    if "3" in info.type_name[-1:]:
+        lanes = 3
+    listed = isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim == 1)
+    if not listed or len(numbers := list(value)) != lanes:  # type: ignore[call-overload]
+        raise mismatch(kernel, info, f"{expected}, or {lanes} numbers", given)
+    parts = [_scalar_bytes(kernel, info, dtype, number) for number in numbers]
+    return b"".join(parts).ljust(info.size_bytes, b"\0")
+
+
+def _scalar_bytes(
+    kernel: KernelInfo, info: ArgumentInfo, dtype: np.dtype[Any], value: object
+) -> bytes:
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value[()]
+    if dtype.kind == "f":
+        if not isinstance(value, int | float | np.integer | np.floating):
+            raise mismatch(kernel, info, "a number", describe(value))
+        try:
+            with np.errstate(over="raise"):
+                return bytes(dtype.type(value).tobytes())
+        except (OverflowError, FloatingPointError):
+            raise mismatch(kernel, info, f"a number that fits {dtype}", describe(value)) from None
+    if not isinstance(value, int | np.integer | np.bool_):
+        raise mismatch(kernel, info, "an integer", describe(value))
+    if isinstance(value, np.integer) and value.itemsize == dtype.itemsize:
+        return value.tobytes()
+    low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    if not low <= int(value) <= high:
+        raise mismatch(kernel, info, f"an integer from {low} to {high}", describe(value))
+    return int(value).to_bytes(dtype.itemsize, "little", signed=low < 0)
+
+
+def geometry(kernel: KernelInfo, global_size: Size, local_size: Size, offset: Size) -> Geometry:
+    """Checks the sizes, and chooses a local size if none is given."""
+    whole = _dimensions("global_size", global_size, 1) or (1,)
+    local, start = _dimensions("local_size", local_size, 1), _dimensions("global_offset", offset, 0)
+    for name, given in ("local_size", local), ("global_offset", start):
+        if given and len(given) != len(whole):
+            raise LaunchError(f"{name} {given} must have the dimensions of global_size {whole}")
+    size = _padded(whole, 1)
+    group = _padded(local, 1) if local else kernel.reqd_work_group_size or _choose(kernel, size)
+    shape = Geometry(len(whole), size, group, _padded(start, 0))
+    if problem := _problem(kernel, shape, required=not local):
+        raise LaunchError(f"kernel '{kernel.name}' {problem}")
+    return shape
+
+
+def _dimensions(name: str, size: Size, least: int) -> tuple[int, ...]:
+    if size is None:
+        return ()
+    listed: Any = size if isinstance(size, Sequence | np.ndarray) else [size]
+    try:
+        numbers = tuple(map(operator.index, listed))
+    except TypeError:
+        numbers = ()
+    if not 1 <= len(numbers) <= 3 or not all(least <= n < _LIMIT for n in numbers):
+        raise LaunchError(
+            f"{name} must be one to three integers from {least} to {_LIMIT - 1}, not {size!r}"
+        )
+    return numbers
+
+
+def _padded(numbers: tuple[int, ...], unused: int) -> Size3:
+    x, y, z = (*numbers, unused, unused, unused)[:3]
+    return x, y, z
+
+
+def _most_items(kernel: KernelInfo) -> int | None:
+    stated = kernel.reqd_work_group_size or kernel.max_work_group_size or kernel.max_group_items
+    return kernel.max_group_items if stated or not kernel.has_barrier else DEFAULT_MAX_GROUP_ITEMS
+
+
+def _choose(kernel: KernelInfo, size: Size3) -> Size3:
+    """The largest group that keeps the work-items in the order of their global ids."""
+    room = _most_items(kernel) or DEFAULT_MAX_GROUP_ITEMS
+    if kernel.compute_units > 1:
+        room = min(room, prod(size) // (kernel.compute_units * _GROUPS_PER_UNIT) or 1)
+    chosen = []
+    for whole, most in zip(size, kernel.max_work_group_size or size, strict=True):
+        small = [n for n in range(1, isqrt(whole) + 1) if whole % n == 0]
+        chosen.append(max(n for n in small + [whole // n for n in small] if n <= min(room, most)))
+        room = room // whole if chosen[-1] == whole else 1
+    return _padded(tuple(chosen), 1)
+
+
+def _problem(kernel: KernelInfo, shape: Geometry, *, required: bool) -> str | None:
+    size, group, offset = shape.global_size, shape.local_size, shape.global_offset
+    given, local = size[: shape.work_dim], group if required else group[: shape.work_dim]
+    if kernel.reqd_work_group_size not in (None, group):
+        return f"has reqd_work_group_size{kernel.reqd_work_group_size}, but local_size is {local}"
+    if any(whole % part for whole, part in zip(size, group, strict=True)):
+        source = "its reqd_work_group_size" if required else "local_size "
+        return f"needs a global_size that is a multiple of {source}{local}, but was given {given}"
+    if any(n > most for n, most in zip(group, kernel.max_work_group_size or group, strict=True)):
+        return f"has max_work_group_size{kernel.max_work_group_size}, but local_size is {local}"
+    if (most := _most_items(kernel)) and prod(group) > most:
+        return (
+            f"takes work-groups of up to {most} items, but local_size {local} has {prod(group)}; "
+            "the max_work_group_size attribute sets the limit"
+        )
+    if prod(size[kernel.max_work_dim :]) > 1:
+        return f"has max_global_work_dim({kernel.max_work_dim}), but global_size is {given}"
+    if kernel.kind == "task" and kernel.uses_channels and prod(size) > 1:
+        return f"is a task that uses channels, so it takes one work-item, but was given {given}"
+    if any(offset) and not kernel.uses_global_offset:
+        return f"has uses_global_work_offset(0), but global_offset is {offset[: shape.work_dim]}"
+    if prod(size) >= _LIMIT or any(a + n > _LIMIT for a, n in zip(offset, size, strict=True)):
+        return f"counts work-items in 32 bits, but global_size is {given} from offset {offset}"
+    return None
