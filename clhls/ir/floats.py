@@ -5,8 +5,8 @@ doubles instead, which give the same bits.
 
 Two parts of a mode change results, in just the way that the smaller hardware does:
 
-- `flush_denormals`: FADD, FMUL, FMA, FDIV and FSQRT read a subnormal as zero. They round as if the
-  exponent had no lower limit, and give zero in place of what is then below the normal range.
+- `flush_denormals`: FADD, FMUL, FMA, FDIV and FSQRT read a subnormal as zero, and give zero for
+  a result that is below the normal range before it is rounded.
 - `finite_only`: FADD, FMUL, FMA, the comparisons, FMIN and FMAX read the highest exponent as an
   ordinary one, so an infinity is the power of two after the largest number. Overflow still gives
   an infinity.
@@ -170,15 +170,14 @@ def encode(value: _Number, form: Format, mode: FloatMode = _PLAIN, minus_zero: b
         return form.sign * minus_zero
     exponent = top.bit_length() - bottom.bit_length()
     exponent -= top << max(-exponent, 0) < bottom << max(exponent, 0)
-    if not mode.flush_denormals:
-        exponent = max(exponent, 1 - form.bias)
+    if mode.flush_denormals and exponent < 1 - form.bias:
+        return form.sign * negative
+    exponent = max(exponent, 1 - form.bias)
     scale = form.fraction_bits - exponent
     digits = _rounded(top << max(scale, 0), bottom << max(-scale, 0), negative, mode.rounding)
     magnitude = (exponent + form.bias - 1 << form.fraction_bits) + digits
     if magnitude >= form.infinity:
         magnitude = form.infinity - (mode.rounding in ("rtz", "rtp" if negative else "rtn"))
-    elif mode.flush_denormals and magnitude < 1 << form.fraction_bits:
-        magnitude = 0
     return form.sign * negative | magnitude
 
 

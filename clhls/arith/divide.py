@@ -1,0 +1,87 @@
+"""Integer division and square root: one subtraction a result bit, or a product for a constant."""
+
+from __future__ import annotations
+
+from clhls.arith.bits import Bits, cat
+from clhls.arith.extents import trailing_zeros, trimmed
+from clhls.arith.fixed import Fixed
+
+
+def divide(a: Bits, b: Bits, *, signed: bool) -> tuple[Bits, Bits]:
+    """The quotient and remainder, as UDIV and UREM or SDIV and SREM define them."""
+    width = a.width
+    x, y = trimmed(a, signed=signed), trimmed(b, signed=signed)
+    if b.value:
+        quotient, remainder = _by_constant(x, abs(y.low))
+        return (-quotient if y.signed else quotient).word(width), remainder.word(width)
+    divisor = y.magnitude()
+    top = x.magnitude().bits
+    whole, rest = long_division(top, divisor.bits, divisor.low)
+    whole = whole.resized(width)
+    if divisor.low == 0 and min(top.width, divisor.bits.width) < width:
+        by_zero = y.eq(0)
+        whole = by_zero.pick(-1, whole)
+        rest = by_zero.pick(top, rest) if rest.width < top.width else rest
+    return whole.negated(x.negative ^ y.negative), rest.resized(width).negated(x.negative)
+
+
+def long_division(dividend: Bits, divisor: Bits, least: int) -> tuple[Bits, Bits]:
+    """Restoring division by a divisor of at least `least`. Each step is as narrow as it can be."""
+    skipped = min(max(least.bit_length() - 1, 0), dividend.width - 1)
+    rest = [dividend[-skipped:]] if skipped else []
+    digits = []
+    for position in reversed(range(dividend.width - skipped)):
+        partial = cat(dividend[position], *rest)
+        # What is left is below the divisor, so at full width the top bit serves as the sign.
+        width = min(partial.width, divisor.width)
+        difference = partial.resized(width + 1) - divisor[:width]
+        fits = ~difference[-1]
+        if width < divisor.width:
+            fits &= divisor[width:].eq(0)
+        digits.append(fits)
+        rest = [fits.pick(difference[:width], partial[:width])]
+    return cat(*reversed(digits)), rest[0]
+
+
+def square_root(square: Bits) -> tuple[Bits, Bits]:
+    """The root, rounded down, and what is left. One of the top two bits of `square` is set."""
+    root, rest = square.const(1), square[-2:] - 1
+    for position in reversed(range(0, square.width - 2, 2)):
+        partial = cat(square[position : position + 2], rest)
+        difference = partial - cat(square.const(1, 2), root)
+        fits = ~difference[-1]
+        root, rest = cat(fits, root), fits.pick(difference[:-1], partial[:-1])
+    return root, rest
+
+
+def _by_constant(x: Fixed, divisor: int) -> tuple[Fixed, Fixed]:
+    """Division that rounds toward zero, by a positive constant."""
+    if max(-x.low, x.high) < divisor:
+        return x.const(0), x
+    if divisor.bit_count() == 1:
+        shift = divisor.bit_length() - 1
+        if not shift:
+            return x, x.const(0)
+        low_bits = x.word(shift)
+        rounds_up = x.negative & low_bits.any()
+        return x.at(-shift).scaled(-shift) + Fixed.of(rounds_up), Fixed.of(
+            cat(low_bits, rounds_up), signed=True
+        )
+    shift = 0 if x.signed else trailing_zeros(x.const(divisor).bits.node)
+    reduced = x.at(-shift).scaled(-shift)
+    quotient = (reduced * _reciprocal(reduced, divisor >> shift)).at(0) + Fixed.of(x.negative)
+    width = divisor.bit_length() + x.signed
+    remainder = x.word(width) - quotient.word(width) * divisor
+    return quotient, Fixed.of(remainder, signed=x.signed)
+
+
+def _reciprocal(x: Fixed, divisor: int) -> Fixed:
+    """The shortest number just above 1 / divisor that no x tells from it.
+
+    Granlund and Montgomery's method: the excess, times x, must stay below 1 / divisor.
+    """
+    largest = max(-x.low, x.high)
+    point = 0
+    while -(1 << point) % divisor * largest >= 1 << point:
+        point += 1
+    return x.const((1 << point) // divisor + 1).scaled(-point)

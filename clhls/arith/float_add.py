@@ -1,0 +1,109 @@
+"""Float addition and fused multiply-add: align, add, normalise and round."""
+
+from __future__ import annotations
+
+from clhls.arith.bits import Bits, cat
+from clhls.arith.fixed import Fixed
+from clhls.arith.packing import Float, Outcome, pack
+from clhls.arith.shifts import normalise, shift_right
+
+
+def add(x: Float, y: Float) -> Bits:
+    """A constant operand comes second."""
+    form, mode = x.form, x.mode
+    if y.magnitude.value == 0:
+        return _plus_zero(x, y.sign)
+    subtract = x.sign ^ y.sign
+    # Of equal magnitudes, the one whose sign an exact zero takes counts as the greater.
+    x_key, y_key = (cat(z.sign.flipped(_zero_is_plus(z)), _ordered(z)) for z in (x, y))
+    swap = x_key.lt(y_key)
+    big, small = (swap.pick(_digits(q), _digits(p)) for p, q in ((x, y), (y, x)))
+    exponent = x.exponent.unless(swap, y.exponent)
+    first, second = x.exponent.bits, y.exponent.bits
+    distance = Fixed.of(swap.pick(second - first, first - second))
+
+    aligned, sticky = shift_right(small.padded(2), distance)
+    addend = cat(sticky, aligned).flipped(subtract)
+    total = big.padded(3).resized(addend.width + 1).plus(cat(addend, subtract), subtract)
+    limit = None if mode.flush_denormals else exponent
+    digits, count, sticky = normalise(total, limit=limit, keep=form.precision + 1)
+
+    highest = 2 * form.bias + 1
+    overflow = total[-1] & exponent.bits[1:].all()
+    if mode.finite_only:
+        overflow |= total[-2] & exponent.eq(highest)
+    result_exponent = exponent + 1 - count
+    outcome = Outcome.of(
+        swap.pick(y.sign, x.sign),
+        zero=exponent.lt(count) if mode.flush_denormals else None,
+        infinite=x.special | y.special,
+        nan=x.nan | y.nan | x.special & y.special & subtract,
+    )
+    return pack(form, mode, outcome, result_exponent, digits, sticky, overflow)
+
+
+def fused_multiply_add(x: Float, y: Float, z: Float) -> Bits:
+    form, mode = x.form, x.mode
+    precision = form.precision
+    product_sign, no_product = x.sign ^ y.sign, x.zero | y.zero
+    subtract = product_sign ^ z.sign
+    product = (Fixed.of(_digits(x)) * Fixed.of(_digits(y))).bits
+
+    # The addend starts two bits above the product, which is then worth less than a quarter of its
+    # last place, and shifts right from there. Under the product are two more bits and a sticky one.
+    product_exponent = x.exponent + y.exponent - (form.bias - precision - 3)
+    gap = product_exponent - z.exponent
+    addend_leads = gap.negative | no_product
+    exponent = product_exponent.unless(addend_leads, z.exponent).within(0, 1 << form.width)
+    distance = gap.unless(addend_leads, 0).within(0, gap.high)
+    aligned, sticky = shift_right(_digits(z).padded(2 * precision + 4), distance)
+    addend = cat(sticky, aligned).resized(aligned.width + 2)
+    product = product.padded(3)
+
+    total = addend.flipped(subtract).plus(product, subtract)
+    reverses = subtract & total[-1]
+    total = reverses.pick(addend - product, total)
+    limit = None if mode.flush_denormals else exponent
+    digits, count, sticky = normalise(total, limit=limit, keep=precision + 1)
+
+    result_exponent = exponent + 1 - count
+    cancelled = subtract & ~digits.any() & ~sticky
+    product_special = x.special | y.special
+    sign = cancelled.pick(~_zero_is_plus(z), reverses.pick(z.sign, product_sign))
+    invalid = product_special & (no_product | z.special & subtract)
+    outcome = Outcome.of(
+        product_special.pick(product_sign, z.special.pick(z.sign, sign)),
+        zero=exponent.lt(count) if mode.flush_denormals else None,
+        infinite=product_special | z.special,
+        nan=x.nan | y.nan | z.nan | invalid,
+    )
+    overflow = digits[-1] & result_exponent.ge(2 * form.bias + 1)
+    return pack(form, mode, outcome, result_exponent, digits, sticky, overflow)
+
+
+def _plus_zero(x: Float, zero_sign: Bits) -> Bits:
+    """Adding a zero only settles the sign of a zero, and the bits of a NaN."""
+    form = x.form
+    sign = (x.zero & (x.sign ^ zero_sign)).pick(~_zero_is_plus(x), x.sign)
+    fraction = _digits(x)[:-1]
+    if x.mode.finite_only:
+        outcome = Outcome.of(sign)
+        digits, never = _digits(x).padded(1), sign.const(0)
+        return pack(form, x.mode, outcome, x.exponent, digits, never, x.field.all())
+    return cat(
+        x.special.pick(x.nan.padded(form.fraction_bits - 1), fraction), x.field, sign & ~x.nan
+    )
+
+
+def _zero_is_plus(x: Float) -> Bits:
+    """The sign of x - x."""
+    return x.bits.const(x.mode.rounding != "rtn")
+
+
+def _digits(x: Float) -> Bits:
+    """The significand, which is zero for a flushed subnormal too."""
+    return x.normal.pick(x.significand, 0) if x.mode.flush_denormals else x.significand
+
+
+def _ordered(x: Float) -> Bits:
+    return cat(_digits(x)[:-1], x.field) if x.mode.flush_denormals else x.magnitude

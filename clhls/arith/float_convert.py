@@ -1,0 +1,68 @@
+"""Conversions between floats and integers of every width, and rounding to an integral float."""
+
+from __future__ import annotations
+
+from clhls.arith.bits import Bits, cat
+from clhls.arith.extents import trimmed
+from clhls.arith.fixed import Fixed
+from clhls.arith.packing import Float, Outcome, finish, rounds_outward, rounds_up
+from clhls.arith.shifts import normalise, shift_right, split
+from clhls.ir.floats import Format
+from clhls.ir.opcodes import FloatMode
+
+
+def to_float(x: Float, form: Format) -> Bits:
+    widens = form.width > x.form.width
+    significand, exponent = x.normalised() if widens else (x.significand, x.exponent)
+    outcome = Outcome.of(x.sign, infinite=x.special, nan=x.nan)
+    value = Fixed.of(significand, x.form.fraction_bits)
+    return finish(form, x.mode, outcome, exponent + (form.bias - x.form.bias), value)
+
+
+def from_integer(bits: Bits, form: Format, mode: FloatMode) -> Bits:
+    n = trimmed(bits, signed=mode.signed)
+    magnitude = n.magnitude().bits
+    digits, count, sticky = normalise(magnitude, keep=min(magnitude.width, form.precision + 1))
+    exponent = form.bias + magnitude.width - 1 - count
+    value = Fixed.of(digits, digits.width - 1)
+    return finish(form, mode, Outcome.of(n.negative), exponent, value, sticky)
+
+
+def to_integer(x: Float, width: int) -> Bits:
+    signed, rounding = x.mode.signed, x.mode.rounding
+    places = width - signed
+    exponent = Fixed.of(x.field) if places < x.form.bias else x.exponent
+    distance = x.form.bias + places - 1 - exponent
+    word, below = split(x.significand, places + 1)
+    word, lost = shift_right(word, distance.within(0, distance.high))
+    up = rounds_up(rounding, x.sign, word[1], word[0], below | lost)
+    negative = x.sign & signed
+    total = word[1:].resized(places + 1).flipped(negative) + (negative ^ up)
+    overflow = distance.negative | x.special
+    if rounding != "rtz" and places < x.form.precision:
+        overflow |= total[-1] & ~negative
+    limit = x.bits.const((1 << places) - 1, width).flipped(negative)
+    return (x.nan | x.sign & ~negative).pick(0, overflow.pick(limit, total[:width]))
+
+
+def to_integral(x: Float) -> Bits:
+    form, rounding = x.form, x.mode.rounding
+    power = Fixed.of(x.field) - form.bias
+    index_bits = form.fraction_bits.bit_length()
+    masks = [(1 << form.fraction_bits) - 1 >> k for k in range(form.fraction_bits)]
+    # The fraction's bits that are worth less than one.
+    mask = power.word(index_bits).look_up(masks, form.fraction_bits)
+    mask = power.bits[index_bits:].any().pick(0, mask)
+    if rounding in ("rte", "away"):
+        half = mask ^ mask >> 1
+        odd = (x.bits[1 : form.precision] & half).any()
+        grown = x.magnitude.plus(mask >> 1, odd if rounding == "rte" else mask[0])
+        halfway = x.field.eq(form.bias - 1)
+        reaches_one = halfway & x.fraction.any() if rounding == "rte" else halfway
+    else:
+        outward = rounds_outward(rounding, x.sign)
+        grown = x.magnitude + outward.pick(mask, 0)
+        reaches_one = outward & ~x.zero
+    small = reaches_one.pick(x.bits.const(form.one, form.width - 1), 0)
+    magnitude = power.negative.pick(small, grown & ~mask.resized(grown.width))
+    return x.nan.pick(form.nan, cat(magnitude, x.sign))

@@ -1,0 +1,98 @@
+"""Float multiplication, division and square root."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+
+from clhls.arith import divide as integer
+from clhls.arith.bits import Bits, cat
+from clhls.arith.fixed import Fixed
+from clhls.arith.packing import Float, Outcome, finish, pack
+from clhls.arith.shifts import leading_zeros
+from clhls.ir.floats import decode, encode
+
+
+def multiply(x: Float, y: Float) -> Bits:
+    """A constant operand comes second."""
+    form, mode = x.form, x.mode
+    no_product = x.zero | y.zero
+    outcome = Outcome.of(
+        x.sign ^ y.sign,
+        zero=no_product if mode.flush_denormals else None,
+        infinite=x.special | y.special,
+        nan=x.nan | y.nan | (x.special | y.special) & no_product,
+    )
+    factor, scale = _known(y.significand, form.fraction_bits), _known(y.exponent.bits)
+    if scale.low != scale.high:
+        scale = y.exponent
+    product = Fixed.of(x.significand, form.fraction_bits) * factor
+    exponent = x.exponent + (scale - form.bias)
+    if mode.flush_denormals:
+        return finish(form, mode, outcome, exponent, product)
+    # The product of two subnormals is far too small for their leading zeros to matter.
+    zeros = leading_zeros(x.normal.pick(y.significand, x.significand))
+    if y.bits.value is not None and y.normal.value:
+        # A subnormal stays one unless the constant's exponent lifts it.
+        zeros = leading_zeros(x.significand).at_most(max(scale.low - form.bias, 0))
+    return finish(form, mode, outcome, exponent, product, zeros=zeros)
+
+
+def divide(x: Float, y: Float) -> Bits:
+    form, mode = x.form, x.mode
+    if (reciprocal := _exact_reciprocal(y)) is not None:
+        return multiply(x, Float(y.bits.const(reciprocal, form.width), mode))
+    outcome = Outcome.of(
+        x.sign ^ y.sign,
+        zero=x.zero | y.special,
+        infinite=x.special | y.zero,
+        nan=x.nan | y.nan | x.special & y.special | x.zero & y.zero,
+    )
+    (dividend, top_exponent), (divisor, bottom_exponent) = x.normalised(), y.normalised()
+    divisor = cat(divisor[:-1], divisor.const(1))
+    digits = form.precision + 1
+    if divisor.value is None:
+        quotient, rest = integer.long_division(dividend.padded(digits), divisor, 1 << digits - 2)
+    else:
+        quotient, rest = _by_constant(dividend, divisor.value, digits)
+        bottom_exponent = _known(bottom_exponent.bits, signed=bottom_exponent.signed)
+    exponent = top_exponent - (bottom_exponent - (form.bias - 1))
+    value = Fixed.of(quotient.resized(digits + 1), digits - 1)
+    return finish(form, mode, outcome, exponent, value, rest.any())
+
+
+def square_root(x: Float) -> Bits:
+    form = x.form
+    significand, exponent = x.normalised()
+    doubled = exponent + form.bias
+    square = doubled.bits[0].pick(significand.padded(1), significand)
+    root, rest = integer.square_root(square.padded(form.precision + 1))
+    outcome = Outcome.of(x.sign, x.zero, x.special, x.nan | x.sign & ~x.zero)
+    return pack(form, x.mode, outcome, doubled.scaled(-1).at(0), root, rest.any(), root.const(0))
+
+
+def _known(bits: Bits, point: int = 0, *, signed: bool = False) -> Fixed:
+    """A constant has a range of one value, which makes what follows from it narrower."""
+    whole = Fixed.of(bits, point, signed=signed)
+    if bits.value is None:
+        return whole
+    return whole.const((bits.value - whole.low) % (1 << bits.width) + whole.low).scaled(-point)
+
+
+def _exact_reciprocal(y: Float) -> int | None:
+    """The bits of 1 / y, if y is a constant power of two and both are normal."""
+    form = y.form
+    if y.bits.value is None or y.fraction.value or not 0 < (y.field.value or 0) < 2 * form.bias:
+        return None
+    return encode(1 / Fraction(decode(y.bits.value, form)), form)
+
+
+def _by_constant(dividend: Bits, divisor: int, shift: int) -> tuple[Bits, Bits]:
+    """The quotient of `dividend << shift`, and bits that are zero if that is exact.
+
+    The reciprocal is rounded up, and so long that its excess adds less than 2**width units to the
+    product, while any remainder adds at least as many.
+    """
+    odd = divisor // (divisor & -divisor)
+    point = dividend.width + odd.bit_length()
+    product = (Fixed.of(dividend) * -(-(1 << shift + point) // divisor)).bits
+    return product[point:], product[dividend.width : point]

@@ -1,0 +1,172 @@
+"""The two ends of every float operator: taking an operand apart, and rounding a result."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from clhls.arith.bits import Bits, cat
+from clhls.arith.fixed import Fixed
+from clhls.arith.shifts import normalise, shift_right, split
+from clhls.ir.floats import FORMATS, Format
+from clhls.ir.opcodes import FloatMode, Rounding
+
+
+@dataclass(frozen=True)
+class Float:
+    """An operand. Each part is built when it is asked for."""
+
+    bits: Bits
+    mode: FloatMode
+
+    @property
+    def form(self) -> Format:
+        return FORMATS[self.bits.width]
+
+    @property
+    def sign(self) -> Bits:
+        return self.bits[-1]
+
+    @property
+    def magnitude(self) -> Bits:
+        return self.bits[:-1]
+
+    @property
+    def field(self) -> Bits:
+        return self.bits[self.form.fraction_bits : -1]
+
+    @property
+    def fraction(self) -> Bits:
+        return self.bits[: self.form.fraction_bits]
+
+    @property
+    def normal(self) -> Bits:
+        """The hidden bit."""
+        return self.field.any()
+
+    @property
+    def zero(self) -> Bits:
+        return ~self.normal if self.mode.flush_denormals else ~self.normal & self.fraction.eq(0)
+
+    @property
+    def special(self) -> Bits:
+        """An infinity or a NaN."""
+        return self.bits.const(0) if self.mode.finite_only else self.field.all()
+
+    @property
+    def infinite(self) -> Bits:
+        return self.special & self.fraction.eq(0)
+
+    @property
+    def nan(self) -> Bits:
+        return self.special & self.fraction.any()
+
+    @property
+    def significand(self) -> Bits:
+        """If subnormals are flushed, that of a zero means nothing."""
+        return cat(self.fraction, self.bits.const(1) if self.mode.flush_denormals else self.normal)
+
+    @property
+    def exponent(self) -> Fixed:
+        """Biased, and to go with `significand`."""
+        if self.mode.flush_denormals:
+            return Fixed.of(self.field)
+        field = cat(self.field[0] | ~self.normal, self.field[1:])
+        return Fixed(field, 1, (1 << field.width) - 1)
+
+    def normalised(self) -> tuple[Bits, Fixed]:
+        """The significand with its top bit set, unless it is zero, and the exponent to match."""
+        if self.mode.flush_denormals:
+            return self.significand, self.exponent
+        significand, count, _ = normalise(self.significand)
+        return significand, self.exponent - count
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A result's sign and the cases that override its digits, of which the later wins."""
+
+    sign: Bits
+    zero: Bits
+    infinite: Bits
+    nan: Bits
+
+    @staticmethod
+    def of(
+        sign: Bits, zero: Bits | None = None, infinite: Bits | None = None, nan: Bits | None = None
+    ) -> Outcome:
+        never = sign.const(0)
+        return Outcome(sign, *(never if flag is None else flag for flag in (zero, infinite, nan)))
+
+
+def rounds_up(rounding: Rounding, sign: Bits, odd: Bits, guard: Bits, sticky: Bits) -> Bits:
+    """Whether a magnitude grows by one when the bits `guard` and `sticky` are rounded off."""
+    if rounding == "rte":
+        return guard & (sticky | odd)
+    if rounding == "away":
+        return guard
+    return (guard | sticky) & rounds_outward(rounding, sign)
+
+
+def rounds_outward(rounding: Rounding, sign: Bits) -> Bits:
+    """Whether the rounding can ever increase a magnitude of this sign."""
+    return {"rtp": ~sign, "rtn": sign}.get(rounding, sign.const(rounding != "rtz"))
+
+
+def pack(
+    form: Format,
+    mode: FloatMode,
+    outcome: Outcome,
+    exponent: Fixed,
+    digits: Bits,
+    sticky: Bits,
+    overflow: Bits,
+    carry: Bits | None = None,
+) -> Bits:
+    """Rounds `digits`, a significand over a guard bit, whose biased exponent is `exponent + carry`.
+
+    If the hidden bit is clear the number is subnormal or zero, whatever the exponent.
+    """
+    carry = digits.const(0) if carry is None else carry
+    sign, zero = outcome.sign, outcome.zero
+    overflow &= ~zero
+    highest = outcome.nan | outcome.infinite | overflow
+    replaced = highest | zero
+    # The special cases go in before the adder, where they share LUTs with the last multiplexer.
+    fraction = replaced.pick(outcome.nan.padded(form.fraction_bits - 1), digits[1:-1])
+    field = (digits[-1] & ~zero).pick(exponent.word(form.exponent_bits), 0)
+    up = rounds_up(mode.rounding, sign, digits[1], digits[0], sticky)
+    increment = replaced.pick(0, cat(up.resized(form.fraction_bits), carry))
+    magnitude = cat(fraction, highest.pick(-1, field)) + increment
+    capped = overflow & ~rounds_outward(mode.rounding, sign) & ~outcome.nan & ~outcome.infinite
+    return cat(capped.pick(form.infinity - 1, magnitude), sign & ~outcome.nan)
+
+
+def finish(
+    form: Format,
+    mode: FloatMode,
+    outcome: Outcome,
+    exponent: Fixed,
+    value: Fixed,
+    sticky: Bits | None = None,
+    zeros: Fixed | None = None,
+) -> Bits:
+    """Rounds `value * 2**(exponent - bias)`, where `value << zeros` is zero or from 1 up to 4.
+
+    One shifter takes out the zeros, and makes a result that is too small subnormal.
+    """
+    window = form.precision + 2
+    sticky = value.bits.const(0) if sticky is None else sticky
+    zeros = exponent.const(0) if zeros is None else zeros
+    left = zeros if mode.flush_denormals else zeros.at_most(exponent - 1)
+    word, below = split(value.word(value.point + 2), window + left.high)
+    digits, lost = shift_right(word, left.high - left, window)
+    carry = digits[-1] if value.high >> value.point + 1 or left.high > 0 else digits.const(0)
+    sticky |= below | lost | carry & digits[0]
+    exponent = (exponent - zeros) if mode.flush_denormals else (exponent - zeros).at_least(1)
+    highest = 2 * form.bias + 1
+    overflow = exponent.ge(highest) | carry & exponent.eq(highest - 1)
+    if mode.flush_denormals:
+        tiny = exponent.negative | ~carry & exponent.eq(0)
+        outcome = replace(outcome, zero=outcome.zero | tiny)
+    digits = carry.pick(digits[1:], digits[:-1])
+    return pack(form, mode, outcome, exponent, digits, sticky, overflow, carry)

@@ -1,0 +1,74 @@
+"""Replaces math functions, and then composite operators, by their circuits from `clhls.arith`.
+
+The nodes inside a circuit take the span of the operation and are named for it, as "float_add".
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from clhls.arith.bits import Bits
+from clhls.arith.operators import COMPOSITE, circuit, operator_name
+from clhls.ir.builder import Builder, N
+from clhls.ir.kernel import Kernel
+from clhls.ir.nodes import Const, Node
+from clhls.ir.opcodes import COMMUTATIVE, Attribute, Opcode
+from clhls.ir.rewriter import Rewriter
+from clhls.target import Target
+
+
+def expand_operators(kernel: Kernel, target: Target) -> Kernel:
+    """Needs a kernel without MATH. Leaves no operation that is in `arith.operators.COMPOSITE`."""
+    return _Expander(_OperatorBuilder(target.family.dsp_bits)).run(kernel)
+
+
+class _CircuitBuilder(Builder):
+    """Names the nodes of each circuit."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.inside = ""
+        self.inner_nodes: set[Node] = set()
+
+    def append(self, node: N, depth: int | None = None) -> N:
+        if self.inside:
+            node.name = self.inside
+            self.inner_nodes.add(node)
+        return super().append(node, depth)
+
+    @contextmanager
+    def circuit(self, name: str) -> Iterator[None]:
+        """A circuit within another keeps the outer one's name."""
+        outer = self.inside
+        self.inside = outer or name
+        try:
+            yield
+        finally:
+            self.inside = outer
+
+
+class _OperatorBuilder(_CircuitBuilder):
+    def __init__(self, dsp_bits: int) -> None:
+        super().__init__()
+        self._dsp_bits = dsp_bits
+
+    def op(self, code: Opcode, width: int, args: Sequence[Node], attr: Attribute = None) -> Node:
+        if code not in COMPOSITE or all(isinstance(arg, Const) for arg in args):
+            return super().op(code, width, args, attr)
+        if code in COMMUTATIVE and isinstance(args[0], Const):
+            args = args[::-1]
+        with self.circuit(operator_name(code, width, args[0].width)):
+            result = circuit(code, width, [Bits(self, arg) for arg in args], attr, self._dsp_bits)
+        assert result.width == width, (code, width, result.width)
+        return result.node
+
+
+class _Expander(Rewriter):
+    b: _CircuitBuilder
+
+    def bind(self, node: Node, copy: Node) -> None:
+        if node.name and copy in self.b.inner_nodes:
+            self.b.inner_nodes.remove(copy)
+            copy.name = node.name
+        super().bind(node, copy)

@@ -1,0 +1,116 @@
+"""The circuits of the float operators equal `ir.floats`, and that equals the processor."""
+
+import numpy as np
+import pytest
+
+from clhls.boards.generic import GENERIC
+from clhls.ir import floats as reference
+from clhls.ir.nodes import const
+from clhls.ir.opcodes import FloatMode, Opcode
+from clhls.passes.expand import expand_operators
+from tools.numerics.evaluate import Circuit, operand, operation
+from tools.numerics.operands import as_floats, as_words, floats, operands_of
+
+ARITHMETIC = [Opcode.FADD, Opcode.FMUL, Opcode.FMA, Opcode.FDIV, Opcode.FSQRT]
+COMPARISONS = [Opcode.FEQ, Opcode.FLT, Opcode.FLE]
+OPERATORS = [*ARITHMETIC, *COMPARISONS, Opcode.FMIN, Opcode.FMAX, Opcode.FROUND]
+ROUNDINGS = ["rte", "rtz", "rtp", "rtn", "away"]
+MODES = [
+    *(FloatMode(rounding) for rounding in ROUNDINGS),
+    FloatMode(flush_denormals=True),
+    FloatMode(finite_only=True),
+    FloatMode(flush_denormals=True, finite_only=True),
+]
+
+
+def check(code, width, source_width, mode, count, constants=None):
+    values = operands_of(code, np.random.default_rng(count), count, source_width)
+    args = [operand(k, source_width) for k in range(len(values))]
+    for k, value in (constants or {}).items():
+        args[k], values[k] = const(source_width, value), np.full(count, value, np.uint64)
+    kernel = operation(code, 1 if code in COMPARISONS else width, args, mode)
+    got, expected = (
+        Circuit.of(expand_operators(kernel, GENERIC))(*values),
+        Circuit.of(kernel)(*values),
+    )
+    wrong = np.flatnonzero(got != expected)[:3]
+    assert not [[hex(column[k]) for column in (*values, got, expected)] for k in wrong], mode
+
+
+def conversions():
+    for real in (16, 32, 64):
+        yield from ((Opcode.FCONVERT, width, real, True) for width in (16, 32, 64) if width != real)
+        for whole in (8, 16, 32, 64):
+            for signed in (False, True):
+                yield Opcode.FTOI, whole, real, signed
+                yield Opcode.ITOF, real, whole, signed
+
+
+@pytest.mark.parametrize("code", OPERATORS)
+def test_float_operator(code):
+    check(code, 32, 32, FloatMode(), 2000)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("code", OPERATORS)
+@pytest.mark.parametrize("width", [16, 32, 64])
+def test_operator_in_every_mode(code, width):
+    for mode in MODES:
+        check(code, width, width, mode, 4000)
+
+
+@pytest.mark.parametrize(("code", "width", "source_width", "signed"), list(conversions()))
+def test_conversion(code, width, source_width, signed):
+    check(
+        code, width, source_width, FloatMode("rtz" if code is Opcode.FTOI else "rte", signed), 500
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("code", "width", "source_width", "signed"), list(conversions()))
+def test_conversion_in_every_rounding(code, width, source_width, signed):
+    for rounding in ROUNDINGS:
+        check(code, width, source_width, FloatMode(rounding, signed), 3000)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("code", [Opcode.FADD, Opcode.FMUL, Opcode.FDIV, Opcode.FMA, Opcode.FLT])
+@pytest.mark.parametrize("width", [32, 64])
+def test_a_constant_operand_changes_no_result(code, width):
+    common = np.array([0, -0.0, 1, -1, 2, 0.5, 3, 0.1, 1.7, 255, 2.0**-20, np.inf, np.nan])
+    corners = floats(np.random.default_rng(0), 25, width)
+    for k, value in enumerate([*as_words(common, width), *corners]):
+        for place in range(3 if code is Opcode.FMA else 2):
+            for mode in (FloatMode(), MODES[k % len(MODES)]):
+                check(code, width, width, mode, 500, {place: int(value)})
+
+
+@pytest.mark.parametrize(
+    ("code", "host"),
+    [
+        (Opcode.FADD, np.add),
+        (Opcode.FMUL, np.multiply),
+        (Opcode.FDIV, np.divide),
+        (Opcode.FSQRT, np.sqrt),
+        (Opcode.FROUND, np.rint),
+    ],
+)
+@pytest.mark.parametrize("width", [16, 32, 64])
+def test_the_definition_equals_the_processor(code, host, width):
+    values = operands_of(code, np.random.default_rng(1), 1000, width)
+    with np.errstate(all="ignore"):
+        result = host(*(as_floats(x, width) for x in values))
+    expected = np.where(np.isnan(result), reference.FORMATS[width].nan, as_words(result, width))
+    exact = reference.exact(code, width, (width,) * len(values), FloatMode())
+    assert list(map(exact, *(x.tolist() for x in values))) == expected.tolist()
+
+
+@pytest.mark.parametrize("code", [Opcode.FMUL, Opcode.FDIV])
+def test_scaling_by_a_power_of_two_needs_no_multiplier(code):
+    def circuit(second):
+        kernel = operation(code, 32, [operand(0, 32), second], FloatMode())
+        return Circuit.of(expand_operators(kernel, GENERIC))
+
+    scaling = circuit(const(32, 0x40000000))
+    assert scaling.count(Opcode.PRODUCT) == 0
+    assert len(scaling.ops) < 0.6 * len(circuit(operand(1, 32)).ops)
