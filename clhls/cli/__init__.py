@@ -1,0 +1,65 @@
+"""The `clhls` command. Each subcommand is a module with `configure` and `execute`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from clhls.cli import compile, run
+from clhls.cli.common import UsageError
+from clhls.errors import CompileError, Error
+
+COMMANDS = (compile, run)
+
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Gives the exit status: 0, or 1 for a `clhls.Error`. Bad usage exits with 2."""
+    parser, args = _parse(list(sys.argv[1:] if argv is None else argv))
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: print(message, file=sys.stderr)
+            args.execute(args)
+        sys.stdout.flush()
+    except UsageError as problem:
+        parser.error(str(problem))
+    except Error as problem:
+        print(
+            problem if isinstance(problem, CompileError) else f"error: {problem}", file=sys.stderr
+        )
+        return 1
+    except BrokenPipeError:
+        # Python flushes once more as it exits, and would complain then.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as problem:
+        place = f"{problem.filename}: " if problem.filename else ""
+        print(f"error: {place}{problem.strerror or problem}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return _INTERRUPTED
+    return 0
+
+
+def _parse(argv: list[str]) -> tuple[argparse.ArgumentParser, argparse.Namespace]:
+    top = argparse.ArgumentParser(
+        prog="clhls", description="Compiles OpenCL C to pipelined FPGA hardware."
+    )
+    top.add_argument("--version", action="version", version=f"clhls {version('clhls')}")
+    commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in COMMANDS:
+        name, summary = module.__name__.rpartition(".")[2], module.__doc__
+        parser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        parser.set_defaults(execute=module.execute)
+        module.configure(parser)
+    if argv and argv[0] in commands.choices:
+        # Only the command's own parser can take options between its positional arguments.
+        parser = commands.choices[argv[0]]
+        return parser, parser.parse_intermixed_args(argv[1:])
+    return top, top.parse_args(argv)

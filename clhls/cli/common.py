@@ -1,0 +1,124 @@
+"""What the commands share: the source and its options, the output folder, and progress."""
+
+from __future__ import annotations
+
+import argparse
+import math
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+from clhls import program
+from clhls.options import FLAGS
+
+_LONG_SECONDS = 3
+_FLAG_HELP = {
+    "-w": "show no warnings",
+    "-Werror": "treat warnings as errors",
+    "-fp-relaxed": "allow float sums to be reordered",
+    "-fpc": "allow a float multiply and add to be fused",
+}
+
+
+class UsageError(Exception):
+    """A mistake in the command line that shows only after it has been parsed."""
+
+
+def add_source_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", type=Path, metavar="K.cl", help="the OpenCL C file")
+    group = parser.add_argument_group(
+        "compiler options", "OpenCL's standard -cl-* options are accepted too."
+    )
+    add = group.add_argument
+    add("-D", dest="defines", action="append", metavar="NAME[=VALUE]", help="define a macro")
+    add("-I", dest="includes", action="append", metavar="DIR", help="look for headers in DIR")
+    add("--target", default="generic", help="a board; `clhls targets` lists them")
+    add("--clock", type=_megahertz, metavar="MHZ", help="the clock to schedule for")
+    add(
+        "--bus-width",
+        type=int,
+        choices=[32 << k for k in range(5)],
+        metavar="BITS",
+        help="of the global memory port: 32, 64, 128, 256 or 512",
+    )
+    add("--ram-budget", type=count, metavar="N", help="block RAMs for a kernel's private copies")
+    for flag in FLAGS:
+        shown = _FLAG_HELP.get(flag, argparse.SUPPRESS)
+        add(flag, dest="flags", action="append_const", const=flag, help=shown)
+
+
+def compile_program(args: argparse.Namespace) -> program.Program:
+    options = list(args.flags or ())
+    options += [word for define in args.defines or () for word in ("-D", define)]
+    options += [word for folder in args.includes or () for word in ("-I", folder)]
+    if args.ram_budget is not None:
+        options.append(f"--ram-budget={args.ram_budget}")
+    with step(f"compiling {args.source}"):
+        return program.compile(
+            args.source,
+            options=options,
+            target=args.target,
+            clock_mhz=args.clock,
+            bus_width=args.bus_width,
+        )
+
+
+def add_output_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o", dest="output", type=Path, metavar="DIR", help="where to write (default: build/K)"
+    )
+
+
+def output_folder(args: argparse.Namespace) -> Path:
+    """Makes the folder if it is not there."""
+    folder: Path = args.output or Path("build", args.source.stem)
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+@contextmanager
+def step(text: str) -> Iterator[Callable[[str], None]]:
+    """Shows on stderr what is going on, and gives a function that changes the text.
+
+    A terminal gets a spinner and the time taken. A log gets a line if the step turns out long,
+    and one for each change.
+    """
+    if not sys.stderr.isatty():
+        timer = threading.Timer(_LONG_SECONDS, _log, [text])
+        timer.start()
+        try:
+            yield _log
+        finally:
+            timer.cancel()
+        return
+    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
+    console = Console(stderr=True, soft_wrap=True)
+    redirect = sys.stdout.isatty()
+    with Progress(*columns, console=console, transient=True, redirect_stdout=redirect) as progress:
+        task = progress.add_task(text)
+        yield lambda news: progress.update(task, description=news)
+
+
+def _log(text: str) -> None:
+    print(f"{text} ...", file=sys.stderr, flush=True)
+
+
+def count(text: str) -> int:
+    """An argparse type."""
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a whole number, not '{text}'")
+    return int(text)
+
+
+def _megahertz(text: str) -> float:
+    try:
+        if 0 < (value := float(text)) < math.inf:
+            return value
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"expected a positive number of MHz, not '{text}'")

@@ -1,0 +1,24 @@
+"""Compile kernels to Verilog, with a manifest and reports."""
+
+from __future__ import annotations
+
+import argparse
+
+from clhls.cli import common
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    common.add_source_arguments(parser)
+    common.add_output_argument(parser)
+
+
+def execute(args: argparse.Namespace) -> None:
+    from clhls.report.summary import summary
+
+    program = common.compile_program(args)
+    folder = common.output_folder(args)
+    with common.step("writing Verilog"):
+        program.save(folder)
+    print(summary(program._compilation.plan).rstrip("\n"))
+    verilog = f"{program._compilation.source.name}.v"
+    print(f"wrote {verilog}, manifest.json, report.json and report.html to {folder}")
