@@ -1,0 +1,163 @@
+"""The whole design: the kernels' cores, and the registers, channels and bus round them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from amaranth import Cat, Const, Module, Signal, Value
+from amaranth.lib import stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from clhls.backend.core import Core
+from clhls.ir.nodes import Input, Role
+from clhls.ir.objects import Channel
+from clhls.manifest import FORMAT, KernelInfo, Manifest, identifier, stream_name
+from clhls.rtl_templates.arbiter import MemoryInterconnect
+from clhls.rtl_templates.axi import axi4, axi4_lite
+from clhls.rtl_templates.control import Control, Field, Launcher
+from clhls.rtl_templates.queue import Queue
+
+
+class Top(wiring.Component):
+    """Has `s_axi` and `irq`, `m_axi` if a kernel takes a buffer, and a stream for each `io` channel.
+
+    `cores` has every compute unit of every kernel; `channels` makes a queue for each channel.
+    """
+
+    def __init__(
+        self,
+        manifest: Manifest,
+        cores: Sequence[Core],
+        channels: Mapping[Channel, Callable[[], Queue]],
+    ) -> None:
+        self._manifest = manifest
+        self.cores = cores
+        self._channels = channels
+        members = {
+            "s_axi": In(axi4_lite(address_bits=manifest.control_address_bits)),
+            "irq": Out(1),
+        }
+        if manifest.has_memory:
+            members["m_axi"] = Out(axi4(data_bits=manifest.bus_width))
+        for info in manifest.streams:
+            flow = In if info.direction == "in" else Out
+            members[info.port] = flow(stream.Signature(8 * info.size_bytes))
+        super().__init__(members)
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        manifest = self._manifest
+        launchers = []
+        for info in manifest.kernels:
+            cores = [core for core in self.cores if core.kernel.name == info.name]
+            for unit, core in enumerate(cores):
+                prefix = "kernel" if len(cores) == 1 else f"unit{unit}"
+                m.submodules[identifier(f"{prefix}_{info.name}")] = core.logic
+            if info.kind != "autorun":
+                launchers.append(self._launcher(m, info, cores))
+        registers = manifest.registers
+        m.submodules.control = control = Control(
+            launchers,
+            address_bits=manifest.control_address_bits,
+            constants={registers["id"]: manifest.design_id, registers["format"]: FORMAT},
+            status_address=registers["interrupt_status"],
+            enable_address=registers["interrupt_enable"],
+        )
+        wiring.connect(m, wiring.flipped(self.s_axi), control.bus)
+        m.d.comb += self.irq.eq(control.irq)
+        self._connect_channels(m)
+        self._connect_memory(m)
+        return m
+
+    def _launcher(self, m: Module, info: KernelInfo, cores: Sequence[Core]) -> Launcher:
+        fields: list[Field] = []
+        values: dict[Input, Value] = {}
+        for unit, core in enumerate(cores):
+            for leaf, signal in core.inputs.items():
+                if leaf.role is Role.COMPUTE_UNIT:
+                    values[leaf] = Const(unit, leaf.width)
+                elif leaf not in values:
+                    stored = self._fields(info, leaf)
+                    fields += stored
+                    values[leaf] = Cat(Const(0, stored[0].low), *(each.signal for each in stored))
+                m.d.comb += signal.eq(values[leaf])
+        assert info.interrupt_bit is not None
+        launcher = Launcher(
+            identifier(info.name),
+            units=len(cores),
+            control_address=info.registers["control"],
+            cycles_address=info.registers["cycles"],
+            interrupt_bit=info.interrupt_bit,
+            fields=fields,
+        )
+        m.d.comb += [core.start.eq(launcher.start) for core in cores]
+        m.d.comb += launcher.done.eq(Cat(core.done for core in cores))
+        return launcher
+
+    def _fields(self, info: KernelInfo, leaf: Input) -> list[Field]:
+        """The registers that hold an input, without the bits that are always zero."""
+        low, high = 0, leaf.width
+        if leaf.role in (Role.VALUE, Role.ADDRESS):
+            argument = info.arguments[leaf.index]
+            assert argument.register is not None
+            name, address = argument.name, argument.register
+        else:
+            name = f"{leaf.role.value}{leaf.index}"
+            address = info.registers[leaf.role.value] + 4 * leaf.index
+        if leaf.role is Role.ADDRESS:
+            low = self._manifest.buffer_align_bytes.bit_length() - 1
+            high = max(low, min(high, self._manifest.address_bits))
+        fields = []
+        for bit in range(0, high, 32):
+            signal = Signal(
+                min(high - bit, 32) - low,
+                name=identifier(f"{info.name}_{name}" + (f"_{bit // 32}" if high > 32 else "")),
+                reset_less=leaf.role is not Role.DISTINCT,
+            )
+            fields.append(Field(address + bit // 8, signal, low))
+        return fields
+
+    def _connect_channels(self, m: Module) -> None:
+        writers = {key: port for core in self.cores for key, port in core.sinks.items()}
+        readers = {key: port for core in self.cores for key, port in core.sources.items()}
+        streams = {info.name: info for info in self._manifest.streams}
+        for number, (channel, make_queue) in enumerate(self._channels.items()):
+            for index in range(channel.count):
+                writer, reader = writers.get((channel, index)), readers.get((channel, index))
+                if writer is None and reader is None:
+                    continue
+                if channel.io is not None:
+                    info = streams[stream_name(channel, index)]
+                    port = getattr(self, info.port)
+                    writer, reader = (port, reader) if info.direction == "in" else (writer, port)
+                suffix = "" if channel.count == 1 else f"_{index}"
+                queue = make_queue()
+                m.submodules[identifier(f"channel{number}_{channel.name}{suffix}")] = queue
+                if writer is not None:
+                    m.d.comb += _join(writer, queue.i)
+                if reader is not None:
+                    m.d.comb += _join(queue.o, reader)
+
+    def _connect_memory(self, m: Module) -> None:
+        readers = [port for core in self.cores for port in core.readers]
+        writers = [port for core in self.cores for port in core.writers]
+        atomics = [port for core in self.cores for port in core.atomics]
+        if readers or writers or atomics:
+            m.submodules.interconnect = interconnect = MemoryInterconnect(
+                readers,
+                writers,
+                atomics,
+                data_bits=self._manifest.bus_width,
+                address_bits=self._manifest.address_bits,
+            )
+            wiring.connect(m, wiring.flipped(self.m_axi), interconnect.axi)
+
+
+def _join(source: Any, sink: Any) -> list[Any]:
+    """Unlike `wiring.connect`, takes either view of a stream, and pads a payload to whole bytes."""
+    return [
+        sink.payload.eq(source.payload),
+        sink.valid.eq(source.valid),
+        source.ready.eq(sink.ready),
+    ]
