@@ -1,0 +1,173 @@
+"""Which bits of each value are known, and which are needed."""
+
+from __future__ import annotations
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import reduce
+from operator import or_
+from typing import NamedTuple
+
+from clhls.analysis.facts import Fact, mask, trailing_ones
+from clhls.analysis.ranges import Ranges
+from clhls.ir.nodes import Access, Carried, Check, Const, Effect, Loop, Node, Op, Result, walk
+from clhls.ir.objects import Space
+from clhls.ir.opcodes import Opcode
+
+
+def known_bits(body: list[Node]) -> dict[Node, tuple[int, int]]:
+    """For each value and each operand, masks of the bits that are always 0 and always 1."""
+    ranges = Ranges(body)
+    values = [each for node in walk(body) for each in (node, *node.args) if each.width]
+    return {node: (ranges[node].zeros, ranges[node].ones) for node in values}
+
+
+class Window(NamedTuple):
+    """The bits `low` up to `high` of a value. The others are constants, or are not needed."""
+
+    low: int
+    high: int
+    signed: bool = False
+    """The bits above are copies of the highest one instead."""
+
+    @property
+    def width(self) -> int:
+        return self.high - self.low
+
+    @property
+    def mask(self) -> int:
+        return mask(self.high) & ~mask(self.low)
+
+
+def _window(known: Fact, demand: int) -> Window:
+    needed = demand & known.unknown
+    if not needed:
+        return Window(0, 0)
+    low, top = trailing_ones(~needed), known.signed_bits
+    return Window(min(low, top - 1), min(needed.bit_length(), top), needed >> top != 0)
+
+
+class Demands:
+    """What each value must compute, working back from the effects."""
+
+    def __init__(self, body: list[Node]) -> None:
+        self.ranges = Ranges(body)
+        self._demands: dict[Node, int] = defaultdict(int)
+        nodes = list(walk(body))
+        order = {node: k for k, node in enumerate(nodes)}
+        heap = sorted(-k for k, node in enumerate(nodes) if isinstance(node, Effect))
+        queued = set(heap)
+        while heap:
+            queued.remove(heap[0])
+            for arg, demand in self._operand_demands(nodes[-heapq.heappop(heap)]):
+                if demand & ~self._demands[arg]:
+                    self._demands[arg] |= demand
+                    if isinstance(arg, Op | Carried | Result) and -order[arg] not in queued:
+                        queued.add(-order[arg])
+                        heapq.heappush(heap, -order[arg])
+
+    def window(self, node: Node) -> Window:
+        return _window(self.ranges[node], self._demands[node])
+
+    def needed(self, node: Node) -> int:
+        """A mask of the bits of the node's window that must be right."""
+        window = self.window(node)
+        return (self._demands[node] | window.signed << window.high >> 1) & window.mask
+
+    def can_fault(self, check: Check) -> bool:
+        size_bytes = check.memory.size_bytes
+        if size_bytes is None or check.memory.argument is not None:
+            return True
+        return self.ranges.given(check.args[1], check).unsigned[1] + check.size_bytes > size_bytes
+
+    def offset_bits(self, access: Access) -> int:
+        """An access to on-chip memory that is not within bounds has faulted already."""
+        size_bytes = access.memory.size_bytes
+        if size_bytes is None or access.memory.space is Space.GLOBAL:
+            return access.offset.width
+        return max((size_bytes - 1).bit_length(), 1)
+
+    def repeats_bits(self, loop: Loop) -> int:
+        assert loop.repeats
+        return self.ranges.given(loop.repeats, loop).unsigned_bits
+
+    def compared(self, op: Op) -> Window:
+        """The bits of both operands that decide a comparison, and whether the top one is a sign."""
+        x, y = (self.ranges[arg] for arg in op.args)
+        unsigned, signed = max(x.unsigned_bits, y.unsigned_bits), max(x.signed_bits, y.signed_bits)
+        by_sign = op.code is Opcode.SLT and unsigned == x.width
+        high = signed if by_sign else min(unsigned, signed)
+        low = trailing_ones(x.zeros & y.zeros | x.ones & y.ones)
+        if op.code is not Opcode.EQ:
+            # x < y is decided above any low bits in which x is at least y.
+            low = trailing_ones(x.ones | y.zeros)
+        return Window(min(low, high - 1), high, by_sign)
+
+    def shifted(self, op: Op) -> Window:
+        """The bits of its operand that a shift to the right by a variable count uses."""
+        x, count = (self.ranges[arg] for arg in op.args)
+        signed = op.code is Opcode.ASHR and x.unsigned_bits == x.width
+        high = self.window(op).high
+        reach = min(x.signed_bits if signed else x.unsigned_bits, high + count.unsigned[1])
+        return Window(0, max(high, reach), signed)
+
+    def _operand_demands(self, node: Node) -> Iterator[tuple[Node, int]]:
+        demands = [mask(arg.width) for arg in node.args]
+        match node:
+            case Op() | Carried() | Result() if not self.needed(node):
+                return
+            case Op():
+                demands = self._through(node, self.needed(node)) or demands
+            case Carried() | Result():
+                demands = [self.needed(node)] * 2
+            case Check() if not self.can_fault(node):
+                return
+            case Access():
+                demands[1] = mask(self.offset_bits(node))
+            case Loop() if node.repeats:
+                demands[2] = mask(self.repeats_bits(node))
+        for arg, demand in zip(node.args, demands, strict=True):
+            yield arg, demand & mask(arg.width)
+
+    def _through(self, op: Op, needed: int) -> list[int] | None:
+        """What each operand must give; None if it is everything."""
+        below = mask(needed.bit_length())
+        match op.code, op.args, op.attr:
+            case Opcode.ADD | Opcode.SUB, _, _:
+                return [below, below]
+            case Opcode.MUL, [x, y], _:
+                return [below >> self.ranges[other].trailing_zeros for other in (y, x)]
+            case Opcode.AND, [_, Const(value=value)], _:
+                return [needed & value, needed]
+            case Opcode.AND | Opcode.OR | Opcode.XOR | Opcode.NOT | Opcode.REG | Opcode.ZEXT, _, _:
+                return [needed] * len(op.args)
+            case Opcode.SELECT, _, _:
+                return [1, needed, needed]
+            case Opcode.SHL, [_, count], _:
+                return [needed >> count.value if isinstance(count, Const) else below, -1]
+            case Opcode.LSHR, [_, Const(value=count)], _:
+                return [needed << count, -1]
+            case Opcode.ASHR, [x, Const(value=count)], _:
+                return [_with_sign(needed << count, x.width), -1]
+            case Opcode.LSHR | Opcode.ASHR, _, _:
+                return [self.shifted(op).mask, -1]
+            case Opcode.EQ | Opcode.ULT | Opcode.SLT, _, _:
+                return [self.compared(op).mask] * 2
+            case Opcode.SLICE, _, int(low):
+                return [needed << low]
+            case Opcode.SEXT, [x], _:
+                return [_with_sign(needed, x.width)]
+            case Opcode.CONCAT, parts, _:
+                demands = []
+                for part in parts:
+                    demands.append(needed)
+                    needed >>= part.width
+                return demands
+            case Opcode.PARITY, _, tuple(masks):
+                return [reduce(or_, (m for k, m in enumerate(masks) if needed >> k & 1))]
+        return None
+
+
+def _with_sign(needed: int, width: int) -> int:
+    return needed | (needed >> width != 0) << width - 1

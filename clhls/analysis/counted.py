@@ -1,0 +1,159 @@
+"""How the values of one loop move from each iteration to the next."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Iterable
+
+from clhls.analysis.predicates import literals
+from clhls.ir import semantics
+from clhls.ir.identities.arithmetic import base_and_offset
+from clhls.ir.nodes import Carried, Const, Loop, Node, Op
+from clhls.ir.opcodes import FloatMode, Opcode
+
+_MOST_OWNERS = 8
+
+
+def varying(loop: Loop) -> dict[Node, int]:
+    """The values that the loop's own body makes, each with its place in program order."""
+    nodes: list[Node] = [*loop.carried]
+    for node in loop.body:
+        nodes += node.results if isinstance(node, Loop) else [node]
+    return {node: k for k, node in enumerate(nodes)}
+
+
+def constant_step(carried: Carried) -> int | None:
+    """What each iteration adds to an induction variable, as a signed number."""
+    base, offset = base_and_offset(carried.next)
+    return semantics.to_signed(offset, carried.width) if base is carried else None
+
+
+def steps(loop: Loop, inside: Container[Node]) -> dict[Node, int]:
+    """The values to which every iteration adds the same constant."""
+    found: dict[Node, int] = {c: s for c in loop.carried if (s := constant_step(c)) is not None}
+    for op in loop.body:
+        if not isinstance(op, Op) or any(arg in inside and arg not in found for arg in op.args):
+            continue
+        match op.code, op.args, [found.get(arg, 0) for arg in op.args]:
+            case Opcode.ADD, _, [p, q]:
+                step = p + q
+            case Opcode.SUB, _, [p, q]:
+                step = p - q
+            case Opcode.MUL, [_, Const(value=factor)], [p, _]:
+                step = p * factor
+            case Opcode.SHL, [_, Const(value=count)], [p, _]:
+                step = p << count
+            case _:
+                continue
+        found[op] = semantics.to_signed(step % (1 << op.width), op.width)
+    return found
+
+
+def accumulations(loop: Loop) -> dict[Carried, dict[Op, int | None]]:
+    """The carried values that are only added to, with the operations that lead to each one's next.
+
+    The operations are in program order. Each is a select between two running values, given with
+    None, or the sum of a running value and a term, given with the term's place among its operands.
+    """
+    # A sum of two carried values may run from either, unless that one's next came earlier.
+    owners: dict[Node, list[Carried]] = {carried: [carried] for carried in loop.carried}
+    order: dict[Node, int] = {}
+    for op in loop.body:
+        if isinstance(op, Op) and (sources := _running_operands(op)):
+            first, second = (owners.get(arg, []) for arg in (sources[0], sources[-1]))
+            if op.code is Opcode.SELECT:
+                owners[op] = [carried for carried in first if carried in second]
+            else:
+                either = dict.fromkeys(first + second)
+                owners[op] = [c for c in either if c.next is op or c.next not in owners][
+                    :_MOST_OWNERS
+                ]
+            order[op] = len(order)
+    found = {}
+    for carried in loop.carried:
+        if carried.next is not carried and carried in owners.get(carried.next, []):
+            path = _path(carried, owners)
+            found[carried] = {op: path[op] for op in sorted(path, key=order.__getitem__)}
+    return found
+
+
+def _running_operands(op: Op) -> list[Node]:
+    if op.code is Opcode.SELECT:
+        return op.args[1:]
+    if op.code is Opcode.SUB:
+        return op.args[:1]
+    rounds_to_even = isinstance(op.attr, FloatMode) and op.attr.rounding == "rte"
+    return op.args if op.code is Opcode.ADD or (op.code is Opcode.FADD and rounds_to_even) else []
+
+
+def _path(carried: Carried, owners: dict[Node, list[Carried]]) -> dict[Op, int | None]:
+    path: dict[Op, int | None] = {}
+    pending = [carried.next]
+    while pending:
+        op = pending.pop()
+        if not isinstance(op, Op) or op in path:
+            continue
+        if op.code is Opcode.SELECT:
+            path[op] = None
+            pending += op.args[1:]
+        else:
+            running = 0 if carried in owners.get(op.args[0], []) else 1
+            path[op] = 1 - running
+            pending.append(op.args[running])
+    return path
+
+
+def cone(roots: Iterable[Node], inside: dict[Node, int]) -> list[Node]:
+    """The loop's values that the roots depend on, in any iteration, in program order."""
+    found: set[Node] = set()
+    pending = list(roots)
+    while pending:
+        node = pending.pop()
+        if node in inside and node not in found:
+            found.add(node)
+            pending += node.args
+    return sorted(found, key=inside.__getitem__)
+
+
+def simulated_trips(
+    loop: Loop, outside: Callable[[Node], Node], limit: int
+) -> tuple[int | None, bool]:
+    """Runs the exit tests that depend only on constants, for `limit + 1` iterations at most.
+
+    `outside` gives what a value from outside the loop stands for. Returns the trips after which
+    one of those tests ends the loop, if any can, and whether the loop has no other test.
+    """
+    inside = varying(loop)
+    tests = literals(loop.again)
+    usable = [test for test in tests if _is_constant(cone([test[0]], inside), test[0], outside)]
+    nodes = cone([node for node, _ in usable], inside)
+    carried = [node for node in nodes if isinstance(node, Carried)]
+    operations = [
+        (op, semantics.function(op.code, op.width, tuple(arg.width for arg in op.args), op.attr))
+        for op in nodes
+        if isinstance(op, Op)
+    ]
+    values: dict[Node, int] = {}
+    for node in [*(arg for each in nodes for arg in each.args), *(node for node, _ in usable)]:
+        if node not in inside and isinstance(leaf := outside(node), Const):
+            values[node] = leaf.value
+    state = [values[each.init] for each in carried]
+    for trips in range(1, limit + 1):
+        values.update(zip(carried, state, strict=True))
+        for op, compute in operations:
+            values[op] = compute(*[values[arg] for arg in op.args])
+        if any(values[node] != wanted for node, wanted in usable):
+            return trips, len(usable) == len(tests)
+        state, previous = [values[each.next] for each in carried], state
+        if state == previous:
+            return None, False
+    return limit + 1, False
+
+
+def _is_constant(nodes: list[Node], root: Node, outside: Callable[[Node], Node]) -> bool:
+    members = set(nodes)
+    if not all(
+        isinstance(n, Carried) or (isinstance(n, Op) and n.code is not Opcode.MATH) for n in nodes
+    ):
+        return False
+    used = [root, *(arg for node in nodes for arg in node.args)]
+    return all(node in members or isinstance(outside(node), Const) for node in used)

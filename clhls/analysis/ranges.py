@@ -1,0 +1,227 @@
+"""The range and the known bits of every value in a kernel.
+
+Carried values start from what is known of their `init`, and grow until they hold their `next` too.
+A counted loop bounds its sums at once. Other values grow to the constants that they are compared
+with, and then without bound. Uninitialised data counts as 0.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable
+
+from clhls.analysis.conditions import assuming
+from clhls.analysis.counted import accumulations, constant_step
+from clhls.analysis.facts import Fact, exactly, fact, mask, of_bits, trailing_ones
+from clhls.analysis.transfer import transfer
+from clhls.ir.identities.arithmetic import base_and_offset
+from clhls.ir.nodes import Carried, Const, Effect, Input, Loop, Node, Op, Result, Role, Undef, walk
+from clhls.ir.objects import BUFFER_ALIGN_BYTES
+from clhls.ir.opcodes import Opcode
+from clhls.ir.semantics import to_signed
+
+_PLAIN_UPDATES = 2
+_MOST_UPDATES = 24
+_COMPARISONS = {Opcode.EQ, Opcode.ULT, Opcode.SLT}
+_LOGIC = {Opcode.NOT, Opcode.AND, Opcode.OR}
+
+Assumptions = dict[Node, Fact]
+
+
+class Ranges:
+    """`ranges[node]` is the `Fact` that holds whenever the node's body runs."""
+
+    def __init__(self, body: list[Node]) -> None:
+        self._nodes = list(walk(body))
+        self._order = {node: k for k, node in enumerate(self._nodes)}
+        self._facts: dict[Node, Fact] = {}
+        self._loops: dict[Node, Loop] = {}
+        self._sums: dict[Carried, dict[Op, int | None]] = {}
+        self._limits: dict[Node, list[int]] = defaultdict(list)
+        self._updates: dict[Carried, int] = defaultdict(int)
+        self._readers: dict[Node, dict[Node, None]] = defaultdict(dict)
+        self._reader: Node | None = None
+        self._survey()
+        self._solve()
+
+    def __getitem__(self, node: Node) -> Fact:
+        if self._reader:
+            self._readers[node][self._reader] = None
+        if node not in self._facts:
+            self._facts[node] = _unaided(node)
+        return self._facts[node]
+
+    def given(self, node: Node, effect: Effect) -> Fact:
+        """What holds of the node when the effect, or the loop, really happens."""
+        preds = [effect.pred]
+        while loop := self._loops.get(effect):
+            preds.append(loop.pred)
+            effect = loop
+        conditions = [each for pred in preds for each in assuming(pred).items()]
+        return self._refined(node, self._assumptions(conditions), depth=4)
+
+    def _survey(self) -> None:
+        for node in self._nodes:
+            if isinstance(node, Loop):
+                self._loops.update(dict.fromkeys([*node.carried, *node.body], node))
+                if node.repeats:
+                    self._sums |= accumulations(node)
+            elif isinstance(node, Op) and node.code in _COMPARISONS:
+                for one, other in node.args, node.args[::-1]:
+                    base, offset = base_and_offset(one)
+                    if isinstance(base, Carried):
+                        limit = other.signed if isinstance(other, Const) else mask(one.width - 1)
+                        centres = {limit, limit - to_signed(offset, one.width)}
+                        self._limits[base] += [each + k for each in centres for k in (-1, 0, 1)]
+
+    def _solve(self) -> None:
+        """Visits nodes in program order, going back whenever a fact that was used changes."""
+        heap = [(k, k) for k, node in enumerate(self._nodes) if node.width]
+        queued = {k for k, _ in heap}
+        while heap:
+            _, k = heapq.heappop(heap)
+            queued.remove(k)
+            node = self._reader = self._nodes[k]
+            before, after = self._facts.get(node), self._evaluate(node)
+            self._facts[node] = after
+            for reader in self._readers[node] if after != before else ():
+                if (place := self._order[reader]) not in queued:
+                    queued.add(place)
+                    turn = self._order.get(reader.next, 0) if isinstance(reader, Carried) else 0
+                    heapq.heappush(heap, (max(place, turn + 1), place))
+        self._reader = None
+
+    def _evaluate(self, node: Node) -> Fact:
+        if isinstance(node, Op):
+            args = [self[arg] for arg in node.args]
+            if node.code is Opcode.SELECT and node.width > 1 and _compares(node.args[0]):
+                for arm in 1, 2:
+                    assumed = self._assumptions(assuming(node.args[0], arm == 1).items())
+                    args[arm] = self._refined(node.args[arm], assumed, depth=1)
+            return transfer(node.code, node.width, tuple(args), node.attr)
+        if isinstance(node, Carried):
+            return self._carried(node, self._loops[node])
+        if isinstance(node, Result):
+            value = self[node.value]
+            return value if isinstance(node.skipped, Undef) else value.join(self[node.skipped])
+        return of_bits(node.width)
+
+    def _carried(self, carried: Carried, loop: Loop) -> Fact:
+        init = self.given(carried.init, loop)
+        step = constant_step(carried)
+        if loop.repeats and step is not None:
+            low_bits = mask(trailing_ones(~step & mask(carried.width)))
+            aligned = of_bits(carried.width, init.zeros & low_bits, init.ones & low_bits)
+            return self._total(init, loop, step, step).meet(aligned)
+        current = self._facts.get(carried)
+        if current is None:
+            # Its `next` is yet to come; and a fact that has grown may turn out to have room.
+            self._readers[carried][carried] = self._readers[carried.next][carried] = None
+            return init
+        if self._updates[carried] >= _MOST_UPDATES:
+            return of_bits(carried.width)
+        assumed = self._assumptions(assuming(loop.again).items())
+        needed = init.join(self._refined(carried.next, assumed, depth=1))
+        bound = (
+            self._total(init, loop, *self._increment(carried)) if carried in self._sums else None
+        )
+        needed = needed.meet(bound) if bound else needed
+        if needed == current:
+            return current
+        self._updates[carried] += 1
+        if self._updates[carried] >= _MOST_UPDATES:
+            return of_bits(carried.width)
+        if current.covers(needed):
+            return needed
+        grown = current.join(needed)
+        if self._updates[carried] > _PLAIN_UPDATES:
+            grown = _widened(current, grown, self._limits[carried])
+        return grown.meet(bound) if bound and grown.meet(bound).covers(needed) else grown
+
+    def _total(self, init: Fact, loop: Loop, least: int, most: int) -> Fact:
+        """The range of a value to which each iteration of a counted loop adds `least..most`."""
+        assert loop.repeats
+        repeats = self.given(loop.repeats, loop).unsigned[1]
+        low, high = init.low + repeats * min(least, 0), init.high + repeats * max(most, 0)
+        return fact(init.width, low, high)
+
+    def _increment(self, carried: Carried) -> tuple[int, int]:
+        added: dict[Node, tuple[int, int]] = {carried: (0, 0)}
+        for op, term in self._sums[carried].items():
+            if op.code is Opcode.FADD:
+                return 0, mask(carried.width)
+            if term is None:
+                x, y = added[op.args[1]], added[op.args[2]]
+                added[op] = min(x[0], y[0]), max(x[1], y[1])
+            else:
+                (least, most), (low, high) = added[op.args[1 - term]], self[op.args[term]].signed
+                low, high = (-high, -low) if op.code is Opcode.SUB else (low, high)
+                added[op] = least + low, most + high
+        return added[carried.next]
+
+    def _assumptions(self, conditions: Iterable[tuple[Node, bool]]) -> Assumptions:
+        """What the outcomes of comparisons say of their operands."""
+        assumed: Assumptions = {}
+        for node, truth in conditions:
+            if isinstance(node, Op) and node.code in _COMPARISONS:
+                x, y = (assumed.get(arg) or self[arg] for arg in node.args)
+                assumed[node.args[0]], assumed[node.args[1]] = _compared(node.code, truth, x, y)
+        return assumed
+
+    def _refined(self, node: Node, assumed: Assumptions, depth: int) -> Fact:
+        known = assumed.get(node) or self[node]
+        if assumed and depth and isinstance(node, Op) and len(node.args) <= 2:
+            args = tuple(self._refined(arg, assumed, depth - 1) for arg in node.args)
+            if args != tuple(self[arg] for arg in node.args):
+                return transfer(node.code, node.width, args, node.attr).meet(known)
+        return known
+
+
+def _unaided(node: Node) -> Fact:
+    match node:
+        case Const(value=value):
+            return exactly(node.width, value)
+        case Undef():
+            return exactly(node.width, 0)
+        case Input(role=Role.ADDRESS):
+            return of_bits(node.width, BUFFER_ALIGN_BYTES - 1)
+    return of_bits(node.width)
+
+
+def _compares(condition: Node) -> bool:
+    """Whether a comparison of integers is the condition, or close under it."""
+    if not isinstance(condition, Op):
+        return False
+    near = [condition, *condition.args] if condition.code in _LOGIC else [condition]
+    return any(isinstance(each, Op) and each.code in _COMPARISONS for each in near)
+
+
+def _compared(code: Opcode, truth: bool, x: Fact, y: Fact) -> tuple[Fact, Fact]:
+    if code is Opcode.EQ:
+        return (x.meet(y), y.meet(x)) if truth else (_without(x, y), _without(y, x))
+    if not truth:
+        x, y = y, x
+    (low, x_high), (y_low, high) = x.bounds(code is Opcode.SLT), y.bounds(code is Opcode.SLT)
+    if low + truth <= high:
+        x = x.meet(fact(x.width, low, min(x_high, high - truth)))
+        y = y.meet(fact(y.width, max(y_low, low + truth), high))
+    return (x, y) if truth else (y, x)
+
+
+def _without(x: Fact, excluded: Fact) -> Fact:
+    if excluded.unknown or not x.unknown:
+        return x
+    at_low, at_high = ((end - excluded.ones) & mask(x.width) == 0 for end in (x.low, x.high))
+    return fact(x.width, x.low + at_low, x.high - at_high, x.zeros, x.ones)
+
+
+def _widened(before: Fact, grown: Fact, limits: list[int]) -> Fact:
+    """Moves each end that grew out to the next limit."""
+    low, high, far = grown.low, grown.high, 1 << grown.width
+    if low != before.low:
+        low = max((each for each in [0, *limits] if each <= low), default=-far)
+    if high != before.high:
+        high = min((each for each in limits if each >= high), default=2 * far)
+    kept = mask(grown.trailing_known)
+    return fact(grown.width, low, high, grown.zeros & kept, grown.ones & kept)

@@ -1,0 +1,50 @@
+"""Every pass keeps the behaviour of random kernels."""
+
+import random
+
+import pytest
+from optimise.expressions import interesting
+from optimise.random_kernels import INPUTS, Generator, outcome
+
+from clhls.diagnostics import Diagnostics
+from clhls.passes.count_loops import count_loops
+from clhls.passes.dead_code import dead_code
+from clhls.passes.narrow import narrow
+from clhls.passes.promote import promote
+from clhls.passes.simplify import simplify
+from clhls.passes.unroll import unroll_fully, unroll_partly
+
+
+def unroll_the_rest(kernel):
+    return unroll_partly(kernel, Diagnostics())
+
+
+PASSES = [simplify, dead_code, count_loops, unroll_fully, promote, simplify, count_loops]
+PASSES += [unroll_the_rest, narrow, simplify, narrow]
+
+
+def compare(seed):
+    """Gives the number of runs that ended, and so were compared."""
+    rng = random.Random(seed)
+    kernels = [Generator(rng).kernel()]
+    samples = [[interesting(rng, 8) for _ in range(INPUTS)] for _ in range(2)]
+    samples += [[rng.randrange(256) for _ in range(INPUTS)] for _ in range(2)]
+    wanted = [(each, out) for each in samples if (out := outcome(kernels[0], each, 2000))]
+    for each in PASSES if wanted else []:
+        kernels.append(each(kernels[-1]))
+    for inputs, out in wanted:
+        if outcome(kernels[-1], inputs, 4000) != out:
+            culprit = next(
+                k for k, each in enumerate(kernels) if outcome(each, inputs, 4000) != out
+            )
+            pytest.fail(f"seed {seed}, {inputs}: pass {culprit}, {PASSES[culprit - 1].__name__}")
+    return len(wanted)
+
+
+def test_a_few():
+    assert sum(map(compare, range(20))) > 20
+
+
+@pytest.mark.slow
+def test_many():
+    assert sum(map(compare, range(20, 420))) > 400
