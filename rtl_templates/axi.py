@@ -14,7 +14,7 @@ PAGE_BYTES = 4096
 
 def axi4(*, data_bits: int, address_bits: int = 32) -> wiring.Signature:
     """A manager with one ID, so that responses come in order."""
-    members = {}
+    members: dict[str, wiring.Member] = {}
     for channel in ("aw", "ar"):
         members |= {
             f"{channel}id": Out(1),

@@ -77,3 +77,24 @@ class Tally(wiring.Component):
             m.d.sync += self.empty.eq(self.down & at_one)
             m.d.sync += self.full.eq(~self.down & one_short)
         return m
+
+
+class Timer(wiring.Component):
+    """`expired`, a register, rises when `restart` has been low for `cycles` cycles in a row."""
+
+    def __init__(self, cycles: int) -> None:
+        if cycles < 1:
+            raise ValueError(f"A timer runs for at least 1 cycle, not {cycles}")
+        self._cycles = cycles
+        super().__init__({"restart": In(1), "expired": Out(1)})
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        cycle = Cycle(self._cycles)
+        count = Signal(cycle.bits, reset_less=True)
+        with m.If(self.restart):
+            m.d.sync += [count.eq(0), self.expired.eq(0)]
+        with m.Else():
+            m.d.sync += count.eq(cycle.after(count))
+            m.d.sync += self.expired.eq(self.expired | (count == cycle.nth(self._cycles - 1)))
+        return m

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import memory, stream, wiring
@@ -11,6 +11,13 @@ from amaranth.lib.wiring import In, Out
 from clhls.rtl_templates.counters import Cycle, Tally
 
 Storage = Literal["registers", "lutram", "bram"]
+
+
+class Room(NamedTuple):
+    """The depth and storage of a queue whose width its owner knows best."""
+
+    depth: int
+    storage: Storage = "registers"
 
 
 class Queue(wiring.Component):

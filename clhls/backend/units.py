@@ -1,0 +1,94 @@
+"""Makes the components that the plans of queues and memory units describe."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from clhls.rtl_templates.arbiter import MemoryInterconnect
+from clhls.rtl_templates.atomic import AtomicUnit
+from clhls.rtl_templates.bus import Element, Words
+from clhls.rtl_templates.load import LoadUnit
+from clhls.rtl_templates.load_fetch import Cache, Fetcher, Prefetcher, WordSource
+from clhls.rtl_templates.queue import Queue, Room
+from clhls.rtl_templates.store import StoreUnit
+from clhls.schedule.queues import QueuePlan, plan_queue
+from clhls.schedule.unit_plans import AtomicPlan, LoadPlan, StorePlan, UnitPlan
+from clhls.target import Target
+
+
+def queue(plan: QueuePlan) -> Queue:
+    return Queue(plan.width, plan.depth, plan.storage)
+
+
+def load_unit(plan: LoadPlan) -> LoadUnit:
+    fetcher = Fetcher(_words(plan), _room(plan.arrivals), plan.linger_cycles)
+    source: WordSource = fetcher
+    if plan.notes is not None and plan.cache_lines:
+        source = Cache(fetcher, plan.cache_lines, _room(plan.notes))
+    elif plan.notes is not None:
+        source = Prefetcher(fetcher, plan.ahead_words, _room(plan.notes))
+    return LoadUnit(
+        _element(plan),
+        source,
+        requests=_room(plan.requests),
+        steps=_optional_room(plan.steps),
+        reuse=plan.kind != "pipelined",
+        backwards=plan.backwards,
+    )
+
+
+def store_unit(plan: StorePlan) -> StoreUnit:
+    return StoreUnit(
+        _element(plan),
+        plan.lanes,
+        _words(plan),
+        requests=_room(plan.requests),
+        combine_cycles=plan.combine_cycles,
+        beats=_optional_room(plan.beats),
+        bursts=_optional_room(plan.bursts),
+        linger_cycles=plan.linger_cycles,
+        count_bits=plan.count_bits,
+        counts=_optional_room(plan.counts),
+        backwards=plan.backwards,
+    )
+
+
+def atomic_unit(plan: AtomicPlan) -> AtomicUnit:
+    return AtomicUnit(
+        plan.kind,
+        plan.address_bits,
+        requests=_room(plan.requests),
+        answers=_room(plan.answers),
+        order=plan.order.storage,
+    )
+
+
+def interconnect(
+    readers: Sequence[Any], writers: Sequence[Any], atomics: Sequence[Any], target: Target
+) -> MemoryInterconnect:
+    """Joins the units' `bus` ports to the target's AXI4 port."""
+    return MemoryInterconnect(
+        readers,
+        writers,
+        atomics,
+        data_bits=target.bus_width,
+        address_bits=target.address_bits,
+        room_for=lambda width, depth: _room(plan_queue(width, depth, target)),
+    )
+
+
+def _room(plan: QueuePlan) -> Room:
+    return Room(plan.depth, plan.storage)
+
+
+def _optional_room(plan: QueuePlan | None) -> Room | None:
+    return None if plan is None else _room(plan)
+
+
+def _element(plan: UnitPlan) -> Element:
+    return Element(plan.size_bytes, plan.shape.align_bytes, plan.shape.word_bytes)
+
+
+def _words(plan: UnitPlan) -> Words:
+    return Words(plan.shape.word_bytes, plan.shape.address_bits, plan.burst_words, plan.outstanding)

@@ -1,0 +1,137 @@
+"""The ports between the memory units and the interconnect, as the units see them.
+
+A port moves *words*: a power of two of bytes, at most a beat of the AXI port. Its addresses count
+words. A port whose words are narrower than a beat makes no bursts; the interconnect finds its
+words in the beats, with one multiplexer for all such ports.
+
+`address` is looser than a stream: a burst may grow while it waits. It is fixed when it is taken.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from amaranth import Value
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+from amaranth.utils import ceil_log2, exact_log2
+
+
+@dataclass(frozen=True)
+class Words:
+    """The traffic of one port."""
+
+    word_bytes: int
+    address_bits: int
+    """Of an address in bytes."""
+    burst_words: int = 1
+    """A power of two. No burst crosses a multiple of it."""
+    outstanding: int = 1
+    """How many bursts the interconnect should be able to keep in flight for this port."""
+
+    @property
+    def word_bits(self) -> int:
+        return 8 * self.word_bytes
+
+    @property
+    def index_bits(self) -> int:
+        """Of an address in words."""
+        return self.address_bits - exact_log2(self.word_bytes)
+
+    @property
+    def burst(self) -> data.StructLayout:
+        """`length` is the number of words after the first."""
+        return data.StructLayout({"word": self.index_bits, "length": ceil_log2(self.burst_words)})
+
+
+class ReadPort(wiring.Signature):
+    """`data` cannot be refused: a unit reserves room for a word before it asks for it."""
+
+    def __init__(self, words: Words) -> None:
+        self.words = words
+        super().__init__(
+            {
+                "address": Out(stream.Signature(words.burst)),
+                "data": In(words.word_bits),
+                "arrived": In(1),
+            }
+        )
+
+
+class WritePort(wiring.Signature):
+    """A unit offers an address only when it can give all the burst's words without a pause.
+
+    `taken` is high for each word, and for the first in the cycle that the address is taken.
+    `acknowledged` is high once for each burst, at least three cycles after that.
+    """
+
+    def __init__(self, words: Words) -> None:
+        self.words = words
+        super().__init__(
+            {
+                "address": Out(stream.Signature(words.burst)),
+                "data": Out(words.word_bits),
+                "strobe": Out(words.word_bytes),
+                "taken": In(1),
+                "acknowledged": In(1),
+            }
+        )
+
+
+class AtomicPort(wiring.Signature):
+    """Each request is answered twice, in order: `arrived` with the old value, then `acknowledged`.
+
+    The second answer says that the new value is in memory.
+    """
+
+    def __init__(self, kind: str, address_bits: int, outstanding: int) -> None:
+        self.kind = kind
+        self.outstanding = outstanding
+        fields = {"word": address_bits - 2, "operand": 32, "compare": 32 * (kind == "cmpxchg")}
+        super().__init__(
+            {
+                "request": Out(stream.Signature(data.StructLayout(fields))),
+                "old": In(32),
+                "arrived": In(1),
+                "acknowledged": In(1),
+            }
+        )
+
+
+@dataclass(frozen=True)
+class Element:
+    """How the elements of one access lie in words, counted in *granules*.
+
+    A granule is the distance between the places in a word at which an element can start.
+    """
+
+    size_bytes: int
+    align_bytes: int
+    word_bytes: int
+
+    @property
+    def granule_bytes(self) -> int:
+        return min(self.align_bytes, self.word_bytes)
+
+    @property
+    def granules(self) -> int:
+        """In an element, the last perhaps in part."""
+        return -(-self.size_bytes // self.granule_bytes)
+
+    @property
+    def places(self) -> int:
+        """Granules in a word."""
+        return self.word_bytes // self.granule_bytes
+
+    @property
+    def place_bits(self) -> int:
+        return exact_log2(self.places)
+
+    @property
+    def span(self) -> int:
+        """The most words that an element touches."""
+        return (self.places + self.granules - 2) // self.places + 1
+
+    def mirror(self, granule: Value) -> Value:
+        """Where the element at `granule` starts if memory is numbered from its other end."""
+        return ~(granule + (self.granules - 1))[: len(granule)]

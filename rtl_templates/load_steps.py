@@ -1,0 +1,192 @@
+"""The two ends of a load unit: from requests to steps, and from steps and words to elements.
+
+The far end keeps a window on the latest words. A *step* may shift a newly fetched word into the
+window, and may then take an element that ends in the newest word. The near end decides on the
+steps, so it knows what the window will hold without waiting for it.
+"""
+
+from __future__ import annotations
+
+from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from clhls.rtl_templates.bursts import neighbours, wanted_word
+from clhls.rtl_templates.bus import Element
+from clhls.rtl_templates.streams import fires
+
+SELECT_BITS_PER_STAGE = 3
+
+
+def step_layout(element: Element) -> data.StructLayout:
+    """`partial` says that no element is complete yet. `end` is the place of its last granule."""
+    return data.StructLayout(
+        {"fetch": 1, "partial": int(element.span > 1), "end": element.place_bits}
+    )
+
+
+class Splitter(wiring.Component):
+    """Makes one step a cycle, and at least one for each request.
+
+    With `reuse`, words that the window still holds are not fetched again. The latency is 2 if an
+    element can span words, else 1 with `reuse` and 0 without. `ready` is combinational.
+    """
+
+    def __init__(self, element: Element, index_bits: int, *, reuse: bool, block_bits: int) -> None:
+        self._element = element
+        self._reuse = reuse
+        self._block_bits = block_bits
+        request = data.StructLayout({"place": element.place_bits, "word": index_bits, "enable": 1})
+        result = data.StructLayout(
+            {"step": step_layout(element), "wanted": wanted_word(index_bits)}
+        )
+        super().__init__(
+            {
+                "i": In(stream.Signature(request)),
+                "invalidate": In(1),
+                "o": Out(stream.Signature(result)),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        request, step, wanted = self.i.payload, self.o.payload.step, self.o.payload.wanted
+        if self._element.span == 1 and not self._reuse:
+            m.d.comb += [self.o.valid.eq(self.i.valid), self.i.ready.eq(self.o.ready)]
+            m.d.comb += [step.fetch.eq(request.enable), step.end.eq(request.place)]
+            m.d.comb += wanted.word.eq(request.word)
+            return m
+
+        # The first word of the latest enabled request, and whether its words may be used again.
+        last = Signal.like(request.word, reset_less=True)
+        held = Signal()
+        with m.If(fires(self.i) & request.enable):
+            m.d.sync += [last.eq(request.word), held.eq(self._reuse)]
+        with m.If(self.invalidate):
+            m.d.sync += held.eq(0)
+
+        if self._element.span == 1:
+            self._one_word(m, last, held)
+        else:
+            self._many_words(m, last, held)
+        return m
+
+    def _one_word(self, m: Module, last: Signal, held: Signal) -> None:
+        request = self.i.payload
+        step = Signal(self.o.payload.step.shape(), reset_less=True)
+        follows = Signal(reset_less=True)
+        same, is_next = neighbours(m, request.word, last, self._block_bits)
+        m.d.comb += self.i.ready.eq(~self.o.valid | self.o.ready)
+        with m.If(self.i.ready):
+            m.d.sync += [
+                self.o.valid.eq(self.i.valid),
+                step.fetch.eq(request.enable & ~(held & same)),
+                step.end.eq(request.place),
+                follows.eq(held & is_next),
+            ]
+        m.d.comb += self.o.payload.eq(Cat(step, last, follows))
+
+    def _many_words(self, m: Module, last: Signal, held: Signal) -> None:
+        element, request = self._element, self.i.payload
+        count = range(element.span + 1)
+        valid, advance = Signal(), Signal()
+        enable, near = Signal(reset_less=True), Signal(reset_less=True)
+        needed, had, moved = (Signal(count, name=n, reset_less=True) for n in ("need", "had", "by"))
+        end = Signal(element.place_bits, reset_less=True)
+
+        distance = Signal.like(last)
+        m.d.comb += [distance.eq(request.word - last), self.i.ready.eq(~valid | advance)]
+        last_granule = request.place + (element.granules - 1)
+        with m.If(self.i.ready):
+            m.d.sync += [valid.eq(self.i.valid), enable.eq(request.enable), end.eq(last_granule)]
+            m.d.sync += [moved.eq(distance), near.eq(held & (distance[len(moved) :] == 0))]
+        with m.If(fires(self.i) & request.enable):
+            m.d.sync += [needed.eq((last_granule >> element.place_bits) + 1), had.eq(needed)]
+
+        # The window serves if it reaches at least up to this element's start, but not past its end.
+        kept, slides = Signal(count), Signal()
+        m.d.comb += kept.eq(had - moved)
+        m.d.comb += slides.eq(near & (moved <= had) & (kept <= needed))
+        missing = Mux(enable, needed - Mux(slides, kept, 0), 0)
+        self._count_out(m, valid, advance, missing, end, jump=enable & ~slides, to=last)
+
+    def _count_out(
+        self,
+        m: Module,
+        valid: Signal,
+        advance: Signal,
+        missing: Value,
+        end: Signal,
+        *,
+        jump: Value,
+        to: Signal,
+    ) -> None:
+        """Fetches `missing` words, from where the last fetch stopped unless there is a `jump`."""
+        step = Signal(self.o.payload.step.shape(), reset_less=True)
+        left = Signal(range(self._element.span + 1), reset_less=True)
+        cursor = Signal.like(to, reset_less=True)
+        unbroken = Signal(reset_less=True)
+
+        m.d.comb += advance.eq(~self.o.valid | self.o.ready & ~step.partial)
+        with m.If(fires(self.o) & step.fetch):
+            m.d.sync += [cursor.eq(cursor + 1), unbroken.eq(1)]
+            m.d.sync += [left.eq(left - 1), step.partial.eq(left > 2)]
+        with m.If(advance):
+            m.d.sync += [self.o.valid.eq(valid), left.eq(missing), step.end.eq(end)]
+            m.d.sync += [step.fetch.eq(missing != 0), step.partial.eq(missing > 1)]
+            with m.If(valid & jump):
+                m.d.sync += [cursor.eq(to), unbroken.eq(0)]
+        follows = unbroken & cursor[: self._block_bits].any() if self._block_bits else Const(0)
+        m.d.comb += self.o.payload.eq(Cat(step, cursor, follows))
+
+
+class Assembler(wiring.Component):
+    """Carries out one step a cycle. `o` comes from registers; `ready` is combinational.
+
+    The latency is 1, and 1 more for every SELECT_BITS_PER_STAGE bits of a place in a word.
+    """
+
+    def __init__(self, element: Element) -> None:
+        self._element = element
+        super().__init__(
+            {
+                "steps": In(stream.Signature(step_layout(element))),
+                "words": In(stream.Signature(8 * element.word_bytes)),
+                "o": Out(stream.Signature(8 * element.granule_bytes * element.granules)),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        element, step = self._element, self.steps.payload
+        granule_bits, word_bits = 8 * element.granule_bytes, 8 * element.word_bytes
+
+        advance = Signal()
+        m.d.comb += [
+            advance.eq(~self.o.valid | self.o.ready),
+            self.steps.ready.eq(advance & (~step.fetch | self.words.valid)),
+            self.words.ready.eq(advance & self.steps.valid & step.fetch),
+        ]
+        window = Signal(len(self.o.payload) + word_bits - granule_bits, reset_less=True)
+        with m.If(fires(self.words)):
+            m.d.sync += window.eq(Cat(window[word_bits:], self.words.payload))
+        valid, end = Signal(), Signal(element.place_bits, reset_less=True)
+        with m.If(advance):
+            m.d.sync += [valid.eq(fires(self.steps) & ~step.partial.any()), end.eq(step.end)]
+
+        # A shifter that makes its longest move first, so that each level is narrower than the last.
+        while len(end):
+            rest = max(len(end) - SELECT_BITS_PER_STAGE, 0)
+            for bit in reversed(range(rest, len(end))):
+                move_bits = granule_bits << bit
+                moved = Signal(len(window) - move_bits, name=f"moved{bit}")
+                m.d.comb += moved.eq(Mux(end[bit], window[move_bits:], window[:-move_bits]))
+                window = moved
+            before = Cat(valid, window, end[:rest])
+            valid = Signal(name=f"valid{rest}")
+            window = Signal(len(window), name=f"window{rest}", reset_less=True)
+            end = Signal(rest, name=f"end{rest}", reset_less=True)
+            with m.If(advance):
+                m.d.sync += Cat(valid, window, end).eq(before)
+        m.d.comb += [self.o.valid.eq(valid), self.o.payload.eq(window)]
+        return m
