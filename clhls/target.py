@@ -57,6 +57,15 @@ class Family:
 
 
 @dataclass(frozen=True)
+class Part:
+    """One FPGA, named as Amaranth's platforms name it."""
+
+    device: str
+    package: str
+    speed: str = ""
+
+
+@dataclass(frozen=True)
 class Target:
     name: str
     family: Family
@@ -68,6 +77,10 @@ class Target:
     """From a read address to its first beat. Every FIFO is sized to hide this much."""
     address_bits: int = 32
     """The bits of a global address that can be other than zero."""
+    part: Part | None = None
+    """What `synth` places the design on."""
+    baud: int | None = None
+    """The rate of the serial link to the host; None if the target is not a board."""
 
     @property
     def period_ps(self) -> int:

@@ -1,0 +1,130 @@
+"""What a board file says: a platform of Amaranth's, a clock, a memory and a programmer."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from clhls.boards.families import describe_part
+from clhls.rtl_templates.sdram import SdramChip
+from clhls.target import Part, Resources, Target
+
+BUS_WIDTH = 32
+
+
+@dataclass(frozen=True)
+class BlockRam:
+    """Global memory in block RAM, which the kernels then cannot use."""
+
+    size_bytes: int
+
+    def __post_init__(self) -> None:
+        if self.size_bytes < 4096 or self.size_bytes.bit_count() != 1:
+            raise ValueError(f"size_bytes must be a power of 2 from 4096, not {self.size_bytes}")
+
+
+@dataclass(frozen=True)
+class Spram:
+    """Global memory in the four single-port RAMs of an iCE40 UltraPlus."""
+
+    @property
+    def size_bytes(self) -> int:
+        return 128 * 1024
+
+
+Memory = BlockRam | Spram | SdramChip
+
+_LATENCY_CYCLES = {BlockRam: 6, Spram: 6, SdramChip: 24}
+_MEMORY_NAMES = {BlockRam: "block RAM", Spram: "SPRAM", SdramChip: "SDRAM"}
+
+
+@dataclass(frozen=True)
+class Programmer:
+    """Command lines, to which the bitstream's path is added."""
+
+    to_sram: tuple[str, ...] | None
+    """None if the board can only be loaded through its flash."""
+    to_flash: tuple[str, ...]
+    source: str
+    """Where to get the program."""
+
+
+def open_fpga_loader(board: str) -> Programmer:
+    """`board` is a name that `openFPGALoader --list-boards` shows."""
+    command = ("openFPGALoader", "--board", board)
+    source = "the package 'openfpgaloader' of Debian, Ubuntu or Homebrew"
+    return Programmer(command, (*command, "--write-flash"), source)
+
+
+def iceprog(*, to_sram: bool) -> Programmer:
+    source = "the package 'fpga-icestorm' of Debian or Ubuntu, or 'icestorm' of Homebrew"
+    return Programmer(("iceprog", "-S") if to_sram else None, ("iceprog",), source)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Board:
+    name: str
+    platform: type[Any]
+    """It needs a `default_clk`, a "uart" resource and, for an `SdramChip`, an "sdram" one."""
+    clock_mhz: float
+    memory: Memory
+    baud: int
+    """The fastest rate of the serial bridge. The link halves it until the clock can follow."""
+    programmer: Programmer
+    held_high: tuple[tuple[str, str], ...] = ()
+    """Pins to drive high, each as a resource and one of its subsignals."""
+
+    def __post_init__(self) -> None:
+        describe_part(self.part)
+        resources = {resource.name for resource in self.platform.resources}
+        needed = {"uart", self.platform.default_clk, *(name for name, _ in self.held_high)}
+        if isinstance(self.memory, SdramChip):
+            needed.add("sdram")
+        if missing := sorted(map(str, needed - resources)):
+            raise ValueError(f"the platform has no resource named {', '.join(missing)}")
+        if isinstance(self.memory, Spram) and self.part.device != "iCE40UP5K":
+            raise ValueError(f"an {self.part.device} has no SPRAM")
+        if isinstance(self.memory, SdramChip) and self.target.family.name != "ecp5":
+            raise ValueError(f"SDRAM is supported on an ECP5, not on an {self.part.device}")
+        if self.clock_mhz <= 0 or self.baud <= 0:
+            raise ValueError(f"the rates must be positive, not {self.clock_mhz} and {self.baud}")
+
+    @property
+    def part(self) -> Part:
+        platform = self.platform
+        if hasattr(platform, "part"):  # Gowin's order code holds the package and the speed
+            return Part(platform.family, platform.part)
+        return Part(platform.device, platform.package, getattr(platform, "speed", ""))
+
+    @property
+    def oscillator_mhz(self) -> float:
+        return float(self.platform().default_clk_frequency) / 1e6
+
+    @property
+    def memory_description(self) -> str:
+        kib = self.memory.size_bytes >> 10
+        size = f"{kib >> 10} MB" if kib >> 10 else f"{kib} KB"
+        return f"{size} {_MEMORY_NAMES[type(self.memory)]}"
+
+    @property
+    def reserved(self) -> Resources:
+        """The block RAMs that global memory takes."""
+        if not isinstance(self.memory, BlockRam):
+            return Resources()
+        block_bits = min(depth * width for depth, width in self.target.family.bram_shapes)
+        return Resources(brams=8 * self.memory.size_bytes // block_bits)
+
+    @property
+    def target(self) -> Target:
+        family, capacity = describe_part(self.part)
+        return Target(
+            name=self.name,
+            family=family,
+            capacity=capacity,
+            clock_mhz=self.clock_mhz,
+            bus_width=BUS_WIDTH,
+            memory_latency_cycles=_LATENCY_CYCLES[type(self.memory)],
+            address_bits=self.memory.size_bytes.bit_length() - 1,
+            part=self.part,
+            baud=self.baud,
+        )

@@ -1,0 +1,90 @@
+"""A whole board's design: the kernels' top module with its clock, reset, memory and host link."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from amaranth import ClockDomain, Elaboratable, Module, Signal, Value
+from amaranth.lib import cdc, io, wiring
+
+from clhls.boards.board import BlockRam, Board, Spram
+from clhls.boards.clocking import Pll, drive_clocks
+from clhls.rtl_templates.chip_ram import BlockRamMemory, SpramMemory
+from clhls.rtl_templates.link_shell import Shell
+from clhls.rtl_templates.sdram import SdramChip, SdramController
+from clhls.rtl_templates.uart import link_rate
+
+_RESET_COUNT_BITS = 10
+"""An iCE40's block RAM reads as zero for some microseconds after configuration."""
+
+
+class BoardDesign(Elaboratable):
+    """`top` has the ports of `backend.top.Top`, and `streams` names its host pipes in order."""
+
+    def __init__(self, board: Board, pll: Pll, top: Any, streams: Sequence[str]) -> None:
+        self._board, self._pll, self._top, self._streams = board, pll, top, streams
+        _, self._divisor = link_rate(board.baud, pll.output_mhz)
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        board, memory = self._board, self._board.memory
+        target, has_sdram = board.target, isinstance(memory, SdramChip)
+        m.domains.sync = sync = ClockDomain()
+        if has_sdram:
+            m.domains.sdram = ClockDomain(reset_less=True)
+        locked = drive_clocks(m, platform, target.family.name, self._pll, sdram=has_sdram)
+        m.d.comb += sync.rst.eq(_reset_until_steady(m, locked))
+
+        shell = Shell(
+            self._top, self._streams, memory_address_bits=target.address_bits, divisor=self._divisor
+        )
+        uart = platform.request("uart", dir="-")
+        m.submodules.rx = rx = io.Buffer("i", uart.rx)
+        m.submodules.tx = tx = io.Buffer("o", uart.tx)
+        m.d.comb += [shell.rx.eq(rx.i), tx.o.eq(shell.tx)]
+
+        match memory:
+            case BlockRam():
+                ram = BlockRamMemory(target.address_bits)
+            case Spram():
+                ram = SpramMemory()
+            case SdramChip():
+                ram = SdramController(memory, self._pll.output_mhz)
+                _connect_sdram(m, ram.pins, platform.request("sdram", dir="-"))
+                # The link hears nothing until the memory can answer.
+                m.d.comb += shell.rx.eq(rx.i | ~ram.ready)
+        m.submodules.shell, m.submodules.memory = shell, ram
+        wiring.connect(m, shell.ram, ram.port)
+
+        for resource, name in board.held_high:
+            pin = io.Buffer("o", getattr(platform.request(resource, dir="-"), name))
+            m.submodules[f"{resource}_{name}"] = pin
+            m.d.comb += pin.o.eq(1)
+        return m
+
+
+def _reset_until_steady(m: Module, locked: Value) -> Signal:
+    steady = Signal()
+    m.submodules.lock_synchronizer = cdc.FFSynchronizer(locked, steady)
+    count = Signal(_RESET_COUNT_BITS, reset_less=True)
+    reset = Signal(init=1, reset_less=True)
+    m.d.sync += reset.eq(~count[-1])
+    with m.If(~steady):
+        m.d.sync += count.eq(0)
+    with m.Elif(~count[-1]):
+        m.d.sync += count.eq(count + 1)
+    return reset
+
+
+def _connect_sdram(m: Module, pins: Any, pads: Any) -> None:
+    """Every signal passes a register in its pad, so its timing does not depend on the placement."""
+    m.submodules.sdram_clk = clock = io.DDRBuffer("o", pads.clk, o_domain="sdram")
+    m.d.comb += [clock.o[0].eq(1), clock.o[1].eq(0)]
+    outputs = {name: getattr(pins, name) for name in ("ras", "cas", "we", "ba", "a", "dqm")}
+    for name, value in (outputs | {"cs": 1, "clk_en": 1}).items():
+        if hasattr(pads, name):
+            m.submodules[f"sdram_{name}"] = buffer = io.FFBuffer("o", getattr(pads, name))
+            m.d.comb += buffer.o.eq(value)
+    m.submodules.sdram_dq = dq = io.FFBuffer("io", pads.dq)
+    m.d.comb += [dq.o.eq(pins.dq_o), dq.oe.eq(pins.dq_oe), pins.dq_i.eq(dq.i)]

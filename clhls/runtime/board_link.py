@@ -1,0 +1,220 @@
+"""The host's end of a board's serial link. `rtl_templates/link.py` gives the format of a frame."""
+
+from __future__ import annotations
+
+import random
+import struct
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+import serial
+from rich.console import Console
+from rich.progress import DownloadColumn, Progress
+
+from clhls.errors import ToolchainError
+from clhls.rtl_templates.axi import PAGE_BYTES
+from clhls.rtl_templates.link import (
+    COMMAND,
+    ESCAPE,
+    ESCAPE_XOR,
+    FLAG,
+    SEQUENCE_BITS,
+    Operation,
+    Space,
+)
+from clhls.rtl_templates.link_shell import CLAIMED, STATUS_ADDRESS
+from clhls.rtl_templates.ram_port import WORD_BYTES
+from clhls.rtl_templates.uart import candidate_rates
+
+PATIENCE_SECONDS = (0.1, 0.1, 0.1, 0.1, 0.2, 0.2, 0.4, 0.8, 1.6, 3.2)
+"""How long each attempt waits for the line to speak, beyond the time that sending takes."""
+_PROBE_SECONDS = (0.05, 0.2, 0.8)
+_SEQUENCES = 1 << SEQUENCE_BITS
+_LEAST_FRAME_BYTES = 32
+_LONG_TRANSFER_SECONDS = 2
+_BITS_PER_BYTE = 10
+
+Set = tuple[Space, int, int]
+"""A space, a byte address in it, and a word."""
+
+
+class SerialLink:
+    """A `registers.Link`. Whatever it returns has passed a CRC, and no word is set twice."""
+
+    def __init__(self, port: str, fastest_baud: int) -> None:
+        self._name = port
+        self._nonce = random.getrandbits(32)
+        self._frame_bytes = PAGE_BYTES
+        self._sets_done: int | None = None
+        self._claimed = False
+        with self._port_errors():
+            self._port = serial.Serial(port, exclusive=True, write_timeout=sum(PATIENCE_SECONDS))
+        try:
+            # An FTDI bridge otherwise holds every short reply for 16 ms. Only Linux can ask.
+            with suppress(AttributeError, NotImplementedError, ValueError):
+                self._port.set_low_latency_mode(True)
+            self._find_rate(fastest_baud)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._port.close()
+
+    def reset(self) -> None:
+        """Stops every kernel and empties every channel. Global memory keeps its contents."""
+        self.set_words([(Space.SHELL, STATUS_ADDRESS, 0)])
+        self._claimed = True
+
+    def write_registers(self, writes: Sequence[tuple[int, int]]) -> None:
+        self.set_words([(Space.REGISTERS, address, word) for address, word in writes])
+
+    def read_register(self, address: int) -> int:
+        return self.read_word(Space.REGISTERS, address)
+
+    def write_memory(self, address: int, data: bytes) -> None:
+        self.write(Space.MEMORY, address, data)
+
+    def read_memory(self, address: int, size_bytes: int) -> bytes:
+        data = self.read(Space.MEMORY, address, size_bytes)
+        self._count_sets()  # the memory of a board that has restarted holds nothing
+        return data
+
+    def read_word(self, space: Space, address: int) -> int:
+        return int.from_bytes(self.read(space, address, WORD_BYTES), "little")
+
+    def read(self, space: Space, address: int, size_bytes: int) -> bytes:
+        return self._transfer(space, address, _whole_words(size_bytes), None)[:size_bytes]
+
+    def write(self, space: Space, address: int, data: bytes) -> None:
+        """The last word is filled up with zeros."""
+        size_bytes = _whole_words(len(data))
+        self._transfer(space, address, size_bytes, data.ljust(size_bytes, b"\0"))
+
+    def set_words(self, sets: Sequence[Set]) -> None:
+        """Sends many at once, asks how many were done, and goes on from there."""
+        # If this call is interrupted, the count must be asked for again.
+        done, self._sets_done = self._sets_done, None
+        done = self._count_sets() if done is None else done
+        attempts = self._attempts()
+        while sets:
+            next(attempts)
+            batch = sets[: _SEQUENCES - 1]
+            frames = (
+                _frame(self._header(Operation.SET, space, (done + k) % _SEQUENCES, address, word))
+                for k, (space, address, word) in enumerate(batch)
+            )
+            with self._port_errors():
+                self._port.write(b"".join(frames))
+            before, done = done, self._count_sets()
+            if advance := (done - before) % _SEQUENCES:
+                sets, attempts = sets[advance:], self._attempts()
+        self._sets_done = done
+
+    def _count_sets(self) -> int:
+        status = self.read_word(Space.SHELL, STATUS_ADDRESS)
+        if self._claimed and not status & CLAIMED:
+            raise ToolchainError(f"the board on {self._name} has restarted, and lost its memory")
+        return status % _SEQUENCES
+
+    def _find_rate(self, fastest_baud: int) -> None:
+        """A build may have had to slow the link down with the clock."""
+        rates = candidate_rates(fastest_baud)
+        for patience in _PROBE_SECONDS:
+            for baud in rates:
+                with self._port_errors():
+                    self._port.baudrate = baud
+                reply = self._attempt(Space.SHELL, STATUS_ADDRESS, WORD_BYTES, None, patience)
+                if reply is not None:
+                    return
+        raise ToolchainError(
+            f"no clhls design answers on {self._name}, at {rates[-1]:,} to {rates[0]:,} baud; "
+            "is this the board's serial port, and has `clhls flash` been run?"
+        )
+
+    def _transfer(self, space: Space, address: int, size_bytes: int, data: bytes | None) -> bytes:
+        """Reads if there is no data. Frames get shorter while the line damages them."""
+        result, done = bytearray(), 0
+        with self._progress("reading" if data is None else "writing", size_bytes) as progress:
+            while done < size_bytes:
+                for patience in self._attempts():
+                    at = address + done
+                    size = min(size_bytes - done, self._frame_bytes, PAGE_BYTES - at % PAGE_BYTES)
+                    payload = None if data is None else data[done : done + size]
+                    if (reply := self._attempt(space, at, size, payload, patience)) is not None:
+                        break
+                    self._frame_bytes = max(size // 16 * WORD_BYTES, _LEAST_FRAME_BYTES)
+                assert reply is not None
+                self._frame_bytes = min(self._frame_bytes + size // 8 * WORD_BYTES, PAGE_BYTES)
+                result += reply
+                done += size
+                progress.update(progress.task_ids[0], completed=done)
+        return bytes(result)
+
+    def _attempts(self) -> Iterator[float]:
+        yield from PATIENCE_SECONDS
+        raise ToolchainError(
+            f"the board on {self._name} gave no sound answer in {len(PATIENCE_SECONDS)} attempts; "
+            "check its cable and its power"
+        )
+
+    def _attempt(
+        self, space: Space, address: int, size_bytes: int, payload: bytes | None, patience: float
+    ) -> bytes | None:
+        """The reply's words, or None if the line falls silent without a sound reply."""
+        last = (address + size_bytes - 1) % PAGE_BYTES // WORD_BYTES
+        operation = Operation.READ if payload is None else Operation.WRITE
+        header = self._header(operation, space, last, address, 0)
+        frame = _frame(header, payload or b"")
+        crc = zlib.crc32(header + (payload or b""))
+        expected = WORD_BYTES + (size_bytes if payload is None else 0)
+        heard = b""
+        with self._port_errors():
+            self._port.timeout = patience + self._seconds(len(frame) + PAGE_BYTES // 4)
+            self._port.write(frame)
+            # Replies to attempts that were given up may come first, so it is the end that counts.
+            while chunk := self._port.read(max(1, self._port.in_waiting)):
+                heard += chunk
+                words, trailer = heard[-expected:-WORD_BYTES], heard[-WORD_BYTES:]
+                if len(heard) >= expected and struct.pack("<I", zlib.crc32(words, crc)) == trailer:
+                    self._nonce += 1
+                    return bytes(words)
+                if len(heard) > len(PATIENCE_SECONDS) * PAGE_BYTES:
+                    break
+        return None
+
+    def _header(
+        self, operation: Operation, space: Space, number: int, address: int, value: int
+    ) -> bytes:
+        command = COMMAND.const({"number": number, "space": space, "operation": operation})
+        word = (self._nonce << COMMAND.size | command.as_bits()) & 0xFFFF_FFFF
+        return struct.pack("<III", word, address // WORD_BYTES, value)
+
+    def _seconds(self, size_bytes: int) -> float:
+        return float(size_bytes * _BITS_PER_BYTE / self._port.baudrate)
+
+    def _progress(self, verb: str, size_bytes: int) -> Progress:
+        columns = (*Progress.get_default_columns(), DownloadColumn())
+        short = self._seconds(size_bytes) < _LONG_TRANSFER_SECONDS
+        progress = Progress(*columns, console=Console(stderr=True), disable=short)
+        progress.add_task(f"{verb} the board's memory", total=size_bytes)
+        return progress
+
+    @contextmanager
+    def _port_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError) as cause:
+            raise ToolchainError(f"cannot use the serial port {self._name}: {cause}") from cause
+
+
+def _whole_words(size_bytes: int) -> int:
+    return size_bytes + -size_bytes % WORD_BYTES
+
+
+def _frame(header: bytes, payload: bytes = b"") -> bytes:
+    body = header + struct.pack("<I", zlib.crc32(header)) + payload
+    for special in (ESCAPE, FLAG):
+        body = body.replace(bytes([special]), bytes([ESCAPE, special ^ ESCAPE_XOR]))
+    return bytes([FLAG]) + body

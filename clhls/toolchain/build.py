@@ -1,0 +1,206 @@
+"""A bitstream for a whole board, and the folder that holds it."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import shutil
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, Protocol
+
+from clhls.boards.board import BUS_WIDTH, Board
+from clhls.boards.clocking import Pll, nearest_pll
+from clhls.boards.design import BoardDesign
+from clhls.errors import ToolchainError
+from clhls.manifest import Manifest
+from clhls.rtl_templates.link_pipes import MOST_ELEMENT_BYTES
+from clhls.rtl_templates.sdram import SdramChip
+from clhls.rtl_templates.uart import link_rate
+from clhls.target import Resources
+from clhls.toolchain.fit import check_fit
+from clhls.toolchain.flows import FLOWS
+from clhls.toolchain.implement import Placement, map_to_cells, place_and_route
+from clhls.toolchain.yowasp import Progress, quiet
+
+FORMAT = 1
+RECORD = "build.json"
+UNFINISHED = "unfinished"
+"""The subfolder in which a build is made. A failed one leaves its logs there."""
+LOGS = "logs"
+
+_ROUTED = "routed"
+_CLOCK_STEPS = 4
+_STEP_MARGIN = 0.97
+"""A slower design is synthesized anew, so it may come out a little worse than the last."""
+_HOPELESS = 0.85
+"""Seeds differ by less than this, so a clock that is missed by more is given up at once."""
+
+
+class Compiled(Protocol):
+    """What a build needs of a `Program`."""
+
+    def component(self) -> Any: ...
+
+    def report(self) -> dict[str, Any]: ...
+
+    def save(self, folder: Path) -> None: ...
+
+
+@dataclass(frozen=True)
+class Build:
+    """The contents of build.json."""
+
+    target: str
+    design_id: int
+    bitstream: str
+    sha256: str
+    requested_clock_mhz: float
+    clock_mhz: float
+    fmax_mhz: float
+    seed: int
+    baud: int
+    luts: int
+    ffs: int
+    dsps: int
+    brams: int
+
+
+def read_build(folder: Path) -> Build:
+    """Raises `ToolchainError` unless the folder holds a whole build."""
+    try:
+        fields = json.loads((folder / RECORD).read_text(encoding="utf-8-sig"))
+        if (found := fields.pop("format")) != FORMAT:
+            raise ToolchainError(f"{folder} has format {found}; this clhls reads {FORMAT}")
+        build = Build(**fields)
+        if _digest(folder / build.bitstream) != build.sha256:
+            raise ToolchainError(f"{folder / build.bitstream} has changed since it was built")
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as cause:
+        raise ToolchainError(f"{folder} holds no build made by `clhls build`: {cause}") from cause
+    return build
+
+
+def build_board(
+    program: Compiled,
+    manifest: Manifest,
+    board: Board,
+    folder: Path,
+    *,
+    seeds: Sequence[int] = (1, 2, 3),
+    progress: Progress = quiet,
+) -> Build:
+    """Tries each seed and then slower clocks, until timing is met.
+
+    Nothing that `folder` held is touched before the new bitstream is complete.
+    """
+    target, flow = board.target, FLOWS[board.target.family.name]
+    _check_board(manifest, board)
+    flow.nextpnr.require()
+    check_fit(program.report(), target, board.reserved)
+    staging = folder / UNFINISHED
+    shutil.rmtree(staging, ignore_errors=True)
+    work = staging / LOGS
+    work.mkdir(parents=True)
+
+    def elaborate(pll: Pll) -> BoardDesign:
+        return BoardDesign(board, pll, program.component(), [s.port for s in manifest.streams])
+
+    pll, seed, placement = _meet_timing(board, manifest.clock_mhz, elaborate, work, seeds, progress)
+    name = f"{manifest.name}.{flow.bitstream}"
+    arguments = flow.packer_arguments(board.part, _ROUTED, name)
+    flow.packer.run(arguments, work / "pack.log", "writing the bitstream", progress)
+    (work / _ROUTED).unlink()
+    bitstream = (work / name).rename(staging / name)
+    build = Build(
+        target=board.name,
+        design_id=manifest.design_id,
+        bitstream=name,
+        sha256=_digest(bitstream),
+        requested_clock_mhz=manifest.clock_mhz,
+        clock_mhz=round(pll.output_mhz, 4),
+        fmax_mhz=round(min(placement.fmax_mhz.values()), 2),
+        seed=seed,
+        baud=link_rate(board.baud, pll.output_mhz)[0],
+        **asdict(placement.used),
+    )
+    progress("writing the Verilog and the report")
+    program.save(staging)
+    text = json.dumps({"format": FORMAT, **asdict(build)}, indent=2) + "\n"
+    (staging / RECORD).write_text(text, encoding="utf-8")
+    # Only the main thread is interrupted, and it waits for this one even then.
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(_publish, staging, folder).result()
+    return build
+
+
+def _check_board(manifest: Manifest, board: Board) -> None:
+    if manifest.bus_width != BUS_WIDTH:
+        raise ToolchainError(
+            f"the memory of {board.name} is {BUS_WIDTH} bits wide, not {manifest.bus_width}; "
+            "leave out --bus-width"
+        )
+    if isinstance(board.memory, SdramChip) and manifest.clock_mhz > board.memory.max_clock_mhz:
+        raise ToolchainError(
+            f"the SDRAM of {board.name} runs at up to {board.memory.max_clock_mhz:g} MHz, "
+            f"not {manifest.clock_mhz:g}"
+        )
+    for stream in manifest.streams:
+        if stream.size_bytes > MOST_ELEMENT_BYTES:
+            raise ToolchainError(
+                f"stream '{stream.name}' has elements of {stream.size_bytes:,} bytes, "
+                f"and a board's link carries up to {MOST_ELEMENT_BYTES:,}"
+            )
+
+
+def _meet_timing(
+    board: Board,
+    clock_mhz: float,
+    elaborate: Callable[[Pll], BoardDesign],
+    work: Path,
+    seeds: Sequence[int],
+    progress: Progress,
+) -> tuple[Pll, int, Placement]:
+    """Leaves the routed design in `work`."""
+    family = board.target.family.name
+    flow, misses = FLOWS[family], []
+    pins = f"top.{flow.constraints}"
+    for _ in range(_CLOCK_STEPS):
+        if (pll := nearest_pll(family, board.oscillator_mhz, clock_mhz)) is None:
+            misses.append(f"the PLL of {board.name} makes no clock as slow as {clock_mhz:.4g} MHz")
+            break
+        progress(f"elaborating for {pll.output_mhz:.4g} MHz")
+        files = board.platform().prepare(elaborate(pll), emit_src=False).files
+        (work / pins).write_text(files[pins], encoding="utf-8")
+        target = replace(board.target, clock_mhz=pll.output_mhz)
+        ffs = map_to_cells(files["top.il"], target, work, progress)
+        best_mhz = 0.0
+        for seed in seeds:
+            placed = place_and_route(
+                target, work, seed, flow.board_arguments(pins, _ROUTED), progress
+            )
+            best_mhz = max(best_mhz, fmax_mhz := min(placed.fmax_mhz.values()))
+            if fmax_mhz >= pll.output_mhz:
+                return pll, seed, replace(placed, used=placed.used + Resources(ffs=ffs))
+            if best_mhz < _HOPELESS * pll.output_mhz:
+                break
+        misses.append(f"it reached {best_mhz:.4g} MHz of {pll.output_mhz:.4g}")
+        progress(f"timing was missed: {misses[-1]}")
+        clock_mhz = best_mhz * _STEP_MARGIN
+    raise ToolchainError(f"the design does not meet timing: {'; '.join(misses)}\n  logs: {work}")
+
+
+def _publish(staging: Path, folder: Path) -> None:
+    """Replaces the last build's files and no others. The record, their seal, goes last."""
+    if (folder / RECORD).exists():
+        shutil.rmtree(folder / LOGS, ignore_errors=True)
+    shutil.copytree(staging / LOGS, folder / LOGS, dirs_exist_ok=True)
+    for path in sorted(staging.iterdir(), key=lambda path: path.name == RECORD):
+        if path.is_file():
+            path.replace(folder / path.name)
+    shutil.rmtree(staging)
+
+
+def _digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()

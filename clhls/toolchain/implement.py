@@ -1,0 +1,111 @@
+"""The two long steps: mapping a design to a family's cells, then placing and routing it."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from clhls.errors import ToolchainError
+from clhls.target import Resources, Target
+from clhls.toolchain.flows import FLOWS, YOSYS
+from clhls.toolchain.yowasp import Progress
+
+NETLIST = "netlist.json"
+"""What `map_to_cells` writes and `place_and_route` reads. Its top module is "top"."""
+
+_UTILISATION = re.compile(r"^Info:\s+(\w+):\s+(\d+)/\s*(\d+)\s+\d+%$", re.MULTILINE)
+_SELECTED = re.compile(r"^(\d+) objects\.$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Hop:
+    """One net of a critical path."""
+
+    net: str
+    cell: str
+    """The cell that the net leads to."""
+    arrival_ps: int
+
+
+@dataclass(frozen=True)
+class Placement:
+    used: Resources
+    fmax_mhz: Mapping[str, float]
+    """By clock net. Empty if the design was only packed."""
+    critical_path: tuple[Hop, ...]
+    """Of the slowest clock."""
+
+
+class DoesNotFit(ToolchainError):
+    """The design needs more of something than the part has."""
+
+
+def map_to_cells(rtlil: str, target: Target, folder: Path, progress: Progress) -> int:
+    """Gives the number of flip-flops, which not every nextpnr reports."""
+    flow = FLOWS[target.family.name]
+    flow.nextpnr.require()
+    (folder / "design.il").write_text(rtlil, encoding="utf-8")
+    dsp = " -dsp" if target.family.name == "ice40" and target.family.dsp_bits else ""
+    script = [
+        "read_rtlil design.il",
+        # Yosys heeds no_rw_check only as it finds a read port's register, as it must in Verilog.
+        "memory_nordff a:no_rw_check",
+        f"{flow.synthesis}{dsp} -top top",
+        f"write_json {NETLIST}",
+        f"select -count top/t:{flow.flip_flop.cell}*",
+    ]
+    log = folder / "yosys.log"
+    YOSYS.run(["-p", "; ".join(script)], log, "synthesizing", progress)
+    return int(_SELECTED.findall(log.read_text(encoding="utf-8"))[-1])
+
+
+def place_and_route(
+    target: Target, folder: Path, seed: int | None, arguments: Sequence[str], progress: Progress
+) -> Placement:
+    """With no seed the cells are only packed, which gives the area. Missed timing is no error."""
+    assert target.part is not None
+    flow = FLOWS[target.family.name]
+    name = "nextpnr-pack" if seed is None else f"nextpnr-seed{seed}"
+    step = "packing" if seed is None else f"placing and routing, seed {seed}"
+    log, report = folder / f"{name}.log", folder / f"{name}.json"
+    command = [*flow.part_arguments(target.part), "--json", NETLIST, "--report", report.name]
+    command += ["--freq", str(target.clock_mhz), "--timing-allow-fail", *arguments]
+    command += ["--pack-only"] if seed is None else ["--seed", str(seed)]
+    try:
+        flow.nextpnr.run(command, log, step, progress)
+    except ToolchainError:
+        if log.exists():
+            _refuse_overuse(target, log)
+        raise
+    facts = json.loads(report.read_text(encoding="utf-8"))
+    table = _UTILISATION.findall(log.read_text(encoding="utf-8"))
+    counts = (flow.sites[site] * int(used) for site, used, _ in table if site in flow.sites)
+    fmax_mhz = {clock: timing["achieved"] for clock, timing in facts.get("fmax", {}).items()}
+    return Placement(sum(counts, Resources()), fmax_mhz, _critical_path(facts, fmax_mhz))
+
+
+def _refuse_overuse(target: Target, log: Path) -> None:
+    table = _UTILISATION.findall(log.read_text(encoding="utf-8"))
+    over = [f"{used} {site} of {limit}" for site, used, limit in table if int(used) > int(limit)]
+    if over:
+        raise DoesNotFit(
+            f"the design does not fit {target.name}: it needs {', '.join(over)}\n  log: {log}"
+        ) from None
+
+
+def _critical_path(facts: Mapping[str, Any], fmax_mhz: Mapping[str, float]) -> tuple[Hop, ...]:
+    if not fmax_mhz:
+        return ()
+    clock = min(fmax_mhz, key=fmax_mhz.__getitem__)
+    hops, arrival_ns = [], 0.0
+    for path in facts["critical_paths"]:
+        if path["from"] == path["to"] == f"posedge {clock}":
+            for step in path["path"]:
+                arrival_ns += step["delay"]
+                if step["type"] == "routing":
+                    hops.append(Hop(step["net"], step["to"]["cell"], round(arrival_ns * 1000)))
+    return tuple(hops)

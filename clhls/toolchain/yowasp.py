@@ -1,0 +1,80 @@
+"""Running the open FPGA tools, which come as Python packages."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from clhls.errors import ToolchainError
+
+Progress = Callable[[str], None]
+"""Told what is happening, whenever a long step begins."""
+
+
+def quiet(step: str) -> None:
+    """The `Progress` that shows nothing."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    module: str
+    call: str
+    """A Python expression in the module that runs the tool on `sys.argv`."""
+    requirement: str
+    """What pip must install to get it."""
+    phases: Mapping[str, str] = field(default_factory=dict)
+    """Words in the tool's output that open a long phase, each with a name for the user."""
+    log_option: str | None = None
+    """Given if the tool should write the log itself."""
+
+    def require(self) -> None:
+        if importlib.util.find_spec(self.module.partition(".")[0]) is None:
+            raise ToolchainError(
+                f"{self.name} is not installed; get it with: pip install '{self.requirement}'"
+            )
+
+    def run(
+        self, arguments: Sequence[str], log: Path, step: str, progress: Progress = quiet
+    ) -> None:
+        """Run in the log's folder. A WebAssembly tool sees only paths relative to it."""
+        self.require()
+        progress(step)
+        code = f"import sys, {self.module} as tool; sys.exit(tool.{self.call})"
+        phases = {"Preparing to run": f"compiling {self.name}, once, in up to 2 minutes"}
+        phases.update(self.phases)
+        if self.log_option is not None:
+            arguments = [self.log_option, log.name, *arguments]
+        errors, line = [], ""
+        with (
+            open(os.devnull if self.log_option else log, "w", 1, "utf-8") as file,
+            subprocess.Popen(
+                [sys.executable, "-P", "-c", code, *arguments],
+                cwd=log.parent,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                encoding="utf-8",
+                errors="replace",
+            ) as process,
+        ):
+            assert process.stdout is not None
+            try:
+                for line in process.stdout:
+                    file.write(line)
+                    if "ERROR" in line:
+                        errors.append(line.strip())
+                    for words, phase in phases.items():
+                        if words in line:
+                            progress(f"{step}: {phase}")
+            except BaseException:
+                process.kill()
+                raise
+        if process.returncode != 0:
+            cause = errors[0] if errors else f"exit status {process.returncode}, {line.strip()}"
+            raise ToolchainError(f"{self.name} failed: {cause}\n  log: {log}")
