@@ -9,6 +9,9 @@ from fractions import Fraction
 
 from clhls.arith.bits import Bits, cat
 
+_PIECE_BITS = 18
+"""The commonest DSP. Results must not depend on the target, so this cannot come from it."""
+
 
 def width_for(low: int, high: int) -> int:
     """The bits that hold every integer of a range, in two's complement if any is negative."""
@@ -131,10 +134,30 @@ class Fixed:
         return Fixed.holding(product, low, high, self.point + other.point)
 
     def times(self, other: Fixed, point: int) -> Fixed:
-        """The product to `point` fraction bits, from only those bits of each factor that count."""
-        a = self.truncated(point + other.integer_bits)
-        b = other.truncated(point + self.integer_bits)
-        return (a * b).truncated(point)
+        """The product to within a few units of `point` fraction bits.
+
+        The factors are cut from the top into DSP-sized pieces, and of each pair of pieces only
+        the bits that count are multiplied.
+        """
+        step = _PIECE_BITS - (self.signed or other.signed)
+        fine = point + 1
+        terms = [
+            (a.truncated(fine + b.integer_bits) * b.truncated(fine + a.integer_bits)).truncated(
+                fine
+            )
+            for a in self._pieces(step)
+            for b in other._pieces(step)
+            if a.integer_bits + b.integer_bits > -fine
+        ]
+        product = total(terms or [self.const(0)]).truncated(point)
+        if self.signed or other.signed:
+            return product
+        return product.within(0, self.high * other.high / Fraction(2) ** (self.point + other.point))
+
+    def _pieces(self, step: int) -> list[Fixed]:
+        rest = max(self.bits.width - step - self.signed, 0)
+        lower = Fixed.of(self.bits[:rest], self.point)._pieces(step) if rest else []
+        return [self.at(self.point - rest), *lower]
 
     def negated(self, condition: Bits) -> Fixed:
         low, high = min(self.low, -self.high), max(self.high, -self.low)

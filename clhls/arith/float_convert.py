@@ -47,12 +47,7 @@ def to_integer(x: Float, width: int) -> Bits:
 
 def to_integral(x: Float) -> Bits:
     form, rounding = x.form, x.mode.rounding
-    power = Fixed.of(x.field) - form.bias
-    index_bits = form.fraction_bits.bit_length()
-    masks = [(1 << form.fraction_bits) - 1 >> k for k in range(form.fraction_bits)]
-    # The fraction's bits that are worth less than one.
-    mask = power.word(index_bits).look_up(masks, form.fraction_bits)
-    mask = power.bits[index_bits:].any().pick(0, mask)
+    mask = _fraction_mask(x)
     if rounding in ("rte", "away"):
         half = mask ^ mask >> 1
         odd = (x.bits[1 : form.precision] & half).any()
@@ -64,5 +59,28 @@ def to_integral(x: Float) -> Bits:
         grown = x.magnitude + outward.pick(mask, 0)
         reaches_one = outward & ~x.zero
     small = reaches_one.pick(x.bits.const(form.one, form.width - 1), 0)
-    magnitude = power.negative.pick(small, grown & ~mask.resized(grown.width))
+    magnitude = _power(x).negative.pick(small, grown & ~mask.resized(grown.width))
     return x.nan.pick(form.nan, cat(magnitude, x.sign))
+
+
+def is_integer(x: Float) -> Bits:
+    """An infinity counts as one."""
+    return x.zero | ~_power(x).negative & (x.fraction & _fraction_mask(x)).eq(0)
+
+
+def is_odd_integer(x: Float) -> Bits:
+    mask = _fraction_mask(x)
+    unit = cat(mask.const(1), mask) ^ mask
+    return is_integer(x) & _power(x).lt(x.form.precision) & (x.significand & unit).any() & ~x.zero
+
+
+def _power(x: Float) -> Fixed:
+    return Fixed.of(x.field) - x.form.bias
+
+
+def _fraction_mask(x: Float) -> Bits:
+    """For a magnitude of one or more, the bits of the fraction that are worth less than one."""
+    width, power = x.form.fraction_bits, _power(x).bits
+    masks = [(1 << width) - 1 >> k for k in range(width)]
+    index_bits = width.bit_length()
+    return power[index_bits:].any().pick(0, power[:index_bits].look_up(masks, width))

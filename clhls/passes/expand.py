@@ -12,10 +12,17 @@ from clhls.arith.bits import Bits
 from clhls.arith.operators import COMPOSITE, circuit, operator_name
 from clhls.ir.builder import Builder, N
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import Const, Node
-from clhls.ir.opcodes import COMMUTATIVE, Attribute, Opcode
+from clhls.ir.nodes import Const, Node, Op, walk
+from clhls.ir.opcodes import COMMUTATIVE, Attribute, MathFunction, Opcode
 from clhls.ir.rewriter import Rewriter
 from clhls.target import Target
+
+
+def expand_math(kernel: Kernel) -> Kernel:
+    """Leaves no MATH. The circuits are the same for every target, and the emulator runs them."""
+    if not any(isinstance(node, Op) and node.code is Opcode.MATH for node in walk(kernel.body)):
+        return kernel
+    return _Expander(_MathBuilder()).run(kernel)
 
 
 def expand_operators(kernel: Kernel, target: Target) -> Kernel:
@@ -46,6 +53,18 @@ class _CircuitBuilder(Builder):
             yield
         finally:
             self.inside = outer
+
+
+class _MathBuilder(_CircuitBuilder):
+    def op(self, code: Opcode, width: int, args: Sequence[Node], attr: Attribute = None) -> Node:
+        if not isinstance(attr, MathFunction):
+            return super().op(code, width, args, attr)
+        from clhls.arith.library import math_circuit  # mpmath is slow to import
+
+        with self.circuit(attr.name):
+            result = math_circuit(attr, [Bits(self, arg) for arg in args], self.span)
+        assert result.width == width, (attr.name, width, result.width)
+        return result.node
 
 
 class _OperatorBuilder(_CircuitBuilder):
