@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections import deque
 from enum import Enum
+from fractions import Fraction
 from typing import Any
 
 from clhls.diagnostics import Span
@@ -15,11 +16,12 @@ def fingerprint(*roots: object, spans: bool) -> str:
     digest = hashlib.sha256()
     numbers: dict[int, int] = {}
     waiting: deque[Any] = deque()
+    sets: deque[Any] = deque()
 
     # An object is spelt as a number and visited later, so long chains of nodes need no recursion.
     def spell(item: Any) -> str:
         match item:
-            case None | Enum() | int() | float() | str() | bytes() | range():
+            case None | Enum() | int() | float() | str() | bytes() | range() | Fraction():
                 return repr(item)
             case Span():
                 return repr(item) if spans else ""
@@ -28,7 +30,8 @@ def fingerprint(*roots: object, spans: bool) -> str:
             case dict():
                 return spell(list(item.items()))
             case set() | frozenset():
-                return f"{{{','.join(sorted(map(spell, item)))}}}"
+                sets.append(item)
+                return "set"
         if type(item).__eq__ is not object.__eq__:
             return contents(item)
         if id(item) not in numbers:
@@ -41,6 +44,8 @@ def fingerprint(*roots: object, spans: bool) -> str:
         return type(item).__name__ + spell([getattr(item, name) for name in names])
 
     digest.update(spell(roots).encode())
-    while waiting:
-        digest.update(contents(waiting.popleft()).encode())
+    while waiting or sets:
+        # Sets come last, when their members have numbers that do not depend on the set's order.
+        text = contents(waiting.popleft()) if waiting else str(sorted(map(spell, sets.popleft())))
+        digest.update(text.encode())
     return digest.hexdigest()

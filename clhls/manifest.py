@@ -44,7 +44,16 @@ BLOCK_ALIGN_BYTES = 0x100
 START = BUSY = 1
 """Bit 0 of `control`: writing it starts the kernel, and it reads 1 until the kernel is done."""
 
-_COMPONENT_ATTRIBUTES = ("m_axi", "s_axi", "irq", "signature", "metadata", "elaborate", "src_loc")
+_COMPONENT_ATTRIBUTES = (
+    "m_axi",
+    "s_axi",
+    "irq",
+    "signature",
+    "metadata",
+    "elaborate",
+    "src_loc",
+    "cores",
+)
 
 
 @dataclass(frozen=True)
@@ -115,6 +124,8 @@ class Manifest:
     bus_width: int
     address_bits: int
     """The bits of a global address that can be other than zero."""
+    baud: int | None
+    """The fastest rate of a board's serial bridge."""
     buffer_align_bytes: int
     control_address_bits: int
     registers: dict[str, int]
@@ -173,6 +184,7 @@ def describe(source: Module, options: Options, target: Target) -> Manifest:
         clock_mhz=target.clock_mhz,
         bus_width=target.bus_width,
         address_bits=target.address_bits,
+        baud=target.baud,
         buffer_align_bytes=BUFFER_ALIGN_BYTES,
         control_address_bits=(end - 1).bit_length(),
         registers=GLOBAL_REGISTERS,

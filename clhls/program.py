@@ -113,9 +113,9 @@ class Program:
 
     def component(self) -> Any:
         """A new Amaranth `wiring.Component` with the ports of the Verilog module."""
-        from clhls.backend.design import build_top
+        from clhls.backend.top import Top
 
-        return build_top(self._compilation.plan, self._manifest)
+        return Top(self._compilation.plan, self._manifest)
 
     def report(self) -> dict[str, Any]:
         """The contents of `report.json`."""

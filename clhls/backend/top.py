@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from amaranth import Cat, Const, Module, Signal, Value
@@ -10,30 +10,32 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from clhls.backend.core import Core
+from clhls.backend.kernel import build_core
+from clhls.backend.units import interconnect, queue
 from clhls.ir.nodes import Input, Role
-from clhls.ir.objects import Channel
 from clhls.manifest import FORMAT, KernelInfo, Manifest, identifier, stream_name
-from clhls.rtl_templates.arbiter import MemoryInterconnect
 from clhls.rtl_templates.axi import axi4, axi4_lite
 from clhls.rtl_templates.control import Control, Field, Launcher
-from clhls.rtl_templates.queue import Queue
+from clhls.schedule.plan import Plan
 
 
 class Top(wiring.Component):
-    """Has `s_axi` and `irq`, `m_axi` if a kernel takes a buffer, and a stream for each `io` channel.
+    """Has `s_axi`, `irq`, `m_axi` if a kernel takes a buffer, and a stream for each `io` channel.
 
-    `cores` has every compute unit of every kernel; `channels` makes a queue for each channel.
+    `monitors` gives the cores their probes, for a simulator.
     """
 
-    def __init__(
-        self,
-        manifest: Manifest,
-        cores: Sequence[Core],
-        channels: Mapping[Channel, Callable[[], Queue]],
-    ) -> None:
+    def __init__(self, plan: Plan, manifest: Manifest, *, monitors: bool = False) -> None:
+        self._plan = plan
         self._manifest = manifest
-        self.cores = cores
-        self._channels = channels
+        self.cores = [
+            build_core(each, plan.target, monitors=monitors)
+            for each in plan.kernels
+            # The copies of an autorun kernel are kernels of their own.
+            for _ in range(
+                1 if each.kernel.kind == "autorun" else each.kernel.attributes.compute_units
+            )
+        ]
         members = {
             "s_axi": In(axi4_lite(address_bits=manifest.control_address_bits)),
             "irq": Out(1),
@@ -122,7 +124,7 @@ class Top(wiring.Component):
         writers = {key: port for core in self.cores for key, port in core.sinks.items()}
         readers = {key: port for core in self.cores for key, port in core.sources.items()}
         streams = {info.name: info for info in self._manifest.streams}
-        for number, (channel, make_queue) in enumerate(self._channels.items()):
+        for number, (channel, plan) in enumerate(self._plan.channels.items()):
             for index in range(channel.count):
                 writer, reader = writers.get((channel, index)), readers.get((channel, index))
                 if writer is None and reader is None:
@@ -132,26 +134,22 @@ class Top(wiring.Component):
                     port = getattr(self, info.port)
                     writer, reader = (port, reader) if info.direction == "in" else (writer, port)
                 suffix = "" if channel.count == 1 else f"_{index}"
-                queue = make_queue()
-                m.submodules[identifier(f"channel{number}_{channel.name}{suffix}")] = queue
+                fifo = queue(plan)
+                m.submodules[identifier(f"channel{number}_{channel.name}{suffix}")] = fifo
                 if writer is not None:
-                    m.d.comb += _join(writer, queue.i)
+                    m.d.comb += _join(writer, fifo.i)
                 if reader is not None:
-                    m.d.comb += _join(queue.o, reader)
+                    m.d.comb += _join(fifo.o, reader)
 
     def _connect_memory(self, m: Module) -> None:
         readers = [port for core in self.cores for port in core.readers]
         writers = [port for core in self.cores for port in core.writers]
         atomics = [port for core in self.cores for port in core.atomics]
         if readers or writers or atomics:
-            m.submodules.interconnect = interconnect = MemoryInterconnect(
-                readers,
-                writers,
-                atomics,
-                data_bits=self._manifest.bus_width,
-                address_bits=self._manifest.address_bits,
+            m.submodules.memory = memory = interconnect(
+                readers, writers, atomics, self._plan.target
             )
-            wiring.connect(m, wiring.flipped(self.m_axi), interconnect.axi)
+            wiring.connect(m, wiring.flipped(self.m_axi), memory.axi)
 
 
 def _join(source: Any, sink: Any) -> list[Any]:

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
-from amaranth import ClockDomain, Module
+from collections.abc import Mapping
+
+from amaranth import Elaboratable, Signal
 from amaranth.back import rtlil
+from amaranth.hdl._ir import PortDirection
+from amaranth.lib import wiring
 
 from clhls.backend.top import Top
 from clhls.manifest import Manifest
@@ -14,13 +18,20 @@ _STREAM_SIGNALS = {"payload": "tdata", "valid": "tvalid", "ready": "tready"}
 
 def verilog(top: Top, manifest: Manifest) -> str:
     """The module is `manifest.name`. Streams become AXI4-Stream ports, such as `s_axis_x_tdata`."""
-    m = Module()
-    m.domains.sync = domain = ClockDomain()
-    m.submodules.design = top
     sides = {info.port: "s" if info.direction == "in" else "m" for info in manifest.streams}
-    ports = {"clk": (domain.clk, None), "rst": (domain.rst, None)}
-    for path, _, signal in top.signature.flatten(top):
+    inputs: dict[str, Signal] = {}
+    outputs: dict[str, Signal] = {}
+    for path, member, signal in top.signature.flatten(top):
         if path[0] in sides:
             path = (f"{sides[path[0]]}_axis", path[0], _STREAM_SIGNALS[path[1]])
-        ports["_".join(path)] = (signal, None)
-    return write_verilog(rtlil.convert(m, name=manifest.name, ports=ports, emit_src=False))
+        (inputs if member.flow == wiring.In else outputs)["_".join(path)] = signal
+    return write_verilog(write_rtlil(top, manifest.name, inputs, outputs))
+
+
+def write_rtlil(
+    design: Elaboratable, name: str, inputs: Mapping[str, Signal], outputs: Mapping[str, Signal]
+) -> str:
+    """With no source locations. Directions are explicit, since an output may have no driver."""
+    ports = {port: (signal, PortDirection.Input) for port, signal in inputs.items()}
+    ports |= {port: (signal, PortDirection.Output) for port, signal in outputs.items()}
+    return str(rtlil.convert(design, name=name, ports=ports, emit_src=False))

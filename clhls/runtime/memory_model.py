@@ -23,7 +23,7 @@ _PAUSE_BITS = 12
 
 def pause_threshold(stall: float) -> int:
     """A channel pauses in a cycle if its share of that cycle's random bits is below this."""
-    return round(stall * (1 << _PAUSE_BITS))
+    return int(stall * (1 << _PAUSE_BITS))
 
 
 @dataclass
@@ -39,9 +39,9 @@ class MemoryModel:
     def __init__(self, storage: bytearray, beat_bytes: int, settings: Settings) -> None:
         self._storage = storage
         self._beat_bytes = beat_bytes
-        self._latency = settings.latency
+        self._latency = int(settings.latency)
         self._threshold = pause_threshold(settings.stall)
-        self._random = settings.seed & _MASK64
+        self._random = int(settings.seed) & _MASK64
         self._now = 0
         self._shown: dict[str, int] = dict.fromkeys(("rvalid", "bvalid"), 0)
         self._reads = self._writes = 0

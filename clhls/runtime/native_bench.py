@@ -90,9 +90,9 @@ class NativeBench:
         design = (c_void_p * 4)(self._design, *(ctypes.cast(each, c_void_p) for each in functions))
         memory = (c_uint64 * 6)(
             manifest.bus_width // 8,
-            settings.latency,
+            int(settings.latency),
             pause_threshold(settings.stall),
-            settings.seed,
+            int(settings.seed),
             OUTSTANDING,
             FILLER[0],
         )

@@ -58,7 +58,7 @@ class RegisterEngine:
         self._noted.append(request)
 
     def dispatch(self) -> None:
-        """Starts the kernels that were noted. Registers that hold the right value are left alone."""
+        """Starts the kernels that were noted. A register that holds its value is left alone."""
         requests, self._noted = self._noted, []
         if not requests:
             return

@@ -1,4 +1,4 @@
-"""The two simulators as an `Engine`: the host that drives a bench's registers and reads its probes."""
+"""A simulator as an `Engine`: the host that drives a bench's registers and reads its probes."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _STRIDE_CYCLES = 20_000
 
 
 class Simulator(RegisterEngine):
-    """`storage` is the bench's global memory. `cores` is called only when a probe has to be read."""
+    """`storage` is the bench's global memory. `cores` is called only to read a probe."""
 
     def __init__(
         self,

@@ -6,61 +6,61 @@ import os
 import shlex
 import shutil
 import subprocess
-from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from clhls.errors import ToolchainError
 from clhls.toolchain.cache import cache_folder, cached
 
-COMMON_FLAGS = ("-std=c++14", "-fPIC", "-pipe", "-w")
 LIBRARY = "library.so"
+
+_FLAGS = ("-std=c++17", "-fPIC", "-shared", "-fno-strict-aliasing", "-pipe", "-w", "-s")
 
 
 def find_compiler() -> tuple[str, ...] | None:
     """The command in `CXX`, or else the first compiler on the path; None if there is none."""
-    if chosen := shlex.split(os.environ.get("CXX", "")):
-        return tuple(chosen) if shutil.which(chosen[0]) else None
-    return next(
-        ((path,) for name in ("c++", "g++", "clang++") if (path := shutil.which(name))), None
-    )
+    chosen = shlex.split(os.environ.get("CXX", ""))
+    for name, *arguments in [chosen] if chosen else [["c++"], ["g++"], ["clang++"]]:
+        if path := shutil.which(name):
+            return (os.path.abspath(path), *arguments)
+    return None
 
 
-def run_compiler(arguments: Sequence[str], folder: Path) -> str:
-    """Runs it in `folder`, and gives what it printed."""
+def compiler_version() -> str:
+    """Enough to tell one compiler from another."""
+    return _version(_compiler())
+
+
+def compile_library(source: str, folder: Path, *, optimisation: str = "-O2") -> None:
+    """Makes `LIBRARY` in the folder, from text that needs only the standard library."""
+    output = str(folder / LIBRARY)
+    _run((*_compiler(), *_FLAGS, optimisation, "-x", "c++", "-", "-o", output), source)
+
+
+def shared_library(source: str) -> Path:
+    """As `compile_library`, through the cache."""
+    ingredients = (source, compiler_version())
+    return cached("library", ingredients, partial(compile_library, source)) / LIBRARY
+
+
+def _compiler() -> tuple[str, ...]:
     if (command := find_compiler()) is None:
         raise ToolchainError(
             'the "native" simulator needs a C++ compiler, and none was found: install g++ or '
             'clang++, name one in CXX, or use the "amaranth" simulator'
         )
-    return _run((*command, *arguments), folder)
-
-
-def compiler_version() -> str:
-    """Enough to tell one compiler from another."""
-    return _version(find_compiler())
-
-
-def shared_library(source: str) -> Path:
-    """Compiles one file that needs only the standard library."""
-
-    def build(folder: Path) -> None:
-        (folder / "source.cpp").write_text(source, encoding="utf-8")
-        run_compiler([*COMMON_FLAGS, "-O2", "-shared", "source.cpp", "-o", LIBRARY], folder)
-
-    return cached("library", (source, compiler_version()), build) / LIBRARY
+    return command
 
 
 @cache
-def _version(command: tuple[str, ...] | None) -> str:
-    return f"{command} {run_compiler(['--version'], Path.home())}"
+def _version(command: tuple[str, ...]) -> str:
+    return shlex.join((*command, *_FLAGS, _run((*command, "--version"), "")))
 
 
-def _run(command: Sequence[str], folder: Path) -> str:
+def _run(command: tuple[str, ...], source: str) -> str:
     done = subprocess.run(
         command,
-        cwd=folder,
-        stdin=subprocess.DEVNULL,
+        input=source,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         encoding="utf-8",

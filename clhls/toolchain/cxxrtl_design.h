@@ -1,112 +1,111 @@
-// What turns CXXRTL's model of a design with one clock, `clk`, into a library with a C interface.
+// The C interface of a library that simulates a design with one clock, `clk`. It follows a `Model`
+// and its table of `SIGNALS`, both from cxxrtl_model.py.
+//
 // A cycle is design_settle(), after which the outputs can be read, and then design_edge().
 
-#include <cxxrtl/cxxrtl.h>
-#ifdef CLHLS_VCD
-#include <cstdio>
-#include <cxxrtl/cxxrtl_vcd.h>
-#endif
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
-namespace clhls {
-
-struct Port {
-  const char *name;
-  uint32_t *words;
-  size_t count;
-};
-
-template <size_t Bits> Port port(const char *name, cxxrtl::value<Bits> &value) {
-  return {name, value.data, value.chunks};
-}
-
-template <size_t Bits> Port port(const char *name, cxxrtl::wire<Bits> &wire) {
-  return port(name, wire.curr);
-}
-
-template <class Model> struct Design {
+struct Design {
   Model model;
-  std::vector<Port> ports;
-  // One evaluation gives both the outputs and the next state, unless logic feeds back on itself
-  // word by word. CXXRTL knows which, and says so from every eval().
-  bool one_pass = model.Model::eval();
-
-  uint32_t *find(const char *name, size_t *count) {
-    for (const Port &port : ports)
-      if (!std::strcmp(port.name, name))
-        return *count = port.count, port.words;
-    return nullptr;
-  }
-
-  void settle() {
-    if (!one_pass || recording()) {
-      model.p_clk.data[0] = 0;
-      model.step();
-      record();
-    }
-    model.prev_p_clk.data[0] = 0;
-    model.p_clk.data[0] = 1;
-    model.Model::eval();
-  }
-
-  void edge() {
-    model.Model::commit();
-    if (recording()) {
-      model.step();
-      record();
-    }
-  }
-
-#ifdef CLHLS_VCD
-  cxxrtl::debug_items items;
-  cxxrtl::vcd_writer writer;
-  std::unique_ptr<FILE, int (*)(FILE *)> file{nullptr, std::fclose};
-  uint64_t time_ps = 0, half_period_ps = 0;
-
-  bool recording() const { return bool(file); }
-
-  bool start_recording(const char *path, uint64_t period_ps) {
-    file.reset(std::fopen(path, "w"));
-    half_period_ps = period_ps / 2;
-    model.debug_info(&items, nullptr, "top ");
-    writer.timescale(1, "ps");
-    writer.add_without_memories(items);
-    return recording();
-  }
-
-  void record() {
-    if (!recording())
-      return;
-    writer.sample(time_ps);
-    time_ps += half_period_ps;
-    std::fwrite(writer.buffer.data(), 1, writer.buffer.size(), file.get());
-    writer.buffer.clear();
-  }
-#else
-  bool recording() const { return false; }
-  bool start_recording(const char *, uint64_t) { return false; }
-  void record() {}
-#endif
+  FILE *waveform;
+  Model *recorded;
+  uint64_t time_ps, half_period_ps;
 };
 
-} // namespace clhls
+// Logic that feeds back on itself, word by word, takes several passes.
+static void converge(Model &model) {
+  model.posedge_p_clk = false;
+  do
+    model.eval();
+  while (model.commit());
+}
 
-// The arguments after the first are clhls::port() calls on members of `model`.
-#define CLHLS_EXPORT(Model, ...)                                                                   \
-  using Design = clhls::Design<Model>;                                                             \
-  extern "C" {                                                                                     \
-  Design *design_create() {                                                                        \
-    Design *design = new Design;                                                                   \
-    Model &model = design->model;                                                                  \
-    design->ports = {__VA_ARGS__};                                                                 \
-    return design;                                                                                 \
-  }                                                                                                \
-  void design_destroy(Design *design) { delete design; }                                           \
-  uint32_t *design_find(Design *design, const char *name, size_t *count) {                         \
-    return design->find(name, count);                                                              \
-  }                                                                                                \
-  void design_settle(Design *design) { design->settle(); }                                         \
-  void design_edge(Design *design) { design->edge(); }                                             \
-  bool design_record(Design *design, const char *path, uint64_t period_ps) {                       \
-    return design->start_recording(path, period_ps);                                               \
-  }                                                                                                \
+static void record(Design &design, bool clock) {
+  design.model.p_clk = {clock};
+  converge(design.model);
+  fprintf(design.waveform, "#%" PRIu64 "\n", design.time_ps);
+  for (const Signal &signal : SIGNALS) {
+    const auto *now = (const uint64_t *)((char *)&design.model + signal.offset);
+    char *before = (char *)design.recorded + signal.offset;
+    const size_t size = (signal.bits + 63) / 64 * sizeof *now;
+    if (design.time_ps && !memcmp(before, now, size))
+      continue;
+    memcpy(before, now, size);
+    putc('b', design.waveform);
+    for (size_t bit = signal.bits; bit--;)
+      putc('0' + (now[bit / 64] >> bit % 64 & 1), design.waveform);
+    fprintf(design.waveform, " s%td\n", &signal - SIGNALS);
   }
+  design.time_ps += design.half_period_ps;
+}
+
+// The path is that of a signal within the design, with a dot after each module.
+static void declare(FILE *file, const Signal &signal, const char *previous) {
+  const char *name = signal.path;
+  for (const char *dot; (dot = strchr(name, '.')) && !strncmp(name, previous, dot - name + 1);)
+    previous += dot - name + 1, name = dot + 1;
+  for (; (previous = strchr(previous, '.')); previous++)
+    fputs("$upscope $end\n", file);
+  for (const char *dot; (dot = strchr(name, '.')); name = dot + 1)
+    fprintf(file, "$scope module %.*s $end\n", int(dot - name), name);
+  if (*name)
+    fprintf(file, "$var wire %zu s%td %s $end\n", signal.bits, &signal - SIGNALS, name);
+}
+
+extern "C" {
+
+Design *design_create() {
+  Design *design = (Design *)calloc(1, sizeof(Design));
+  design->model.reset();
+  return design;
+}
+
+void design_destroy(Design *design) {
+  if (design->waveform)
+    fclose(design->waveform);
+  free(design->recorded);
+  free(design);
+}
+
+// A port, as `count` 32-bit words with the lowest first; null if there is no such port.
+uint32_t *design_find(Design *design, const char *name, size_t *count) {
+  for (const Signal &signal : SIGNALS)
+    if (!strcmp(signal.path, name))
+      return *count = (signal.bits + 31) / 32, (uint32_t *)((char *)&design->model + signal.offset);
+  return nullptr;
+}
+
+void design_settle(Design *design) {
+  if (design->waveform)
+    record(*design, false);
+  else if (!Model::ONE_PASS)
+    converge(design->model);
+  design->model.posedge_p_clk = true;
+  design->model.eval();
+}
+
+void design_edge(Design *design) {
+  design->model.commit();
+  if (design->waveform)
+    record(*design, true);
+}
+
+bool design_record(Design *design, const char *path, uint64_t period_ps) {
+  FILE *file = design->waveform = fopen(path, "w");
+  if (!file)
+    return false;
+  design->recorded = (Model *)calloc(1, sizeof(Model));
+  design->half_period_ps = period_ps / 2;
+  fputs("$timescale 1 ps $end\n$scope module top $end\n", file);
+  const char *previous = "";
+  for (const Signal &signal : SIGNALS)
+    declare(file, signal, previous), previous = signal.path;
+  declare(file, {"", 0, 0}, previous);
+  fputs("$upscope $end\n$enddefinitions $end\n", file);
+  return true;
+}
+
+} // extern "C"
