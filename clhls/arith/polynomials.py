@@ -25,7 +25,7 @@ Number: TypeAlias = Any
 """A number of mpmath's, or a Python number that is exact."""
 
 _INDEX_BITS = 8
-"""The most segments, as a power of two. A quadratic may have twice as many, to save a multiplier."""
+"""The most segments, as a power of two. A quadratic may have twice as many."""
 
 _ERROR_UNITS = 4
 """More than the fit and the rounding of Horner's rule can be out by, in the last place."""

@@ -273,7 +273,7 @@ def _extreme(greater: bool, form: Format, mode: FloatMode) -> Callable[[int, int
 
 def _layouts(width: int, count: int = 1) -> tuple[Struct, Struct]:
     """The same bytes as integers and as floats."""
-    integer, real = {16: "He", 32: "If", 64: "Qd"}[width]
+    integer, real = {16: ("H", "e"), 32: ("I", "f"), 64: ("Q", "d")}[width]
     return Struct(f"<{count}{integer}"), Struct(f"<{count}{real}")
 
 

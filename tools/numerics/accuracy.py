@@ -13,6 +13,8 @@ from numpy.random import Generator
 
 from clhls.arith.library import FLOAT_ONLY, FUNCTIONS, REDUCED_POINTS, TAKES_AN_INT
 from clhls.ir.floats import FORMATS
+from clhls.ir.kernel import Kernel
+from clhls.ir.nodes import Node
 from clhls.ir.opcodes import FloatMode, MathFunction, Opcode
 from clhls.passes.expand import expand_math
 from tools.numerics.evaluate import Circuit, Words, operand, operation
@@ -184,11 +186,13 @@ class Function:
         second = 32 if self.name in TAKES_AN_INT else self.width
         return [self.width, second] if self.base.startswith(_BINARY) else [self.width]
 
-    def circuit(self, constants: dict[int, Any] | None = None, **mode: bool) -> Circuit:
+    def kernel(
+        self, constants: dict[int, Node] | None = None, flush_denormals: bool = False
+    ) -> Kernel:
         args = [(constants or {}).get(k, operand(k, width)) for k, width in enumerate(self.widths)]
         width = 32 if self.name in GIVES_AN_INT else self.width
-        function = MathFunction(self.name, FloatMode(**mode))
-        return Circuit.of(expand_math(operation(Opcode.MATH, width, args, function)))
+        function = MathFunction(self.name, FloatMode(flush_denormals=flush_denormals))
+        return expand_math(operation(Opcode.MATH, width, args, function))
 
     def operands(self, rng: Generator, count: int) -> list[Words]:
         """Every pairing of special values, then `count` random ones."""
@@ -245,7 +249,7 @@ class Function:
     def worst_error(self, count: int, seed: int = 0) -> tuple[float, list[str]]:
         """In ULPs, and the operands that give it."""
         operands = self.operands(np.random.default_rng(seed), count)
-        errors = self.errors(operands, self.circuit()(*operands))
+        errors = self.errors(operands, Circuit.of(self.kernel())(*operands))
         worst = int(np.argmax(errors))
         return float(errors[worst]), [hex(x[worst]) for x in operands]
 

@@ -1,0 +1,233 @@
+"""Reorders the float sums and products whose mode allows it. Needs unrolling and promotion first.
+
+A chain of adds becomes a balanced tree. In a reduction, one iteration's terms go through such a
+tree and are added to the oldest of D partial sums, D being the adder's latency:
+
+    partial[0].next = partial[D - 1] + tree        partial[k].next = partial[k - 1]
+
+So the recurrence has distance D, and allows an II of 1. Every partial sum starts from the
+identity, and the initial value joins them after the loop. Products are treated alike.
+
+Nothing is contracted: an FMA is larger than an add and a multiply together, and slower than the add.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+from clhls.analysis.reductions import Running, reordered_as, running_values
+from clhls.ir.floats import FORMATS
+from clhls.ir.kernel import Kernel
+from clhls.ir.nodes import (
+    TRUE,
+    Barrier,
+    Carried,
+    Const,
+    Loop,
+    Node,
+    Op,
+    Result,
+    Role,
+    Undef,
+    const,
+    launch_input,
+    undef,
+    walk,
+)
+from clhls.ir.objects import LoopHints
+from clhls.ir.opcodes import FloatMode, Opcode
+from clhls.ir.rewriter import Rewriter
+
+_RECURRENCE_DEPTH = 1000
+"""How deep a carried float counts as, so that it is the last to join a tree."""
+
+_Terms = tuple[Node, ...]
+
+
+def reassociate(kernel: Kernel, latency_cycles: Callable[[Op], int]) -> Kernel:
+    if not any(map(reordered_as, walk(kernel.body))):
+        return kernel
+    return _Reassociator(kernel, latency_cycles).run(kernel)
+
+
+class _Reassociator(Rewriter):
+    def __init__(self, kernel: Kernel, latency_cycles: Callable[[Op], int]) -> None:
+        super().__init__()
+        self._latency_cycles = latency_cycles
+        self._runs_once = kernel.kind != "ndrange"
+        self._running = running_values(kernel.body)
+        self._links = _links(kernel, self._running)
+        self._terms: dict[Node, _Terms] = {}
+        """For a running value, what it has besides its base. For a link of a chain, all it has."""
+        self._depths: dict[Node, int] = {}
+
+    def node(self, node: Node) -> Node | None:
+        if node in self._running:
+            self._terms[node] = self._running_terms(node)
+            return None
+        if isinstance(node, Op) and node.code is not Opcode.FMA and (kind := reordered_as(node)):
+            terms = tuple(term for arg in node.args for term in self._terms_of(arg))
+            if node not in self._links:
+                return self._tree(terms, *kind)
+            self._terms[node] = terms
+            return None
+        return self._noting_depth(super().node(node))
+
+    def _terms_of(self, node: Node) -> _Terms:
+        return self._terms[node] if node in self._terms else (self.value(node),)
+
+    def _running_terms(self, node: Node) -> _Terms:
+        running = self._running[node]
+        match node:
+            case Op(code=Opcode.SELECT, args=[condition, first, second]):
+                arms = self._terms[first], self._terms[second]
+                return self._chosen(self.value(condition), *arms, running)
+            case Op(code=Opcode.FMA, args=[x, y, addend]):
+                factors = self.value(x), self.value(y)
+                return *self._terms[addend], self._tree(factors, Opcode.FMUL, running.mode)
+        earlier, later = sorted(node.args, key=lambda arg: arg not in self._running)
+        return self._terms[earlier] + self._terms_of(later)
+
+    def _chosen(self, condition: Node, first: _Terms, second: _Terms, running: Running) -> _Terms:
+        """The terms that both have, and one for the rest of whichever is chosen."""
+        shared = 0
+        while shared < min(len(first), len(second)) and first[shared] is second[shared]:
+            shared += 1
+        if first == second:
+            return first
+        arms = (self._reduced(terms[shared:], running) for terms in (first, second))
+        choice = self.b.select(condition, *arms)
+        self._noting_depth(choice)
+        return *first[:shared], choice
+
+    def _reduced(self, terms: Sequence[Node], running: Running) -> Node:
+        return self._tree(terms, running.code, running.mode) if terms else _identity(running)
+
+    def _tree(self, terms: Sequence[Node], code: Opcode, mode: FloatMode) -> Node:
+        """Joins the two terms that are ready first, until there is one. Constants come before all."""
+        heap = [(self._depths.get(t, -isinstance(t, Const)), k, t) for k, t in enumerate(terms)]
+        heapq.heapify(heap)
+        for place in range(len(terms), 2 * len(terms) - 1):
+            pair = [heapq.heappop(heap)[2] for _ in range(2)]
+            joined = self.b.op(code, pair[0].width, pair, mode)
+            self._noting_depth(joined)
+            heapq.heappush(heap, (self._depths.get(joined, -1), place, joined))
+        return heap[0][2]
+
+    def _noting_depth(self, node: Node | None) -> Node | None:
+        """The depth is the number of float operations on the longest path to a value."""
+        if isinstance(node, Op):
+            deepest = max(self._depths.get(arg, 0) for arg in node.args)
+            self._depths[node] = deepest + isinstance(node.attr, FloatMode)
+        return node
+
+    def loop(self, loop: Loop) -> None:
+        pred, repeats = self.value(loop.pred), loop.repeats and self.value(loop.repeats)
+        with self.b.loop(pred, loop.hints, repeats) as copy:
+            partials = {old: self._carried(old, loop) for old in loop.carried}
+            self.body(loop.body)
+            copy.again = self.value(loop.again)
+            for old, chain in partials.items():
+                chain[0].next = (
+                    self._newest(old.next, chain) if old in self._running else self.value(old.next)
+                )
+            last: dict[Result, list[Node]] = {}
+            for result in loop.results:
+                if running := self._running.get(result.value):
+                    chain = partials[running.base]
+                    last[result] = [self._newest(result.value, chain), *chain[:-1]]
+        for result in loop.results:
+            if result in last:
+                self._conclude(result, copy, last[result])
+            else:
+                value, skipped = self.args(result)
+                self.new[result] = self.b.result(copy, value, skipped, result.name)
+
+    def _carried(self, old: Carried, loop: Loop) -> list[Carried]:
+        """The value itself, or the partial results that stand for it, the newest first."""
+        self.b.span = old.span
+        if (running := self._running.get(old)) is None:
+            new = self.new[old] = self.b.carried(self.value(old.init), old.name)
+            is_float = isinstance(old.next, Op) and isinstance(old.next.attr, FloatMode)
+            self._depths[new] = _RECURRENCE_DEPTH * is_float
+            return [new]
+        self._terms[old] = ()
+        args: list[Node] = [launch_input(Role.VALUE, k, old.width) for k in range(2)]
+        step = Op(code=running.code, width=old.width, args=args, attr=running.mode, span=old.span)
+        # Round a barrier, a whole work-group passes between one work-item's iterations.
+        has_barrier = any(isinstance(node, Barrier) for node in walk(loop.body))
+        count = 1 if has_barrier else max(self._latency_cycles(step), 1)
+        chain = [self.b.carried(_identity(running), old.name) for _ in range(count)]
+        for newer, older in pairwise(chain):
+            older.next = newer
+        return chain
+
+    def _newest(self, value: Node, chain: list[Carried]) -> Node:
+        """The oldest partial result, with what the running value has gained in this iteration."""
+        if not self._terms[value]:
+            return chain[-1]
+        running = self._running[value]
+        self.b.span = value.span
+        tree = self._reduced(self._terms[value], running)
+        newest = self.b.op(running.code, value.width, [chain[-1], tree], running.mode)
+        newest.name = running.base.name
+        return newest
+
+    def _conclude(self, result: Result, copy: Loop, last: list[Node]) -> None:
+        """Brings the partial results out of the loop, and joins them to the initial value."""
+        running = self._running[result.value]
+        init, skipped = running.base.init, result.skipped
+        self.b.span = result.value.span
+        parts = tuple(self.b.result(copy, part, _identity(running), result.name) for part in last)
+        as_if_run = skipped is init or isinstance(skipped, Undef)
+        if result in self._running:
+            terms = self._terms[init] + parts
+            self._terms[result] = (
+                terms
+                if as_if_run
+                else self._chosen(copy.pred, terms, self._terms[skipped], running)
+            )
+            return
+        if self._runs_once and self.b.depth == 0 and len(parts) > 2:
+            total = self._one_by_one(self.value(init), parts, running)
+        else:
+            total = self._reduced([self._reduced(parts, running), self.value(init)], running)
+        self.bind(
+            result, total if as_if_run else self.b.select(copy.pred, total, self.value(skipped))
+        )
+
+    def _one_by_one(self, init: Node, parts: _Terms, running: Running) -> Node:
+        """A loop with one operator, which is smaller than a tree and fast enough to run once."""
+        b = self.b
+        index_bits = (len(parts) - 1).bit_length()
+        with b.loop(TRUE, LoopHints(origin="generated"), const(index_bits, len(parts) - 1)) as loop:
+            index, total = b.carried(const(index_bits, 0)), b.carried(init, running.base.name)
+            part = parts[0]
+            for k, other in enumerate(parts[1:], 1):
+                part = b.select(b.eq(index, k), other, part)
+            index.next = b.add(index, 1)
+            total.next = b.op(running.code, init.width, [total, part], running.mode)
+        return b.result(loop, total.next, undef(init.width), running.base.name)
+
+
+def _identity(running: Running) -> Node:
+    form = FORMATS[running.base.width]
+    return const(form.width, form.sign if running.code is Opcode.FADD else form.one)
+
+
+def _links(kernel: Kernel, running: dict[Node, Running]) -> set[Node]:
+    """The adds whose only use is in another add of the same body, and likewise the multiplies."""
+    uses = Counter(arg for node in walk(kernel.body) for arg in node.args)
+    links = set()
+    for body in (kernel.body, *(n.body for n in walk(kernel.body) if isinstance(n, Loop))):
+        kinds = {
+            node: kind
+            for node in body
+            if isinstance(node, Op) and node.code is not Opcode.FMA and (kind := reordered_as(node))
+        }
+        for node, kind in kinds.items():
+            links |= {arg for arg in node.args if uses[arg] == 1 and kinds.get(arg) == kind}
+    return links - running.keys()
