@@ -8,9 +8,7 @@ from clhls.analysis.predicates import literals
 from clhls.ir import semantics
 from clhls.ir.identities.arithmetic import base_and_offset
 from clhls.ir.nodes import Carried, Const, Loop, Node, Op
-from clhls.ir.opcodes import FloatMode, Opcode
-
-_MOST_OWNERS = 8
+from clhls.ir.opcodes import Opcode
 
 
 def varying(loop: Loop) -> dict[Node, int]:
@@ -46,60 +44,6 @@ def steps(loop: Loop, inside: Container[Node]) -> dict[Node, int]:
                 continue
         found[op] = semantics.to_signed(step % (1 << op.width), op.width)
     return found
-
-
-def accumulations(loop: Loop) -> dict[Carried, dict[Op, int | None]]:
-    """The carried values that are only added to, with the operations that lead to each one's next.
-
-    The operations are in program order. Each is a select between two running values, given with
-    None, or the sum of a running value and a term, given with the term's place among its operands.
-    """
-    # A sum of two carried values may run from either, unless that one's next came earlier.
-    owners: dict[Node, list[Carried]] = {carried: [carried] for carried in loop.carried}
-    order: dict[Node, int] = {}
-    for op in loop.body:
-        if isinstance(op, Op) and (sources := _running_operands(op)):
-            first, second = (owners.get(arg, []) for arg in (sources[0], sources[-1]))
-            if op.code is Opcode.SELECT:
-                owners[op] = [carried for carried in first if carried in second]
-            else:
-                either = dict.fromkeys(first + second)
-                owners[op] = [c for c in either if c.next is op or c.next not in owners][
-                    :_MOST_OWNERS
-                ]
-            order[op] = len(order)
-    found = {}
-    for carried in loop.carried:
-        if carried.next is not carried and carried in owners.get(carried.next, []):
-            path = _path(carried, owners)
-            found[carried] = {op: path[op] for op in sorted(path, key=order.__getitem__)}
-    return found
-
-
-def _running_operands(op: Op) -> list[Node]:
-    if op.code is Opcode.SELECT:
-        return op.args[1:]
-    if op.code is Opcode.SUB:
-        return op.args[:1]
-    rounds_to_even = isinstance(op.attr, FloatMode) and op.attr.rounding == "rte"
-    return op.args if op.code is Opcode.ADD or (op.code is Opcode.FADD and rounds_to_even) else []
-
-
-def _path(carried: Carried, owners: dict[Node, list[Carried]]) -> dict[Op, int | None]:
-    path: dict[Op, int | None] = {}
-    pending = [carried.next]
-    while pending:
-        op = pending.pop()
-        if not isinstance(op, Op) or op in path:
-            continue
-        if op.code is Opcode.SELECT:
-            path[op] = None
-            pending += op.args[1:]
-        else:
-            running = 0 if carried in owners.get(op.args[0], []) else 1
-            path[op] = 1 - running
-            pending.append(op.args[running])
-    return path
 
 
 def cone(roots: Iterable[Node], inside: dict[Node, int]) -> list[Node]:

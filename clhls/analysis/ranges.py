@@ -12,8 +12,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from clhls.analysis.conditions import assuming
-from clhls.analysis.counted import accumulations, constant_step
+from clhls.analysis.counted import constant_step
 from clhls.analysis.facts import Fact, exactly, fact, mask, of_bits, trailing_ones
+from clhls.analysis.reductions import Family, Path, accumulations, family
 from clhls.analysis.transfer import transfer
 from clhls.ir.identities.arithmetic import base_and_offset
 from clhls.ir.nodes import Carried, Const, Effect, Input, Loop, Node, Op, Result, Role, Undef, walk
@@ -37,7 +38,7 @@ class Ranges:
         self._order = {node: k for k, node in enumerate(self._nodes)}
         self._facts: dict[Node, Fact] = {}
         self._loops: dict[Node, Loop] = {}
-        self._sums: dict[Carried, dict[Op, int | None]] = {}
+        self._sums: dict[Carried, Path] = {}
         self._limits: dict[Node, list[int]] = defaultdict(list)
         self._updates: dict[Carried, int] = defaultdict(int)
         self._readers: dict[Node, dict[Node, None]] = defaultdict(dict)
@@ -66,7 +67,8 @@ class Ranges:
             if isinstance(node, Loop):
                 self._loops.update(dict.fromkeys([*node.carried, *node.body], node))
                 if node.repeats:
-                    self._sums |= accumulations(node)
+                    paths = accumulations(node).items()
+                    self._sums |= {c: p for c, p in paths if Family.SUM in map(family, p)}
             elif isinstance(node, Op) and node.code in _COMPARISONS:
                 for one, other in node.args, node.args[::-1]:
                     base, offset = base_and_offset(one)
@@ -149,8 +151,6 @@ class Ranges:
     def _increment(self, carried: Carried) -> tuple[int, int]:
         added: dict[Node, tuple[int, int]] = {carried: (0, 0)}
         for op, term in self._sums[carried].items():
-            if op.code is Opcode.FADD:
-                return 0, mask(carried.width)
             if term is None:
                 x, y = added[op.args[1]], added[op.args[2]]
                 added[op] = min(x[0], y[0]), max(x[1], y[1])

@@ -74,6 +74,7 @@ class _Narrower(Rewriter):
         )
         windows = {each: self._demands.window(each) for each in (*loop.carried, *loop.results)}
         self.new.update({each: self._constant(each) for each in windows})
+        skipped = {r: self._bits(r.skipped, windows[r]) for r in loop.results if windows[r].width}
         with b.loop(pred, loop.hints, repeats) as copy:
             cores = {}
             for old in loop.carried:
@@ -85,9 +86,9 @@ class _Narrower(Rewriter):
             for old, new in cores.items():
                 new.next = self._bits(old.next, windows[old])
             copy.again = self.value(loop.again)
-            values = {r: self._bits(r.value, windows[r]) for r in loop.results if windows[r].width}
+            values = {r: self._bits(r.value, windows[r]) for r in skipped}
         for result, value in values.items():
-            core = b.result(copy, value, self._bits(result.skipped, windows[result]), result.name)
+            core = b.result(copy, value, skipped[result], result.name)
             self.new[result] = self._widened(result, core, windows[result])
 
     def _core(self, op: Op, window: Window) -> Node:

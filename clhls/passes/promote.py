@@ -77,10 +77,14 @@ def _accesses(kernel: Kernel) -> dict[Memory, list[Access]]:
     return found
 
 
-def _suits_registers(kernel: Kernel, memory: Memory, sites: list[Access]) -> bool:
-    # A task's local memory has one user, so it is as good as private.
+def has_one_user(kernel: Kernel, memory: Memory) -> bool:
+    """Whether the memory is private, or as good as that: the local memory of a task."""
     alone = memory.space is Space.LOCAL and kernel.kind != "ndrange" and memory.argument is None
-    if not (memory.space is Space.PRIVATE or alone) or memory.reuse_distance or memory.bank_of:
+    return alone or memory.space is Space.PRIVATE
+
+
+def _suits_registers(kernel: Kernel, memory: Memory, sites: list[Access]) -> bool:
+    if not has_one_user(kernel, memory) or memory.reuse_distance or memory.bank_of:
         return False
     if any(isinstance(site, Atomic) for site in sites):
         return False

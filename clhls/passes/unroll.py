@@ -9,10 +9,11 @@ from __future__ import annotations
 from collections.abc import Container, Sequence
 from dataclasses import replace
 
-from clhls.analysis.counted import accumulations, constant_step, simulated_trips
+from clhls.analysis.counted import constant_step, simulated_trips
+from clhls.analysis.reductions import accumulations, combine, family, terms
 from clhls.diagnostics import Diagnostics, error
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import TRUE, Const, Loop, Node, Op, const, walk
+from clhls.ir.nodes import TRUE, Const, Loop, Node, Op, walk
 from clhls.ir.objects import LoopHints
 from clhls.ir.opcodes import Opcode
 from clhls.passes.iterations import IterationCopier
@@ -21,11 +22,13 @@ MOST_UNROLLED_NODES = 250_000
 """How many operations one round of unrolling may copy."""
 
 
-def unroll_fully(kernel: Kernel, also: Container[Loop] = ()) -> Kernel:
+def unroll_fully(
+    kernel: Kernel, *, also: Container[Loop] = (), spare: Container[Loop] = ()
+) -> Kernel:
     """Gives the same kernel if there was no loop to unroll whose count is known."""
     if not any(loop.hints.unroll or loop in also for loop in _loops(kernel)):
         return kernel
-    unroller = _FullUnroller(also)
+    unroller = _FullUnroller(also, spare)
     unrolled = unroller.run(kernel)
     return unrolled if unroller.copied else kernel
 
@@ -50,38 +53,37 @@ class _Unroller(IterationCopier):
     def __init__(self) -> None:
         super().__init__()
         self.copied = 0
+        self.spared: Container[Loop] = ()
 
     def reserve(self, loop: Loop, copies: int) -> None:
         """Counts the copies of the loop's body against the limit."""
-        if self.copied + copies * _size(loop, unrolled=True) > MOST_UNROLLED_NODES:
+        if self.copied + copies * self._size(loop, unrolled=True) > MOST_UNROLLED_NODES:
             raise error(
                 loop.span,
                 f"cannot unroll this loop: it would make over {MOST_UNROLLED_NODES:,} operations",
                 "unroll by a small factor, as in '#pragma unroll 8'",
             )
-        self.copied += copies * _size(loop, unrolled=False)
+        self.copied += copies * self._size(loop, unrolled=False)
 
-
-def _size(loop: Loop, *, unrolled: bool) -> int:
-    """The nodes in one iteration: with the copies of inner loops that are due, or without them."""
-    size = 1 + len(loop.body)
-    for inner in loop.body:
-        if isinstance(inner, Loop) and not inner.hints.unroll:
-            size += _size(inner, unrolled=unrolled)
-        elif isinstance(inner, Loop) and unrolled:
-            known = inner.hints.unroll == "full" and isinstance(inner.repeats, Const)
-            copies = inner.repeats.value + 1 if known and isinstance(inner.repeats, Const) else 1
-            size += copies * _size(inner, unrolled=True)
-    return size
+    def _size(self, loop: Loop, *, unrolled: bool) -> int:
+        """The nodes in one iteration, with or without the due copies of inner loops."""
+        size = 1 + len(loop.body)
+        for inner in (node for node in loop.body if isinstance(node, Loop)):
+            copies = int(unrolled or not inner.hints.unroll)
+            if inner.hints.unroll == "full" and isinstance(inner.repeats, Const):
+                copies *= 1 if inner in self.spared else inner.repeats.value + 1
+            size += copies * self._size(inner, unrolled=unrolled)
+        return size
 
 
 class _FullUnroller(_Unroller):
-    def __init__(self, also: Container[Loop]) -> None:
+    def __init__(self, also: Container[Loop], spare: Container[Loop]) -> None:
         super().__init__()
-        self._also = also
+        self._also, self.spared = also, spare
 
     def loop(self, loop: Loop) -> None:
         factor = "full" if loop in self._also else loop.hints.unroll
+        factor = None if loop in self.spared else factor
         trips = factor and self._most_trips(loop, factor if isinstance(factor, int) else None)
         if isinstance(trips, int) and trips:
             self.reserve(loop, trips)
@@ -120,7 +122,7 @@ class _PartialUnroller(_Unroller):
     """The carried values run through all the copies, whether or not these take effect.
 
     That keeps predicates off the recurrences: a copy is idle only in the last iteration, after
-    which nothing but the results is used. A sum that is a result takes zero from an idle copy.
+    which nothing but the results is used. A sum that is a result takes nothing from an idle copy.
     """
 
     def __init__(self) -> None:
@@ -183,20 +185,19 @@ class _PartialUnroller(_Unroller):
         wanted = {result.value for result in loop.results}
         sums = set()
         for carried, path in accumulations(loop).items():
-            terms = {op: term for op, term in path.items() if term is not None}
-            clash = any(self._terms.get(op, term) != term for op, term in terms.items())
+            places = {op: place for op, place in path.items() if place is not None}
+            clash = any(self._terms.get(op, place) != place for op, place in places.items())
             if carried.next in wanted and constant_step(carried) is None and not clash:
-                self._terms |= terms.items()
+                self._terms |= places.items()
                 sums.add(carried.next)
         return sums
 
     def node(self, node: Node) -> Node | None:
-        args = self.args(node)
-        if isinstance(node, Op) and node in self._terms:
-            # Adding minus zero leaves every float as it was.
-            zero = const(node.width, (node.code is Opcode.FADD) << node.width - 1)
-            args[self._terms[node]] = self.b.select(self.guard, args[self._terms[node]], zero)
-        return self.copy(node, args)
+        if not isinstance(node, Op) or node not in self._terms or not (kind := family(node)):
+            return super().node(node)
+        values, place = [self.value(each) for each in terms(node)], self._terms[node]
+        values[place] = self.b.select(self.guard, values[place], kind.neutral(node.width))
+        return combine(self.b, node, *values)
 
     def last_values(self, loop: Loop) -> list[Node]:
         return self._last_values.pop(loop, None) or super().last_values(loop)

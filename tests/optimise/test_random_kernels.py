@@ -7,9 +7,11 @@ from optimise.expressions import interesting
 from optimise.random_kernels import INPUTS, Generator, outcome
 
 from clhls.diagnostics import Diagnostics
+from clhls.passes.balance import balance
 from clhls.passes.count_loops import count_loops
 from clhls.passes.dead_code import dead_code
 from clhls.passes.narrow import narrow
+from clhls.passes.parity import parity
 from clhls.passes.promote import promote
 from clhls.passes.simplify import simplify
 from clhls.passes.unroll import unroll_fully, unroll_partly
@@ -20,7 +22,7 @@ def unroll_the_rest(kernel):
 
 
 PASSES = [simplify, dead_code, count_loops, unroll_fully, promote, simplify, count_loops]
-PASSES += [unroll_the_rest, narrow, simplify, narrow]
+PASSES += [unroll_the_rest, balance, narrow, simplify, balance, narrow, parity]
 
 
 def compare(seed):

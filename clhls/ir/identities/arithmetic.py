@@ -52,6 +52,8 @@ def subtract(b: Builder, code: Opcode, x: Node, y: Node) -> Node | None:
     match x, y:
         case Const(signed=-1), _:
             return b.not_(y)
+        case Const(value=0), Op(code=Opcode.ZEXT, args=[Node(width=1) as bit]):
+            return b.resize(bit, x.width, signed=True)
         case Const(value=value), _ if y_offset:
             return b.sub(value - y_offset, y_base)
         case Op(code=Opcode.ADD, args=[p, q]), _ if y is p or y is q:
