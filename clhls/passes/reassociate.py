@@ -8,7 +8,7 @@ tree and are added to the oldest of D partial sums, D being the adder's latency:
 So the recurrence has distance D, and allows an II of 1. Every partial sum starts from the
 identity, and the initial value joins them after the loop. Products are treated alike.
 
-Nothing is contracted: an FMA is larger than an add and a multiply together, and slower than the add.
+Nothing is contracted: an FMA is larger than an add and a multiply together.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
-from clhls.analysis.reductions import Running, reordered_as, running_values
+from clhls.analysis.running import Running, reordered_as, running_values
 from clhls.ir.floats import FORMATS
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import (
@@ -107,7 +107,7 @@ class _Reassociator(Rewriter):
         return self._tree(terms, running.code, running.mode) if terms else _identity(running)
 
     def _tree(self, terms: Sequence[Node], code: Opcode, mode: FloatMode) -> Node:
-        """Joins the two terms that are ready first, until there is one. Constants come before all."""
+        """Joins the two terms that are ready first, until there is one. Constants come first."""
         heap = [(self._depths.get(t, -isinstance(t, Const)), k, t) for k, t in enumerate(terms)]
         heapq.heapify(heap)
         for place in range(len(terms), 2 * len(terms) - 1):
@@ -223,7 +223,7 @@ def _links(kernel: Kernel, running: dict[Node, Running]) -> set[Node]:
     uses = Counter(arg for node in walk(kernel.body) for arg in node.args)
     links = set()
     for body in (kernel.body, *(n.body for n in walk(kernel.body) if isinstance(n, Loop))):
-        kinds = {
+        kinds: dict[Node, tuple[Opcode, FloatMode]] = {
             node: kind
             for node in body
             if isinstance(node, Op) and node.code is not Opcode.FMA and (kind := reordered_as(node))
