@@ -1,1 +1,53 @@
-"""OpenCL C source to IR. No pycparser node leaves this package."""
+"""OpenCL C source to IR. No pycparser node leaves this package.
+
+`syntax` preprocesses and parses, `check` makes the typed `tree`, and `lower` makes IR from that.
+`library` has the built-in functions, each with its type and its lowering.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import PurePath
+
+from clhls.diagnostics import Diagnostics, Span
+from clhls.frontend import limits
+from clhls.frontend.check.program import check_program, float_mode, uses_double
+from clhls.frontend.lower.kernels import lower_program
+from clhls.frontend.problems import Invalid, Problems
+from clhls.frontend.syntax.parser import parse
+from clhls.frontend.syntax.preprocessor import preprocess, read_source
+from clhls.ir.kernel import Module
+from clhls.options import Options
+
+__all__ = ["read_source", "translate"]
+
+_FRAMES_PER_LEVEL = 10
+
+
+def translate(text: str, filename: str, options: Options, diagnostics: Diagnostics) -> Module:
+    """Raises one `CompileError` with all the errors. Warnings and remarks go to `diagnostics`."""
+    problems, start = Problems(diagnostics), Span(filename, 1)
+    with _deep_recursion(), problems.recovering():
+        tokens = preprocess(text, filename, options, problems)
+        problems.raise_if_any()
+        items, skipped_names = parse(tokens, start, problems)
+        has_double = uses_double(tokens)
+        program = check_program(items, skipped_names, options, problems, has_double=has_double)
+        problems.raise_if_any()
+        if not program.entries:
+            raise Invalid(start, "the program has no kernel", "mark a function with __kernel")
+        kernels = lower_program(program, float_mode(options), problems)
+    problems.raise_if_any()
+    return Module(PurePath(filename).stem, tuple(kernels), tuple(program.channels))
+
+
+@contextmanager
+def _deep_recursion() -> Iterator[None]:
+    usual = sys.getrecursionlimit()
+    sys.setrecursionlimit(usual + _FRAMES_PER_LEVEL * limits.TREE_DEPTH)
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(usual)

@@ -1,0 +1,176 @@
+"""Pragmas, and attributes on statements: each is honoured, or reported as ignored."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from pycparser import c_ast
+
+from clhls.diagnostics import Span
+from clhls.frontend import tree
+from clhls.frontend.check import attributes, expressions
+from clhls.frontend.check.context import Context
+from clhls.frontend.problems import Invalid, suggestion
+from clhls.frontend.syntax.keywords import AttributeGroup
+from clhls.frontend.syntax.parser import parse_expression
+from clhls.frontend.syntax.tokens import Token, spelling, split_list
+from clhls.frontend.types import Pointer
+
+# Pragmas that take one number, in which 0 leaves the choice to the compiler.
+_LIMITS = ("max_concurrency", "max_interleaving")
+_FIXED: dict[str, dict[str, Any]] = {
+    "nounroll": {"unroll": None},
+    "nofusion": {"fuse": False},
+    "disable_loop_pipelining": {"max_concurrency": 1},
+}
+_LOOP_PRAGMAS = (
+    *("unroll", "ii", "ivdep", "loop_coalesce", "speculated_iterations", "loop_fuse"),
+    *_LIMITS,
+    *_FIXED,
+)
+_EXTENSIONS = (
+    "all",
+    "cl_khr_fp64",
+    "cl_amd_fp64",
+    "cl_khr_fp16",
+    "cl_khr_byte_addressable_store",
+    *(f"cl_khr_{s}_int32_{k}_atomics" for s in ("global", "local") for k in ("base", "extended")),
+    "cl_intel_channels",
+    "cl_altera_channels",
+    "cl_intel_fpga_host_pipe",
+    "cl_intel_arbitrary_precision_integers",
+    "cl_altera_arbitrary_precision_integers",
+    "cl_intel_printf",
+    "cl_amd_printf",
+)
+_FLOAT_SETTINGS = {"reassociate": "reassociate", "reassoc": "reassociate", "contract": "contract"}
+
+
+@dataclass
+class LoopPragmas:
+    """What has been asked of the next statement."""
+
+    asked: list[tuple[str, Span]] = field(default_factory=list)
+    hints: dict[str, Any] = field(default_factory=dict)
+    ivdep: list[tuple[int | None, tree.Expr | None]] = field(default_factory=list)
+    fuse_block: bool = False
+
+    def drop(self, cx: Context) -> None:
+        """Reports that the next statement is not a loop."""
+        for name, span in self.asked:
+            follower = "block" if name == "loop_fuse" else "loop"
+            cx.problems.warn(span, f"'{name}' is ignored: no {follower} follows it")
+
+
+def apply(cx: Context, node: c_ast.Pragma, pending: LoopPragmas) -> None:
+    if isinstance(node.string, AttributeGroup):
+        _statement_attributes(cx, node.string, pending)
+        return
+    words: list[Token] = list(node.string.words)
+    match [word.text for word in words]:
+        case []:
+            pass
+        case ["OPENCL", "EXTENSION", name, ":", "enable" | "disable" as behaviour]:
+            if name not in _EXTENSIONS and behaviour == "enable":
+                hint = suggestion(name, _EXTENSIONS)
+                cx.problems.warn(words[2].span, f"extension '{name}' is not supported{hint}")
+        case ["OPENCL" | "STDC", "FP_CONTRACT", "ON" | "OFF" | "DEFAULT" as state]:
+            cx.mode = replace(cx.mode, contract=state == "ON")
+        case ["clang", "fp", *_]:
+            _float_settings(cx, words[2:], node.coord)
+        case ["clang", "loop", "unroll", "(", "full" | "enable" | "disable" as how, ")"]:
+            pending.asked.append(("unroll", node.coord))
+            pending.hints["unroll"] = None if how == "disable" else "full"
+        case ["clang", "loop", "unroll_count", *_] | ["GCC", "unroll", *_]:
+            _loop_pragma(cx, "unroll", node.coord, words[2 + (words[0].text == "clang") :], pending)
+        case [name, *_] if name in _LOOP_PRAGMAS or name == "II":
+            _loop_pragma(cx, name.lower(), node.coord, words[1:], pending)
+        case ["OPENCL" | "STDC" | "clang" | "GCC" | "HLS" | "omp", *_]:
+            message = f"'#pragma {spelling(words)[:60]}' is ignored: it is not one that clhls has"
+            cx.problems.warn(node.coord, message)
+        case [name, *_]:
+            hint = suggestion(name, [*_LOOP_PRAGMAS, "OPENCL", "once"])
+            cx.problems.warn(node.coord, f"unknown pragma '{name}' is ignored{hint}")
+
+
+def _loop_pragma(
+    cx: Context, name: str, span: Span, words: list[Token], pending: LoopPragmas
+) -> None:
+    def number(least: int) -> int:
+        return attributes.count(cx, name, span, words, least)
+
+    if words and words[-1].text == ";":
+        words = words[:-1]
+    if name == "unroll":
+        pending.hints["unroll"] = _factor(number(0)) if words else "full"
+    elif name == "ii":
+        pending.hints["ii"] = number(1)
+    elif name == "speculated_iterations":
+        pending.hints[name] = number(0)
+    elif name in _LIMITS:
+        pending.hints[name] = number(0) or None
+    elif name == "loop_coalesce":
+        pending.hints["coalesce"] = number(1) if words else 0
+    elif name == "ivdep":
+        pending.ivdep.append(_ivdep(cx, words, span))
+    else:
+        pending.hints |= _FIXED.get(name, {})
+        pending.fuse_block |= name == "loop_fuse"
+        if words:
+            cx.problems.warn(words[0].span, f"the arguments of '#pragma {name}' are ignored")
+    pending.asked.append((name, span))
+
+
+def _factor(copies: int) -> int | None:
+    return copies if copies > 1 else None
+
+
+def _clauses(words: list[Token], span: Span, usage: str) -> list[tuple[str, list[Token]]]:
+    """Splits `name(argument) name(argument) ...`."""
+    clauses = []
+    position = 0
+    while position < len(words):
+        opened = position + 1 < len(words) and words[position + 1].text == "("
+        found = split_list(words, position + 1) if opened else None
+        if found is None or len(found[0]) != 1:
+            raise Invalid(span, usage)
+        clauses.append((words[position].text, found[0][0]))
+        position = found[1]
+    return clauses
+
+
+def _ivdep(cx: Context, words: list[Token], span: Span) -> tuple[int | None, tree.Expr | None]:
+    usage = "'#pragma ivdep' takes safelen(N), array(NAME) or both"
+    safelen = array = None
+    for name, argument in _clauses(words, span, usage):
+        if name == "safelen" and safelen is None:
+            safelen = attributes.count(cx, name, span, argument)
+        elif name == "array" and array is None:
+            array = expressions.rvalue(cx, parse_expression(argument, span, cx.type_names()))
+            if not isinstance(array.type, Pointer):
+                raise Invalid(array.span, f"expected an array or a pointer, not '{array.type}'")
+        else:
+            raise Invalid(span, usage)
+    return safelen, array
+
+
+def _float_settings(cx: Context, words: list[Token], span: Span) -> None:
+    usage = "'#pragma clang fp' takes reassociate(on|off) and contract(fast|on|off)"
+    for name, argument in _clauses(words, span, usage):
+        state = spelling(argument)
+        if name not in _FLOAT_SETTINGS or state not in ("on", "off", "fast"):
+            raise Invalid(span, usage)
+        setting: dict[str, Any] = {_FLOAT_SETTINGS[name]: state != "off"}
+        cx.mode = replace(cx.mode, **setting)
+
+
+def _statement_attributes(cx: Context, group: AttributeGroup, pending: LoopPragmas) -> None:
+    given = attributes.Attributes(cx, [group])
+    if found := given.take("opencl_unroll_hint"):
+        copies = given.integers(found, [0, 1])
+        pending.hints["unroll"] = _factor(copies[0]) if copies else "full"
+        pending.asked.append((found.name, found.span))
+    if found := given.take("xcl_pipeline_loop"):
+        given.ignore(found, "every loop is pipelined; '#pragma ii N' requires an interval")
+    given.finish()

@@ -1,0 +1,54 @@
+"""Finds a built-in function by its name."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+
+from clhls.diagnostics import Span
+from clhls.frontend import tree
+from clhls.frontend.check.context import Context
+from clhls.frontend.library import (
+    casts,
+    channels,
+    integers,
+    memory,
+    printf,
+    reals,
+    relational,
+    work_items,
+)
+from clhls.frontend.library.sites import Handler, Site
+
+_UNSUPPORTED = {
+    r"(read|write)_image\w+|get_image_\w+": "there are no images; use a buffer",
+    r"(sub_group|work_group|get_sub_group|get_num_sub)_?\w+": "it is not in OpenCL C 1.2",
+    r"atomic_(fetch|load|store|exchange|compare|init|flag)\w*": "use OpenCL C 1.2's atomic_add "
+    "and the like",
+    r"(reserve|commit)_(read|write)_pipe|get_pipe_\w+": "use read_pipe and write_pipe",
+    r"enqueue_kernel": "only the host launches kernels",
+    r"malloc|calloc|free|memcpy|memset": "OpenCL C has no C library",
+}
+
+
+@cache
+def _handlers() -> dict[str, Handler]:
+    modules = (casts, channels, integers, memory, printf, reals, relational, work_items)
+    return {name: handler for module in modules for name, handler in module.handlers().items()}
+
+
+def has(name: str) -> bool:
+    return name in _handlers()
+
+
+def names() -> list[str]:
+    return list(_handlers())
+
+
+def unsupported(name: str) -> str | None:
+    """Why a function that programs may expect is missing."""
+    return next((why for pattern, why in _UNSUPPORTED.items() if re.fullmatch(pattern, name)), None)
+
+
+def call(cx: Context, name: str, arguments: list[tree.Expr], span: Span) -> tree.Expr:
+    return _handlers()[name](Site(cx, name, arguments, span))

@@ -1,0 +1,204 @@
+"""Reads and writes of variables and of memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from clhls.frontend.lower import values
+from clhls.frontend.lower.state import Lowering
+from clhls.frontend.lower.values import NULL_TAG, TAG_BITS, Reference, Scalar, Value
+from clhls.frontend.problems import Invalid
+from clhls.frontend.tree import Variable
+from clhls.frontend.types import Layout, Number, Type, alignment_at, innermost
+from clhls.ir.nodes import FALSE, Check, Const, LsuKind, Node, const
+from clhls.ir.objects import Memory, Space
+
+
+@dataclass(frozen=True)
+class InMemory:
+    pointer: Reference
+    layout: Layout
+    """From the pointer."""
+    align_bytes: int
+    """Of the pointer."""
+    volatile: bool = False
+    lsu: LsuKind | None = None
+    cache_bytes: int | None = None
+
+
+@dataclass(frozen=True)
+class InValue:
+    variable: Variable
+    layout: Layout
+    """From the start of the variable."""
+    offset_bytes: int = 0
+    temporary: Value | None = None
+    """The value of a variable that nothing can assign."""
+
+
+Place = InMemory | InValue
+
+
+def shifted(layout: Layout, offset_bytes: int) -> Layout:
+    return tuple((at + offset_bytes, leaf) for at, leaf in layout) if offset_bytes else layout
+
+
+def pointer_to(cx: Lowering, variable: Variable) -> Reference:
+    if (channel := variable.channel) is not None:
+        return Reference.to(cx.objects.tag(variable, lambda: channel))
+    space = Space.LOCAL if variable.qualifiers.space == "local" else Space.PRIVATE
+    if variable.contents is not None:
+        space = Space.CONSTANT
+    else:
+        cx.require_run_time()
+
+    def create() -> Memory:
+        return Memory(
+            name=variable.name,
+            space=space,
+            size_bytes=variable.type.size_bytes,
+            element_bytes=innermost(variable.type).size_bytes,
+            span=variable.span,
+            contents=variable.contents,
+            hints=variable.hints,
+        )
+
+    # Each inlined call has private variables of its own.
+    shared = space is not Space.PRIVATE or variable.qualifiers.space == "constant"
+    return Reference.to(cx.objects.tag(variable if shared else (cx.calls, variable), create))
+
+
+def read(cx: Lowering, place: Place) -> Value:
+    cx.charge(len(place.layout) - 1)
+    if isinstance(place, InValue):
+        variable = place.variable
+        if place.temporary is None:
+            cx.require_run_time()
+        whole = place.temporary or cx.flow.values[variable]
+        if place.layout is variable.type.layout:
+            return whole
+        return values.extract(cx.b, variable.type, whole, place.layout)
+    result = None
+    for tag, pred in targets(cx, place.pointer, place.layout, writes=False):
+        found = [_load(cx, place, tag, pred, at, leaf) for at, leaf in place.layout]
+        chosen = place.pointer.points_to(cx.b, tag)
+        result = found if result is None else values.select(cx.b, chosen, found, result)
+    return values.undefined(place.layout) if result is None else result
+
+
+def write(cx: Lowering, place: Place, value: Value) -> None:
+    cx.require_run_time()
+    cx.charge(len(value) - 1)
+    # The `hi` of three lanes names its one real lane twice; the first is the one that counts.
+    pairs = list(zip(place.layout, value, strict=True))
+    pairs = [pair for k, pair in enumerate(pairs) if not k or pair[0] != pairs[k - 1][0]]
+    if isinstance(place, InValue):
+        variable = place.variable
+        whole = list(cx.flow.values[variable])
+        cx.charge(len(whole) // 64)
+        layout, scalars = tuple(part for part, _ in pairs), [scalar for _, scalar in pairs]
+        values.insert(cx.b, variable.type, whole, layout, values.named(scalars, variable.name))
+        cx.flow.values[variable] = whole
+        return
+    for tag, pred in targets(cx, place.pointer, place.layout, writes=True):
+        for (at, leaf), scalar in pairs:
+            _store(cx, place, tag, pred, at, leaf, scalar)
+
+
+def targets(
+    cx: Lowering, pointer: Reference, layout: Layout, *, writes: bool
+) -> Iterator[tuple[int, Node]]:
+    """Each memory that an access may reach and the predicate that it does, with bounds checked."""
+    b = cx.b
+    start = min(at for at, _ in layout)
+    size_bytes = max(at + leaf.size_bytes for at, leaf in layout) - start
+    for tag in sorted(pointer.candidates or {NULL_TAG}):
+        pred = b.and_(cx.flow.pred, pointer.points_to(b, tag) if pointer.candidates else 1)
+        if pred is FALSE:
+            continue
+        cx.charge(len(layout))
+        memory = cx.objects.memory(tag)
+        offset = const(32, size_bytes) if tag == NULL_TAG else b.add(pointer.offset, start)
+        if writes and memory.space is Space.CONSTANT and tag != NULL_TAG:
+            raise Invalid(b.span, f"cannot write to '{memory.name}', which is constant")
+        known = isinstance(offset, Const) and memory.argument is None
+        if not (known and _inside(memory, offset, size_bytes)):
+            if known and tag != NULL_TAG:
+                cx.warnings.append((b.span, f"this access is outside '{memory.name}'"))
+            b.append(
+                Check(args=[pred, offset], memory=memory, size_bytes=size_bytes, writes=writes)
+            )
+        if tag != NULL_TAG:
+            yield tag, pred
+
+
+def _inside(memory: Memory, offset: Node, size_bytes: int) -> bool:
+    return isinstance(offset, Const) and offset.value + size_bytes <= (memory.size_bytes or 0)
+
+
+def _site(cx: Lowering, place: InMemory, memory: Memory, at: int) -> tuple[Node, dict[str, object]]:
+    """The offset of one scalar, and the fields of its access."""
+    offset = cx.b.add(place.pointer.offset, at)
+    align_bytes = alignment_at(place.align_bytes, at)
+    if isinstance(offset, Const):
+        align_bytes = alignment_at(align_bytes, offset.value)
+    return offset, {
+        "align_bytes": align_bytes,
+        "volatile": place.volatile and memory.space in (Space.GLOBAL, Space.LOCAL),
+        "lsu": place.lsu,
+        "cache_bytes": place.cache_bytes,
+    }
+
+
+def _load(cx: Lowering, place: InMemory, tag: int, pred: Node, at: int, leaf: Type) -> Scalar:
+    b, memory, size = cx.b, cx.objects.memory(tag), leaf.size_bytes
+    offset, fields = _site(cx, place, memory, at)
+    bits: Node
+    if memory.contents and isinstance(offset, Const) and _inside(memory, offset, size):
+        data = memory.contents[offset.value : offset.value + size]
+        bits = const(8 * size, int.from_bytes(data, "little"))
+    else:
+        bits = b.load(pred, memory, offset, 8 * size, **fields)
+    if isinstance(leaf, Number):
+        return values.loaded(b, bits, leaf)
+    candidates = _held(cx, tag)
+    if len(candidates) <= 1:
+        return Reference.among(candidates, bits)
+    return Reference(candidates, b.load(pred, _tags_of(cx, tag), offset, TAG_BITS, **fields), bits)
+
+
+def _store(
+    cx: Lowering, place: InMemory, tag: int, pred: Node, at: int, leaf: Type, scalar: Scalar
+) -> None:
+    b, memory = cx.b, cx.objects.memory(tag)
+    offset, fields = _site(cx, place, memory, at)
+    if isinstance(scalar, Node):
+        b.store(pred, memory, offset, values.stored(b, scalar, leaf), **fields)
+        return
+    cx.objects.observe(("held", tag), scalar.candidates)
+    b.store(pred, memory, offset, scalar.offset, **fields)
+    if len(_held(cx, tag)) > 1:
+        b.store(pred, _tags_of(cx, tag), offset, scalar.tag, **fields)
+
+
+def _held(cx: Lowering, tag: int) -> frozenset[int]:
+    """The objects that the pointers kept in a memory can lead to."""
+    memory = cx.objects.memory(tag)
+    if memory.space in (Space.GLOBAL, Space.CONSTANT):
+        message = f"pointers cannot be kept in '{memory.name}', which is outside the kernel"
+        raise Invalid(cx.b.span, message, "keep an index instead")
+    return cx.objects.assume(("held", tag))
+
+
+def _tags_of(cx: Lowering, tag: int) -> Memory:
+    """A pointer in memory is its offset. Its tag is at the same place in this second memory."""
+    memory = cx.objects.memory(tag)
+    twin = cx.objects.tag(("tags", tag), lambda: replace(memory, name=f"{memory.name}_object"))
+    return cx.objects.memory(twin)
+
+
+def memories_of(cx: Lowering, tag: int) -> list[Memory]:
+    """A variable's memory, and that of its pointers' tags if it needs one."""
+    twins = [_tags_of(cx, tag)] if len(cx.objects.assume(("held", tag))) > 1 else []
+    return [cx.objects.memory(tag), *twins]

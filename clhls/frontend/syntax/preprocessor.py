@@ -1,0 +1,221 @@
+"""The preprocessor's directives (C99 6.10)."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from clhls.diagnostics import NOWHERE, Span
+from clhls.frontend import limits
+from clhls.frontend.problems import Fatal, Invalid, Problems, suggestion
+from clhls.frontend.syntax import conditions
+from clhls.frontend.syntax.macros import Macros
+from clhls.frontend.syntax.tokens import Token, spelling, tokenize
+from clhls.options import Options
+
+_HEADERS = Path(__file__).parent
+_CONDITIONALS = ("if", "ifdef", "ifndef", "elif", "else", "endif")
+_DIRECTIVES = (*_CONDITIONALS, "define", "undef", "include", "pragma", "error", "warning", "line")
+_UNEXPANDED_PRAGMAS = ("OPENCL", "STDC", "GCC")
+
+
+def read_source(path: str | Path) -> str:
+    """A source file's text, cut short if it is past the limit. Comments may be in any encoding."""
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        return file.read(limits.SOURCE_CHARACTERS + 1)
+
+
+def preprocess(text: str, filename: str, options: Options, problems: Problems) -> list[Token]:
+    """The program's tokens. Each pragma is one token of kind "pragma"."""
+    return _Preprocessor(options, problems).run(text, filename)
+
+
+@dataclass
+class _Conditional:
+    start: Token
+    active: bool
+    decided: bool
+    """No later branch can be taken."""
+    in_else: bool = False
+
+
+@dataclass
+class _File:
+    name: str
+    depth: int
+    conditionals: list[_Conditional] = field(default_factory=list)
+    renumbered: tuple[str, int] | None = None
+    """After `#line`: the name to show, and what to add to line numbers."""
+
+    @property
+    def active(self) -> bool:
+        return not self.conditionals or self.conditionals[-1].active
+
+
+class _Preprocessor:
+    def __init__(self, options: Options, problems: Problems) -> None:
+        self._options = options
+        self._problems = problems
+        self._macros = Macros(problems)
+        self._once: set[str] = set()
+        self._characters = 0
+        self._includes = 0
+
+    def run(self, text: str, filename: str) -> list[Token]:
+        self._predefine()
+        tokens = self._macros.expand(self._tokens(text, _File(filename, 0), ()))
+        return [self._operator(t, tokens) if t.text == "_Pragma" else t for t in tokens]
+
+    def _predefine(self) -> None:
+        text = read_source(_HEADERS / "predefined.h")
+        if self._options.fast_relaxed_math:
+            text += "#define __FAST_RELAXED_MATH__ 1"
+        for line in tokenize(text, NOWHERE.file):
+            self._macros.define(line[2], line[3:])
+        for definition in self._options.defines:
+            name, equals, value = definition.partition("=")
+            text = f"#define {name} {value if equals else 1}"
+            with self._problems.recovering():
+                _, directive, *rest = next(tokenize(text, "<command line>"))
+                self._macros.define(_macro_name(directive, rest), rest[1:])
+
+    def _tokens(self, text: str, file: _File, via: tuple[tuple[str, Span], ...]) -> Iterator[Token]:
+        """A file's tokens, not yet expanded. Directives take effect as they are passed."""
+        self._admit(text, Span(file.name, 1, via=via))
+        for line in tokenize(text, file.name, via):
+            if line[0].text != "#":
+                if file.active:
+                    yield from _renumbered(line, file)
+            elif len(line) > 1:
+                with self._problems.recovering():
+                    yield from self._directive(file, line)
+        if file.conditionals:
+            start = file.conditionals[-1].start
+            raise Fatal(start.span, f"this #{start.text} has no #endif")
+
+    def _admit(self, text: str, start: Span) -> None:
+        self._characters += len(text)
+        if self._characters > limits.SOURCE_CHARACTERS:
+            limit = f"{limits.SOURCE_CHARACTERS:,} characters"
+            raise Fatal(start, f"the source and its headers are past the limit of {limit}")
+        if "\0" in text:
+            message = "the file holds NUL bytes, so it is UTF-16 or is not text"
+            raise Fatal(start, message, "save it as UTF-8")
+
+    def _directive(self, file: _File, line: list[Token]) -> Iterator[Token]:
+        _, name, *rest = _renumbered(line, file)
+        if name.text in _CONDITIONALS:
+            self._conditional(file, name, rest)
+            return
+        if not file.active:
+            return
+        match name.text:
+            case "define":
+                self._macros.define(_macro_name(name, rest), rest[1:])
+            case "undef":
+                self._macros.undefine(_macro_name(name, rest).text)
+            case "include":
+                yield from self._include(file, name, rest)
+            case "pragma" if spelling(rest) == "once":
+                self._once.add(os.path.realpath(file.name))
+            case "pragma":
+                yield self._pragma(name.span, rest)
+            case "error":
+                raise Fatal(name.span, f"#error {spelling(rest)}")
+            case "warning":
+                self._problems.warn(name.span, f"#warning {spelling(rest)}")
+            case _ if name.text == "line" or name.kind == "number":
+                words = list(self._macros.expand(rest)) if name.text == "line" else [name, *rest]
+                _renumber(file, name, words, line[-1].span.line + 1)
+            case _:
+                hint = suggestion(name.text, _DIRECTIVES)
+                raise Invalid(name.span, f"unknown directive '#{name.text}'{hint}")
+
+    def _conditional(self, file: _File, name: Token, rest: list[Token]) -> None:
+        if name.text.startswith("if"):
+            file.conditionals.append(_Conditional(name, active=False, decided=not file.active))
+        elif not file.conditionals:
+            raise Invalid(name.span, f"#{name.text} without #if")
+        current = file.conditionals[-1]
+        if name.text == "endif":
+            file.conditionals.pop()
+            return
+        if current.in_else:
+            raise Invalid(name.span, f"#{name.text} after #else")
+        current.in_else = name.text == "else"
+        current.active = not current.decided and self._holds(name, rest)
+        current.decided |= current.active
+
+    def _holds(self, name: Token, rest: list[Token]) -> bool:
+        if name.text == "else":
+            return True
+        if name.text in ("ifdef", "ifndef"):
+            return (_macro_name(name, rest).text in self._macros) == (name.text == "ifdef")
+        try:
+            return conditions.holds(list(self._macros.expand(rest, condition=True)), name.span)
+        except RecursionError:
+            raise Fatal(name.span, "the condition is nested too deeply") from None
+
+    def _include(self, file: _File, directive: Token, rest: list[Token]) -> Iterator[Token]:
+        words = list(self._macros.expand(rest)) if rest and rest[0].kind == "name" else rest
+        if not (match := re.match(r'"([^"]+)"|<([^>]+)>', spelling(words))):
+            raise Fatal(directive.span, 'expected "FILE" or <FILE> after #include')
+        span, name = rest[0].span, match[1] or match[2]
+        self._includes += 1
+        if file.depth >= limits.INCLUDE_DEPTH:
+            raise Fatal(span, f"#include nests past the limit of {limits.INCLUDE_DEPTH} files")
+        if self._includes > limits.INCLUDES:
+            raise Fatal(span, f"#include is used past the limit of {limits.INCLUDES:,} times")
+        folders = [os.path.dirname(file.name), *self._options.include_dirs, str(_HEADERS)]
+        if match[2]:
+            folders.append(folders.pop(0))
+        paths = (os.path.join(folder, name.replace("\\", "/")) for folder in folders)
+        if (path := next(filter(os.path.isfile, paths), None)) is None:
+            raise Fatal(span, f"cannot find the header '{name}'", "name its folder with -I")
+        if os.path.realpath(path) in self._once:
+            return
+        try:
+            text = read_source(path)
+        except OSError as problem:
+            raise Fatal(span, f"cannot read '{path}': {problem.strerror}") from None
+        via = (("included from here", span), *span.via[:3])
+        yield from self._tokens(text, _File(path, file.depth + 1), via)
+
+    def _pragma(self, span: Span, words: list[Token]) -> Token:
+        """Macros expand in a pragma's arguments, but not in its name."""
+        if words and words[0].text not in _UNEXPANDED_PRAGMAS:
+            words = [words[0], *self._macros.expand(words[1:])]
+        return Token("pragma", "#pragma", words[0].span if words else span, words=tuple(words))
+
+    def _operator(self, operator: Token, tokens: Iterator[Token]) -> Token:
+        opening, string, closing = (next(tokens, operator) for _ in range(3))
+        if (opening.text, string.kind, closing.text) != ("(", "string", ")"):
+            raise Fatal(operator.span, "_Pragma takes one string in parentheses")
+        text = re.sub(r'\\(["\\])', r"\1", string.text[1:-1])
+        words = next(tokenize(text, operator.span.file), [])
+        return self._pragma(operator.span, [replace(word, span=operator.span) for word in words])
+
+
+def _macro_name(directive: Token, rest: list[Token]) -> Token:
+    if not rest or rest[0].kind != "name" or rest[0].text == "defined":
+        span = rest[0].span if rest else directive.span
+        raise Invalid(span, f"expected the name of a macro after #{directive.text}")
+    return rest[0]
+
+
+def _renumber(file: _File, directive: Token, words: list[Token], next_line: int) -> None:
+    if not words or not re.fullmatch(r"[0-9]{1,10}", words[0].text):
+        raise Invalid(directive.span, "expected a line number after #line")
+    named = len(words) > 1 and words[1].kind == "string"
+    name = words[1].text[1:-1] if named else directive.span.file
+    file.renumbered = name, int(words[0].text) - next_line
+
+
+def _renumbered(line: list[Token], file: _File) -> list[Token]:
+    if file.renumbered is None:
+        return line
+    name, shift = file.renumbered
+    return [replace(t, span=replace(t.span, file=name, line=t.span.line + shift)) for t in line]
