@@ -54,8 +54,7 @@ def test_every_group_is_dealt_once_and_every_unit_is_stopped():
 
 def test_equal_units_get_equal_shares_and_a_slow_one_gets_less():
     assert [len(words) - 1 for words in deal([(6,)], (1, 1, 1))[0]] == [2, 2, 2]
-    fast, slow = (len(words) - 1 for words in deal([(40,)], (4, 36))[0])
-    assert (fast + slow, slow) == (40, 5)
+    assert [len(words) - 1 for words in deal([(40,)], (4, 36))[0]] == [36, 4]
 
 
 def test_bad_parameters_are_named():
