@@ -9,6 +9,18 @@ from clhls.boards.families import describe_part
 from clhls.rtl_templates.sdram import SdramChip
 from clhls.target import Part, Resources, Target
 
+__all__ = [
+    "BUS_WIDTH",
+    "BlockRam",
+    "Board",
+    "Programmer",
+    "SdramChip",
+    "Spram",
+    "iceprog",
+    "open_fpga_loader",
+]
+"""What a board file may use."""
+
 BUS_WIDTH = 32
 
 
@@ -86,6 +98,11 @@ class Board:
             raise ValueError(f"an {self.part.device} has no SPRAM")
         if isinstance(self.memory, SdramChip) and self.target.family.name != "ecp5":
             raise ValueError(f"SDRAM is supported on an ECP5, not on an {self.part.device}")
+        if self.reserved.brams > self.target.capacity.brams:
+            raise ValueError(
+                f"the memory takes {self.reserved.brams} block RAMs, "
+                f"but an {self.part.device} has {self.target.capacity.brams}"
+            )
         if self.clock_mhz <= 0 or self.baud <= 0:
             raise ValueError(f"the rates must be positive, not {self.clock_mhz} and {self.baud}")
 

@@ -70,7 +70,8 @@ class Circuit:
         return Instance(cell, ("p", table, PARITY), ("o", out, output), *ports)
 
     def adds(self, a: Any, b: Any, bits: int) -> Any:
-        a, b = Cat(a, b, a)[: max(bits, len(a))], Cat(self.shuffled(Cat(b, a, b)))
+        a, b = (value.replicate(max(1, bits // len(value))) for value in (a, b))
+        b = Cat(self.shuffled(b))
         return Cat((a[i : i + bits] + b[i : i + bits])[:bits] for i in range(0, len(a), bits))
 
     def product(self, a: Any, b: Any) -> Any:

@@ -19,10 +19,10 @@ from clhls.manifest import Manifest
 from clhls.rtl_templates.link_pipes import MOST_ELEMENT_BYTES
 from clhls.rtl_templates.sdram import SdramChip
 from clhls.rtl_templates.uart import link_rate
-from clhls.target import Resources
+from clhls.target import Resources, Target
 from clhls.toolchain.fit import check_fit
 from clhls.toolchain.flows import FLOWS
-from clhls.toolchain.implement import Placement, map_to_cells, place_and_route
+from clhls.toolchain.implement import Placement, Unroutable, map_to_cells, place_and_route
 from clhls.toolchain.yowasp import Progress, quiet
 
 FORMAT = 1
@@ -120,7 +120,7 @@ def build_board(
         sha256=_digest(bitstream),
         requested_clock_mhz=manifest.clock_mhz,
         clock_mhz=round(pll.output_mhz, 4),
-        fmax_mhz=round(min(placement.fmax_mhz.values()), 2),
+        fmax_mhz=round(placement.slowest_mhz, 2),
         seed=seed,
         baud=link_rate(board.baud, pll.output_mhz)[0],
         **asdict(placement.used),
@@ -175,20 +175,33 @@ def _meet_timing(
         (work / pins).write_text(files[pins], encoding="utf-8")
         target = replace(board.target, clock_mhz=pll.output_mhz)
         ffs = map_to_cells(files["top.il"], target, work, progress)
-        best_mhz = 0.0
-        for seed in seeds:
-            placed = place_and_route(
-                target, work, seed, flow.board_arguments(pins, _ROUTED), progress
-            )
-            best_mhz = max(best_mhz, fmax_mhz := min(placed.fmax_mhz.values()))
-            if fmax_mhz >= pll.output_mhz:
-                return pll, seed, replace(placed, used=placed.used + Resources(ffs=ffs))
-            if best_mhz < _HOPELESS * pll.output_mhz:
-                break
-        misses.append(f"it reached {best_mhz:.4g} MHz of {pll.output_mhz:.4g}")
+        seed, placed = _try_seeds(
+            target, work, seeds, flow.board_arguments(pins, _ROUTED), progress
+        )
+        if placed.slowest_mhz >= pll.output_mhz:
+            return pll, seed, replace(placed, used=placed.used + Resources(ffs=ffs))
+        misses.append(f"it reached {placed.slowest_mhz:.4g} MHz of {pll.output_mhz:.4g}")
         progress(f"timing was missed: {misses[-1]}")
-        clock_mhz = best_mhz * _STEP_MARGIN
+        clock_mhz = placed.slowest_mhz * _STEP_MARGIN
     raise ToolchainError(f"the design does not meet timing: {'; '.join(misses)}\n  logs: {work}")
+
+
+def _try_seeds(
+    target: Target, work: Path, seeds: Sequence[int], arguments: list[str], progress: Progress
+) -> tuple[int, Placement]:
+    """The best. If it meets timing it was also the last, so its routed design is in `work`."""
+    placements: dict[int, Placement] = {}
+    for seed in seeds:
+        try:
+            placements[seed] = place_and_route(target, work, seed, arguments, progress)
+        except Unroutable:
+            if seed == seeds[-1] and not placements:
+                raise
+            continue
+        best_mhz = max(placed.slowest_mhz for placed in placements.values())
+        if not _HOPELESS * target.clock_mhz <= best_mhz < target.clock_mhz:
+            break
+    return max(placements.items(), key=lambda pair: pair[1].slowest_mhz)
 
 
 def _publish(staging: Path, folder: Path) -> None:

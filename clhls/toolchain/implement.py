@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,9 @@ NETLIST = "netlist.json"
 """What `map_to_cells` writes and `place_and_route` reads. Its top module is "top"."""
 
 _UTILISATION = re.compile(r"^Info:\s+(\w+):\s+(\d+)/\s*(\d+)\s+\d+%$", re.MULTILINE)
+_ROUTER_ROW = re.compile(r"Info: +(\d+) \|[ \d]+\|[ \d]+\| +(\d+)\|")
+_ROUTER_PATIENCE = 300_000
+"""Iterations in which the connections that remain reach no new low."""
 _SELECTED = re.compile(r"^(\d+) objects\.$", re.MULTILINE)
 
 
@@ -39,9 +43,36 @@ class Placement:
     critical_path: tuple[Hop, ...]
     """Of the slowest clock."""
 
+    @property
+    def slowest_mhz(self) -> float:
+        return min(self.fmax_mhz.values())
+
 
 class DoesNotFit(ToolchainError):
     """The design needs more of something than the part has."""
+
+
+class Unroutable(ToolchainError):
+    """The router has stopped getting anywhere. Another seed may do better."""
+
+
+class _RouterWatch:
+    """nextpnr never gives up by itself."""
+
+    def __init__(self, log: Path) -> None:
+        self._log = log
+        self._fewest_arcs, self._reached_at = math.inf, 0
+
+    def __call__(self, line: str) -> None:
+        if row := _ROUTER_ROW.match(line):
+            iteration, arcs = map(int, row.groups())
+            if arcs < self._fewest_arcs:
+                self._fewest_arcs, self._reached_at = arcs, iteration
+            elif iteration - self._reached_at > _ROUTER_PATIENCE:
+                raise Unroutable(
+                    f"the router is stuck with {arcs:,} connections to go; try another seed or a "
+                    f"smaller design\n  log: {self._log}"
+                )
 
 
 def map_to_cells(rtlil: str, target: Target, folder: Path, progress: Progress) -> int:
@@ -76,7 +107,7 @@ def place_and_route(
     command += ["--freq", str(target.clock_mhz), "--timing-allow-fail", *arguments]
     command += ["--pack-only"] if seed is None else ["--seed", str(seed)]
     try:
-        flow.nextpnr.run(command, log, step, progress)
+        flow.nextpnr.run(command, log, step, progress, _RouterWatch(log))
     except ToolchainError:
         if log.exists():
             _refuse_overuse(target, log)

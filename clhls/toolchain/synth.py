@@ -31,7 +31,7 @@ class Synthesis:
     @property
     def fmax_by_seed(self) -> dict[int, float]:
         return {
-            seed: round(min(placement.fmax_mhz.values()), 2)
+            seed: round(placement.slowest_mhz, 2)
             for seed, placement in self.placements.items()
             if placement.fmax_mhz
         }

@@ -40,9 +40,17 @@ class Tool:
             )
 
     def run(
-        self, arguments: Sequence[str], log: Path, step: str, progress: Progress = quiet
+        self,
+        arguments: Sequence[str],
+        log: Path,
+        step: str,
+        progress: Progress = quiet,
+        watch: Callable[[str], None] = quiet,
     ) -> None:
-        """Run in the log's folder. A WebAssembly tool sees only paths relative to it."""
+        """Run in the log's folder. A WebAssembly tool sees only paths relative to it.
+
+        `watch` is given each line of the output, and may raise an error to end the tool.
+        """
         self.require()
         progress(step)
         code = f"import sys, {self.module} as tool; sys.exit(tool.{self.call})"
@@ -67,6 +75,7 @@ class Tool:
             try:
                 for line in process.stdout:
                     file.write(line)
+                    watch(line)
                     if "ERROR" in line:
                         errors.append(line.strip())
                     for words, phase in phases.items():
