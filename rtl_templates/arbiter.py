@@ -115,7 +115,8 @@ class MemoryInterconnect(wiring.Component):
         place = address[exact_log2(least_bytes) : exact_log2(self._beat_bytes)]
         routes, room = self._routes(m, "read", ports, Cat(turns.index, place))
 
-        vacant, free = Signal(), Signal()
+        vacant = Signal()
+        free = Signal()
         m.d.comb += [vacant.eq(~axi.arvalid | axi.arready), free.eq(vacant & room)]
         m.d.comb += [turns.done.eq(free), routes.i.valid.eq(free & turns.chosen)]
         for port, granted in zip(ports, turns.grant, strict=True):
@@ -124,7 +125,8 @@ class MemoryInterconnect(wiring.Component):
             m.d.sync += axi.arvalid.eq(room & turns.chosen)
         self._hold(m, vacant, araddr=self._beat_of(address), arlen=length)
 
-        arrived, beat = Signal(), Signal(len(axi.rdata), reset_less=True)
+        arrived = Signal()
+        beat = Signal(len(axi.rdata), reset_less=True)
         m.d.sync += [arrived.eq(axi.rvalid), beat.eq(axi.rdata)]
         m.d.sync += routes.o.ready.eq(axi.rvalid & axi.rlast)
         owner, place = routes.o.payload[: len(turns.index)], routes.o.payload[len(turns.index) :]
@@ -151,8 +153,12 @@ class MemoryInterconnect(wiring.Component):
         routes, room = self._routes(m, "write", ports, turns.index)
 
         left = Signal(len(length), reset_less=True)
-        inside, last = Signal(), Signal()
-        aw_vacant, w_vacant, free, starts = Signal(), Signal(), Signal(), Signal()
+        inside = Signal()
+        last = Signal()
+        aw_vacant = Signal()
+        w_vacant = Signal()
+        free = Signal()
+        starts = Signal()
         m.d.comb += [
             aw_vacant.eq(~axi.awvalid | axi.awready),
             w_vacant.eq(~axi.wvalid | axi.wready),

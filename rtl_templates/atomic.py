@@ -148,7 +148,9 @@ class AtomicEngine(wiring.Component):
     def _start(self, m: Module, taken: Any, in_flight: Tally) -> Any:
         """Reads the word, unless it is `chained` to the request before."""
         word = taken.payload.word
-        last, same, clashes = Signal.like(word), Signal(), Signal()
+        last = Signal.like(word)
+        same = Signal()
+        clashes = Signal()
         next_up = registered(m, "next_up", taken, taken.payload.shape(), taken.payload)
         request = next_up.payload
 
@@ -190,7 +192,8 @@ class AtomicEngine(wiring.Component):
         ]
 
         # `value` is the word as the latest request left it, or as it was `loaded` for the next.
-        value, loaded = Signal(32, reset_less=True), Signal()
+        value = Signal(32, reset_less=True)
+        loaded = Signal()
         word = Signal.like(request.word, reset_less=True)
         write = self.writer.address
         known = waiting.payload.chained | loaded

@@ -34,8 +34,9 @@ def counted_up(value: Value) -> Value:
 class Gatherer(wiring.Component):
     """Merges each word that `follows` into the burst before it, if that has not left yet.
 
-    A burst is offered at once unless `more` says that words may be on their way, and after
-    `linger_cycles` at the latest. It keeps growing while it waits to be taken. Latency 1, one word
+    A burst is offered at once unless `more` says that words may be on their way and its block
+    has room for them, and after `linger_cycles` at the latest.
+    It keeps growing while it waits to be taken. Latency 1, one word
     a cycle whether or not it merges. `ready` passes through combinationally.
     """
 
@@ -58,7 +59,8 @@ class Gatherer(wiring.Component):
         if self._linger_cycles:
             m.submodules.timer = timer = Timer(self._linger_cycles)
             offered = Signal()
-            m.d.sync += offered.eq(o.valid & ~o.ready)
+            ends_block = i.payload.word[: len(burst.length)].all()
+            m.d.sync += offered.eq(o.valid & ~o.ready | fires(i) & ends_block)
             m.d.comb += timer.restart.eq(~self.busy | fires(o))
             m.d.comb += due.eq(offered | timer.expired | ~self.more)
 

@@ -42,10 +42,12 @@ class WordSource(wiring.Component):
 class Fetcher(WordSource):
     """Reads each word from memory, once there is `room` for it. One word a cycle.
 
-    Making bursts adds a cycle of latency, and up to `linger_cycles` while `more` is high.
+    If it is `buffered` or makes bursts, an address waits for the bus in a register. That adds a
+    cycle of latency, and up to `linger_cycles` while `more` is high.
     """
 
-    def __init__(self, words: Words, room: Room, linger_cycles: int = 0) -> None:
+    def __init__(self, words: Words, room: Room, linger_cycles: int, *, buffered: bool) -> None:
+        self._buffered = buffered or words.burst_words > 1
         self._room = room
         self._linger_cycles = linger_cycles
         super().__init__(words, exact_log2(words.burst_words))
@@ -58,7 +60,7 @@ class Fetcher(WordSource):
         m.d.comb += [arrivals.i.valid.eq(self.bus.arrived), arrivals.i.payload.eq(self.bus.data)]
         join(m, arrivals.o, self.words)
 
-        if self.traffic.burst_words > 1:
+        if self._buffered:
             m.submodules.gatherer = gatherer = Gatherer(self.traffic, self._linger_cycles)
             sink = gatherer.i
             m.d.comb += [sink.payload.eq(self.wanted.payload), gatherer.more.eq(self.more)]
@@ -96,7 +98,10 @@ class Prefetcher(WordSource):
         # `spare` counts the words that have been asked for and are not claimed yet.
         spare = Signal(range(self._ahead_words + self.traffic.burst_words + 1))
         cursor = Signal(self.traffic.index_bits, reset_less=True)
-        running, started, in_burst, some = Signal(), Signal(), Signal(), Signal()
+        running = Signal()
+        started = Signal()
+        in_burst = Signal()
+        some = Signal()
         continues = started | wanted.payload.follows
         stale = wanted.valid & ~continues
         m.d.comb += [
@@ -174,7 +179,8 @@ class Cache(WordSource):
         write, read = tags.write_port(), tags.read_port()
 
         cycle = Cycle(1 << self._line_bits)
-        sweeping, swept = Signal(init=1), Signal(self._line_bits)
+        sweeping = Signal(init=1)
+        swept = Signal(self._line_bits)
         with m.If(sweeping):
             m.d.sync += swept.eq(cycle.after(swept))
             m.d.sync += sweeping.eq(swept != cycle.nth((1 << self._line_bits) - 1))
@@ -207,7 +213,8 @@ class Cache(WordSource):
         )
         write, read = lines.write_port(), lines.read_port()
         fetched, lookup = self._fetcher.words, lookups.payload
-        reading, line = Signal(), Signal(self._line_bits, reset_less=True)
+        reading = Signal()
+        line = Signal(self._line_bits, reset_less=True)
 
         # A miss may not overwrite a line that the lookup before it has yet to read.
         writable = ~(reading & (line == lookup.line))

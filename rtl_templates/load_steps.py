@@ -89,9 +89,13 @@ class Splitter(wiring.Component):
     def _many_words(self, m: Module, last: Signal, held: Signal) -> None:
         element, request = self._element, self.i.payload
         count = range(element.span + 1)
-        valid, advance = Signal(), Signal()
-        enable, near = Signal(reset_less=True), Signal(reset_less=True)
-        needed, had, moved = (Signal(count, name=n, reset_less=True) for n in ("need", "had", "by"))
+        valid = Signal()
+        advance = Signal()
+        enable = Signal(reset_less=True)
+        near = Signal(reset_less=True)
+        needed = Signal(count, reset_less=True)
+        had = Signal(count, reset_less=True)
+        moved = Signal(count, reset_less=True)
         end = Signal(element.place_bits, reset_less=True)
 
         distance = Signal.like(last)
@@ -104,7 +108,8 @@ class Splitter(wiring.Component):
             m.d.sync += [needed.eq((last_granule >> element.place_bits) + 1), had.eq(needed)]
 
         # The window serves if it reaches at least up to this element's start, but not past its end.
-        kept, slides = Signal(count), Signal()
+        kept = Signal(count)
+        slides = Signal()
         m.d.comb += kept.eq(had - moved)
         m.d.comb += slides.eq(near & (moved <= had) & (kept <= needed))
         missing = Mux(enable, needed - Mux(slides, kept, 0), 0)
@@ -170,7 +175,8 @@ class Assembler(wiring.Component):
         window = Signal(len(self.o.payload) + word_bits - granule_bits, reset_less=True)
         with m.If(fires(self.words)):
             m.d.sync += window.eq(Cat(window[word_bits:], self.words.payload))
-        valid, end = Signal(), Signal(element.place_bits, reset_less=True)
+        valid = Signal()
+        end = Signal(element.place_bits, reset_less=True)
         with m.If(advance):
             m.d.sync += [valid.eq(fires(self.steps) & ~step.partial.any()), end.eq(step.end)]
 

@@ -51,7 +51,9 @@ class Queue(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        push, pop, full = Signal(), Signal(), Signal()
+        push = Signal()
+        pop = Signal()
+        full = Signal()
         m.d.comb += self.i.ready.eq(~full if self._guarded else 1)
         m.d.comb += push.eq(self.i.valid & self.i.ready)
         m.d.comb += pop.eq(self.o.valid & self.o.ready)
@@ -91,13 +93,16 @@ class Queue(wiring.Component):
             shape=self._width, depth=1 << cycle.bits, init=[], attrs=attrs
         )
         write, read = ram.write_port(), ram.read_port(domain="sync" if in_block else "comb")
-        head, tail = Signal(cycle.bits), Signal(cycle.bits)
+        head = Signal(cycle.bits)
+        tail = Signal(cycle.bits)
         m.d.comb += [write.addr.eq(tail), write.data.eq(self.i.payload), write.en.eq(1)]
         m.d.comb += read.addr.eq(head)
         with m.If(push):
             m.d.sync += tail.eq(cycle.after(tail))
 
-        stored, fetch, advance = Signal(), Signal(), Signal()
+        stored = Signal()
+        fetch = Signal()
+        advance = Signal()
         m.d.comb += [stored.eq(head != tail), advance.eq(~self.o.valid | self.o.ready)]
         if in_block:
             fetched = Signal()

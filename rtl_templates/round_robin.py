@@ -38,7 +38,9 @@ class RoundRobin(wiring.Component):
             return m
 
         # The clients after the granted one come first, and then all from the start.
-        after, later, first = Signal(count, init=(1 << count) - 2), Signal(count), Signal(count)
+        after = Signal(count, init=(1 << count) - 2)
+        later = Signal(count)
+        first = Signal(count)
         m.d.comb += later.eq(self.requests & after)
         for k in range(count):
             is_first_later = later[k] & ~later[:k].any()

@@ -38,6 +38,8 @@ class StoreUnit(wiring.Component):
     ----------
     requests:
         The queue at the entrance. At depth 1 it takes a request every other cycle.
+    buffered:
+        Whether a finished word waits for the bus in a register of its own.
     combine_cycles:
         How long a word waits for more of its bytes; 0 for not at all.
     beats, bursts, linger_cycles:
@@ -58,6 +60,7 @@ class StoreUnit(wiring.Component):
         words: Words,
         *,
         requests: Room,
+        buffered: bool = False,
         combine_cycles: int = 0,
         beats: Room | None = None,
         bursts: Room | None = None,
@@ -73,6 +76,7 @@ class StoreUnit(wiring.Component):
         self._element = element
         self._words = words
         self._requests = requests
+        self._buffered = buffered
         self._combine_cycles = combine_cycles
         self._beats = beats
         self._bursts = bursts
@@ -97,7 +101,8 @@ class StoreUnit(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        room, starts = Signal(init=1), Signal()
+        room = Signal(init=1)
+        starts = Signal()
         items, front = self._enter(m, room, starts)
         pieces, cutting = self._cutter.cut(m, items)
         beats = self._compare(m, pieces)
@@ -111,11 +116,11 @@ class StoreUnit(wiring.Component):
         if self._combine_cycles:
             beats = self._combine(m, beats, more)
             holding.append(beats.payload.live)
-            if self._beats is None:
-                beats = registered(m, "finished", beats, beats.payload.shape(), beats.payload)
-                holding.append(beats.valid)
         else:
             beats = self._drop_dead(m, beats)
+        if self._buffered:
+            beats = registered(m, "finished", beats, beats.payload.shape(), beats.payload)
+            holding.append(beats.valid)
         if self._beats is None:
             bursts = self._send_singly(m, beats)
         else:
@@ -179,7 +184,8 @@ class StoreUnit(wiring.Component):
         if not (self._combine_cycles or self._beats or self._count_bits):
             return mapped(m, "beat", pieces, layout, content)
 
-        last, count = Signal(len(piece.word), reset_less=True), Signal(self._count_bits)
+        last = Signal(len(piece.word), reset_less=True)
+        count = Signal(self._count_bits)
         with m.If(fires(pieces) & piece.live):
             m.d.sync += last.eq(piece.word)
         with m.If(fires(pieces)):
@@ -199,8 +205,11 @@ class StoreUnit(wiring.Component):
         """Collects the pieces of one word. The word on offer may grow until it is taken."""
         m.submodules.timer = timer = Timer(self._combine_cycles)
         combined = new_stream(beats.payload.shape(), "combined")
-        piece, word = beats.payload, Signal(beats.payload.shape(), reset_less=True)
-        is_open, fresh, adds = Signal(), Signal(), Signal()
+        piece = beats.payload
+        word = Signal(beats.payload.shape(), reset_less=True)
+        is_open = Signal()
+        fresh = Signal()
+        adds = Signal()
         elsewhere = piece.live & ~piece.same
         m.d.comb += [
             combined.valid.eq(is_open & (beats.valid & elsewhere | timer.expired | ~more)),
@@ -277,9 +286,9 @@ class StoreUnit(wiring.Component):
         m.d.comb += [counts.i.valid.eq(fires(self.bus.address)), counts.i.payload.eq(sent)]
         m.d.comb += counts.o.ready.eq(self.bus.acknowledged)
 
-        done, reported, started = (
-            Signal(self._count_bits, name=name) for name in ("done", "reported", "started")
-        )
+        done = Signal(self._count_bits)
+        reported = Signal(self._count_bits)
+        started = Signal(self._count_bits)
         with m.If(self.bus.acknowledged | quiet):
             m.d.sync += done.eq(Mux(quiet, seen, counts.o.payload))
         m.d.sync += [reported.eq(done), self.retired.eq(done - reported)]

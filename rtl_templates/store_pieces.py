@@ -102,7 +102,8 @@ class Cutter:
         m.d.comb += strobe.eq(item.strobe << Cat(Const(0, ceil_log2(grains)), place))
         low, high = strobe[: grains * element.places], strobe[grains * element.places :]
 
-        next_word, joins = Signal(len(word), reset_less=True), Signal(reset_less=True)
+        next_word = Signal(len(word), reset_less=True)
+        joins = Signal(reset_less=True)
         fields = {"word": word, "data": turned, "low": low, "high": high, "last": item.last}
         fields |= {"next_word": next_word, "joins": joins}
         layout = data.StructLayout({name: len(value) for name, value in fields.items()})
@@ -116,11 +117,13 @@ class Cutter:
         item, grain_bits = rotated.payload, 8 * self.grain_bytes
         spread = item.data.replicate(8 * self.element.word_bytes // len(item.data))
 
-        spilled, spill_ends = Signal(), Signal()
+        spilled = Signal()
+        spill_ends = Signal()
         spill_strobe = Signal(len(item.high))
         spill_word = Signal(self.index_bits, reset_less=True)
         spill_data = Signal(grain_bits * len(item.high), reset_less=True)
-        goes, spills = Signal(), Signal()
+        goes = Signal()
+        spills = Signal()
         m.d.comb += goes.eq(rotated.valid & (~spilled | item.joins))
         m.d.comb += spills.eq(goes & item.high.any())
 

@@ -22,7 +22,9 @@ def queue(plan: QueuePlan) -> Queue:
 
 
 def load_unit(plan: LoadPlan) -> LoadUnit:
-    fetcher = Fetcher(_words(plan), _room(plan.arrivals), plan.linger_cycles)
+    fetcher = Fetcher(
+        _words(plan), _room(plan.arrivals), plan.linger_cycles, buffered=plan.buffered
+    )
     source: WordSource = fetcher
     if plan.notes is not None and plan.cache_lines:
         source = Cache(fetcher, plan.cache_lines, _room(plan.notes))
@@ -44,6 +46,7 @@ def store_unit(plan: StorePlan) -> StoreUnit:
         plan.lanes,
         _words(plan),
         requests=_room(plan.requests),
+        buffered=plan.buffered,
         combine_cycles=plan.combine_cycles,
         beats=_optional_room(plan.beats),
         bursts=_optional_room(plan.bursts),

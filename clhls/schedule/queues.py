@@ -26,7 +26,7 @@ class QueuePlan:
 
 
 def plan_queue(width: int, depth: int, target: Target, storage: Storage | None = None) -> QueuePlan:
-    """A queue of exactly `depth`, in `storage` or else in the cheapest that is as fast as registers.
+    """A queue of exactly `depth`, in `storage` or else the cheapest that runs at full rate.
 
     LUT RAM becomes registers in a family that has none.
     """

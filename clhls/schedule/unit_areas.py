@@ -23,7 +23,7 @@ def _choice_luts(ways: int) -> float:
 
 def _gatherer(plan: UnitPlan, family: Family) -> Resources:
     if plan.burst_words == 1:
-        return Resources()
+        return logic(family, 2, 1, plan.shape.index_bits) * plan.buffered
     return logic(family, 22 if plan.linger_cycles else 12, 8, plan.shape.index_bits)
 
 
@@ -88,8 +88,9 @@ def store_area(plan: StorePlan, target: Target) -> Resources:
     if plan.combine_cycles or plan.beats:
         area += logic(family, COMPARE_LUTS_PER_BIT * bits + 6, 0)
     if plan.combine_cycles:
-        copies = 1 if plan.beats else 2
-        area += logic(family, 2 * strobes + 20, copies * strobes + 6, copies * (word_bits + bits))
+        area += logic(family, 2 * strobes + 20, strobes + 6, word_bits + bits)
+    if plan.buffered:
+        area += logic(family, 0, 0, word_bits + strobes)
     if plan.backwards:
         area += logic(family, shape.aligned_bits, shape.aligned_bits, 8 * plan.size_bytes)
     return area + logic(family, 6 * plan.count_bits, 4 * plan.count_bits, 3 * plan.count_bits)

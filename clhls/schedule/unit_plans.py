@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from clhls.ir.nodes import AtomicKind, LsuKind
 from clhls.schedule.queues import QueuePlan
@@ -65,12 +65,14 @@ class UnitPlan:
     latency_cycles: int
     """From a request to its response, or to its write's acknowledgement under `flush`."""
     backwards: bool
+    buffered: bool
+    """Whether a word waits for the bus in a register of its own, so that the pipeline need not."""
     burst_words: int
     linger_cycles: int
     outstanding: int
     """Bursts in flight."""
     requests: QueuePlan
-    area: Resources
+    area: Resources = field(default_factory=Resources)
 
     @property
     def size_bytes(self) -> int:
@@ -111,4 +113,4 @@ class AtomicPlan:
     requests: QueuePlan
     answers: QueuePlan
     order: QueuePlan
-    area: Resources
+    area: Resources = field(default_factory=Resources)
