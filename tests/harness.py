@@ -171,7 +171,7 @@ def build_on_pocl(source, options=""):
     """With clhls's rules for numbers: nothing is fused, and literals are doubles only if asked."""
     cl, queue = _pocl()
     text = _text(source)
-    flags = [f"-D{define}" for define in parse_options(options).defines]
+    flags = ["-w", *(f"-D{define}" for define in parse_options(options).defines)]
     flags += [word for word in options.split() if word.startswith("-cl-")]
     if isinstance(source, Path):
         flags += ["-I", str(source.parent)]

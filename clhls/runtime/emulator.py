@@ -124,7 +124,7 @@ class Emulator:
             node = each.pause.access if isinstance(each.pause, Waiter) else each.pause
             for loop in walk(each.kernel.body):
                 written = isinstance(loop, Loop) and loop.hints.origin == "source"
-                if written and node in walk([loop]):
+                if written and any(inner is node for inner in walk([loop])):
                     found.append((each.kernel.name, loop.span))
         return found
 

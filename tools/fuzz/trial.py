@@ -1,0 +1,146 @@
+"""Runs one generated case at each level, and shrinks it if a level disagrees."""
+
+from __future__ import annotations
+
+import signal
+import time
+import traceback
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+from typing import Any
+
+import clhls
+from tests import harness
+from tools.fuzz.channels import Channels
+from tools.fuzz.mutants import directly_written, mutant
+from tools.fuzz.ndrange import NDRange
+from tools.fuzz.pieces import Piece, render, shrink
+from tools.fuzz.statements import Case
+from tools.fuzz.tasks import Floats, Language, Loops
+
+_WRITERS: dict[str, type[Language | NDRange | Channels]] = {
+    "language": Language,
+    "floats": Floats,
+    "loops": Loops,
+    "ndrange": NDRange,
+    "channels": Channels,
+}
+PROFILES = [*_WRITERS, "mutants"]
+
+Arrays = list[Any]
+
+_MAX_CYCLES = 300_000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that decides a case and how it is run."""
+
+    profile: str
+    seed: int
+    size: int = 12
+    hardware: str | None = None
+    """The simulator, if the hardware is run too."""
+    least_queues: bool = False
+
+    def case(self) -> Case:
+        rng = Random(f"{self.profile} {self.seed}")
+        if self.profile == "mutants":
+            written = Recipe(rng.choice(list(_WRITERS)), self.seed, 4).case()
+            return mutant(rng, rng.choice([directly_written(), [render(written.source)]]))
+        size = rng.randint(-(-self.size // 3), self.size)
+        return _WRITERS[self.profile](rng, f"_{self.seed}", size).case()
+
+
+@dataclass(frozen=True)
+class Failure:
+    level: str
+    cause: str
+    """What tells this failure from others, and stays the same as the case shrinks."""
+    message: str
+
+
+def references(cases: Sequence[Case]) -> list[Arrays | None]:
+    """What PoCL gives for each case. Building them together saves most of its time."""
+    plain = [case for case in cases if case.calls and not case.has_channels]
+    program = plain and harness.build_on_pocl("".join(render(case.source) for case in plain))
+    return [harness.run_on_pocl(program, c.calls) if c in plain else None for c in cases]
+
+
+def attempt(
+    recipe: Recipe, case: Case, text: str, want: Arrays | None, last: str | None = None
+) -> Failure | None:
+    """The first level, up to `last`, that fails. With no reference, the emulator's is taken."""
+    levels = ["compiler", *harness.SOFTWARE, *["stalling"] * bool(recipe.hardware)]
+    last = last if case.calls else "compiler"
+    rng, level = Random(recipe.seed), levels[0]
+    memory = {"latency": rng.choice([1, 2, 7, 7, 40]), "stall": rng.choice([0, 0.1, 0.3, 0.6])}
+    try:
+        with warnings.catch_warnings(), _deadline(600 if recipe.hardware else 60):
+            warnings.simplefilter("error", clhls.KernelWarning)
+            program = harness.build(text, least_queues=recipe.least_queues)
+            for level in levels[1 : levels.index(last) + 1 if last else None]:
+                settings = {"seed": recipe.seed, "max_cycles": _MAX_CYCLES}
+                if level == "stalling":
+                    device = program.open(recipe.hardware, **memory, **settings)
+                else:
+                    device = harness.open_level(program, level, **settings)
+                with device:
+                    got = harness.execute(device, case.calls, case.has_channels).arrays
+                harness.assert_same(got, want := want or got, "wrong result")
+    except Exception as error:
+        if isinstance(error, clhls.CompileError) and not case.calls:
+            return None
+        return Failure(level, _cause(error), "".join(traceback.format_exception(error, limit=-3)))
+    return None
+
+
+def shrunk(recipe: Recipe, case: Case, failure: Failure, seconds: float) -> tuple[str, Failure]:
+    """The smallest text found in that time that fails in the same way, and how it fails."""
+    end, latest = time.monotonic() + seconds, failure
+    needs_pocl = failure.level == "emulator" and "assert_same" in failure.cause
+
+    def fails(source: Piece) -> bool:
+        nonlocal latest
+        if time.monotonic() > end:
+            return False
+        text, want = render(source), None
+        if needs_pocl:
+            if attempt(recipe, case, text, None, "emulator"):
+                return False
+            want = harness.run_on_pocl(harness.build_on_pocl(text), case.calls)
+        found = attempt(recipe, case, text, want, failure.level)
+        if found is None or (found.level, found.cause) != (failure.level, failure.cause):
+            return False
+        latest = found
+        return True
+
+    return render(shrink(case.source, fails)), latest
+
+
+def _cause(error: Exception) -> str:
+    name = type(error).__name__
+    if isinstance(error, clhls.CompileError):
+        return f"{name}: {str(error).splitlines()[0].partition('error: ')[2]}"
+    if isinstance(error, TimeoutError):
+        return name
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{name} in {Path(frame.filename).name}, {frame.name}"
+
+
+@contextmanager
+def _deadline(cpu_seconds: int) -> Iterator[None]:
+    def expire(*_: object) -> None:
+        raise TimeoutError(f"still running after {cpu_seconds} s")
+
+    previous = signal.signal(signal.SIGVTALRM, expire)
+    signal.setitimer(signal.ITIMER_VIRTUAL, cpu_seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, previous)
