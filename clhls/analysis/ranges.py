@@ -115,7 +115,10 @@ class Ranges:
         if loop.repeats and step is not None:
             low_bits = mask(trailing_ones(~step & mask(carried.width)))
             aligned = of_bits(carried.width, init.zeros & low_bits, init.ones & low_bits)
-            return self._total(init, loop, step, step).meet(aligned)
+            total = self._total(init, loop, step, step)
+            if last := self._last_value(carried, loop, step):
+                total = _ending_in(total, total.meet(last), rising=step > 0)
+            return total.meet(aligned)
         current = self._facts.get(carried)
         if current is None:
             # Its `next` is yet to come; and a fact that has grown may turn out to have room.
@@ -147,6 +150,27 @@ class Ranges:
         repeats = self.given(loop.repeats, loop).unsigned[1]
         low, high = init.low + repeats * min(least, 0), init.high + repeats * max(most, 0)
         return fact(init.width, low, high)
+
+    def _last_value(self, counter: Carried, loop: Loop, step: int) -> Fact | None:
+        """Where a counter ends, if `repeats` is plainly its distance from there."""
+        assert loop.repeats
+        (init, init_offset), (base, offset) = map(base_and_offset, (counter.init, loop.repeats))
+        if step == -1 and init is base:
+            return exactly(counter.width, init_offset - offset)
+        match loop.repeats:
+            case Op(code=Opcode.SUB, args=[Const(value=high), low]) if step == 1 and low is init:
+                return exactly(counter.width, high + init_offset)
+            case Op(code=Opcode.SUB, args=[high, low]):
+                strict = 0
+            case Op(code=Opcode.ADD, args=[high, Op(code=Opcode.NOT, args=[low])]):
+                strict = 1
+            case _:
+                return None
+        start, end = (low, high) if step > 0 else (high, low)
+        if start is not counter.init or abs(step) != 1:
+            return None
+        bound = self.given(end, loop)
+        return fact(bound.width, bound.low - step * strict, bound.high - step * strict)
 
     def _increment(self, carried: Carried) -> tuple[int, int]:
         added: dict[Node, tuple[int, int]] = {carried: (0, 0)}
@@ -214,6 +238,15 @@ def _without(x: Fact, excluded: Fact) -> Fact:
         return x
     at_low, at_high = ((end - excluded.ones) & mask(x.width) == 0 for end in (x.low, x.high))
     return fact(x.width, x.low + at_low, x.high - at_high, x.zeros, x.ones)
+
+
+def _ending_in(total: Fact, last: Fact, *, rising: bool) -> Fact:
+    """Cuts a counter's range, if it does not wrap, at its last value."""
+    low = total.low + ((last.low - total.low) & mask(total.width))
+    high = low + last.high - last.low
+    if high > total.high or total.high - total.low == mask(total.width):
+        return total
+    return fact(total.width, total.low, high) if rising else fact(total.width, low, total.high)
 
 
 def _widened(before: Fact, grown: Fact, limits: list[int]) -> Fact:

@@ -47,7 +47,12 @@ class IterationCopier(Rewriter):
             if running is FALSE:
                 break
             carried = self.copy_iteration(loop, carried, self.b.and_(self.guard, running))
-            going_on = FALSE if trip == trips else self.b.and_(running, self.value(loop.again))
+            again = self.value(loop.again)
+            if trip == trips:
+                again = FALSE
+            elif loop.repeats:
+                again = self.b.le(trip, self.value(loop.repeats))
+            going_on = self.b.and_(running, again)
             if going_on is not running:
                 results = self.results_if(loop, running, results)
             running = going_on

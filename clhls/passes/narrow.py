@@ -106,14 +106,18 @@ class _Narrower(Rewriter):
                 code = Opcode.ULT if op.code is Opcode.SLT and not compared.signed else op.code
                 return b.op(code, 1, [self._bits(arg, compared) for arg in operands])
             case Opcode.TABLE, [index], tuple(entries):
-                used = Window(0, self._ranges[index].unsigned_bits)
-                entries = tuple(
-                    e >> window.low & mask(window.width) for e in entries[: 1 << used.high]
-                )
-                return b.op(op.code, window.width, [self._bits(index, used)], entries)
+                return self._table(index, entries, window)
             case Opcode.PARITY, _, tuple(masks):
                 return b.op(op.code, window.width, self.args(op), masks[window.low : window.high])
         return b.slice(self._from_zero(op, window.high), window.low, window.width)
+
+    def _table(self, index: Node, entries: tuple[int, ...], window: Window) -> Node:
+        """Leaves out the entries that the index's known bits rule out."""
+        known = self._ranges[index]
+        used = Window(known.trailing_known, known.unknown.bit_length())
+        reached = entries[known.ones & ~used.mask : known.unsigned[1] + 1 : 1 << used.low]
+        kept = tuple(entry >> window.low & mask(window.width) for entry in reached)
+        return self.b.op(Opcode.TABLE, window.width, [self._bits(index, used)], kept)
 
     def _from_zero(self, op: Op, high: int) -> Node:
         """At least the low `high` bits of the operation."""

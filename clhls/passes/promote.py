@@ -24,6 +24,7 @@ from clhls.ir.nodes import (
     Load,
     Loop,
     Node,
+    Op,
     Store,
     undef,
     walk,
@@ -47,7 +48,7 @@ def promote(kernel: Kernel) -> Kernel:
     chosen_memories = {
         memory
         for memory, sites in accesses.items()
-        if _suits_registers(kernel, memory, [site for site in sites if site not in in_fills])
+        if _suits_registers(kernel, memory, sites, in_fills)
     }
     if not chosen_memories:
         return kernel
@@ -83,23 +84,37 @@ def has_one_user(kernel: Kernel, memory: Memory) -> bool:
     return alone or memory.space is Space.PRIVATE
 
 
-def _suits_registers(kernel: Kernel, memory: Memory, sites: list[Access]) -> bool:
+def _suits_registers(
+    kernel: Kernel, memory: Memory, sites: list[Access], in_fills: set[Node]
+) -> bool:
     if not has_one_user(kernel, memory) or memory.reuse_distance or memory.bank_of:
         return False
     if any(isinstance(site, Atomic) for site in sites):
         return False
     if memory.hints != MemoryHints():
         return memory.hints.storage == "registers"
-    dynamic = [site for site in sites if not isinstance(site.offset, Const)]
+    dynamic = [s for s in sites if not isinstance(s.offset, Const) and s not in in_fills]
     if not dynamic:
         return True
     assert memory.size_bytes is not None
     scalars = memory.size_bytes // min(site.size_bytes for site in dynamic)
     fixed_loads = {s.offset for s in sites if isinstance(s, Load) and isinstance(s.offset, Const)}
-    is_table = all(isinstance(s, Load) or isinstance(s.args[2], Const) for s in sites)
-    is_table &= all(isinstance(site, Load) for site in dynamic)
     wanted_at_once = 2 * len(fixed_loads) >= scalars
-    return scalars <= (_MOST_SELECTED_SCALARS if is_table or wanted_at_once else _SMALL_SCALARS)
+    if scalars <= (_MOST_SELECTED_SCALARS if wanted_at_once else _SMALL_SCALARS):
+        return True
+    # An array that is given constants once, and is only read after that, becomes a table.
+    stores = [site for site in sites if isinstance(site, Store)]
+    written = sum(memory.size_bytes if site in in_fills else site.size_bytes for site in stores)
+    once = written == memory.size_bytes
+    constant = all(
+        isinstance(site.value, Const) or _copies_table(site, in_fills) for site in stores
+    )
+    constant &= len({site.pred for site in stores}) == 1
+    return once and constant and all(isinstance(site, Load) for site in dynamic)
+
+
+def _copies_table(store: Store, in_fills: set[Node]) -> bool:
+    return store in in_fills and isinstance(store.value, Op) and store.value.code is Opcode.TABLE
 
 
 @dataclass(frozen=True)

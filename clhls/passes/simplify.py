@@ -1,7 +1,8 @@
 """The simplifications that need more context than the builder's identities have.
 
 Carried values that never change or that equal another go, and so do loops of one trip, choices
-that a predicate decides, uninitialised data, loads from constant tables and needless checks.
+that a predicate decides, uninitialised data, and needless checks. Loads from constant memory
+become constants or TABLE operations.
 """
 
 from __future__ import annotations
@@ -32,9 +33,6 @@ from clhls.ir.objects import Memory, Space
 from clhls.ir.opcodes import Opcode
 from clhls.passes.iterations import IterationCopier
 
-_MOST_TABLE_ENTRIES = 256
-"""A longer constant table stays a memory, so that it can be a block RAM."""
-
 _MODULAR = {Opcode.ADD, Opcode.SUB, Opcode.MUL, Opcode.AND, Opcode.OR, Opcode.XOR, Opcode.SELECT}
 _WIRING = {Opcode.SLICE, Opcode.CONCAT}
 
@@ -52,6 +50,7 @@ class _Simplifier(IterationCopier):
         self._known: dict[Node, bool] = {}
         """What the predicates of the open loops say."""
         self._checks: set[Hashable] = set()
+        self._tables: dict[tuple[Memory, int, int], tuple[int, ...]] = {}
         self._results: dict[tuple[Loop, Node, Node], Node] = {}
 
     def value(self, node: Node) -> Node:
@@ -69,7 +68,7 @@ class _Simplifier(IterationCopier):
         if isinstance(node, Check) and not self._may_fault(node, args[0], args[1]):
             return None
         if isinstance(node, Load) and node.memory.space is Space.CONSTANT:
-            return self._look_up(node, args[1]) or self.copy(node, args)
+            return self._look_up(node, args[1])
         return self.copy(node, args)
 
     def _operation(self, op: Op, args: list[Node]) -> Node | None:
@@ -118,18 +117,18 @@ class _Simplifier(IterationCopier):
         self._checks.add((key, pred))
         return True
 
-    def _look_up(self, load: Load, offset: Node) -> Node | None:
+    def _look_up(self, load: Load, offset: Node) -> Node:
+        memory, stride = load.memory, load.align_bytes
         if isinstance(offset, Const):
-            return const(load.width, _word(load.memory, offset.value, load.size_bytes))
-        assert load.memory.size_bytes is not None
-        stride = max(load.align_bytes, _evident_alignment(offset))
-        starts = range(0, load.memory.size_bytes - load.size_bytes + 1, stride)
-        if not 0 < len(starts) <= _MOST_TABLE_ENTRIES or load.memory.hints.storage is not None:
-            return None
-        entries = tuple(_word(load.memory, start, load.size_bytes) for start in starts)
-        if len(set(entries)) == 1:
-            return const(load.width, entries[0])
-        index = self.b.slice(offset, stride.bit_length() - 1, (len(starts) - 1).bit_length())
+            return const(load.width, _word(memory, offset.value, load.size_bytes))
+        key = memory, stride, load.size_bytes
+        if key not in self._tables:
+            starts = range(0, memory.size_bytes or 0, stride)
+            self._tables[key] = tuple(_word(memory, start, load.size_bytes) for start in starts)
+        entries = self._tables[key]
+        if len(entries) <= 1:
+            return const(load.width, sum(entries))
+        index = self.b.slice(offset, stride.bit_length() - 1, (len(entries) - 1).bit_length())
         return self.b.op(Opcode.TABLE, load.width, [index], entries)
 
     def loop(self, loop: Loop) -> None:
@@ -191,10 +190,3 @@ def _is_extended(node: Node, width: int) -> bool:
 def _word(memory: Memory, offset: int, size_bytes: int) -> int:
     assert memory.contents is not None
     return int.from_bytes(memory.contents[offset : offset + size_bytes], "little")
-
-
-def _evident_alignment(offset: Node) -> int:
-    match offset:
-        case Op(code=Opcode.SHL, args=[_, Const(value=count)]):
-            return 1 << count
-    return 1

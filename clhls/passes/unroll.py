@@ -8,8 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Container, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from clhls.analysis.counted import constant_step, simulated_trips
+from clhls.analysis.ranges import Ranges
 from clhls.analysis.reductions import accumulations, combine, family, terms
 from clhls.diagnostics import Diagnostics, error
 from clhls.ir.kernel import Kernel
@@ -20,15 +22,20 @@ from clhls.passes.iterations import IterationCopier
 
 MOST_UNROLLED_NODES = 250_000
 """How many operations one round of unrolling may copy."""
+_MOST_GUARDED_TRIPS = 256
+"""A count that is not a constant will do for full unrolling if it cannot be above this."""
 
 
 def unroll_fully(
     kernel: Kernel, *, also: Container[Loop] = (), spare: Container[Loop] = ()
 ) -> Kernel:
-    """Gives the same kernel if there was no loop to unroll whose count is known."""
+    """Unrolls the loops that ask for it, and those `also` given, but not those to `spare`.
+
+    Gives the same kernel if none of them has a count that is known.
+    """
     if not any(loop.hints.unroll or loop in also for loop in _loops(kernel)):
         return kernel
-    unroller = _FullUnroller(also, spare)
+    unroller = _FullUnroller(kernel, also, spare)
     unrolled = unroller.run(kernel)
     return unrolled if unroller.copied else kernel
 
@@ -77,9 +84,13 @@ class _Unroller(IterationCopier):
 
 
 class _FullUnroller(_Unroller):
-    def __init__(self, also: Container[Loop], spare: Container[Loop]) -> None:
+    def __init__(self, kernel: Kernel, also: Container[Loop], spare: Container[Loop]) -> None:
         super().__init__()
-        self._also, self.spared = also, spare
+        self._kernel, self._also, self.spared = kernel, also, spare
+
+    @cached_property
+    def _ranges(self) -> Ranges:
+        return Ranges(self._kernel.body)
 
     def loop(self, loop: Loop) -> None:
         factor = "full" if loop in self._also else loop.hints.unroll
@@ -95,27 +106,15 @@ class _FullUnroller(_Unroller):
         """None if there is no constant bound, or if it is above the factor."""
         if loop.repeats:
             repeats = self.value(loop.repeats)
-            trips = _constant_bound(repeats)
-            trips = None if trips is None else trips + 1
+            if isinstance(repeats, Const):
+                trips: int | None = repeats.value + 1
+            else:
+                most = self._ranges.given(loop.repeats, loop).unsigned[1]
+                trips = most + 1 if most < _MOST_GUARDED_TRIPS else None
         else:
             limit = MOST_UNROLLED_NODES // (1 + len(loop.body))
             trips, _ = simulated_trips(loop, self.value, min(factor or limit, limit))
         return None if trips and factor and trips > factor else trips
-
-
-def _constant_bound(repeats: Node) -> int | None:
-    """The count, or the lesser of a constant and another count."""
-    match repeats:
-        case Const(value=value):
-            return value
-        case Op(code=Opcode.SELECT, args=[_, x, Const(value=0)]):
-            return _constant_bound(x)
-        case Op(code=Opcode.SELECT, args=[Op(code=Opcode.ULT, args=compared), *arms]):
-            if compared == arms:
-                return min(
-                    (b for arm in arms if (b := _constant_bound(arm)) is not None), default=None
-                )
-    return None
 
 
 class _PartialUnroller(_Unroller):
