@@ -61,7 +61,7 @@ def rough_radians(x: Operand) -> Angle:
     """One product by 2 / pi, whose error grows with the operand."""
     wide = abs(x.coarse).keeping(x.point + 8)
     turns = wide * wide.const(2 / MP.pi)
-    return Angle(turns.modulo(2, x.point + 2), x.point, turns)
+    return Angle(turns.modulo(2, x.point + x.point // 2), x.point)
 
 
 def half_turns(x: Operand) -> Angle:

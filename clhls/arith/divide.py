@@ -34,10 +34,9 @@ def long_division(dividend: Bits, divisor: Bits, least: int) -> tuple[Bits, Bits
         partial = cat(dividend[position], *rest)
         # What is left is below the divisor, so at full width the top bit serves as the sign.
         width = min(partial.width, divisor.width)
-        difference = partial.resized(width + 1) - divisor[:width]
+        taken = divisor if width == divisor.width else cat(divisor[:width], divisor[width:].any())
+        difference = partial.resized(taken.width + 1) - taken
         fits = ~difference[-1]
-        if width < divisor.width:
-            fits &= divisor[width:].eq(0)
         digits.append(fits)
         rest = [fits.pick(difference[:width], partial[:width])]
     return cat(*reversed(digits)), rest[0]

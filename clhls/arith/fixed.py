@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 
 from clhls.arith.bits import Bits, cat
@@ -31,6 +31,8 @@ class Fixed:
     low: int
     high: int
     point: int = 0
+    sum_of: tuple[Fixed, int] | None = None
+    """Another number and a constant, if this is their sum. So biases cancel and take no adder."""
 
     @staticmethod
     def of(bits: Bits, point: int = 0, *, signed: bool = False) -> Fixed:
@@ -68,7 +70,7 @@ class Fixed:
 
     def scaled(self, power: int) -> Fixed:
         """Times 2**power."""
-        return replace(self, point=self.point - power)
+        return Fixed(self.bits, self.low, self.high, self.point - power)
 
     def at(self, point: int) -> Fixed:
         """With just this many fraction bits, rounded down."""
@@ -95,16 +97,31 @@ class Fixed:
         return Fixed.of(self.word(self.point), self.point)
 
     def __add__(self, other: Fixed | int) -> Fixed:
-        return self.plus(self._lifted(other))
+        return self._gathered(self._lifted(other), 1)
 
     def __sub__(self, other: Fixed | int) -> Fixed:
-        return self.plus(self._lifted(other), subtract=True)
+        return self._gathered(self._lifted(other), -1)
 
     def __rsub__(self, other: int) -> Fixed:
         return self.const(other) - self
 
     def __neg__(self) -> Fixed:
         return self.const(0, self.point) - self
+
+    def _gathered(self, other: Fixed, sign: int) -> Fixed:
+        """`self + sign * other`, with the constants in both added last and at once."""
+        if self.point or other.point:
+            return self.plus(other, subtract=sign < 0)
+        (a, first), (b, second) = self._apart(), other._apart()
+        if a.low == a.high and sign < 0:
+            return self.const(first - second).plus(b, subtract=True)
+        base = a.plus(b, subtract=sign < 0)
+        offset = first + sign * second
+        result = base.plus(base.const(offset))
+        return Fixed(result.bits, result.low, result.high, 0, (base, offset))
+
+    def _apart(self) -> tuple[Fixed, int]:
+        return (self.const(0), self.low) if self.low == self.high else self.sum_of or (self, 0)
 
     def plus(self, other: Fixed, *, subtract: bool = False, top: int | None = None) -> Fixed:
         """The sum or difference, modulo 2**top if that is given."""
@@ -171,6 +188,8 @@ class Fixed:
         return Fixed.holding(bits, 0, max(self.high, ~self.low + exact), self.point)
 
     def lt(self, other: Fixed | int) -> Bits:
+        if self.sum_of and isinstance(other, int):
+            return self.sum_of[0].lt(other - self.sum_of[1])
         a, b = self._aligned(other)
         if a.high < b.low or a.low >= b.high:
             return self.bits.const(a.high < b.low)
@@ -184,6 +203,8 @@ class Fixed:
         return ~self.lt(other)
 
     def eq(self, other: Fixed | int) -> Bits:
+        if self.sum_of and isinstance(other, int):
+            return self.sum_of[0].eq(other - self.sum_of[1])
         a, b = self._aligned(other)
         if a.high < b.low or a.low > b.high:
             return self.bits.const(0)

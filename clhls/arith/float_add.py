@@ -23,23 +23,23 @@ def add(x: Float, y: Float) -> Bits:
     distance = Fixed.of(swap.pick(second - first, first - second))
 
     aligned, sticky = shift_right(small.padded(2), distance)
-    addend = cat(sticky, aligned).flipped(subtract)
-    total = big.padded(3).resized(addend.width + 1).plus(cat(addend, subtract), subtract)
+    # A sticky bit borrows from a difference. It is set only where at most one bit can cancel.
+    addend = cat(aligned.flipped(subtract), subtract)
+    total = addend.plus(big.padded(2), subtract & ~sticky)
     limit = None if mode.flush_denormals else exponent
-    digits, count, sticky = normalise(total, limit=limit, keep=form.precision + 1)
+    digits, count, below = normalise(total, limit=limit, keep=form.precision + 1)
 
-    highest = 2 * form.bias + 1
     overflow = total[-1] & exponent.bits[1:].all()
     if mode.finite_only:
-        overflow |= total[-2] & exponent.eq(highest)
-    result_exponent = exponent + 1 - count
+        overflow |= total[-2] & exponent.bits.all()
+    field = exponent - count
     outcome = Outcome.of(
         swap.pick(y.sign, x.sign),
-        zero=exponent.lt(count) if mode.flush_denormals else None,
+        zero=field.negative if mode.flush_denormals else None,
         infinite=x.special | y.special,
         nan=x.nan | y.nan | x.special & y.special & subtract,
     )
-    return pack(form, mode, outcome, result_exponent, digits, sticky, overflow)
+    return pack(form, mode, outcome, field, digits, sticky | below, overflow)
 
 
 def fused_multiply_add(x: Float, y: Float, z: Float) -> Bits:
@@ -66,19 +66,19 @@ def fused_multiply_add(x: Float, y: Float, z: Float) -> Bits:
     limit = None if mode.flush_denormals else exponent
     digits, count, sticky = normalise(total, limit=limit, keep=precision + 1)
 
-    result_exponent = exponent + 1 - count
+    field = exponent - count
     cancelled = subtract & ~digits.any() & ~sticky
     product_special = x.special | y.special
     sign = cancelled.pick(~_zero_is_plus(z), reverses.pick(z.sign, product_sign))
     invalid = product_special & (no_product | z.special & subtract)
     outcome = Outcome.of(
         product_special.pick(product_sign, z.special.pick(z.sign, sign)),
-        zero=exponent.lt(count) if mode.flush_denormals else None,
+        zero=field.negative if mode.flush_denormals else None,
         infinite=product_special | z.special,
         nan=x.nan | y.nan | z.nan | invalid,
     )
-    overflow = digits[-1] & result_exponent.ge(2 * form.bias + 1)
-    return pack(form, mode, outcome, result_exponent, digits, sticky, overflow)
+    overflow = digits[-1] & field.ge(2 * form.bias)
+    return pack(form, mode, outcome, field, digits, sticky, overflow)
 
 
 def _plus_zero(x: Float, zero_sign: Bits) -> Bits:
@@ -89,7 +89,7 @@ def _plus_zero(x: Float, zero_sign: Bits) -> Bits:
     if x.mode.finite_only:
         outcome = Outcome.of(sign)
         digits, never = _digits(x).padded(1), sign.const(0)
-        return pack(form, x.mode, outcome, x.exponent, digits, never, x.field.all())
+        return pack(form, x.mode, outcome, x.exponent - 1, digits, never, x.field.all())
     return cat(
         x.special.pick(x.nan.padded(form.fraction_bits - 1), fraction), x.field, sign & ~x.nan
     )

@@ -63,7 +63,7 @@ def divide(x: Float, y: Float) -> Bits:
 def square_root(x: Float) -> Bits:
     form = x.form
     significand, exponent = x.normalised()
-    doubled = exponent + form.bias
+    doubled = exponent + (form.bias - 2)
     square = doubled.bits[0].pick(significand.padded(1), significand)
     root, rest = integer.square_root(square.padded(form.precision + 1))
     outcome = Outcome.of(x.sign, x.zero, x.special, x.nan | x.sign & ~x.zero)

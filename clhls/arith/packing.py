@@ -40,12 +40,17 @@ class Float:
 
     @property
     def normal(self) -> Bits:
-        """The hidden bit."""
-        return self.field.any()
+        """The hidden bit. In two halves, its second LUT has inputs to spare for what follows."""
+        return self.field[:4].any() | self.field[4:].any()
+
+    @property
+    def _has_fraction(self) -> Bits:
+        half = self.fraction.width // 2
+        return self.fraction[:half].any() | self.fraction[half:].any()
 
     @property
     def zero(self) -> Bits:
-        return ~self.normal if self.mode.flush_denormals else ~self.normal & self.fraction.eq(0)
+        return ~self.normal if self.mode.flush_denormals else ~self.normal & ~self._has_fraction
 
     @property
     def special(self) -> Bits:
@@ -54,11 +59,11 @@ class Float:
 
     @property
     def infinite(self) -> Bits:
-        return self.special & self.fraction.eq(0)
+        return self.special & ~self._has_fraction
 
     @property
     def nan(self) -> Bits:
-        return self.special & self.fraction.any()
+        return self.special & self._has_fraction
 
     @property
     def significand(self) -> Bits:
@@ -116,13 +121,13 @@ def pack(
     form: Format,
     mode: FloatMode,
     outcome: Outcome,
-    exponent: Fixed,
+    field: Fixed,
     digits: Bits,
     sticky: Bits,
     overflow: Bits,
     carry: Bits | None = None,
 ) -> Bits:
-    """Rounds `digits`, a significand over a guard bit, whose biased exponent is `exponent + carry`.
+    """Rounds `digits`, a significand over a guard bit, whose biased exponent is `field + 1 + carry`.
 
     If the hidden bit is clear the number is subnormal or zero, whatever the exponent.
     """
@@ -133,10 +138,11 @@ def pack(
     replaced = highest | zero
     # The special cases go in before the adder, where they share LUTs with the last multiplexer.
     fraction = replaced.pick(outcome.nan.padded(form.fraction_bits - 1), digits[1:-1])
-    field = (digits[-1] & ~zero).pick(exponent.word(form.exponent_bits), 0)
+    normal = digits[-1] & ~replaced
+    upper = highest.pick(-1, normal.pick(field.word(form.exponent_bits), 0))
     up = rounds_up(mode.rounding, sign, digits[1], digits[0], sticky)
-    increment = replaced.pick(0, cat(up.resized(form.fraction_bits), carry))
-    magnitude = cat(fraction, highest.pick(-1, field)) + increment
+    increment = cat((up & ~replaced).resized(form.fraction_bits), normal & ~carry, normal & carry)
+    magnitude = cat(fraction, upper) + increment
     capped = overflow & ~rounds_outward(mode.rounding, sign) & ~outcome.nan & ~outcome.infinite
     return cat(capped.pick(form.infinity - 1, magnitude), sign & ~outcome.nan)
 
@@ -157,16 +163,20 @@ def finish(
     window = form.precision + 2
     sticky = value.bits.const(0) if sticky is None else sticky
     zeros = exponent.const(0) if zeros is None else zeros
-    left = zeros if mode.flush_denormals else zeros.at_most(exponent - 1)
+    room = exponent - 1
+    left, field = zeros, room - zeros
+    if not mode.flush_denormals and field.signed:
+        left = zeros.unless(field.negative, room).within(min(room.low, 0), zeros.high)
+        field = field.unless(field.negative, 0).within(0, field.high)
     word, below = split(value.word(value.point + 2), window + left.high)
     digits, lost = shift_right(word, left.high - left, window)
-    carry = digits[-1] if value.high >> value.point + 1 or left.high > 0 else digits.const(0)
+    carry = digits[-1] if value.high >> value.point + 1 else digits.const(0)
     sticky |= below | lost | carry & digits[0]
-    exponent = (exponent - zeros) if mode.flush_denormals else (exponent - zeros).at_least(1)
+    # A value with leading zeros comes from a subnormal operand, and is far from overflow.
     highest = 2 * form.bias + 1
     overflow = exponent.ge(highest) | carry & exponent.eq(highest - 1)
     if mode.flush_denormals:
-        tiny = exponent.negative | ~carry & exponent.eq(0)
+        tiny = exponent.lt(0) | ~carry & exponent.eq(0)
         outcome = replace(outcome, zero=outcome.zero | tiny)
     digits = carry.pick(digits[1:], digits[:-1])
-    return pack(form, mode, outcome, exponent, digits, sticky, overflow, carry)
+    return pack(form, mode, outcome, field, digits, sticky, overflow, carry)

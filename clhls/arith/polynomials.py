@@ -7,15 +7,16 @@ as 2**0 is exact. The arithmetic is mpmath's, which gives the same tables on eve
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
-from itertools import count, pairwise
+from itertools import accumulate, count, pairwise
 from typing import Any, TypeAlias
 
 import mpmath
 
+from clhls.arith.bits import Bits
 from clhls.arith.fixed import Fixed, width_for
 
 MP = mpmath.MPContext()
@@ -26,6 +27,12 @@ Number: TypeAlias = Any
 
 _INDEX_BITS = 8
 """The most segments, as a power of two. A quadratic may have twice as many."""
+
+_LUT_INDEX_BITS = 5
+"""A table too long for LUTs goes in block RAM, where more segments are free and narrow the rest."""
+
+_TABLE_WIDTH = 36
+"""Of the commonest block RAM."""
 
 _ERROR_UNITS = 4
 """More than the fit and the rounding of Horner's rule can be out by, in the last place."""
@@ -63,10 +70,8 @@ def approximate(x: Fixed, point: int, *curves: Curve) -> Fixed:
     x = x.at(max(x.point, fit.index_bits + 1))
     index, offset = x.bits[-fit.index_bits :], x.scaled(fit.index_bits).fraction()
     value = x.const(0)
-    for column in reversed(fit.coefficients):
-        low, high = min(column), max(column)
-        entry = index.look_up(list(column), width_for(low, high))
-        value = Fixed(entry, low, high, fit.point) + value.times(offset, fit.point)
+    for coefficient in _looked_up(index, fit):
+        value = coefficient + value.times(offset, fit.point)
     margin = Fraction(_ERROR_UNITS, 1 << point)
     return value.truncated(point).within(fit.least - margin, fit.most + margin)
 
@@ -81,6 +86,29 @@ class _Fit:
     most: Fraction
 
 
+def _looked_up(index: Bits, fit: _Fit) -> Iterator[Fixed]:
+    """The coefficients from the highest power down. Neighbours share a table where they fit."""
+    tables: list[list[tuple[int, ...]]] = [[]]
+    for column in reversed(fit.coefficients):
+        if tables[-1] and sum(map(_width, [*tables[-1], column])) > _TABLE_WIDTH:
+            tables.append([])
+        tables[-1].append(column)
+    for columns in tables:
+        starts = list(accumulate(map(_width, columns), initial=0))
+        places = list(zip(columns, pairwise(starts), strict=True))
+        rows = [
+            sum((column[k] << low) % (1 << high) for column, (low, high) in places)
+            for k in range(1 << fit.index_bits)
+        ]
+        row = index.look_up(rows, starts[-1])
+        for column, (low, high) in places:
+            yield Fixed(row[low:high], min(column), max(column), fit.point)
+
+
+def _width(column: tuple[int, ...]) -> int:
+    return width_for(min(column), max(column))
+
+
 @cache
 def _fit(curves: tuple[Curve, ...], point: int) -> _Fit:
     degree, index_bits = _shape(curves, point)
@@ -93,7 +121,7 @@ def _fit(curves: tuple[Curve, ...], point: int) -> _Fit:
 
 
 def _shape(curves: tuple[Curve, ...], point: int) -> tuple[int, int]:
-    """The lowest degree that the largest table allows, then the smallest table for that degree."""
+    """The lowest degree that the longest table allows, and the index bits for that degree."""
 
     def close(degree: int, index_bits: int) -> bool:
         segments = (1 << index_bits) // len(curves)
@@ -106,7 +134,7 @@ def _shape(curves: tuple[Curve, ...], point: int) -> tuple[int, int]:
     index_bits = _INDEX_BITS + (degree == 2)
     while 1 << index_bits > max(len(curves), 2) and close(degree, index_bits - 1):
         index_bits -= 1
-    return degree, index_bits
+    return degree, index_bits if index_bits <= _LUT_INDEX_BITS else max(index_bits, _INDEX_BITS)
 
 
 def _error(curve: Curve, segment: int, segments: int, degree: int) -> Number:

@@ -35,8 +35,9 @@ class Real:
             size.bits, most=width - size.low.bit_length(), keep=min(width, point + 1)
         )
         # Subtracting the count is adding its complement, and a constant that often cancels.
-        complement = Fixed.holding(~count.bits, 0, count.high) if count.high else count
-        exponent = complement + (count.const(width - 1 - size.point - count.high) + exponent)
+        ones = (1 << count.high.bit_length()) - 1
+        complement = Fixed.holding(~count.bits, ones - count.high, ones)
+        exponent = complement + exponent + (width - 1 - size.point - ones)
         zero = digits.const(0) if size.low else ~digits[-1]
         return Real(value.negative, exponent, _mantissa(digits), zero, point)
 

@@ -20,7 +20,7 @@ def population_count(x: Bits) -> Bits:
 
 
 def leading_zeros(x: Bits) -> Fixed:
-    """The zeros above the highest one. For zero it is any number that its bits can hold."""
+    """The zeros above the highest one. Zero counts as if it were 1."""
     if x.width <= _LUT_INPUTS:
         return _tabulated(x, [x.width - (n | 1).bit_length() for n in range(1 << x.width)])
     bits = (x.width - 1).bit_length() - 1
@@ -39,16 +39,14 @@ def shift_right(x: Bits, count: Fixed, keep: int | None = None) -> tuple[Bits, B
     """The low `keep` bits after the shift, and whether a one was shifted out."""
     keep = keep or x.width
     stages = min(count.high, x.width).bit_length()
-    amount = count.bits
-    if stages < amount.width and stages:
-        amount = amount[:stages] | amount[stages:].any().spread(stages)
-    exact = x.const(1)
+    far = count.bits[stages:].any() if count.high >> stages else x.const(0)
+    lost = far & x.any()
     for stage in reversed(range(stages)):
-        step, chosen = 1 << stage, amount[stage]
-        exact = chosen.pick(exact & x[:step].eq(0), exact)
+        step, chosen = 1 << stage, count.bits[stage]
+        lost |= chosen & x[:step].any()
         width = min(x.width, keep + step - 1)
         x = chosen.pick(x[step : step + width] if step < x.width else 0, x[:width])
-    return x.resized(keep), ~exact
+    return far.pick(0, x.resized(keep)), lost
 
 
 def normalise(
@@ -60,24 +58,32 @@ def normalise(
     it has at most `most` leading zeros.
     """
     keep = keep or x.width
-    most = x.width - 1 if most is None else min(most, x.width - 1)
-    stages = (most if limit is None else min(most, limit.high)).bit_length()
-    # Whether the count's bits so far are those of the limit.
-    tight, bound = x.const(0), x.const(0, stages + 1)
+    count = leading_zeros(x if most is None else x[-most - 1 :])
     if limit is not None:
-        bound = limit.word(max(limit.bits.width, stages + 1))
-        tight = bound[stages:].eq(0)
-    counted, sticky = [], x.const(0)
-    for stage in reversed(range(stages)):
+        count = _lesser(count, limit)
+    sticky = x.const(0)
+    for stage in reversed(range(count.high.bit_length())):
         step = 1 << stage
-        shifts = x[-step:].eq(0) & (~tight | bound[stage])
-        tight &= shifts | ~bound[stage]
-        counted.append(shifts)
-        x, below = split(shifts.pick(x << step, x), min(x.width, keep + step - 1))
+        x, below = split(count.bits[stage].pick(x << step, x), min(x.width, keep + step - 1))
         sticky |= below
     x, below = split(x, keep)
-    count = cat(*reversed(counted)) if counted else x.const(0)
-    return x, Fixed.holding(count, 0, (1 << stages) - 1), sticky | below
+    return x, count, sticky | below
+
+
+def _lesser(count: Fixed, limit: Fixed) -> Fixed:
+    """The minimum, top bit first: the order in which a count is ready and a shifter wants it."""
+    width = count.bits.width
+    bound = limit.word(max(limit.bits.width, width + 1))
+    count_is_less, limit_is_less = bound[width:].any(), bound.const(0)
+    bits = []
+    for place in reversed(range(width)):
+        a, b = count.bits[place], bound[place]
+        bits.append((a | limit_is_less) & (b | count_is_less))
+        count_is_less, limit_is_less = (
+            count_is_less | ~limit_is_less & ~a & b,
+            limit_is_less | ~count_is_less & a & ~b,
+        )
+    return Fixed.holding(cat(*reversed(bits)), 0, count.high)
 
 
 def split(x: Bits, keep: int) -> tuple[Bits, Bits]:
