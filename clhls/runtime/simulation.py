@@ -5,11 +5,14 @@ from __future__ import annotations
 import hashlib
 import shutil
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 
+from amaranth import Fragment
+
 from clhls import rtl_templates
+from clhls.backend.core import Core
 from clhls.backend.monitors import Monitored
 from clhls.backend.top import Top
 from clhls.backend.verilog import write_rtlil
@@ -32,27 +35,32 @@ def open_simulator(
     backend: str | None, plan: Plan, manifest: Manifest, settings: Settings
 ) -> Simulator:
     """`backend` is "native", "amaranth", or None for the first if there is a C++ compiler."""
-    top = cache(partial(Top, plan, manifest, monitors=True))
     storage = bytearray()
     if settings.vcd is not None:
         try:
             Path(settings.vcd).write_bytes(b"")
         except OSError as cause:
             raise LaunchError(f"cannot write the waveform: {cause}") from cause
+    build = partial(Top, plan, manifest, monitors=True)
     bench: Bench
     if backend == "amaranth" or (backend is None and find_compiler() is None):
-        bench = AmaranthBench(Monitored(manifest, top()), manifest, storage, settings)
+        top = build()
+        bench = AmaranthBench(Monitored(manifest, top), manifest, storage, settings)
+        cores = top.cores.copy
     else:
-        library = _library(top, plan, manifest, waveforms=settings.vcd is not None)
+        library = _library(build, plan, manifest, waveforms=settings.vcd is not None)
         bench = NativeBench(library, manifest, storage, settings)
+        cores = partial(_cores, build)
+    module = Module(plan.name, tuple(each.kernel for each in plan.kernels), tuple(plan.channels))
     return Simulator(
-        manifest,
-        bench,
-        storage,
-        cores=lambda: top().cores,
-        module=Module(plan.name, tuple(each.kernel for each in plan.kernels), tuple(plan.channels)),
-        max_cycles=settings.max_cycles,
+        manifest, bench, storage, cores=cores, module=module, max_cycles=settings.max_cycles
     )
+
+
+def _cores(build: Callable[[], Top]) -> list[Core]:
+    top = build()
+    Fragment.get(top, None)  # Amaranth warns of hardware that is built and never elaborated
+    return top.cores
 
 
 def _library(top: Callable[[], Top], plan: Plan, manifest: Manifest, *, waveforms: bool) -> Path:

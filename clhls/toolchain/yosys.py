@@ -16,7 +16,8 @@ def write_verilog(rtlil: str) -> str:
     """Uses the small Yosys that comes with Amaranth, whatever else is installed."""
     script = [
         f"read_rtlil <<rtlil\n{rtlil}\nrtlil",
-        "proc -nomux -norom",
+        # Multiplexers, not `always @*`: as SystemVerilog, such a block is X until an input changes.
+        "proc -norom",
         "memory_collect",
         "attrmap -remove generator",
         "attrmap -modattr -remove generator -remove top",
