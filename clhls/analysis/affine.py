@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from math import gcd
 
 from clhls.ir.nodes import Carried, Const, Loop, Node, Op, walk
 from clhls.ir.opcodes import Opcode
@@ -55,6 +56,11 @@ class Polynomial:
         return None if any(self.terms) else self.offset
 
     @property
+    def alignment(self) -> int:
+        """The largest power of two that is known to divide the value."""
+        return gcd(1 << 32, *self.terms.values())
+
+    @property
     def symbols(self) -> list[Node]:
         return list(dict.fromkeys(symbol for monomial in self.terms for symbol in monomial))
 
@@ -78,7 +84,9 @@ ZERO = Polynomial({})
 class Affine:
     """The polynomials of a kernel's values, and the loops round each node."""
 
-    def __init__(self, body: list[Node]) -> None:
+    def __init__(self, body: list[Node], *, expand_products: bool = True) -> None:
+        """Without `expand_products`, a product of variables that counts no loop is a symbol."""
+        self._expand_products = expand_products
         self.order: dict[Node, int] = {node: k for k, node in enumerate(walk(body))}
         self._nests: dict[Node, tuple[Loop, ...]] = {}
         self._values: dict[Node, Polynomial] = {}
@@ -167,7 +175,10 @@ class Affine:
             case Opcode.NOT, [a]:
                 return self[a] * -1 - 1
             case Opcode.MUL, [a, b]:
-                return self.product(self[a], self[b])
+                product = self.product(self[a], self[b])
+                is_scaling = isinstance(b, Const)
+                counts = any(isinstance(symbol, Loop) for symbol in product.symbols)
+                return product if self._expand_products or is_scaling or counts else None
             case Opcode.SHL, [a, Const(value=count)] if count < 32:
                 return self[a] * (1 << count)
             case Opcode.ZEXT | Opcode.SEXT, [a] if a.width >= 32:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations_with_replacement
 
@@ -36,15 +37,25 @@ def dependences(body: list[Node]) -> list[Dependence]:
     return [dependence for a, b in pairs for dependence in finder.between(a, b)]
 
 
+def scopes(body: list[Node]) -> dict[Memory, Loop]:
+    """The memories that live for one iteration of a loop, each with that loop."""
+    uses = Counter(node.memory for node in walk(body) if isinstance(node, Access))
+    found = {}
+    for loop in walk(body):
+        if isinstance(loop, Loop):
+            declared = [node.memory for node in loop.body if isinstance(node, Declare)]
+            nodes = walk(loop.body) if declared else ()
+            inside = Counter(node.memory for node in nodes if isinstance(node, Access))
+            found.update({memory: loop for memory in declared if inside[memory] == uses[memory]})
+    return found
+
+
 class _Finder:
     def __init__(self, body: list[Node]) -> None:
         self._affine = affine = Affine(body)
         self._overlap = Overlap(affine)
         self._fences = [node for node in walk(body) if isinstance(node, Fence)]
-        self._scopes: dict[Memory, int] = {
-            node.memory: len(affine.nest(node)) for node in walk(body) if isinstance(node, Declare)
-        }
-        """For each private variable, how many loops are round its declaration."""
+        self._scopes = scopes(body)
 
     def between(self, a: Effect, b: Effect) -> Iterator[Dependence]:
         """`a` is `b`, or comes before it in the program."""
@@ -84,15 +95,14 @@ class _Finder:
             # Calls on different channels need no order between iterations: one that blocks holds
             # back only what is younger. But each channel must see its calls in order.
             return Carry(1) if _stream(source) == _stream(sink) else None
-        memory, depth = source.memory, self._affine.depth(loop)
-        scope = self._scopes.get(memory, 0)
-        if depth <= scope:
-            # The iterations share nothing but storage, taking the copies in turn.
-            return Carry(memory.copies) if depth == scope else None
+        memory, nest = source.memory, self._affine.nest(source)
+        if self._scopes.get(memory) in nest[nest.index(loop) :]:
+            return None  # the iterations share only storage, which is the scheduler's concern
         if not _is_sequential(loop) and not (source.atomic and sink.atomic):
             return None
         if memory.reuse_distance is not None:
-            return Carry(memory.reuse_distance if isinstance(source, Store) else 1)
+            is_far = isinstance(source, Store) and loop is nest[-1]
+            return Carry(memory.reuse_distance if is_far else 1)
         carry = self._overlap.carried(source, sink, loop) if memory is sink.memory else Carry(None)
         for promise in loop.hints.ivdep:
             if carry and (promise.memories is None or {memory, sink.memory} & {*promise.memories}):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from math import gcd
 
 from clhls.analysis.affine import ZERO, Affine, Polynomial
-from clhls.ir.nodes import Access, Load, Loop
+from clhls.ir.nodes import Access, Atomic, Fence, Load, Loop, Node, Store, walk
 from clhls.ir.objects import Memory, Space
 
 
@@ -36,6 +36,19 @@ class Overlap:
         if isinstance(a, Load) and isinstance(b, Load):
             return False
         return self.together(a, b) if a.memory is b.memory else may_alias(a.memory, b.memory)
+
+    def disturbed(self, load: Access, loop: Loop, ignored: Node | None = None) -> bool:
+        """Whether anything in the loop, in any iteration, can change what `load` reads."""
+        for node in walk(loop.body):
+            if isinstance(node, Fence) and load.memory.space is Space.GLOBAL:
+                return True
+            if isinstance(node, Store | Atomic) and node is not ignored:
+                if node.memory is not load.memory and may_alias(node.memory, load.memory):
+                    return True
+                depth = self._affine.depth(loop) - 1
+                if node.memory is load.memory and not self._apart(node, load, depth):
+                    return True
+        return False
 
     def together(self, a: Access, b: Access) -> bool:
         """Whether accesses to one memory can overlap in one iteration of every loop they share."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from clhls.ir.builder import Builder
 from clhls.ir.nodes import TRUE, Const, Node, Op
 from clhls.ir.opcodes import Opcode
 
@@ -31,6 +32,14 @@ def literals(*preds: Node) -> dict[Literal, None]:
     return found
 
 
+def conjunction(b: Builder, wanted: Iterable[Literal]) -> Node:
+    """Builds the predicate that has these literals."""
+    pred: Node = TRUE
+    for node, value in wanted:
+        pred = b.and_(pred, node if value else b.not_(node))
+    return pred
+
+
 def implies(a: Node, b: Node) -> bool:
     return a is b or literals(b).keys() <= literals(a).keys()
 
@@ -39,14 +48,14 @@ def exclusive(a: Node, b: Node) -> bool:
     return contradict(literals(a, b))
 
 
-def contradict(conjunction: Iterable[Literal]) -> bool:
+def contradict(wanted: Iterable[Literal]) -> bool:
     """Whether the literals want a bit to be both 0 and 1, or a value to equal two constants."""
     values: dict[Node, int] = {}
-    for node, wanted in conjunction:
-        if values.setdefault(node, wanted) != wanted:
+    for node, bit in wanted:
+        if values.setdefault(node, bit) != bit:
             return True
         match node:
-            case Op(code=Opcode.EQ, args=[x, Const(value=value)]) if wanted:
+            case Op(code=Opcode.EQ, args=[x, Const(value=value)]) if bit:
                 if values.setdefault(x, value) != value:
                     return True
     return False

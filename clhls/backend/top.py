@@ -29,7 +29,7 @@ class Top(wiring.Component):
         self._plan = plan
         self._manifest = manifest
         self.cores = [
-            build_core(each, plan.target, monitors=monitors)
+            build_core(each, monitors=monitors)
             for each in plan.kernels
             # The copies of an autorun kernel are kernels of their own.
             for _ in range(

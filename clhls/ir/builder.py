@@ -173,6 +173,10 @@ class Builder:
         """Least significant first."""
         return self.op(Opcode.CONCAT, sum(part.width for part in parts), parts)
 
+    def append_zeros(self, a: Node, count: int) -> Node:
+        """`a` shifted left, and that much wider."""
+        return self.concat(const(count, 0), a) if count else a
+
     def resize(self, a: Node, width: int, *, signed: bool = False) -> Node:
         """Truncates or extends."""
         if width <= a.width:

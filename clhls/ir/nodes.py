@@ -123,6 +123,8 @@ class Effect(Node):
 
 
 LsuKind = Literal["burst-coalesced", "cached", "prefetching", "pipelined"]
+Stride = int | Literal["scattered", "unknown"]
+"""Bytes; "scattered" if it is a run-time multiple, or if the offset is itself loaded."""
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -138,8 +140,8 @@ class Access(Effect):
     lsu: LsuKind | None = None
     """The kind of load-store unit that the source asks for."""
     cache_bytes: int | None = None
-    stride_bytes: int | None = None
-    """How far the offset moves in one iteration of the innermost loop, if that is a constant."""
+    strides: tuple[Stride, ...] = ()
+    """How the offset moves in an iteration of each loop round the access, innermost first."""
     absolute: bool = False
     """The offset includes the buffer's own address (`Role.ADDRESS`)."""
 

@@ -52,8 +52,6 @@ class Memory:
     hints: MemoryHints = field(default_factory=MemoryHints)
     reuse_distance: int | None = None
     """For the circular buffer of a delay line: the stores between a word's store and its load."""
-    copies: int = 1
-    """A power of two: successive iterations of the loop that declares it use separate copies."""
     bank_of: Memory | None = field(default=None, repr=False)
     """The variable that this is a bank of. Every access to a bank is one whole element."""
 

@@ -1,0 +1,144 @@
+"""A body: its clusters, the calls and queues between them, and the orders across them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from amaranth import Cat, Module, Signal, Value
+
+from clhls.backend.carried import CarriedValues
+from clhls.backend.cluster import ClusterBuilder
+from clhls.backend.links import Lane, Lookup, Offer
+from clhls.backend.pipeline import Pipeline, Still
+from clhls.backend.shared import Shared
+from clhls.ir.nodes import Carried, Loop, Node, Role, Store, launch_input
+from clhls.schedule.plan import Body, Feedback, LoopPlan, Order
+
+DISTINCT = launch_input(Role.DISTINCT, 0, 1)
+
+
+@dataclass
+class Call:
+    """An inner loop, as the body round it sees it."""
+
+    request: Lane
+    response: Offer
+    kept: dict[Node, Value]
+    """Results that stay in the loop's own registers."""
+
+
+BuildLoop = Callable[[Module, Shared, LoopPlan, Still], Call]
+
+
+class BodyBuilder:
+    """After `build`, a controller may ask for more values. Then it must call `finish`."""
+
+    def __init__(
+        self, m: Module, shared: Shared, body: Body, still: Still, build_loop: BuildLoop
+    ) -> None:
+        self._m, self._shared, self._body = m, shared, body
+        self._outer, self._build_loop = still, build_loop
+        self._kept: dict[Node, Value] = {}
+        self._builders: list[ClusterBuilder] = []
+        self._offers: list[Value] = []
+        self.pipes = [
+            Pipeline(m, shared, cluster, shared.name("cluster"), self._still, single=body.single)
+            for cluster in body.clusters
+        ]
+        self.leaves = self.pipes[-1].moves(body.clusters[-1].stages - 1)
+        """High when a token leaves the body."""
+
+    def build(self, offer: Offer, exit_ready: Value | None, carried: CarriedValues | None) -> None:
+        m, shared, offers = self._m, self._shared, [offer]
+        for cluster, pipe in zip(self._body.clusters, self.pipes, strict=True):
+            builder = ClusterBuilder(m, shared, cluster, pipe)
+            self._builders.append(builder)
+            self._offers.append(Cat(each.valid for each in offers).all())
+            for each in offers:
+                m.d.comb += each.taken.eq(pipe.moves(0))
+                for node, value in each.values.items():
+                    pipe.define(node, 0, value)
+            nodes = [node for node in cluster.nodes if not isinstance(node, Loop)]
+            for node in [*nodes, *(cluster.ghosts if shared.monitors else ())]:
+                if carried and isinstance(node, Carried):
+                    carried.read(node, cluster, pipe)
+                elif carried and isinstance(node, Feedback):
+                    carried.write(node, cluster, pipe)
+                else:
+                    builder.node(node)
+            last = cluster.stages - 1
+            if cluster.link is not None:
+                lane = Lane(m, cluster.link, f"{pipe.name}_queue", monitors=shared.monitors)
+                self._send(lane, builder, pipe, last)
+                offers = [lane.offer, *(self._call(x, builder, pipe, last) for x in cluster.calls)]
+            elif exit_ready is not None:
+                builder.needs(last, exit_ready)
+            shared.moving += [pipe.moves(stage) for stage in dict.fromkeys((0, last))]
+            shared.moving += [Cat(pipe.valid[1:]).any() & pipe.go] if last > 1 else []
+
+    def at_exit(self, node: Node) -> Value:
+        return self.pipes[-1].value(node, self._body.clusters[-1].stages - 1)
+
+    def strobe(self, bit: Node) -> Value:
+        """High when a token for which the bit is 1 leaves the stage that makes it."""
+        pipe = next((pipe for pipe in self.pipes if pipe.defines(bit)), self.pipes[0])
+        stage = pipe.first_stage(bit)
+        return pipe.moves(stage) & pipe.value(bit, stage)
+
+    def held(self, node: Node) -> Value:
+        """The value that the latest token had."""
+        if node in self._kept:
+            return self._kept[node]
+        pipe = next((pipe for pipe in self.pipes if pipe.defines(node)), None)
+        return pipe.held(node) if pipe else self._outer(node)
+
+    def finish(self) -> None:
+        for order in self._body.orders:
+            self._builders[order.sink].entry.append(self._permits(order))
+        for cluster, builder, offered in zip(
+            self._body.clusters, self._builders, self._offers, strict=True
+        ):
+            for store, aliased in cluster.drains.items():
+                waived = self._shared.input(DISTINCT) if aliased else 0
+                builder.entry.append(self._shared.units[store].idle | waived)
+                self._shared.flushes[store].append(offered & ~waived if aliased else offered)
+            builder.finish(offered)
+        for pipe in self.pipes:
+            pipe.finish()
+
+    def _still(self, node: Node) -> Value:
+        return self.held(node) if self._body.single else self._outer(node)
+
+    def _send(self, lane: Lane, builder: ClusterBuilder, pipe: Pipeline, stage: int) -> None:
+        lookup: Lookup = partial(pipe.value, stage=stage)
+        lane.push(pipe.moves(stage), lookup)
+        if not self._body.single:  # the one token always finds room
+            builder.needs(stage, lane.ready)
+
+    def _call(self, node: Node, builder: ClusterBuilder, pipe: Pipeline, stage: int) -> Offer:
+        if not isinstance(node, Loop):
+            response = self._shared.units[node].response
+            return Offer(response.valid, response.ready, {node: response.payload})
+        call = self._build_loop(self._m, self._shared, self._body.loops[node], self._still)
+        self._send(call.request, builder, pipe, stage)
+        self._kept |= call.kept
+        return call.response
+
+    def _permits(self, order: Order) -> Value:
+        """Counts the tokens that may yet enter the order's sink."""
+        m, shared, source = self._m, self._shared, order.source
+        if isinstance(source, Store):
+            passed, most = shared.units[source].retired, order.distance + self._body.capacity
+        else:
+            stage = self._body.clusters[source // 2].stages - 1 if source % 2 else 0
+            passed, most = self.pipes[source // 2].moves(stage), order.distance
+        entered = self.pipes[order.sink].moves(0)
+        if order.aliased:  # while the order is waived, it counts nothing
+            entered, passed = (each & ~shared.input(DISTINCT) for each in (entered, passed))
+        credits = Signal(range(most + 1), init=order.distance, name=shared.name("order_credits"))
+        m.d.sync += credits.eq(credits + passed - entered)
+        if isinstance(source, Store) and order.distance:
+            shared.flushes[source].append(self._offers[order.sink] & (credits == 0))
+        return credits != 0

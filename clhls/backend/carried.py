@@ -1,0 +1,78 @@
+"""The carried values of a stream: their feedback FIFOs, and where the pipeline meets them."""
+
+from __future__ import annotations
+
+from amaranth import Cat, Module, Mux, Signal, Value
+
+from clhls.backend.pipeline import Pipeline, Still
+from clhls.backend.shared import Shared
+from clhls.ir.nodes import Carried, Node
+from clhls.rtl_templates.feedback import FeedbackFifo
+from clhls.schedule.plan import Body, Cluster, Feedback
+
+
+class CarriedValues:
+    def __init__(
+        self, m: Module, shared: Shared, body: Body, still: Still, last: Node, start: Value
+    ) -> None:
+        """`start` is high before an invocation's first token, if invocations do not overlap."""
+        self._m, self._shared, self._still = m, shared, still
+        self._last, self._start = last, start
+        self._fifos: dict[Feedback, FeedbackFifo] = {}
+        self._slots: dict[Carried, tuple[Feedback, int]] = {}
+        self._firsts: dict[tuple[Pipeline, int], Signal] = {}
+        self.latest: dict[Node, Value] = {}
+        """For each value that is pushed into a FIFO, the slot that keeps it."""
+        for cluster in body.clusters:
+            for node in [*cluster.nodes, *(cluster.ghosts if shared.monitors else ())]:
+                if isinstance(node, Feedback):
+                    self._add(node, cluster)
+
+    def _add(self, feedback: Feedback, cluster: Cluster) -> None:
+        early = cluster.early_reads(feedback)
+        fifo = FeedbackFifo(feedback.slots[0].width, len(feedback.slots), early)
+        self._m.submodules[self._shared.name(f"{feedback.name or 'carried'}_feedback")] = fifo
+        self._fifos[feedback] = fifo
+        for k, slot in enumerate(feedback.slots):
+            self._slots[slot] = feedback, k
+            self.latest[slot.next] = fifo.slots[k]
+            if feedback.restart in ("start", "last"):
+                self._m.d.comb += fifo.initial[k].eq(self._still(slot.init))
+
+    def read(self, slot: Carried, cluster: Cluster, pipe: Pipeline) -> None:
+        feedback, k = self._slots[slot]
+        fifo, stage = self._fifos[feedback], cluster.stage[slot]
+        value = fifo.taps[k]
+        if value is not fifo.slots[k]:
+            self._m.d.comb += fifo.pop[k].eq(pipe.moves(stage))
+            if feedback.restart == "last":  # the tokens ahead may be the invocation's before
+                ahead = range(stage + 1, cluster.stage[feedback] + 1)
+                ends = Cat(pipe.valid[s] & pipe.value(self._last, s) for s in ahead)
+                value = Mux(ends.any(), self._still(slot.init), value)
+        if feedback.restart == "first":
+            value = Mux(self._first(pipe, stage), pipe.value(slot.init, stage), value)
+        signal = self._shared.signal(slot)
+        self._m.d.comb += signal.eq(value)
+        pipe.define(slot, stage, signal)
+
+    def _first(self, pipe: Pipeline, stage: int) -> Signal:
+        """High if the token in the stage is its invocation's first."""
+        if (pipe, stage) not in self._firsts:
+            self._firsts[pipe, stage] = Signal(init=1, name=f"{pipe.name}_first{stage}")
+        return self._firsts[pipe, stage]
+
+    def write(self, feedback: Feedback, cluster: Cluster, pipe: Pipeline) -> None:
+        fifo, stage = self._fifos[feedback], cluster.stage[feedback]
+        moves = pipe.moves(stage)
+        self._m.d.comb += [fifo.i.eq(pipe.value(feedback.args[0], stage)), fifo.push.eq(moves)]
+        if feedback.restart == "start":
+            self._m.d.comb += fifo.restart.eq(self._start)
+        elif feedback.restart == "last":
+            ends = moves & pipe.value(self._last, stage)
+            self._m.d.comb += fifo.restart.eq(self._shared.core.start | ends)
+
+    def finish(self) -> None:
+        for (pipe, stage), first in self._firsts.items():
+            moves, last = pipe.moves(stage), pipe.value(self._last, stage)
+            with self._m.If(moves):
+                self._m.d.sync += first.eq(last)

@@ -1,0 +1,219 @@
+"""The operators and effects of one cluster."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import memory
+
+from clhls.backend.operators import expression, look_up
+from clhls.backend.pipeline import Pipeline
+from clhls.backend.rams import pick
+from clhls.backend.shared import Shared
+from clhls.ir.nodes import (
+    Access,
+    Atomic,
+    ChannelAccess,
+    ChannelRead,
+    ChannelWrite,
+    Check,
+    Effect,
+    Load,
+    Node,
+    Op,
+    Print,
+    Store,
+)
+from clhls.ir.opcodes import Opcode
+from clhls.schedule.hazards import is_on_chip
+from clhls.schedule.plan import Cluster, Interlock
+from clhls.schedule.timing import is_wiring
+
+_DEEPEST_WIRING = 8
+"""Wiring is left as an expression, but Amaranth copies an expression at every use."""
+
+
+class ClusterBuilder:
+    """Collects the conditions for a token to enter (`entry`), and for the stages to move (`room`)."""
+
+    def __init__(self, m: Module, shared: Shared, cluster: Cluster, pipe: Pipeline) -> None:
+        self._m, self._shared, self._cluster, self._pipe = m, shared, cluster, pipe
+        self.entry: list[Value] = []
+        self.room: list[Value] = []
+        self._reads: list[tuple[ChannelRead, Value]] = []
+        self._unsent: list[Value] = []
+        """For each blocking write so far: it cannot be done by the end of this cycle."""
+        self._wiring: dict[Node, int] = {}
+        self._snoops: list[tuple[Load, Signal, Signal, Signal]] = []
+
+    def needs(self, stage: int, ready: Value) -> None:
+        """A token in the stage cannot move unless `ready`."""
+        alone = self._cluster.stages == 1 and not self._cluster.spacings
+        self.room.append(ready if alone else ready | ~self._pipe.valid[stage])
+
+    def node(self, node: Node) -> None:
+        stage = self._cluster.stage[node]
+        args = [self._pipe.value(arg, stage) for arg in node.args]
+        match node:
+            case Op():
+                self._operator(node, stage, args)
+            case Load() | Store() if is_on_chip(node):
+                self._ram(node, stage, args)
+            case Access():
+                self._request(node, stage, args)
+            case ChannelRead():
+                self._read(node, stage, args[0])
+            case ChannelWrite():
+                self._write(node, stage, args[0], args[2])
+            case Check() | Print() if self._shared.monitors:
+                self._probe(node, stage, args)
+
+    def finish(self, offered: Value) -> None:
+        """`offered` is high when all that the cluster's entry waits for elsewhere is there."""
+        m, pipe, cluster = self._m, self._pipe, self._cluster
+        for snoop in self._snoops:
+            self._bypass(*snoop)
+        entry = [offered, *self.entry, *map(self._is_clear, cluster.interlocks)]
+        if cluster.spacings:
+            crowded = Signal(name=f"{pipe.name}_too_soon")
+            pipe.register(crowded, Cat(pipe.valid[k - 1] for k in cluster.spacings).any())
+            entry.append(~crowded)
+        if self._shared.monitors:
+            for read, lacking in self._reads:
+                self._wait_probe(read, Cat(*entry, lacking).all())
+        m.d.comb += pipe.valid[0].eq(Cat(*entry, *(~lacking for _, lacking in self._reads)).all())
+        m.d.comb += pipe.go.eq(Cat(*self.room, *(~unsent for unsent in self._unsent)).all())
+
+    def _named(self, node: Node, value: Value) -> Signal:
+        signal = self._shared.signal(node)
+        self._m.d.comb += signal.eq(value)
+        return signal
+
+    def _operator(self, op: Op, stage: int, args: list[Value]) -> None:
+        pipe, latency = self._pipe, self._cluster.latency.get(op, 0)
+        if op.code is Opcode.TABLE and latency:
+            pipe.define(op, stage + latency, self._rom(op, args[0]))
+        elif op.code is Opcode.TABLE:
+            result = self._shared.signal(op)
+            look_up(self._m, op, args[0], result)
+            pipe.define(op, stage, result)
+        elif is_wiring(op) and not op.name and (depth := self._wiring_depth(op)) < _DEEPEST_WIRING:
+            self._wiring[op] = depth
+            pipe.define(op, stage, expression(op, args))
+        else:
+            pipe.define(op, stage, self._named(op, expression(op, args)))
+
+    def _wiring_depth(self, op: Op) -> int:
+        return 1 + sum(self._wiring.get(arg, 0) for arg in op.args)
+
+    def _rom(self, table: Op, index: Value) -> Value:
+        assert isinstance(table.attr, tuple)
+        bits = min(len(index), (len(table.attr) - 1).bit_length())
+        entries = table.attr[: 1 << bits]
+        rom = memory.Memory(shape=table.width, depth=1 << bits, init=entries)
+        self._m.submodules[self._shared.name(f"{table.name}_rom")] = rom
+        port = rom.read_port()
+        self._m.d.comb += [port.addr.eq(index), port.en.eq(self._pipe.go)]
+        if bits == len(index):
+            return port.data
+        beyond = self._pipe.register(Signal(reset_less=True), index[bits:].any())
+        return self._named(table, Mux(beyond, 0, port.data))
+
+    def _ram(self, access: Load | Store, stage: int, args: list[Value]) -> None:
+        pipe, ram = self._pipe, self._shared.rams[access.memory]
+        present, moves = pipe.valid[stage], pipe.moves(stage)
+        if isinstance(access, Store):
+            pred, index, data, _ = args
+            ram.write(access, present, moves & pred, index, data)
+            if (taken := ram.taken_from(access)) is not None:
+                self.room.append(~(present & pred & taken))
+            return
+        word = ram.read(access, present, moves, args[1])
+        if access not in self._cluster.bypasses:
+            pipe.define(access, stage + 1, word)
+            return
+        fresh = self._shared.signal(access, "_fresh", reset_less=True)
+        self._snoops.append((access, word, fresh, args[1]))
+        pipe.define(access, stage + self._cluster.latency[access], fresh)
+
+    def _bypass(self, load: Load, word: Value, fresh: Signal, index: Value) -> None:
+        """Replaces the word read by what older tokens store while the load is in its two stages."""
+        pipe, stage = self._pipe, self._cluster.stage[load]
+
+        def stored_to(place: Value) -> tuple[Value, Value]:
+            hits = []
+            for store in self._cluster.bypasses[load]:
+                at = self._cluster.stage[store]
+                pred, target, data = (pipe.value(arg, at) for arg in store.args[:3])
+                hits.append((pipe.valid[at] & pred & (target == place), data))
+            return Cat(hit for hit, _ in hits).any(), pick(hits)
+
+        hit, data = stored_to(index)
+        was_hit = pipe.register(Signal(name=f"{fresh.name}_hit", reset_less=True), hit)
+        was_stored = pipe.register(Signal.like(fresh, name_suffix="_stored"), data)
+        hit, data = stored_to(pipe.value(load.offset, stage + 1))
+        pipe.register(fresh, Mux(hit | was_hit, Mux(hit, data, was_stored), word))
+
+    def _is_clear(self, interlock: Interlock) -> Value:
+        pipe, store = self._pipe, interlock.store
+        matches = [
+            pipe.valid[k]
+            & (pipe.value(store.pred, k) if interlock.predicated else 1)
+            & (pipe.value(store.offset, k) == pipe.value(interlock.load.offset, 0))
+            for k in interlock.stages
+        ]
+        return ~Cat(matches).any()
+
+    def _request(self, access: Access, stage: int, args: list[Value]) -> None:
+        request = self._shared.units[access].request
+        fields: dict[str, Any] = {"address": args[1]}
+        if isinstance(access, Store):
+            fields |= {"data": args[2], "mask": args[3] & args[0].replicate(len(args[3]))}
+        else:
+            fields["enable"] = args[0]
+        if isinstance(access, Atomic):
+            fields |= zip(("operand", "compare"), args[2:], strict=False)
+        self._m.d.comb += [request.payload[name].eq(value) for name, value in fields.items()]
+        self._m.d.comb += request.valid.eq(self._pipe.moves(stage))
+        self.needs(stage, request.ready)
+
+    def _read(self, read: ChannelRead, stage: int, pred: Value) -> None:
+        source = self._shared.channel(read)
+        self._shared.call_channel(read, self._pipe.moves(stage) & pred)
+        value = source.payload if read.blocking else Cat(source.payload, source.valid & pred)
+        self._pipe.define(read, stage, self._named(read, value))
+        if read.blocking:
+            self._reads.append((read, pred & ~source.valid))
+
+    def _write(self, write: ChannelWrite, stage: int, pred: Value, data: Value) -> None:
+        m, pipe, sink = self._m, self._pipe, self._shared.channel(write)
+        if not write.blocking:
+            self._shared.call_channel(write, pipe.moves(stage) & pred & sink.ready, data)
+            pipe.define(write, stage, self._named(write, sink.ready & pred))
+            return
+        # Each write goes as soon as those before it have, whatever else holds the token back.
+        sent = Signal(name=self._shared.name(f"{write.channel.name}_sent"))
+        due = pipe.valid[stage] & pred & ~sent & ~Cat(self._unsent).any()
+        due_now = Signal(name=self._shared.name(f"{write.channel.name}_due"))
+        m.d.comb += due_now.eq(due)
+        m.d.sync += sent.eq(~pipe.go & (sent | due_now & sink.ready))
+        self._shared.call_channel(write, due_now & sink.ready, data)
+        self._unsent.append(due_now & ~sink.ready)
+        if self._shared.monitors:
+            self._wait_probe(write, due_now & ~sink.ready)
+
+    def _wait_probe(self, access: ChannelAccess, waits: Value) -> None:
+        signal = Signal(name=self._shared.name(f"{access.channel.name}_waits"))
+        self._m.d.comb += signal.eq(waits)
+        self._shared.core.probes.waits.append((access, signal))
+
+    def _probe(self, effect: Effect, stage: int, args: list[Value]) -> None:
+        signals = [Signal(len(arg), name=self._shared.name("probe")) for arg in args]
+        values = [self._pipe.moves(stage) & args[0], *args[1:]]
+        self._m.d.comb += [signal.eq(value) for signal, value in zip(signals, values, strict=True)]
+        probes = self._shared.core.probes
+        if isinstance(effect, Check):
+            probes.checks.append((effect, signals[0], signals[1]))
+        elif isinstance(effect, Print):
+            probes.prints.append((effect, signals[0], signals[1:]))

@@ -1,0 +1,54 @@
+"""One compute unit of one kernel."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from amaranth import Cat, Module, Signal
+
+from clhls.backend.body import DISTINCT, BodyBuilder
+from clhls.backend.core import Core
+from clhls.backend.links import Offer
+from clhls.backend.loops import build_loop
+from clhls.backend.pipeline import leaf_value
+from clhls.backend.shared import Shared
+from clhls.ir.nodes import Load
+from clhls.schedule.plan import KernelPlan
+
+
+def build_core(plan: KernelPlan, *, monitors: bool) -> Core:
+    m = Module()
+    start = Signal()
+    done = Signal()
+    autorun = plan.kernel.kind == "autorun"
+    core = Core(plan.kernel, m, start, done, {})
+    shared = Shared(m, plan, core, monitors=monitors)
+    if autorun:
+        running = Signal()
+        m.d.sync += running.eq(~done)
+        m.d.comb += start.eq(~running)
+
+    launched = Signal()
+    taken = Signal()
+    m.d.sync += launched.eq(start | launched & ~taken)
+    body = BodyBuilder(m, shared, plan.body, partial(leaf_value, shared), build_loop)
+    body.build(Offer(launched, taken, {}), None, None)
+    body.finish()
+
+    finishing = Signal()
+    idle = Cat(shared.units[store].idle for store in shared.flushes).all()
+    m.d.sync += finishing.eq(body.leaves | finishing & ~idle)
+    m.d.sync += done.eq(finishing & idle)
+    for reasons in shared.flushes.values():
+        reasons.append(finishing)
+    for load, unit in shared.units.items():
+        if isinstance(load, Load):
+            stale = [
+                shared.units[write].acknowledged & (~shared.input(DISTINCT) if aliased else 1)
+                for write, aliased in plan.invalidators.get(load, {}).items()
+            ]
+            m.d.comb += unit.invalidate.eq(Cat(start, *stale).any())
+    if monitors:
+        m.d.comb += core.probes.moving.eq(Cat(start, ~idle, *shared.moving).any())
+    shared.finish()
+    return core

@@ -1,0 +1,164 @@
+"""The loop controllers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from amaranth import Const, Module, Mux, Signal, Value
+
+from clhls.backend.body import BodyBuilder, Call
+from clhls.backend.carried import CarriedValues
+from clhls.backend.links import Lane, Offer
+from clhls.backend.pipeline import Still
+from clhls.backend.shared import Shared
+from clhls.ir.nodes import Carried, Node, Result
+from clhls.rtl_templates.ring import Ring
+from clhls.schedule.plan import Link, LoopPlan
+
+
+def build_loop(parent: Module, shared: Shared, plan: LoopPlan, still: Still) -> Call:
+    m = Module()
+    parent.submodules[shared.name(f"loop_line{plan.loop.span.line}")] = m
+    builder = _LoopBuilder(m, shared, plan, still)
+    if plan.controller == "stream":
+        builder.stream()
+    elif plan.exclusive:
+        builder.serial()
+    else:
+        builder.ring()
+    return builder.call
+
+
+class _LoopBuilder:
+    def __init__(self, m: Module, shared: Shared, plan: LoopPlan, outer: Still) -> None:
+        self._m, self._shared, self._plan, self._outer = m, shared, plan, outer
+        request = self._lane(plan.request, "request")
+        self._request, self._response = request.offer, self._lane(plan.response, "response")
+        self.call = Call(request, self._response.offer, {})
+        self._own: dict[Node, Value] = dict(request.offer.values) if plan.exclusive else {}
+        """What holds still for this loop, but not for the body round it."""
+        self._body = BodyBuilder(m, shared, plan.body, self._still, build_loop)
+        unwanted = () if shared.monitors else plan.ghosts
+        self._carried = [carried for carried in plan.carried if carried not in unwanted]
+        self._results = [result for result in plan.results if result not in unwanted]
+        self._taken = Signal(name="taken")
+        if shared.monitors:
+            self._watch()
+
+    def _lane(self, link: Link, name: str) -> Lane:
+        return Lane(self._m, link, name, monitors=self._shared.monitors)
+
+    def _still(self, node: Node) -> Value:
+        return self._own[node] if node in self._own else self._outer(node)
+
+    def _watch(self) -> None:
+        waiting = Signal(16, name="invocations")
+        entered = self._request.valid & self._request.taken
+        self._m.d.sync += waiting.eq(
+            waiting + entered - (self.call.response.valid & self.call.response.taken)
+        )
+        running = Signal(name="running")
+        self._m.d.comb += running.eq(self._request.valid | (waiting != 0))
+        self._shared.core.probes.loops.append((self._plan.loop.span, running))
+
+    def _one_at_a_time(self, ends: Value, result: Callable[[Node], Value]) -> None:
+        """Keeps the request, and with it the loop's inputs, until the results have gone."""
+        m, response = self._m, self._response
+        finished = Signal()
+        answers = finished & response.ready
+        m.d.sync += finished.eq(ends | finished & ~response.ready)
+        m.d.sync += self._busy.eq(self._request.valid & ~answers)
+        m.d.comb += self._request.taken.eq(answers)
+        values: dict[Node, Value] = {each: result(each.value) for each in self._results}
+        response.push(answers, values.__getitem__)
+        self.call.kept = values
+
+    def _starts(self) -> Signal:
+        """High in the cycle before an invocation's first token, where they come one at a time."""
+        self._busy, start = Signal(name="busy"), Signal(name="start")
+        self._m.d.comb += start.eq(self._request.valid & ~self._busy)
+        return start
+
+    def stream(self) -> None:
+        m, plan, body, taken = self._m, self._plan, self._body, self._taken
+        start = self._starts() if plan.exclusive else Const(0)
+        issuing = Signal() if plan.exclusive else self._request.valid
+        values = {} if plan.exclusive else dict(self._request.values)
+        if plan.stop is not None:
+            values[plan.last] = stopping = Signal(name="stopping")
+        carried = CarriedValues(m, self._shared, plan.body, self._still, plan.last, start)
+        exit_ready = None if plan.exclusive else self._response.ready
+        body.build(Offer(issuing, taken, values), exit_ready, carried)
+        carried.finish()
+
+        issues_last = taken & body.pipes[0].value(plan.last, 0)
+        ends = body.leaves & body.at_exit(plan.last)
+        if plan.stop is not None:
+            m.d.sync += stopping.eq(body.strobe(plan.stop) | stopping & ~taken)
+        if plan.exclusive:
+            m.d.sync += issuing.eq(start | issuing & ~issues_last)
+            self._one_at_a_time(
+                ends, lambda v: carried.latest[v] if v in carried.latest else body.held(v)
+            )
+        else:
+            m.d.comb += self._request.taken.eq(issues_last)
+            self._response.push(ends, lambda result: body.at_exit(_value_of(result)))
+        body.finish()
+
+    def serial(self) -> None:
+        m, body, start = self._m, self._body, self._starts()
+        registers = {each: self._shared.signal(each, reset_less=True) for each in self._carried}
+        self._own.update(registers.items())
+        issuing = Signal()
+        body.build(Offer(issuing, self._taken, {}), None, None)
+
+        last = body.at_exit(self._plan.last)
+        repeats = Signal()
+        m.d.comb += repeats.eq(body.leaves & ~last)
+        m.d.sync += issuing.eq(start | repeats | issuing & ~self._taken)
+        inits = [register.eq(self._still(each.init)) for each, register in registers.items()]
+        nexts = [register.eq(body.at_exit(each.next)) for each, register in registers.items()]
+        with m.If(start):
+            m.d.sync += inits
+        with m.Elif(repeats):
+            m.d.sync += nexts
+        self._one_at_a_time(body.leaves & last, body.held)
+        body.finish()
+
+    def ring(self) -> None:
+        m, plan, body, request = self._m, self._plan, self._body, self._request
+        assert plan.head is not None and plan.back_edge is not None
+        head, back_edge = self._lane(plan.head, "head"), self._lane(plan.back_edge, "back_edge")
+        body.build(head.offer, None, None)  # the back edge has room for every token
+        back_edge.push(body.leaves, body.at_exit)
+        body.finish()
+
+        def returned(node: Node) -> Value:
+            values = back_edge.offer.values
+            return values[node] if node in values else self._outer(node)
+
+        def offered(node: Node) -> Value:
+            return request.values[node] if node in request.values else self._outer(node)
+
+        def entering(node: Node) -> Value:
+            if isinstance(node, Carried) and node in plan.carried:
+                return Mux(ring.admit, offered(node.init), returned(node.next))
+            return Mux(ring.admit, offered(node), returned(node))
+
+        m.submodules.ring = ring = Ring(plan.interleaving)
+        m.d.comb += [
+            ring.offered.eq(request.valid),
+            ring.returned.eq(back_edge.offer.valid),
+            ring.finished.eq(returned(plan.last)),
+            ring.body_ready.eq(head.ready),
+            ring.exit_ready.eq(self._response.ready),
+            request.taken.eq(ring.admit),
+            back_edge.offer.taken.eq(ring.repeat | ring.leave),
+        ]
+        head.push(ring.admit | ring.repeat, entering)
+        self._response.push(ring.leave, lambda result: returned(_value_of(result)))
+
+
+def _value_of(result: Node) -> Node:
+    assert isinstance(result, Result)
+    return result.value

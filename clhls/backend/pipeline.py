@@ -1,0 +1,110 @@
+"""The stages of one cluster: which hold a token, and the registers that move values along."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from amaranth import Const, Module, Signal, Value
+
+from clhls.backend.operators import expression
+from clhls.backend.shared import Shared
+from clhls.ir import nodes
+from clhls.ir.nodes import Input, Node, Op, Undef
+from clhls.ir.opcodes import Opcode
+from clhls.schedule.plan import Cluster
+from clhls.schedule.timing import is_wiring
+
+Still = Callable[[Node], Value]
+"""Gives a value that holds for as long as anything can ask for it."""
+
+
+def leaf_value(shared: Shared, node: Node) -> Value:
+    if isinstance(node, Input):
+        return shared.input(node)
+    assert isinstance(node, nodes.Const | Undef), node
+    return Const(node.value if isinstance(node, nodes.Const) else 0, node.width)
+
+
+class Pipeline:
+    """All stages move together, when `go` is high.
+
+    Where a body has a single token, a value is kept in one register from the stage that makes it.
+    Elsewhere it has a register in each stage up to its last use, made when first asked for.
+    """
+
+    def __init__(
+        self, m: Module, shared: Shared, cluster: Cluster, name: str, still: Still, *, single: bool
+    ) -> None:
+        self._m, self._shared, self._still, self._single = m, shared, still, single
+        self.name = name
+        self.go = Signal(name=f"{name}_go")
+        stages = max([cluster.stages, *cluster.spacings])
+        self.valid = [Signal(name=f"{name}_valid{k}") for k in range(stages)]
+        self._moves: dict[int, Signal] = {}
+        self._values: dict[Node, tuple[int, list[Value]]] = {}
+        """The stage where each value is first known, and its signal there and after."""
+        self._held: dict[Node, Value] = {}
+        self._shifts = [
+            later.eq(earlier) for earlier, later in zip(self.valid, self.valid[1:], strict=False)
+        ]
+
+    def moves(self, stage: int) -> Signal:
+        """High when a token leaves the stage."""
+        if stage not in self._moves:
+            self._moves[stage] = Signal(name=f"{self.name}_moves{stage}")
+            self._m.d.comb += self._moves[stage].eq(self.valid[stage] & self.go)
+        return self._moves[stage]
+
+    def define(self, node: Node, stage: int, value: Value) -> None:
+        self._values[node] = stage, [value]
+
+    def defines(self, node: Node) -> bool:
+        return node in self._values
+
+    def first_stage(self, node: Node) -> int:
+        return self._values[node][0] if node in self._values else 0
+
+    def value(self, node: Node, stage: int) -> Value:
+        if node not in self._values:
+            return self._still(node)
+        first, signals = self._values[node]
+        assert stage >= first, (node.name, node.span)
+        if self._single and stage > first:
+            return self.held(node)
+        while len(signals) <= stage - first:
+            signals.append(
+                self.register(self._signal(node, f"_s{first + len(signals)}"), signals[-1])
+            )
+        return signals[stage - first]
+
+    def register(self, signal: Signal, value: Value) -> Signal:
+        """Makes `signal` follow `value`, one stage behind."""
+        self._shifts.append(signal.eq(value))
+        return signal
+
+    def held(self, node: Node) -> Value:
+        """The value that the latest token had, from the cycle after it was made."""
+        if node not in self._values:
+            return self._still(node)
+        if node not in self._held:
+            if isinstance(node, Op) and is_wiring(node) and self._single:
+                self._held[node] = expression(node, [self.held(arg) for arg in node.args])
+            else:
+                stage, signals = self._values[node]
+                self._held[node] = kept = self._signal(node, "_held")
+                moves = self.moves(stage)
+                with self._m.If(moves):
+                    self._m.d.sync += kept.eq(signals[0])
+        return self._held[node]
+
+    def _signal(self, node: Node, suffix: str) -> Signal:
+        # Yosys for the iCE40 can lose a multiplier when it packs a register after it into a DSP.
+        keep = isinstance(node, Op) and node.code is Opcode.PRODUCT
+        return self._shared.signal(
+            node, suffix, reset_less=True, attrs={"keep": 1} if keep else None
+        )
+
+    def finish(self) -> None:
+        if self._shifts:
+            with self._m.If(self.go):
+                self._m.d.sync += self._shifts

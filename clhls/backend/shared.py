@@ -1,0 +1,97 @@
+"""What all the clusters of one kernel have in common."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from typing import Any
+
+from amaranth import Cat, Module, Signal, Value
+from amaranth.lib import stream
+
+from clhls.backend.core import Core
+from clhls.backend.rams import RamPorts, pick
+from clhls.backend.units import atomic_unit, load_unit, store_unit
+from clhls.ir.nodes import Access, ChannelAccess, ChannelRead, Const, Input, Node, Op, Store
+from clhls.schedule.plan import KernelPlan
+from clhls.schedule.units import LoadPlan, StorePlan
+
+
+class Shared:
+    """The kernel's inputs, load-store units, RAMs and channel ends, and the names given so far."""
+
+    def __init__(self, m: Module, plan: KernelPlan, core: Core, *, monitors: bool) -> None:
+        self.core, self.monitors = core, monitors
+        self._m = m
+        self._names: Counter[str] = Counter()
+        self.units: dict[Node, Any] = {}
+        self.flushes: dict[Node, list[Value]] = {}
+        """For each store, the reasons to hurry."""
+        self.moving: list[Value] = []
+        self._channel_calls: dict[Any, list[tuple[Value, Value | None]]] = {}
+        self.rams = {
+            ram.memory: RamPorts(m, ram, self.name(f"{ram.memory.name}_ram")) for ram in plan.rams
+        }
+        for body in plan.body.walk():
+            for access, unit_plan in body.units.items():
+                self._add_unit(access, unit_plan)
+
+    def _add_unit(self, access: Access, plan: Any) -> None:
+        if isinstance(plan, LoadPlan):
+            unit, ports, verb = load_unit(plan), self.core.readers, "load"
+        elif isinstance(plan, StorePlan):
+            unit, ports, verb = store_unit(plan), self.core.writers, "store"
+        else:
+            unit, ports, verb = atomic_unit(plan), self.core.atomics, "atomic"
+        self.units[access] = self._m.submodules[self.name(f"{verb}_{access.memory.name}")] = unit
+        ports.append(unit.bus)
+        if isinstance(access, Store):
+            self.flushes[access] = []
+
+    def name(self, wanted: str) -> str:
+        """A Verilog identifier like `wanted` that the kernel does not have yet."""
+        stem = re.sub(r"\W+", "_", wanted, flags=re.ASCII).strip("_") or "value"
+        self._names[stem] += 1
+        return stem if self._names[stem] == 1 else f"{stem}__{self._names[stem]}"
+
+    def signal(self, node: Node, suffix: str = "", **options: Any) -> Signal:
+        """For the node's value, named after its variable or else after what it is."""
+        kind = node.code.name if isinstance(node, Op) else type(node).__name__
+        stem = node.name or f"{kind.lower()}_line{node.span.line}"
+        return Signal(node.width, name=self.name(f"{stem}{suffix}"), **options)
+
+    def input(self, leaf: Input) -> Signal:
+        if leaf not in self.core.inputs:
+            arguments = self.core.kernel.arguments
+            is_argument = leaf.role.value in ("value", "address")
+            stem = arguments[leaf.index].name if is_argument else f"{leaf.role.value}{leaf.index}"
+            self.core.inputs[leaf] = Signal(leaf.width, name=self.name(stem))
+        return self.core.inputs[leaf]
+
+    def channel(self, access: ChannelAccess) -> Any:
+        """The stream that the access reads or writes."""
+        assert isinstance(access.index, Const)
+        ends = self.core.sources if isinstance(access, ChannelRead) else self.core.sinks
+        key = access.channel, access.index.value
+        if key not in ends:
+            path = (self.name(access.channel.name),)
+            ends[key] = stream.Signature(access.channel.width).create(path=path)
+            self._channel_calls[ends[key]] = []
+        return ends[key]
+
+    def call_channel(self, access: ChannelAccess, strobe: Value, data: Value | None = None) -> None:
+        """Reads, or writes `data`. No two calls on one channel come in the same cycle."""
+        self._channel_calls[self.channel(access)].append((strobe, data))
+
+    def finish(self) -> None:
+        comb = self._m.d.comb
+        for ram in self.rams.values():
+            ram.finish()
+        for store, reasons in self.flushes.items():
+            comb += self.units[store].flush.eq(Cat(reasons).any())
+        for end, calls in self._channel_calls.items():
+            strobe = Cat(strobe for strobe, _ in calls).any()
+            if calls[0][1] is None:
+                comb += end.ready.eq(strobe)
+            else:
+                comb += [end.valid.eq(strobe), end.payload.eq(pick(calls))]

@@ -1,0 +1,104 @@
+"""From source text to Plan: the one list of passes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from clhls.diagnostics import Diagnostics
+from clhls.errors import CompileError
+from clhls.frontend import translate
+from clhls.ir.kernel import Kernel, Module
+from clhls.ir.nodes import TRUE, Op, Print
+from clhls.options import Options
+from clhls.passes.addresses import reduce_addresses
+from clhls.passes.balance import balance
+from clhls.passes.bank import bank_memories
+from clhls.passes.channels import resolve_channels
+from clhls.passes.coalesce import coalesce
+from clhls.passes.count_loops import count_loops
+from clhls.passes.dead_code import dead_code
+from clhls.passes.delay_lines import delay_lines
+from clhls.passes.expand import expand_math, expand_operators
+from clhls.passes.forward import forward_across_iterations, forward_values
+from clhls.passes.hoist_loads import hoist_loads
+from clhls.passes.local_atomics import expand_local_atomics
+from clhls.passes.narrow import narrow
+from clhls.passes.ndrange import lower_ndrange
+from clhls.passes.parity import parity
+from clhls.passes.promote import promote
+from clhls.passes.reassociate import reassociate
+from clhls.passes.record_dependences import record_dependences
+from clhls.passes.simplify import simplify
+from clhls.passes.unroll import unroll_fully, unroll_partly
+from clhls.schedule.chaining import pipeline_cycles
+from clhls.schedule.plan import Plan
+from clhls.schedule.planner import plan_module
+from clhls.target import Target
+
+
+@dataclass(frozen=True)
+class Compilation:
+    source: Module
+    """As the front end translated it."""
+    emulated: Module
+    """As close to the source as still gives the hardware's bits."""
+    optimised: Module
+    plan: Plan
+    diagnostics: Diagnostics
+
+
+def compile_text(text: str, filename: str, options: Options, target: Target) -> Compilation:
+    diagnostics = Diagnostics()
+    source = translate(text, filename, options, diagnostics)
+    flat = replace(source, kernels=tuple(_flatten(each, diagnostics) for each in source.kernels))
+    flat = resolve_channels(flat, diagnostics)
+    emulated, optimised = [], []
+    for original, kernel in zip(source.kernels, flat.kernels, strict=True):
+        reordered = reassociate(kernel, partial(operator_cycles, target=target))
+        emulated.append(expand_math(original if reordered is kernel else reordered))
+        optimised.append(_optimise(expand_math(reordered), target, diagnostics))
+    module = replace(flat, kernels=tuple(optimised))
+    plan = plan_module(module, options, target)
+    warnings = [each for each in diagnostics.messages if each.severity == "warning"]
+    if warnings and options.warnings_are_errors and not options.no_warnings:
+        raise CompileError("\n".join(str(replace(each, severity="error")) for each in warnings))
+    return Compilation(source, replace(source, kernels=tuple(emulated)), module, plan, diagnostics)
+
+
+def _tidy(kernel: Kernel) -> Kernel:
+    return count_loops(dead_code(simplify(kernel)))
+
+
+def _flatten(kernel: Kernel, diagnostics: Diagnostics) -> Kernel:
+    """Unrolls loops, and turns into values the arrays that can be."""
+    kernel = _tidy(kernel)
+    while (flatter := promote(unroll_fully(delay_lines(kernel)))) is not kernel:
+        kernel = _tidy(flatter)
+    kernel = _tidy(forward_values(hoist_loads(kernel)))
+    return _tidy(unroll_partly(kernel, diagnostics))
+
+
+def _optimise(kernel: Kernel, target: Target, diagnostics: Diagnostics) -> Kernel:
+    kernel = _tidy(lower_ndrange(kernel, diagnostics))
+    # Memory, while addresses are still the source's arithmetic.
+    kernel = expand_local_atomics(kernel)
+    kernel = forward_values(hoist_loads(kernel))
+    kernel = _tidy(forward_across_iterations(kernel))
+    kernel = dead_code(coalesce(kernel))
+    kernel = record_dependences(kernel)
+    kernel = bank_memories(kernel)
+    kernel = reduce_addresses(kernel, target)
+    return _lower_operators(kernel, target)
+
+
+def _lower_operators(kernel: Kernel, target: Target) -> Kernel:
+    kernel = narrow(balance(kernel))
+    kernel = expand_operators(kernel, target)
+    return parity(narrow(balance(kernel)))
+
+
+def operator_cycles(op: Op, target: Target) -> int:
+    """The cycles from a feedback FIFO, through an operation on inputs, and back."""
+    body = [op, Print(args=[TRUE, op], format="%d")]
+    return pipeline_cycles(_lower_operators(Kernel("", "task", (), body), target).body, target)

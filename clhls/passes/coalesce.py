@@ -1,0 +1,149 @@
+"""Merges neighbouring accesses to global memory into one wide access."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from math import gcd
+
+from clhls.analysis.affine import Affine
+from clhls.analysis.overlap import Overlap
+from clhls.analysis.predicates import conjunction, literals
+from clhls.ir.kernel import Kernel
+from clhls.ir.nodes import FALSE, TRUE, Access, Fence, Load, Node, Store, const, walk
+from clhls.ir.objects import BUFFER_ALIGN_BYTES, Space
+from clhls.ir.rewriter import Rewriter
+
+_WIDEST_BYTES = 128
+_WIDEST_GAP_BYTES = 16
+
+
+def coalesce(kernel: Kernel) -> Kernel:
+    """Loads merge at the first of them, and stores at the last, under a mask."""
+    return _Coalescer(Affine(kernel.body)).run(kernel)
+
+
+@dataclass
+class _Group:
+    """Accesses whose offsets differ by constants, and that nothing in between keeps apart."""
+
+    members: list[Access] = field(default_factory=list)
+    passed: list[Access] = field(default_factory=list)
+    """The other accesses since the first member."""
+
+
+class _Coalescer(Rewriter):
+    def __init__(self, affine: Affine) -> None:
+        super().__init__()
+        self._affine = affine
+        self._overlap = Overlap(affine)
+        self._runs: dict[Node, list[Access]] = {}
+        """For each access that merges, those that it merges with, in program order."""
+
+    def body(self, nodes: Iterable[Node]) -> None:
+        nodes = list(nodes)
+        for group in self._groups(nodes):
+            for run in self._split(group):
+                self._runs.update(dict.fromkeys(run, run) if len(run) > 1 else {})
+        super().body(nodes)
+
+    def node(self, node: Node) -> Node | None:
+        run = self._runs.get(node)
+        if run is None:
+            return super().node(node)
+        if isinstance(node, Load) and node is run[0]:
+            self._load(run)
+        elif isinstance(node, Store) and node is run[-1]:
+            self._store([store for store in run if isinstance(store, Store)])
+        return None
+
+    def _start(self, access: Access) -> int:
+        return self._affine[access.offset].offset
+
+    def _groups(self, nodes: list[Node]) -> Iterator[list[Access]]:
+        groups: dict[object, _Group] = {}
+        for node in nodes:
+            for inner in walk([node]):
+                if isinstance(inner, Fence):
+                    yield from (group.members for group in groups.values())
+                    groups.clear()
+                if not isinstance(inner, Access) or inner.memory.space is not Space.GLOBAL:
+                    continue
+                key = self._key(inner) if inner is node else None
+                if key in groups and not self._may_join(groups[key], inner):
+                    yield groups.pop(key).members
+                if key is not None:
+                    groups.setdefault(key, _Group())
+                for other, group in groups.items():
+                    (group.members if other == key else group.passed).append(inner)
+        yield from (group.members for group in groups.values())
+
+    def _key(self, access: Access) -> object:
+        if not isinstance(access, Load | Store) or access.volatile:
+            return None
+        if isinstance(access, Store) and access.mask is not TRUE:
+            return None
+        base = self._affine[access.offset] - self._start(access)
+        return type(access), access.memory, base, access.lsu
+
+    def _may_join(self, group: _Group, access: Access) -> bool:
+        if isinstance(access, Load):
+            return not any(self._overlap.conflict(other, access) for other in group.passed)
+        order = self._affine.order
+        return not any(
+            order[member] < order[other] and self._overlap.conflict(member, other)
+            for other in group.passed
+            for member in group.members
+        )
+
+    def _split(self, group: list[Access]) -> Iterator[list[Access]]:
+        """Runs of close accesses. Those that overlap are never parted."""
+        runs: list[list[Access]] = []
+        low = high = 0
+        for access in sorted(group, key=self._start):
+            start = self._start(access)
+            end = start + access.size_bytes
+            is_far = start - high > _WIDEST_GAP_BYTES or end - low > _WIDEST_BYTES
+            if not runs or (is_far and start >= high):
+                runs.append([])
+                low = high = start
+            runs[-1].append(access)
+            high = max(high, end)
+        return (sorted(run, key=self._affine.order.__getitem__) for run in runs)
+
+    def _cover(self, run: list[Access], at: Access) -> tuple[int, int, Node, int]:
+        """The run's lowest constant, its size, its offset as seen from `at`, and its alignment."""
+        low = min(map(self._start, run))
+        size = max(self._start(access) + access.size_bytes for access in run) - low
+        offset = self.b.add(self.value(at.offset), low - self._start(at))
+        align = max(gcd(a.align_bytes, self._start(a) - low, BUFFER_ALIGN_BYTES) for a in run)
+        return low, size, offset, align
+
+    def _load(self, run: list[Access]) -> None:
+        first = run[0]
+        low, size, offset, align = self._cover(run, first)
+        others = [literals(load.pred) for load in run]
+        common = [x for x in literals(first.pred) if all(x in other for other in others)]
+        pred = conjunction(self.b, [(self.value(node), value) for node, value in common])
+        wide = self.b.append(replace(first, args=[pred, offset], width=8 * size, align_bytes=align))
+        for load in run:
+            self.bind(load, self.b.slice(wide, 8 * (self._start(load) - low), load.width))
+
+    def _store(self, run: list[Store]) -> None:
+        b, last = self.b, run[-1]
+        low, size, offset, align = self._cover(list(run), last)
+        lane = gcd(*(self._start(store) - low for store in run), *(s.size_bytes for s in run))
+        values: list[Node] = [const(8 * lane, 0)] * (size // lane)
+        masks: list[Node] = [FALSE] * len(values)
+        for store in run:
+            pred, _, value, _ = self.args(store)
+            for k in range(store.size_bytes // lane):
+                at = (self._start(store) - low) // lane + k
+                part = b.slice(value, 8 * lane * k, 8 * lane)
+                values[at] = part if masks[at] is FALSE else b.select(pred, part, values[at])
+                masks[at] = b.or_(masks[at], pred)
+        if all(mask is masks[0] for mask in masks):
+            args = [masks[0], offset, b.concat(*values), TRUE]
+        else:
+            args = [TRUE, offset, b.concat(*values), b.concat(*masks)]
+        b.append(replace(last, args=args, align_bytes=align))

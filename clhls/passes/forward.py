@@ -1,0 +1,141 @@
+"""Replaces a load by the value that was just stored or loaded at its address."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from clhls.analysis.affine import ZERO, Affine, Polynomial
+from clhls.analysis.overlap import Overlap
+from clhls.analysis.predicates import implies
+from clhls.ir.kernel import Kernel
+from clhls.ir.nodes import (
+    TRUE,
+    Access,
+    Atomic,
+    Carried,
+    Fence,
+    Load,
+    Loop,
+    Node,
+    Op,
+    Store,
+    walk,
+)
+from clhls.ir.objects import Memory
+from clhls.ir.rewriter import Rewriter
+
+_LONGEST_DISTANCE = 4
+"""Each iteration of distance costs a register, and a load before the loop."""
+
+
+def forward_values(kernel: Kernel) -> Kernel:
+    """Within one iteration."""
+    return _Within(Affine(kernel.body)).run(kernel)
+
+
+def forward_across_iterations(kernel: Kernel) -> Kernel:
+    """A value stored for the next iterations to load becomes a carried value. The store stays."""
+    return _Across(Affine(kernel.body)).run(kernel)
+
+
+def _is_plain(access: Access) -> bool:
+    whole = not isinstance(access, Store) or access.mask is TRUE
+    return whole and not (access.volatile or access.atomic or isinstance(access, Atomic))
+
+
+class _Within(Rewriter):
+    def __init__(self, affine: Affine) -> None:
+        super().__init__()
+        self._affine = affine
+        self._overlap = Overlap(affine)
+
+    def body(self, nodes: Iterable[Node]) -> None:
+        known: dict[tuple[Memory, Polynomial, int], Access] = {}
+        for node in nodes:
+            for inner in walk([node]):
+                if isinstance(inner, Fence):
+                    known.clear()
+                elif isinstance(inner, Store | Atomic):
+                    known = {k: a for k, a in known.items() if not self._overlap.conflict(a, inner)}
+            if isinstance(node, Access) and _is_plain(node):
+                key = node.memory, self._affine[node.offset], node.size_bytes
+                source = known.get(key)
+                if isinstance(node, Load) and source and implies(node.pred, source.pred):
+                    self.bind(
+                        node, self.value(source.value if isinstance(source, Store) else source)
+                    )
+                    continue
+                known[key] = node
+            super().body([node])
+
+
+class _Across(Rewriter):
+    def __init__(self, affine: Affine) -> None:
+        super().__init__()
+        self._affine = affine
+        self._overlap = Overlap(affine)
+        self._stored: dict[Carried, Store] = {}
+        """The new carried values, each with the store that feeds it."""
+
+    def iteration(self, loop: Loop, copy: Loop) -> None:
+        super().iteration(loop, copy)
+        for carried in copy.carried:
+            if store := self._stored.get(carried):
+                pred, _, value, _ = self.args(store)
+                carried.next = self.b.select(pred, value, carried)
+
+    def node(self, node: Node) -> Node | None:
+        nest = self._affine.nest(node)
+        if isinstance(node, Load) and _is_plain(node) and nest:
+            loop = nest[-1]
+            for store in loop.body:
+                if isinstance(store, Store) and (distance := self._distance(store, node, loop)):
+                    return self._carry(store, node, loop, distance)
+        return super().node(node)
+
+    def _distance(self, store: Store, load: Load, loop: Loop) -> int | None:
+        """How many iterations earlier the store wrote, last of all, just what the load reads."""
+        if store.memory is not load.memory or store.size_bytes != load.size_bytes:
+            return None
+        written, read = self._affine[store.offset], self._affine[load.offset]
+        stride = self._affine.stride(written, loop)
+        if stride is None or not _is_plain(store) or loop.hints.origin in ("groups", "items"):
+            return None
+        if abs(stride.constant or 0) >= store.size_bytes:
+            longest = _LONGEST_DISTANCE
+        else:  # the stores may overlap each other, so only the latest is sure to stand
+            longest = int(self._affine.order[load] < self._affine.order[store])
+        distance = next((d for d in range(1, longest + 1) if written - read == stride * d), None)
+        always = store.pred is TRUE or stride == ZERO
+        if distance and always and self._has_first_value(load.offset, loop):
+            return None if self._overlap.disturbed(load, loop, ignored=store) else distance
+        return None
+
+    def _carry(self, store: Store, load: Load, loop: Loop, distance: int) -> Node:
+        first = self._first_value(load.offset, loop)
+        stride = self._affine[load.offset].stride(loop).offset
+        chain = []
+        for k in range(distance):
+            args = [self.value(loop.pred), self.b.add(first, k * stride)]
+            init = self.b.append(replace(load, args=args), self.b.depth - 1)
+            chain.append(self.b.carried(init, load.memory.name))
+        for older, newer in zip(chain, chain[1:], strict=False):
+            older.next = newer
+        self._stored[chain[-1]] = store
+        return chain[0]
+
+    def _has_first_value(self, node: Node, loop: Loop) -> bool:
+        if loop not in self._affine.nest(node) or isinstance(node, Carried):
+            return True
+        return isinstance(node, Op) and all(self._has_first_value(x, loop) for x in node.args)
+
+    def _first_value(self, node: Node, loop: Loop) -> Node:
+        """The node's value in the first iteration, computed before the loop."""
+        if loop not in self._affine.nest(node):
+            return self.value(node)
+        if isinstance(node, Carried):
+            return self.value(node.init)
+        assert isinstance(node, Op)
+        args = [self._first_value(arg, loop) for arg in node.args]
+        return self.b.op(node.code, node.width, args, node.attr)

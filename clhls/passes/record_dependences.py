@@ -1,0 +1,52 @@
+"""Writes down what the scheduler must know about addresses, before later passes obscure them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from math import gcd
+
+from clhls.analysis.affine import Affine, Polynomial
+from clhls.analysis.dependence import dependences
+from clhls.ir.kernel import Kernel
+from clhls.ir.nodes import Access, Carried, ChannelRead, Effect, Fence, Loop, Node, Op, Stride, walk
+from clhls.ir.objects import BUFFER_ALIGN_BYTES, Space
+from clhls.ir.rewriter import Rewriter
+
+
+def record_dependences(kernel: Kernel) -> Kernel:
+    """Gives effects their sites, loops their labels, and accesses their strides and alignment.
+
+    No later pass may add, merge or reorder effects.
+    """
+    kernel = Rewriter().run(kernel)
+    affine = Affine(kernel.body)
+    loaded: set[Node] = set()
+    fenced = any(isinstance(node, Fence) for node in walk(kernel.body))
+    for number, node in enumerate(walk(kernel.body), 1):
+        if isinstance(node, Access | ChannelRead):
+            loaded.add(node)
+        elif isinstance(node, Op) and not loaded.isdisjoint(node.args):
+            loaded.add(node)
+        elif isinstance(node, Carried) and isinstance(node.next, Access):
+            loaded.add(node)
+        if isinstance(node, Effect):
+            node.site = number
+        if isinstance(node, Loop):
+            node.hints = replace(node.hints, label=number)
+        if isinstance(node, Access):
+            # After a fence, a load must see what others have written, not a line that it kept.
+            node.volatile |= fenced and node.memory.space is Space.GLOBAL
+            offset = affine[node.offset]
+            node.align_bytes = gcd(max(node.align_bytes, offset.alignment), BUFFER_ALIGN_BYTES)
+            loops = reversed(affine.nest(node))
+            node.strides = tuple(_stride(affine, offset, loop, loaded) for loop in loops)
+    return replace(kernel, dependences=tuple(dependences(kernel.body)))
+
+
+def _stride(affine: Affine, offset: Polynomial, loop: Loop, loaded: set[Node]) -> Stride:
+    values = [symbol for symbol in offset.symbols if not isinstance(symbol, Loop)]
+    varying = [value for value in values if loop in affine.nest(value)]
+    stride = offset.stride(loop).constant
+    if stride is None or not loaded.isdisjoint(varying):
+        return "scattered"
+    return "unknown" if varying else stride

@@ -1,0 +1,154 @@
+"""The Plan as plain data: the contents of report.json."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import asdict
+from typing import Any
+
+from clhls.diagnostics import Span
+from clhls.ir.nodes import Access, Atomic, Load, Store
+from clhls.ir.objects import Memory
+from clhls.schedule.area import Item, kernel_area, total
+from clhls.schedule.explain import cause
+from clhls.schedule.plan import Bottleneck, Feedback, KernelPlan, LoopPlan, Plan, Ram
+from clhls.schedule.units import AtomicPlan, LoadPlan, StorePlan
+from clhls.target import Target
+
+FORMAT = 1
+
+Facts = dict[str, Any]
+
+
+def report(plan: Plan) -> Facts:
+    copies: dict[str, list[KernelPlan]] = defaultdict(list)
+    for each in plan.kernels:
+        copies[each.kernel.name].append(each)
+    target = plan.target
+    return {
+        "format": FORMAT,
+        "name": plan.name,
+        "target": {
+            "name": target.name,
+            "clock_mhz": target.clock_mhz,
+            "bus_width": target.bus_width,
+            "capacity": asdict(target.capacity),
+        },
+        "kernels": {name: _kernel(each, target) for name, each in copies.items()},
+    }
+
+
+def _place(span: Span) -> Facts:
+    return {"file": span.file, "line": span.line}
+
+
+def _kernel(copies: list[KernelPlan], target: Target) -> Facts:
+    """The copies of an autorun kernel are alike, so the first speaks for all but their area."""
+    plan = copies[0]
+    kernel, bodies = plan.kernel, list(plan.body.walk())
+    loops = _in_source_order([loop for body in bodies for loop in body.loops.values()])
+    units = sorted(
+        (pair for body in bodies for pair in body.units.items()),
+        key=lambda pair: (pair[0].span.file, pair[0].span.line, pair[0].site),
+    )
+    items = [item for each in copies for item in kernel_area(each, target)]
+    return {
+        **_place(kernel.span),
+        "kind": kernel.kind,
+        "simd": kernel.attributes.simd,
+        "compute_units": len(copies)
+        if kernel.kind == "autorun"
+        else kernel.attributes.compute_units,
+        "loops": [_loop(each) for each in loops if each.loop.hints.origin == "source"],
+        "item_loops": [_loop(each) for each in loops if each.loop.hints.origin == "items"],
+        "lsus": [_lsu(access, unit) for access, unit in units],
+        "memories": _memories(plan.rams),
+        "area": asdict(total(items)),
+        "area_by_line": _by_line(items),
+    }
+
+
+def _in_source_order(loops: list[LoopPlan]) -> list[LoopPlan]:
+    return sorted(loops, key=lambda each: (each.loop.span.line, each.loop.span.column))
+
+
+def _loop(plan: LoopPlan) -> Facts:
+    body = plan.body
+    ii = max(body.ii, -(-plan.lap_cycles // plan.interleaving)) if plan.back_edge else body.ii
+    return {
+        **_place(plan.loop.span),
+        "ii": ii,
+        "unroll": plan.loop.hints.unrolled,
+        "bottleneck": _bottleneck(body.bottleneck or plan.bottleneck) if ii > 1 else None,
+        "controller": plan.controller,
+        "interleaving": plan.interleaving,
+        "speculates": plan.stop is not None,
+        "latency": body.latency_cycles,
+        "feedback": _feedback(plan),
+    }
+
+
+def _bottleneck(bottleneck: Bottleneck | None) -> Facts | None:
+    if bottleneck is None:
+        return None
+    return {
+        **_place(bottleneck.span),
+        "kind": bottleneck.kind,
+        "variable": bottleneck.variable,
+        "cause": cause(bottleneck),
+    }
+
+
+def _feedback(plan: LoopPlan) -> list[Facts]:
+    if plan.controller == "stream":
+        nodes = (node for cluster in plan.body.clusters for node in cluster.nodes)
+        fifos = [(node.slots[0], len(node.slots)) for node in nodes if isinstance(node, Feedback)]
+    else:
+        fifos = [(each, plan.interleaving) for each in plan.carried if each not in plan.ghosts]
+    storage = plan.back_edge.queue.storage if plan.back_edge else "registers"
+    return [
+        {"variable": carried.name, "width": carried.width, "depth": depth, "storage": storage}
+        for carried, depth in fifos
+    ]
+
+
+def _lsu(access: Access, unit: LoadPlan | StorePlan | AtomicPlan) -> Facts:
+    directions = {Load: "load", Store: "store", Atomic: "atomic"}
+    return {
+        **_place(access.span),
+        "buffer": access.memory.name,
+        "direction": directions[type(access)],
+        "kind": "atomic" if isinstance(unit, AtomicPlan) else unit.kind,
+        "width": 8 * access.size_bytes,
+        "stride": access.strides[0] if access.strides else None,
+    }
+
+
+def _memories(rams: list[Ram]) -> list[Facts]:
+    variables: dict[Memory, list[Ram]] = defaultdict(list)
+    for ram in rams:
+        variables[ram.memory.bank_of or ram.memory].append(ram)
+    return [
+        {
+            **_place(memory.span),
+            "name": memory.name,
+            "banks": len(banks),
+            "replicas": max(len(bank.readers) for bank in banks),
+            "copies": max(bank.copies for bank in banks),
+            "arbitrated": any(bank.arbitrated for bank in banks),
+            "storage": banks[0].storage,
+            "width": banks[0].width,
+            "depth": max(bank.depth for bank in banks),
+        }
+        for memory, banks in variables.items()
+    ]
+
+
+def _by_line(items: list[Item]) -> list[Facts]:
+    lines: dict[tuple[str, int], list[Item]] = defaultdict(list)
+    for item in items:
+        lines[item.span.file, item.span.line].append(item)
+    return [
+        {"file": file, "line": line, **asdict(total(each))}
+        for (file, line), each in sorted(lines.items())
+    ]

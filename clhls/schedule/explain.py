@@ -1,0 +1,28 @@
+"""A bottleneck in the user's words."""
+
+from __future__ import annotations
+
+from clhls.ir.nodes import Store
+from clhls.schedule.plan import Bottleneck
+
+
+def cause(bottleneck: Bottleneck) -> str:
+    """Completes "the loop has this II because ..."."""
+    name, operations = bottleneck.variable, bottleneck.operations
+    match bottleneck.kind:
+        case "recurrence" if name == "alive":
+            return "an iteration cannot act until the one before has tested whether to go on"
+        case "recurrence":
+            value = f"'{name}'" if name else "a value"
+            return f"{value} depends on its value from the previous iteration"
+        case "memory":
+            return f"an access to '{name}' must wait for one of an earlier iteration"
+        case "port":
+            verb = "written" if isinstance(operations[0], Store) else "read"
+            return f"'{name}' is {verb} {len(operations)} times in an iteration, for want of ports"
+        case "channel":
+            return f"the calls on '{name}' must keep their order"
+        case "exit":
+            return "whether to go on depends on an inner loop"
+        case "pragma":
+            return f"'#pragma {name}' asks for it"

@@ -1,0 +1,327 @@
+"""Schedules one cluster at the least initiation interval.
+
+Recurrences are taken one at a time, sources first. Each is placed as early as it can be; a carried
+constraint that is then broken pushes its sink later, and the recurrence is placed again. If that
+never settles, the constraint that keeps breaking is why the interval is too short.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from clhls.ir.nodes import Access, Carried, ChannelWrite, Const, Load, Node, Store
+from clhls.ir.objects import Memory
+from clhls.schedule.chaining import Chain
+from clhls.schedule.clusters import Cut
+from clhls.schedule.graph import Graph, components, is_movable, waits_to_read, waits_to_write
+from clhls.schedule.hazards import is_call, is_on_chip
+from clhls.schedule.plan import Bottleneck, Cluster, Feedback, Interlock
+from clhls.schedule.ports import Ports
+from clhls.schedule.recurrences import (
+    BYPASSED_LATENCY,
+    Constraint,
+    Constraints,
+    Effort,
+    constrain,
+    is_scheduled,
+    plain,
+)
+from clhls.schedule.timing import INSTANT, Clock, Timing, is_wiring
+
+_LONGEST_II = 1 << 14
+
+
+@dataclass(frozen=True)
+class Limits:
+    clock: Clock
+    replicas: Mapping[Memory, int]
+    """The most read ports that each memory may have."""
+    arbitrated: frozenset[Memory]
+    """A store to one of these may stall its cluster, so its predicate must be a register."""
+
+
+class CutsNeeded(Exception):
+    """The cluster can be scheduled only if it is cut here."""
+
+    def __init__(self, cuts: list[Cut]) -> None:
+        self.cuts = cuts
+
+
+class _TooShort(Exception):
+    def __init__(self, reason: Bottleneck) -> None:
+        self.reason = reason
+
+
+def schedule_cluster(graph: Graph, nodes: list[Node], limits: Limits, least_ii: int) -> Cluster:
+    problem = _Problem(graph, nodes, limits)
+    ii, reason = max(problem.port_bound(), (least_ii, None), key=lambda bound: bound[0])
+    failed, best = ii - 1, None
+    while best is None or best.ii > failed + 1:
+        try:
+            best = _Schedule(problem, ii)
+        except _TooShort as failure:
+            failed, reason = ii, failure.reason
+        # Double until an interval works, then halve the gap.
+        ii = 2 * failed if best is None else (failed + best.ii) // 2
+        assert ii < _LONGEST_II
+    return best.finish(reason)
+
+
+class _Problem:
+    """What is the same at every interval."""
+
+    def __init__(self, graph: Graph, nodes: list[Node], limits: Limits) -> None:
+        self.graph, self.limits, self.nodes = graph, limits, nodes
+        self.members = members = set(nodes)
+        self.exits = [node for node in nodes if is_call(node) or waits_to_write(node)]
+        """These stand in the last stage, wherever that comes to be."""
+        staged = members.difference(self.exits)
+        edges = [e for e in graph.edges if {e.source, e.sink} <= members and is_scheduled(e)]
+        self.within: dict[Node, list[Constraint]] = defaultdict(list)
+        sources: dict[Node, list[Node]] = {node: list(graph.sources(node)) for node in nodes}
+        for edge in edges:
+            sources[edge.sink].append(edge.source)
+            if not edge.hazard.distance:
+                self.within[edge.sink].append(plain(edge))
+        for node in nodes:
+            if node in graph.feedbacks:
+                sources[node].append(graph.feedbacks[node])
+        self.groups = components([node for node in nodes if node in staged], sources.__getitem__)
+        group_of = {node: group[0] for group in self.groups for node in group}
+        self.carried = defaultdict(list)
+        """The carried hazards within each recurrence, by its first node."""
+        for edge in edges:
+            if edge.hazard.distance and group_of[edge.source] is group_of[edge.sink]:
+                self.carried[group_of[edge.sink]].append(edge)
+            elif edge.hazard.distance:
+                self.within[edge.sink].append(plain(edge))
+        self.timings = {node: self._timing(node) for node in nodes}
+        self.sites = Counter(
+            (n.memory, type(n)) for n in nodes if isinstance(n, Access) if is_on_chip(n)
+        )
+
+    def port_bound(self) -> tuple[int, Bottleneck | None]:
+        bound: tuple[int, Bottleneck | None] = 1, None
+        for (memory, kind), count in self.sites.items():
+            ii = -(-count // (1 if kind is Store else self.limits.replicas[memory]))
+            if ii > bound[0] and not self.graph.single:
+                sites = [n for n in self.nodes if isinstance(n, kind) and n.memory is memory]
+                bound = ii, Bottleneck("port", memory.name, sites[-1].span, tuple(sites))
+        return bound
+
+    def _timing(self, node: Node) -> Timing:
+        clock = self.limits.clock
+        if isinstance(node, Carried) and self.graph.feedbacks[node].restart == "first":
+            return Timing(clock.lut_ps)
+        if isinstance(node, Feedback) and node.restart == "start":
+            loads = not all(isinstance(slot.init, Const) for slot in node.slots)
+            return Timing(clock.lut_ps * loads)
+        return INSTANT if is_call(node) else clock.timing(node)
+
+
+class _Schedule:
+    """A schedule at one interval. Making it raises `_TooShort` if there is none."""
+
+    def __init__(self, problem: _Problem, ii: int) -> None:
+        self.ii = ii
+        self._problem = problem
+        self._graph = problem.graph
+        self._clock = problem.limits.clock
+        self._chain = Chain(self._clock)
+        self._timings = dict(problem.timings)
+        self._ports = Ports(
+            problem.sites, problem.limits.replicas, None if self._graph.single else ii
+        )
+        self._chosen: list[Constraints] = []
+        for group in problem.groups:
+            if len(group) == 1:
+                self._place(group[0], 0, [], spare_ports=True)
+            else:
+                self._place_recurrence(group)
+
+    def _place(self, node: Node, floor: int, more: list[Constraint], *, spare_ports: bool) -> None:
+        chain, timing, operands = self._chain, self._timings[node], self._graph.operands[node]
+        stage = max(floor, chain.earliest(operands))
+        for each in [*self._problem.within[node], *more]:
+            if each.source in chain.stage:
+                stage = max(stage, chain.stage[each.source] + each.gap - each.distance * self.ii)
+        if isinstance(node, Feedback):
+            stage = max([stage, *(chain.stage.get(slot, 0) for slot in node.slots)])
+        if isinstance(node, Store) and node.memory in self._problem.limits.arbitrated:
+            stage = max(stage, self._once_registered(node.pred))
+        stage = chain.first_fit(node, timing, operands, stage)
+        if isinstance(node, Access) and is_on_chip(node):
+            stage = self._ports.reserve(node, stage, spare_ports)
+        chain.place(node, timing, operands, stage)
+
+    def _once_registered(self, value: Node) -> int:
+        arrival = self._chain.ready.get(value)
+        return 0 if arrival is None else arrival.stage + (arrival.time_ps > 0)
+
+    def _place_recurrence(self, group: list[Node]) -> None:
+        failure, tried = None, []
+        for effort in Effort:
+            constraints = constrain(self._graph, group, self._problem.carried[group[0]], effort)
+            if constraints in tried:
+                continue
+            tried.append(constraints)
+            self._timings.update({node: self._problem.timings[node] for node in group})
+            for load in constraints.bypasses:
+                setup_ps = self._timings[load].delay_ps
+                self._timings[load] = Timing(setup_ps, BYPASSED_LATENCY)
+            for slot in constraints.early:
+                self._timings[slot] = Timing(self._clock.early_read_ps(slot))
+            failure = self._settle(group, constraints)
+            if failure is None:
+                self._chosen.append(constraints)
+                return
+        assert failure is not None
+        raise _TooShort(replace(failure.reason, operations=self._cycle(failure, set(group))))
+
+    def _settle(self, group: list[Node], constraints: Constraints) -> Constraint | None:
+        """Places a recurrence, or gives a constraint that cannot be met."""
+        stage = self._chain.stage
+        within: dict[Node, list[Constraint]] = defaultdict(list)
+        for each in constraints.within:
+            within[each.sink].append(each)
+        floors: dict[Node, int] = {}
+        horizon = None
+        broken: list[Constraint] = []
+        for _ in range(len(constraints.across) + 4):
+            for node in group:
+                self._ports.release(node)
+                stage.pop(node, None)
+            for node in group:
+                self._place(node, floors.get(node, 0), within[node], spare_ports=False)
+
+            def floor(each: Constraint) -> int:
+                return stage[each.source] + each.gap - each.distance * self.ii
+
+            broken = [each for each in constraints.across if stage[each.sink] < floor(each)]
+            if not broken:
+                return None
+            # Once all of it has moved past where it first ended, moving on changes nothing.
+            horizon = max(stage[node] for node in group) + 1 if horizon is None else horizon
+            if all(stage[each.sink] > horizon for each in broken):
+                break
+            for each in broken:
+                floors[each.sink] = max(floors.get(each.sink, 0), floor(each))
+        return max(broken, key=lambda each: floor(each) - stage[each.sink])
+
+    def _cycle(self, constraint: Constraint, group: set[Node]) -> tuple[Node, ...]:
+        """The slowest way through the recurrence to the constraint's source."""
+        ready, path = self._chain.ready, [constraint.source]
+        while operands := [v for v in self._graph.operands[path[-1]] if v in group]:
+            path.append(max(operands, key=lambda v: (ready[v].stage, ready[v].time_ps)))
+        return tuple(node for node in reversed(path) if not is_wiring(node))
+
+    def finish(self, reason: Bottleneck | None) -> Cluster:
+        problem, chain = self._problem, self._chain
+        interlocked = [pair for chosen in self._chosen for pair in chosen.interlocked]
+        self._ask_for_cuts(interlocked)
+        leaving = self._leaving()
+        last = self._last_stage(leaving)
+        chain.stage.update(dict.fromkeys(problem.exits, last))
+        if not self._graph.single:
+            self._delay(leaving, last)
+        return Cluster(
+            nodes=list(problem.nodes),
+            stage=chain.stage,
+            latency={node: t.latency for node, t in self._timings.items() if t.latency},
+            ready_ps={node: arrival.time_ps for node, arrival in chain.ready.items()},
+            stages=last + 1,
+            ii=self.ii,
+            bottleneck=reason,
+            spacings=sorted({*range(1, self.ii), *self._ports.spacings()}),
+            read_ports=self._ports.read_ports(),
+            bypasses={k: v for chosen in self._chosen for k, v in chosen.bypasses.items()},
+            interlocks=[self._interlock(load, store) for load, store in dict.fromkeys(interlocked)],
+            calls=[node for node in problem.exits if is_call(node)],
+        )
+
+    def _interlock(self, load: Load, store: Store) -> Interlock:
+        stage = self._chain.stage
+        stages = range(1, stage[store] - stage[load] + 1)
+        return Interlock(load, store, stages, store.pred not in self._problem.members)
+
+    def _ask_for_cuts(self, interlocked: list[tuple[Load, Store]]) -> None:
+        """What is looked at on entry must be there by then."""
+        members = self._problem.members
+        group_of = {node: group for group in self._problem.groups for node in group}
+        cuts: list[Cut] = []
+        for load, store in interlocked:
+            addresses = [v for v in (load.offset, store.offset) if v in members]
+            cuts += [(value, load) for value in addresses]
+            if addresses and store.pred in members and store.pred not in group_of[load]:
+                cuts.append((store.pred, load))
+        for read in filter(waits_to_read, self._problem.nodes):
+            if self._chain.stage[read]:
+                cuts += [(value, read) for value in self._graph.operands[read]]
+        if cuts:
+            raise CutsNeeded(cuts)
+
+    def _leaving(self) -> set[Node]:
+        """The values that a call, a later cluster or the controller takes."""
+        graph, stage = self._graph, self._chain.stage
+        return {
+            node
+            for node in stage
+            if node in graph.outputs or any(user not in stage for user in graph.users.get(node, ()))
+        }
+
+    def _last_stage(self, leaving: set[Node]) -> int:
+        ready, latest_ps = self._chain.ready, self._clock.budget_ps - self._clock.lut_ps
+        bounds = [arrival.stage for arrival in ready.values()]
+        bounds += [ready[v].stage + 1 for v in leaving if ready[v].time_ps > latest_ps]
+        for write in self._problem.exits:
+            if isinstance(write, ChannelWrite) and write.blocking:
+                # Past stage 0 a token is sure of its values, however long it waits.
+                bounds += [1, self._once_registered(write.pred)]
+                after = self._problem.within[write]
+                bounds += [self._chain.stage.get(each.source, 0) + each.gap for each in after]
+        return max(bounds, default=0)
+
+    def _delay(self, leaving: set[Node], last: int) -> None:
+        """Moves operators toward their users where that takes fewer pipeline registers."""
+        graph, chain, budget_ps = self._graph, self._chain, self._clock.budget_ps
+        stage = chain.stage
+        floating = graph.floating(self._problem.groups)
+        start_ps: dict[Node, int] = {}
+        """For each node, how late its operands may come."""
+
+        def deadlines(node: Node, members: set[Node]) -> list[tuple[int, int]]:
+            users = [u for u in graph.users.get(node, ()) if u in start_ps and u not in members]
+            found = [(stage[user], start_ps[user]) for user in users]
+            return [*found, (last, budget_ps - self._clock.lut_ps)] if node in leaving else found
+
+        for group in reversed(self._problem.groups):
+            members = set(group)
+            if all(map(is_movable, group)) and members.isdisjoint(graph.urgent):
+                steps = [
+                    user_stage - chain.ready[node].stage - (self._end_ps(node, group) > user_ps)
+                    for node in group
+                    for user_stage, user_ps in deadlines(node, members)
+                ]
+                # A carried value that is written in another cluster is read where it stands.
+                whole = all(graph.feedbacks.get(node, node) in members for node in group)
+                step = min(steps, default=0) if whole else 0
+                target = stage[group[0]] + step
+                if step > 0 and graph.is_worth_delaying(group, floating, stage, target):
+                    for node in group:
+                        stage[node] += step
+                        arrival = chain.ready[node]
+                        chain.ready[node] = replace(arrival, stage=arrival.stage + step)
+            for node in reversed(group):
+                same = [ps for at, ps in deadlines(node, set()) if at == stage[node]]
+                timing = self._timings[node]
+                end_ps = budget_ps if timing.latency else min(same, default=budget_ps)
+                start_ps[node] = end_ps - chain.span_ps(node, timing)
+
+    def _end_ps(self, node: Node, group: list[Node]) -> int:
+        """When the node's value would come, if its group took all its operands from registers."""
+        timing = self._timings[node]
+        if len(group) > 1 or timing.latency:
+            return self._chain.ready[node].time_ps
+        return self._chain.span_ps(node, timing)

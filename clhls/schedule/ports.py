@@ -1,0 +1,62 @@
+"""The modulo reservation table of a cluster's RAM ports."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+from itertools import combinations
+
+from clhls.ir.nodes import Access, Load, Node, Store
+from clhls.ir.objects import Memory
+
+_SERIAL_READS = 4
+"""Where there is one token at a time, this many reads queue up for a port."""
+
+
+class Ports:
+    """A memory has one write port, and as few read ports as the interval allows."""
+
+    def __init__(
+        self,
+        sites: Mapping[tuple[Memory, type], int],
+        replicas: Mapping[Memory, int],
+        ii: int | None,
+    ) -> None:
+        """`ii` is None if tokens never overlap."""
+        self._sites = sites
+        self._replicas = replicas
+        self._ii = ii
+        self._slots: dict[tuple[Memory, type, int], list[Access]] = defaultdict(list)
+        self._stages: dict[Node, int] = {}
+
+    def reserve(self, access: Access, stage: int, spare_ports: bool) -> int:
+        """Takes the first free stage from `stage` on. In a recurrence, time is dearer than ports."""
+        ports = 1 if isinstance(access, Store) else self._replicas[access.memory]
+        if isinstance(access, Load) and spare_ports:
+            needed = -(-self._sites[access.memory, Load] // (self._ii or _SERIAL_READS))
+            ports = min(ports, needed)
+        while len(self._slot(access, stage)) >= ports:
+            stage += 1
+        self._slot(access, stage).append(access)
+        self._stages[access] = stage
+        return stage
+
+    def release(self, node: Node) -> None:
+        if isinstance(node, Access) and node in self._stages:
+            self._slot(node, self._stages.pop(node)).remove(node)
+
+    def read_ports(self) -> dict[Load, int]:
+        slots = self._slots.values()
+        return {site: k for slot in slots for k, site in enumerate(slot) if isinstance(site, Load)}
+
+    def spacings(self) -> set[int]:
+        """The distances between two tokens at which they would want one port together."""
+        sharing: dict[tuple[Memory, type, int], list[int]] = defaultdict(list)
+        for (memory, kind, _), slot in self._slots.items():
+            for port, site in enumerate(slot):
+                sharing[memory, kind, port].append(self._stages[site])
+        pairs = (pair for stages in sharing.values() for pair in combinations(stages, 2))
+        return {abs(a - b) for a, b in pairs} if self._ii else set()
+
+    def _slot(self, access: Access, stage: int) -> list[Access]:
+        return self._slots[access.memory, type(access), stage % self._ii if self._ii else stage]
