@@ -190,7 +190,12 @@ class Ranges:
         for node, truth in conditions:
             if isinstance(node, Op) and node.code in _COMPARISONS:
                 x, y = (assumed.get(arg) or self[arg] for arg in node.args)
-                assumed[node.args[0]], assumed[node.args[1]] = _compared(node.code, truth, x, y)
+                for arg, known in zip(node.args, _compared(node.code, truth, x, y), strict=True):
+                    assumed[arg] = known
+                    base, offset = base_and_offset(arg)
+                    if offset:
+                        moved = fact(arg.width, known.low - offset, known.high - offset)
+                        assumed[base] = (assumed.get(base) or self[base]).meet(moved)
         return assumed
 
     def _refined(self, node: Node, assumed: Assumptions, depth: int) -> Fact:
