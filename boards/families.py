@@ -57,13 +57,13 @@ ICE40_UP = Family(
 ICE40_HX = replace(
     ICE40_UP,
     delays=Delays(
-        register_ps=5001,
-        lut_ps=3200,
-        carry_base_ps=3000,
-        carry_bit_ps=300,
+        register_ps=1150,
+        lut_ps=1500,
+        carry_base_ps=1100,
+        carry_bit_ps=158,
         product_ps=None,
-        bram_read_ps=4000,
-        bram_setup_ps=2000,
+        bram_read_ps=1600,
+        bram_setup_ps=1500,
     ),
     dsp_bits=0,
 )

@@ -3,8 +3,8 @@
     python tools/measure_delays.py generic
 
 Each circuit is a pipeline of several stages under one enable, with its bits shuffled between
-operators, so the figure is that of the worst of some hundreds of routed paths. All circuits are
-placed in one run, each on a clock of its own.
+operators, so the figure is that of the worst of some hundreds of routed paths. Where the family
+allows, all circuits are placed in one run, each on a clock of its own.
 """
 
 from __future__ import annotations
@@ -23,6 +23,7 @@ from amaranth.lib import memory, wiring
 
 from clhls.boards import find_target
 from clhls.target import Delays, Target
+from clhls.toolchain.flows import FLOWS
 from clhls.toolchain.synth import synthesize
 
 WIDTH = 32
@@ -53,9 +54,13 @@ class Circuit:
         """Levels of LUTs. In every third, one input is common to all, as a select is."""
         for level in range(depth):
             result = Signal(len(value))
-            columns = [self.shuffled(value) for _ in range(3)]
-            columns.append([value[0]] * len(value) if level % 3 == 1 else value)
-            for bit, *inputs in zip(result, *columns, strict=True):
+            common, *others = value
+            order = self.shuffled(others) * 2
+            for k, bit in enumerate(result):
+                # No net goes to two inputs of a LUT, which the iCE40's router cannot always do.
+                inputs = [order[k + apart] for apart in (0, 3, 10, 22)]
+                if level % 3 == 1 or k == 0:
+                    inputs[-1] = common
                 self.m.submodules += self._lut(inputs, bit)
             value = result
         return value
@@ -144,12 +149,15 @@ def measure_periods(target: Target, seeds: range) -> dict[str, float]:
     """Each circuit's period in picoseconds: the median over the seeds."""
     names = [name for name in CIRCUITS if name != "product" or target.family.delays.product_ps]
     unreachable = replace(target, clock_mhz=3 * target.clock_mhz)
-    with tempfile.TemporaryDirectory() as folder:
-        result = synthesize(Bench(target, names), unreachable, Path(folder), seeds=seeds)
+    # Few signals can be made clocks where there is no pin for them.
+    alone = FLOWS[target.family.name].clock_buffer is not None
     periods: dict[str, list[float]] = {name: [] for name in names}
-    for placement in result.placements.values():
-        for clock, fmax_mhz in placement.fmax_mhz.items():
-            periods[next(name for name in names if name in clock)].append(1e6 / fmax_mhz)
+    for group in [[name] for name in names] if alone else [names]:
+        with tempfile.TemporaryDirectory() as folder:
+            result = synthesize(Bench(target, group), unreachable, Path(folder), seeds=seeds)
+        for placement in result.placements.values():
+            for clock, fmax_mhz in placement.fmax_mhz.items():
+                periods[next(name for name in group if name in clock)].append(1e6 / fmax_mhz)
     return {name: statistics.median(values) for name, values in periods.items()}
 
 
