@@ -35,8 +35,7 @@ def maximum(x: Float, y: Float) -> Bits:
 
 
 def _extreme(x: Float, y: Float, first_wins: Bits) -> Bits:
-    chosen = (first_wins & ~_nan(x) | _nan(y)).pick(x.bits, y.bits)
-    return (_nan(x) & _nan(y)).pick(x.form.nan, chosen)
+    return (first_wins & (~_nan(x) | _nan(y)) | ~_nan(x) & _nan(y)).pick(x.bits, y.bits)
 
 
 def _below(x: Float, y: Float) -> Bits:

@@ -127,7 +127,7 @@ def pack(
     overflow: Bits,
     carry: Bits | None = None,
 ) -> Bits:
-    """Rounds `digits`, a significand over a guard bit, whose biased exponent is `field + 1 + carry`.
+    """Rounds `digits`, a significand over a guard bit, of biased exponent `field + 1 + carry`.
 
     If the hidden bit is clear the number is subnormal or zero, whatever the exponent.
     """

@@ -257,14 +257,12 @@ def _ordering(
 
 
 def _extreme(greater: bool, form: Format, mode: FloatMode) -> Callable[[int, int], int]:
-    sign, mask, nan = form.sign, form.sign - 1, form.nan
+    sign, mask = form.sign, form.sign - 1
     largest = mask if mode.finite_only else form.infinity
 
     def choose(a: int, b: int) -> int:
-        if a & mask > largest:
-            return nan if b & mask > largest else b
-        if b & mask > largest:
-            return a
+        if (a & mask > largest) != (b & mask > largest):
+            return b if a & mask > largest else a
         below = (mask - a if a & sign else a) < (mask - b if b & sign else b)
         return b if below == greater else a
 

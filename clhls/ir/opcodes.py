@@ -52,7 +52,7 @@ class Opcode(Enum):
     FMA = auto()
     FDIV = auto()
     FSQRT = auto()
-    FMIN = auto()  # a NaN loses to a number; -0 is below +0
+    FMIN = auto()  # an operand: a NaN loses to a number, else by sign and magnitude, so -0 < +0
     FMAX = auto()
     FEQ = auto()  # one bit; 0 if either is a NaN
     FLT = auto()

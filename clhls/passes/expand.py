@@ -12,7 +12,7 @@ from clhls.arith.bits import Bits
 from clhls.arith.operators import COMPOSITE, circuit, operator_name
 from clhls.ir.builder import Builder, N
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import Const, Node, Op, walk
+from clhls.ir.nodes import Const, Loop, Node, Op, walk
 from clhls.ir.opcodes import COMMUTATIVE, Attribute, MathFunction, Opcode
 from clhls.ir.rewriter import Rewriter
 from clhls.target import Target
@@ -85,6 +85,18 @@ class _OperatorBuilder(_CircuitBuilder):
 
 class _Expander(Rewriter):
     b: _CircuitBuilder
+
+    def run(self, kernel: Kernel) -> Kernel:
+        """Drops the parts of circuits that nothing uses, but no operation of the source's."""
+        kernel = super().run(kernel)
+        nodes = list(walk(kernel.body))
+        spare = self.b.inner_nodes.difference(self.new.values())
+        for node in reversed(nodes):
+            if node not in spare:
+                spare.difference_update(node.args)
+        for body in (kernel.body, *(node.body for node in nodes if isinstance(node, Loop))):
+            body[:] = [node for node in body if node not in spare]
+        return kernel
 
     def bind(self, node: Node, copy: Node) -> None:
         if node.name and copy in self.b.inner_nodes:
