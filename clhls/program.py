@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from clhls.driver import Compilation, compile_text
 from clhls.errors import CompileError, LaunchError, ToolchainError
+from clhls.frontend import read_source
 from clhls.manifest import Manifest, describe
 from clhls.options import Options, parse_options
 from clhls.runtime import arguments
@@ -44,7 +45,7 @@ def compile(
 ) -> Program:
     """Compiles an OpenCL C file. `options` are spelt as on the command line."""
     try:
-        text = Path(path).read_text("utf-8-sig", errors="replace")
+        text = read_source(path)
     except OSError as cause:
         raise CompileError(f"{path}: error: cannot read the file: {cause.strerror}") from None
     return compile_source(

@@ -72,6 +72,8 @@ def test_restrict_pointers_may_share_a_buffer_if_they_keep_apart():
         ("array(a)", "a[i + 1] = a[i] + 1", 1),
         ("safelen(2)", "a[i + 2] = a[i] + 1", None),
         ("", "a[i] += 1", None),
+        ("", "{ a[i] = t[0]; t[0] = t[1]; t[1] = i; }", None),
+        ("", "{ a[i] = t[i & 1]; t[1] = i; }", 1),
         ("array(t)", "a[i + 1] = a[i] + t[i & 1]", None),
         ("", "{ int u[2] = {1, 1}; u[i & 1] = i; a[i] = u[n & 1]; }", None),
     ],
@@ -206,3 +208,27 @@ def test_max_cycles_is_the_most_iterations_allowed():
     assert a[0] == 2500
     with pytest.raises(clhls.Timeout):
         emulate(source, a, 2501, max_cycles=2500)
+
+
+SHIFTED = """int line[2][600], copy[3] = {0};
+for (int i = 0; i < n; i++) {
+    #pragma unroll
+    for (int y = 0; y < 2; y++) {
+        #pragma unroll
+        for (int k = LAST; k > 0; k--) line[y][k] = line[y][k - 1];
+        copy[y] = line[y][599];
+    }
+    line[0][0] = i;
+    line[1][0] = copy[0];
+}
+a[0] = copy[1];"""
+
+
+def test_a_shift_register_costs_no_iterations_and_keeps_its_checks():
+    source, a = task(SHIFTED.replace("LAST", "599")), zeros()
+    emulate(source, a, 2000, max_cycles=2000)
+    assert a[0] == 1999 - 2 * 599
+    with pytest.warns(clhls.KernelWarning, match="uninitialised"):
+        emulate(source, a, 2 * 599)
+    with pytest.raises(clhls.KernelFault, match="'line' out of bounds"):
+        emulate(task(SHIFTED.replace("LAST", "600")), a, 1)

@@ -161,13 +161,18 @@ class Restrictions:
             earlier.append(site)
 
 
-def promised_distances(loop: Loop, sites: Mapping[Access, Site]) -> dict[Site, float]:
-    """The sites under the loop's `ivdep`, each with the least distance a dependence may have."""
+def promised_distances(
+    loop: Loop, sites: Mapping[Access, Site], registers: set[Memory]
+) -> dict[Site, float]:
+    """The sites under the loop's `ivdep`, each with the least distance a dependence may have.
+
+    The promise says nothing of arrays that become registers, or that the loop declares.
+    """
     if not loop.hints.ivdep:
         return {}
     fresh = {node.memory for node in walk(loop.body) if isinstance(node, Declare)}
     inside = [sites[n] for n in walk(loop.body) if isinstance(n, Access) and n in sites]
-    written = {site.owner for site in inside if site.writes} - fresh
+    written = {site.owner for site in inside if site.writes} - fresh - registers
     distances: dict[Site, float] = {}
     for site in inside:
         for promise in loop.hints.ivdep:
@@ -183,30 +188,33 @@ class Dependences:
     def __init__(self, kernel: str, loop: Loop, distances: Mapping[Site, float]) -> None:
         self._kernel, self._loop, self._distances = kernel, loop, distances
         self.iteration = 0
-        self._written: dict[tuple[Memory, int], tuple[int, Site]] = {}
-        self._read: dict[tuple[Memory, int], tuple[int, Site]] = {}
-        self._read_before: dict[tuple[Memory, int], tuple[int, Site]] = {}
-        """The last read in an iteration before that of `_read`."""
+        self._sites = {site.number: site for site in distances}
+        self._step = max(self._sites) + 1
+        self._records: dict[Memory, tuple[dict[int, int], ...]] = {
+            site.owner: ({}, {}, {}) for site in distances
+        }
 
     def see(self, site: Site, offset_bytes: int, changes: bool) -> None:
-        first, now = offset_bytes // site.cell_bytes, (self.iteration, site)
+        # For each cell: the last write, the last read, and the last read of an earlier iteration.
+        written, read, read_before = self._records[site.owner]
+        first, now = offset_bytes // site.cell_bytes, self.iteration * self._step
         for cell in range(first, first + site.cells):
-            key = site.owner, cell
-            if key in self._written and (changes or not site.writes):
-                self._check(site, offset_bytes, *self._written[key])
+            if written.get(cell, now) < now and (changes or not site.writes):
+                self._check(site, offset_bytes, written[cell])
+            earlier = read[cell] if read.get(cell, now) < now else read_before.get(cell)
             if site.writes:
-                for table in self._read, self._read_before:
-                    if key in table:
-                        self._check(site, offset_bytes, *table[key])
-                self._written[key] = now
+                if earlier is not None:
+                    self._check(site, offset_bytes, earlier)
+                written[cell] = now + site.number
             else:
-                if key in self._read and self._read[key][0] < self.iteration:
-                    self._read_before[key] = self._read[key]
-                self._read[key] = now
+                if earlier is not None:
+                    read_before[cell] = earlier
+                read[cell] = now + site.number
 
-    def _check(self, site: Site, offset_bytes: int, iteration: int, other: Site) -> None:
+    def _check(self, site: Site, offset_bytes: int, record: int) -> None:
+        iteration, other = record // self._step, self._sites[record % self._step]
         distance = self.iteration - iteration
-        if 0 < distance < min(self._distances[site], self._distances[other]):
+        if distance < min(self._distances[site], self._distances[other]):
             remedy = f", or write safelen({distance}) if none is closer" * (distance > 1)
             raise KernelFault(
                 f"{self._loop.span}: kernel '{self._kernel}' breaks this loop's 'ivdep' promise "

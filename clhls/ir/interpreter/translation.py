@@ -20,6 +20,7 @@ from types import CodeType
 from clhls.ir import nodes, semantics
 from clhls.ir.interpreter import definedness
 from clhls.ir.interpreter.observers import Site, find_sites, lane_bytes, promised_distances
+from clhls.ir.interpreter.unrolled import Summary, Unrolling, summarise
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import TRUE, Access, Const, Input, Loop, Node, Op, Role, Undef, walk
 from clhls.ir.objects import Channel, Memory, Space
@@ -82,6 +83,7 @@ class _Translator:
         self._suspects = definedness.suspects(kernel.body) if checks else {}
         owners = dict(checks.aliases if checks else ())
         self._sites = find_sites(kernel.body, owners) if checks else {}
+        self._unrolling = Unrolling(kernel.body)
         self._restricted = {b for a, b in owners.items() if a.restrict or b.restrict}
 
     def routine(self) -> Routine:
@@ -198,13 +200,34 @@ class _Translator:
     def _guarded_loop(self, loop: Loop) -> None:
         self._demand(loop, loop.pred, "a branch")
         with self._guard(loop):
-            if (len(self._open) + 1) % _LOOPS_PER_FUNCTION:
+            if summary := self._summary(loop):
+                self._moves(summary)
+            elif (len(self._open) + 1) % _LOOPS_PER_FUNCTION:
                 self._loop(loop)
             else:
                 self._loop_in_function(loop)
         if loop.results and loop.pred is not TRUE:
             with self._block("else"):
                 self._assign([(result, result.skipped) for result in loop.results])
+
+    def _summary(self, loop: Loop) -> Summary | None:
+        accesses = (node for node in walk(loop.body) if isinstance(node, Access))
+        fit = self._unrolling.vanishes(loop) and not any(map(self._observers, accesses))
+        return summarise(loop) if fit else None
+
+    def _moves(self, summary: Summary) -> None:
+        pairs = [(self._value(result), hex(value)) for result, value in summary.results.items()]
+        pairs += [(self._shadow(r), "0") for r in summary.results if r in self._suspects]
+        for move in summary.moves:
+            target = f"{self._memory(move.target)}[{move.to}:{move.to + move.size_bytes}]"
+            source = f"{self._memory(move.source)}[{move.start}:{move.start + move.size_bytes}]"
+            pairs.append((f"m{target}", f"m{source}"))
+            if self._is_shadowed(move.target):
+                known = f"bytes({move.size_bytes})"
+                pairs.append(
+                    (f"d{target}", f"d{source}" if self._is_shadowed(move.source) else known)
+                )
+        self._line(" = ".join(", ".join(side) for side in zip(*pairs, strict=True)) or "pass")
 
     def _loop_in_function(self, loop: Loop) -> None:
         names = [self._value(result) for result in loop.results]
@@ -217,7 +240,7 @@ class _Translator:
 
     def _loop(self, loop: Loop) -> None:
         k, node = self._number(loop), self._constant(loop)
-        promised = promised_distances(loop, self._sites)
+        promised = promised_distances(loop, self._sites, self._unrolling.registers)
         counts = loop.repeats is not None or any(
             isinstance(inner, nodes.Barrier) for inner in walk(loop.body)
         )
@@ -227,8 +250,9 @@ class _Translator:
             self._line(f"p{k} = dependences({node}, {self._constant(promised)})")
         self._open.append((loop, promised))
         with self._block("while True"):
-            self._line("fuel -= 1")
-            self._line(f"if fuel < 0: yield {node}")
+            if not self._unrolling.vanishes(loop):
+                self._line("fuel -= 1")
+                self._line(f"if fuel < 0: yield {node}")
             self._body(loop.body)
             self._demand(loop, loop.repeats or loop.again, "a branch")
             if loop.repeats is None:
