@@ -130,15 +130,12 @@ class _Reassociator(Rewriter):
             partials = {old: self._carried(old, loop) for old in loop.carried}
             self.body(loop.body)
             copy.again = self.value(loop.again)
-            for old, chain in partials.items():
-                chain[0].next = (
-                    self._newest(old.next, chain) if old in self._running else self.value(old.next)
-                )
             last: dict[Result, list[Node]] = {}
-            for result in loop.results:
-                if running := self._running.get(result.value):
-                    chain = partials[running.base]
-                    last[result] = [self._newest(result.value, chain), *chain[:-1]]
+            for old, chain in partials.items():
+                if old in self._running:
+                    last |= self._accumulate(old, chain, loop)
+                else:
+                    chain[0].next = self.value(old.next)
         for result in loop.results:
             if result in last:
                 self._conclude(result, copy, last[result])
@@ -165,16 +162,29 @@ class _Reassociator(Rewriter):
             older.next = newer
         return chain
 
-    def _newest(self, value: Node, chain: list[Carried]) -> Node:
-        """The oldest partial result, with what the running value has gained in this iteration."""
-        if not self._terms[value]:
-            return chain[-1]
-        running = self._running[value]
-        self.b.span = value.span
-        tree = self._reduced(self._terms[value], running)
-        newest = self.b.op(running.code, value.width, [chain[-1], tree], running.mode)
-        newest.name = running.base.name
-        return newest
+    def _accumulate(
+        self, old: Carried, chain: list[Carried], loop: Loop
+    ) -> dict[Result, list[Node]]:
+        """Joins an iteration's terms to the oldest partial result. Gives the parts of each result."""
+        running, terms = self._running[old], self._terms[old.next]
+        results = [each for each in loop.results if self._running.get(each.value) == running]
+        self.b.span = old.next.span
+        if results and loop.repeats is None:
+            # The last iteration's `next` is never used, so it can be the result instead.
+            terms = self._chosen(
+                self.value(loop.again), terms, self._terms[results[0].value], running
+            )
+        served = results[0].value if results and loop.repeats is None else old.next
+        newest = chain[0].next = self._tree(
+            [chain[-1], self._reduced(terms, running)], running.code, running.mode
+        )
+        newest.name = old.name
+        return {
+            result: [newest, *chain[:-1]]
+            if result.value is served
+            else [self._reduced(self._terms[result.value], running), *chain]
+            for result in results
+        }
 
     def _conclude(self, result: Result, copy: Loop, last: list[Node]) -> None:
         """Brings the partial results out of the loop, and joins them to the initial value."""

@@ -1,0 +1,77 @@
+"""The latency and area of one operator, in a kernel that does nothing else."""
+
+from __future__ import annotations
+
+import re
+import tempfile
+from dataclasses import astuple, dataclass
+from functools import cache
+from pathlib import Path
+
+import clhls
+from clhls.boards import find_target
+from clhls.toolchain.synth import synthesize
+
+_KERNEL = """
+#pragma OPENCL EXTENSION cl_intel_channels : enable
+typedef struct {{ {operand} x, y, z; }} Operands;
+channel Operands operands __attribute__((io("operands")));
+channel {operand} results __attribute__((io("results")));
+
+__attribute__((autorun, max_global_work_dim(0))) __kernel void operator(void)
+{{
+    for (;;) {{
+        Operands given = read_channel_intel(operands);
+        {operand} x = given.x, y = given.y, z = given.z;
+        write_channel_intel(results, {expression});
+    }}
+}}
+"""
+
+_RELAXED = "-cl-denorms-are-zero -cl-finite-math-only"
+
+
+@dataclass(frozen=True)
+class Operator:
+    operand: str
+    expression: str
+    options: str = ""
+
+
+OPERATORS = [
+    *(Operator("int", text) for text in ("x * y", "x * 411", "x / y", "x / 10", "clz(x)")),
+    *(Operator("float", text) for text in ("x + y", "x * y", "x * 2.0f", "x * 1.7f")),
+    *(Operator("float", text) for text in ("fma(x, y, z)", "x / y", "x / 3.0f", "sqrt(x)")),
+    *(Operator("float", text) for text in ("fmax(x, y)", "floor(x)")),
+    *(Operator("float", text) for text in ("as_float((int)x)", "(float)as_int(x)")),
+    *(Operator("float", text, _RELAXED) for text in ("x + y", "x * y", "x / y")),
+    *(Operator("double", text) for text in ("x + y", "x * y", "x / y", "sqrt(x)")),
+    *(Operator("float", f"{name}(x)") for name in ("exp", "log", "sin", "rsqrt", "tanh")),
+    *(Operator("float", f"{name}(x, y)") for name in ("pow", "atan2", "native_divide")),
+    *(Operator("float", f"{name}(x)") for name in ("native_exp", "native_sin", "half_exp")),
+    *(Operator("double", f"{name}(x)") for name in ("exp", "log")),
+]
+
+HEADING = ("Type", "Operation", "Cycles", "LUTs", "Flip-flops", "DSPs", "Block RAMs")
+
+
+def cost(operator: Operator, target: str) -> tuple[str, ...]:
+    """A row of the table: what the kernel takes beyond one that XORs the same operands."""
+    whole = "long" if operator.operand == "double" else "int"
+    used = sorted(set(re.findall(r"\b[xyz]\b", operator.expression)))
+    mixed = " ^ ".join(f"as_{whole}({name})" for name in used)
+    bare = _measure(Operator(operator.operand, f"as_{operator.operand}({mixed})"), target)
+    extra = [ours - theirs for ours, theirs in zip(_measure(operator, target), bare, strict=True)]
+    extra[0] += 1  # the XOR's own cycle
+    label = f"`{operator.expression}`" + (", relaxed" if operator.options else "")
+    return operator.operand, label, *(f"{max(figure, 0):,}" for figure in extra)
+
+
+@cache
+def _measure(operator: Operator, target: str) -> tuple[int, ...]:
+    text = _KERNEL.format(operand=operator.operand, expression=operator.expression)
+    program = clhls.compile_source(text, options=operator.options, target=target)
+    (loop,) = program.report()["kernels"]["operator"]["loops"]
+    with tempfile.TemporaryDirectory() as folder:
+        area = synthesize(program.component(), find_target(target), Path(folder), seeds=()).area
+    return loop["latency"], *astuple(area)
