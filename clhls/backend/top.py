@@ -12,10 +12,12 @@ from amaranth.lib.wiring import In, Out
 from clhls.backend.core import Core
 from clhls.backend.kernel import build_core
 from clhls.backend.units import interconnect, queue
-from clhls.ir.nodes import Input, Role
+from clhls.ir.dispatch import Dispatch
+from clhls.ir.nodes import Input, Role, launch_input
 from clhls.manifest import FORMAT, KernelInfo, Manifest, identifier, stream_name
 from clhls.rtl_templates.axi import axi4, axi4_lite
 from clhls.rtl_templates.control import Control, Field, Launcher
+from clhls.rtl_templates.dispatcher import Dispatcher
 from clhls.schedule.plan import Plan
 
 
@@ -75,15 +77,17 @@ class Top(wiring.Component):
     def _launcher(self, m: Module, info: KernelInfo, cores: Sequence[Core]) -> Launcher:
         fields: list[Field] = []
         values: dict[Input, Value] = {}
-        for unit, core in enumerate(cores):
-            for leaf, signal in core.inputs.items():
-                if leaf.role is Role.COMPUTE_UNIT:
-                    values[leaf] = Const(unit, leaf.width)
-                elif leaf not in values:
-                    stored = self._fields(info, leaf)
-                    fields += stored
-                    values[leaf] = Cat(Const(0, stored[0].low), *(each.signal for each in stored))
-                m.d.comb += signal.eq(values[leaf])
+        inputs = [pair for core in cores for pair in core.inputs.items()]
+        starts = [core.start for core in cores]
+        if (dispatcher := _dispatcher(m, info, cores)) is not None:
+            inputs += _dispatcher_inputs(dispatcher)
+            starts.append(dispatcher.start)
+        for leaf, signal in inputs:
+            if leaf not in values:
+                stored = self._fields(info, leaf)
+                fields += stored
+                values[leaf] = Cat(Const(0, stored[0].low), *(each.signal for each in stored))
+            m.d.comb += signal.eq(values[leaf])
         assert info.interrupt_bit is not None
         launcher = Launcher(
             identifier(info.name),
@@ -93,7 +97,7 @@ class Top(wiring.Component):
             interrupt_bit=info.interrupt_bit,
             fields=fields,
         )
-        m.d.comb += [core.start.eq(launcher.start) for core in cores]
+        m.d.comb += [start.eq(launcher.start) for start in starts]
         m.d.comb += launcher.done.eq(Cat(core.done for core in cores))
         return launcher
 
@@ -150,6 +154,26 @@ class Top(wiring.Component):
                 readers, writers, atomics, self._plan.target
             )
             wiring.connect(m, wiring.flipped(self.m_axi), memory.axi)
+
+
+def _dispatcher(m: Module, info: KernelInfo, cores: Sequence[Core]) -> Dispatcher | None:
+    """Adds the dispatcher of a kernel that has several compute units, and joins it to them."""
+    for key in cores[0].sources:
+        if isinstance(channel := key[0], Dispatch):
+            dispatcher = Dispatcher(units=len(cores), dimensions=channel.dimensions)
+            m.submodules[identifier(f"dispatcher_{info.name}")] = dispatcher
+            for port, core in zip(dispatcher.o, cores, strict=True):
+                m.d.comb += _join(port, core.sources[key])
+            return dispatcher
+    return None
+
+
+def _dispatcher_inputs(dispatcher: Dispatcher) -> list[tuple[Input, Signal]]:
+    return [
+        (launch_input(role, dimension), signal)
+        for role in (Role.NUM_GROUPS, Role.LOCAL_SIZE, Role.GLOBAL_OFFSET)
+        for dimension, signal in enumerate(getattr(dispatcher, role.value))
+    ]
 
 
 def _join(source: Any, sink: Any) -> list[Any]:

@@ -63,7 +63,6 @@ class Role(Enum):
     NUM_GROUPS = "num_groups"
     GROUP_ITEMS = "group_items"  # the product of the local sizes
     TOTAL_GROUPS = "total_groups"  # the product of the numbers of groups
-    COMPUTE_UNIT = "compute_unit"  # which copy of the pipeline this is
     # These differ between work-items, until the NDRange pass makes them loop counters.
     GLOBAL_ID = "global_id"
     LOCAL_ID = "local_id"

@@ -47,18 +47,20 @@ def build_group(b: Builder, kernel: Kernel, group: Group, hints: LoopHints) -> N
     kernel, sliced = slice_private_arrays(kernel, group.shape.max_trips)
     steps = split(kernel.body)
     crossings = Crossings(kernel.body, steps, varying_in_group(kernel.body))
-    spills = {spill: _memory(spill.value, group.shape.max_trips) for spill in crossings.spills}
+    spills = {s: _memory(s.value, kernel, group.shape.max_trips) for s in crossings.spills}
     common = [*memories(kernel.body, Space.LOCAL), *sliced, *spills.values()]
     for memory in common:
         b.append(Declare(memory=memory, span=memory.span))
     builder = _GroupBuilder(b, group, hints, crossings, spills, set(common))
-    builder.steps(steps, group.mine)
+    builder.steps(steps, group.exists)
 
 
-def _memory(value: Node, items: int) -> Memory:
+def _memory(value: Node, kernel: Kernel, items: int) -> Memory:
+    """Named after the variable that holds the value, or one that is made from it."""
+    names = (node.name for node in walk(kernel.body) if node.name and value in node.args)
     word_bytes = 1 << ((value.width - 1) // 8).bit_length()
     return Memory(
-        name=value.name or f"line_{value.span.line}",
+        name=value.name or next(names, f"line_{value.span.line}"),
         space=Space.PRIVATE,
         size_bytes=items * word_bytes,
         element_bytes=word_bytes,

@@ -8,8 +8,20 @@ from dataclasses import dataclass
 from math import prod
 
 from clhls.ir.builder import Builder
+from clhls.ir.dispatch import Dispatch
 from clhls.ir.kernel import DEFAULT_MAX_GROUP_ITEMS, KernelAttributes
-from clhls.ir.nodes import FALSE, TRUE, Const, Leaf, Loop, Node, Role, const, launch_input
+from clhls.ir.nodes import (
+    FALSE,
+    TRUE,
+    ChannelRead,
+    Const,
+    Leaf,
+    Loop,
+    Node,
+    Role,
+    const,
+    launch_input,
+)
 from clhls.ir.objects import LoopHints
 
 ITEM = Leaf(width=32, name="item")
@@ -81,46 +93,63 @@ class Group:
     """One iteration of the loop over work-groups."""
 
     shape: Shape
-    mine: Node
-    """Whether this compute unit is the one to run it."""
-    ids: Bindings
-    origins: Sequence[Node]
-    """The global ids of its first work-item."""
+    exists: Node
+    """0 in the iteration that tells a compute unit that the groups have run out."""
+    places: Sequence[tuple[Node, Node]]
+    """For each dimension that is counted: its id, and the global id of its first work-item."""
+
+    def place(self, dimension: int) -> tuple[Node, Node]:
+        if dimension < len(self.places):
+            return self.places[dimension]
+        return const(32, 0), self.shape.input(Role.GLOBAL_OFFSET, dimension)
+
+    @property
+    def ids(self) -> Bindings:
+        return {launch_input(Role.GROUP_ID, d): self.place(d)[0] for d in range(3)}
 
 
 @contextmanager
 def groups_loop(b: Builder, shape: Shape, hints: LoopHints) -> Iterator[Group]:
     """Opens one flat loop, so that groups stay in flight from one row to the next."""
-    count = shape.input(Role.NUM_GROUPS if shape.dimensions == 1 else Role.TOTAL_GROUPS)
-    with b.loop(TRUE, hints, b.sub(count, 1)):
-        ids: Bindings = {}
-        origins = []
-        moves: Node = TRUE
-        for d in range(3):
-            offset, size = shape.input(Role.GLOBAL_OFFSET, d), shape.input(Role.LOCAL_SIZE, d)
-            group_id: Node = const(32, 0)
-            origin = offset
-            if d < shape.dimensions:
-                last = b.sub(shape.input(Role.NUM_GROUPS, d), 1)
-                group_id, wraps = _digit(b, moves, last, f"group_id{d}", d + 1 < shape.dimensions)
-                if isinstance(size, Const):
-                    origin = b.add(offset, b.mul(group_id, size))
-                else:
-                    origin = b.carried(offset, f"origin{d}")
-                    origin.next = b.select(
-                        moves, b.select(wraps, offset, b.add(origin, size)), origin
-                    )
-                moves = b.and_(moves, wraps)
-            ids[launch_input(Role.GROUP_ID, d)] = group_id
-            origins.append(origin)
-        yield Group(shape, _is_my_turn(b, shape.attributes.compute_units), ids, origins)
+    if shape.attributes.compute_units > 1:
+        with b.loop(TRUE, hints) as loop:
+            group = _dispatched_group(b, shape)
+            loop.again = group.exists
+            yield group
+    else:
+        count = shape.input(Role.NUM_GROUPS if shape.dimensions == 1 else Role.TOTAL_GROUPS)
+        with b.loop(TRUE, hints, b.sub(count, 1)):
+            yield _counted_group(b, shape)
 
 
-def _is_my_turn(b: Builder, units: int) -> Node:
-    if units == 1:
-        return TRUE
-    turn, _ = _digit(b, TRUE, const((units - 1).bit_length(), units - 1), "turn", wrap=True)
-    return b.eq(turn, b.resize(launch_input(Role.COMPUTE_UNIT), turn.width))
+def _dispatched_group(b: Builder, shape: Shape) -> Group:
+    channel = Dispatch.of(shape.dimensions)
+    read = ChannelRead(
+        width=channel.width, args=[TRUE, const(32, 0)], channel=channel, blocking=True
+    )
+    b.append(read)
+    places = [
+        (b.slice(read, id_bit, 32), b.slice(read, origin_bit, 32))
+        for id_bit, origin_bit in map(channel.fields, range(shape.dimensions))
+    ]
+    return Group(shape, b.slice(read, 0), places)
+
+
+def _counted_group(b: Builder, shape: Shape) -> Group:
+    places = []
+    moves: Node = TRUE
+    for d in range(shape.dimensions):
+        offset, size = shape.input(Role.GLOBAL_OFFSET, d), shape.input(Role.LOCAL_SIZE, d)
+        last = b.sub(shape.input(Role.NUM_GROUPS, d), 1)
+        group_id, wraps = _digit(b, moves, last, f"group_id{d}", d + 1 < shape.dimensions)
+        if isinstance(size, Const):
+            origin = b.add(offset, b.mul(group_id, size))
+        else:
+            origin = b.carried(offset, f"origin{d}")
+            origin.next = b.select(moves, b.select(wraps, offset, b.add(origin, size)), origin)
+        places.append((group_id, origin))
+        moves = b.and_(moves, wraps)
+    return Group(shape, TRUE, places)
 
 
 @contextmanager
@@ -137,7 +166,7 @@ def items_loop(
         for d, digit in enumerate(_local_digits(b, shape, item)):
             local_id = b.shl(b.resize(digit, 32), shape.lane_bits if d == 0 else 0)
             ids[launch_input(Role.LOCAL_ID, d)] = local_id
-            ids[launch_input(Role.GLOBAL_ID, d)] = b.add(group.origins[d], local_id)
+            ids[launch_input(Role.GLOBAL_ID, d)] = b.add(group.place(d)[1], local_id)
         yield loop, ids
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from clhls.diagnostics import Span
-from clhls.ir.nodes import Carried, Const, Loop, Op, Role
+from clhls.ir.nodes import Carried, Const, Loop, Op
 from clhls.ir.opcodes import Opcode
 from clhls.schedule.memories import replica_area
 from clhls.schedule.plan import Body, Cluster, Feedback, KernelPlan, Link, LoopPlan
@@ -51,7 +51,7 @@ def kernel_area(plan: KernelPlan, target: Target) -> list[Item]:
         bus = interconnect_area(loads, stores, atomics, target)
         items.append(Item(kernel.span, "memory interconnect", bus))
     if kernel.kind != "autorun":
-        stored = sum(leaf.width for leaf in plan.inputs if leaf.role is not Role.COMPUTE_UNIT)
+        stored = sum(leaf.width for leaf in plan.inputs)
         items.append(Item(kernel.span, "control registers", _CONTROL + Resources(ffs=stored)))
     return items
 

@@ -77,13 +77,6 @@ def test_a_masked_store_at_an_absolute_address_may_start_before_the_buffer():
     assert data.tolist() == [20, 2, 40]
 
 
-def test_a_lowered_body_runs_once_for_each_compute_unit():
-    b, data = Builder(), np.zeros(4, np.int32)
-    b.store(TRUE, DATA, b.mul(launch_input(Role.COMPUTE_UNIT), 4), N)
-    interpret(kernel_of(b, compute_units=3), data, 9, lowered=True)
-    assert data.tolist() == [9, 9, 9, 0]
-
-
 def test_the_text_form_shows_every_node():
     lines = dump(kernel_of(running_sum()[0])).splitlines()
     assert lines[0] == "task k(__global int * data, int n)"

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 
 from clhls.diagnostics import Span
 from clhls.errors import KernelFault
+from clhls.ir.dispatch import Dispatch
 from clhls.ir.interpreter import messages
 from clhls.ir.interpreter.messages import Waiter, quoted
 from clhls.ir.interpreter.observers import Dependences, Races, Restrictions
@@ -87,7 +88,7 @@ class Execution:
         self._races = Races(kernel.name, sites, self._size, world.warn)
         self._globals = self._environment()
         exec(self._routine.code, self._globals)
-        self._steps = self._launches(self._units if lowered else self._groups)
+        self._steps = self._launches(self._one_unit if lowered else self._groups)
 
     def step(self, iterations: int) -> bool:
         """Runs until the next pause, for at most so many loop iterations. True if it finished."""
@@ -141,8 +142,7 @@ class Execution:
         for channel, k in routine.channels.items():
             names[f"q{k}"] = self._world.fifos(channel)
         for leaf, variable in routine.inputs.items():
-            value = 0 if leaf.role is Role.COMPUTE_UNIT else self._inputs(leaf.role, leaf.index)
-            names[variable] = value & (1 << leaf.width) - 1
+            names[variable] = self._inputs(leaf.role, leaf.index) & (1 << leaf.width) - 1
         return names
 
     def _launches(self, once: Callable[[], Iterator[Pause]]) -> Iterator[Pause]:
@@ -159,14 +159,13 @@ class Execution:
                 self._globals[f"m{k}"] = bytearray(self._size(memory))
                 self._globals[f"d{k}"] = bytearray(b"\xff") * self._size(memory)
 
-    def _units(self) -> Iterator[Pause]:
-        copies = 1 if self.kernel.kind == "autorun" else self.kernel.attributes.compute_units
-        for unit in range(copies):
-            for leaf, variable in self._routine.inputs.items():
-                if leaf.role is Role.COMPUTE_UNIT:
-                    self._globals[variable] = unit
-            self._renew_local_memory()
-            yield from self._globals["run"](*[None] * 9)
+    def _one_unit(self) -> Iterator[Pause]:
+        """Compute units are all alike, so one can take every group."""
+        for channel in self.channels:
+            if isinstance(channel, Dispatch):
+                self._world.fifos(channel)[0].extend(channel.elements(self._inputs))
+        self._renew_local_memory()
+        yield from self._globals["run"](*[None] * 9)
 
     def _groups(self) -> Iterator[Pause]:
         sizes, counts, offsets = (
