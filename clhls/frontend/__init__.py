@@ -6,6 +6,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,7 +30,7 @@ _FRAMES_PER_LEVEL = 10
 def translate(text: str, filename: str, options: Options, diagnostics: Diagnostics) -> Module:
     """Raises one `CompileError` with all the errors. Warnings and remarks go to `diagnostics`."""
     problems, start = Problems(diagnostics), Span(filename, 1)
-    with _deep_recursion(), problems.recovering():
+    with _deep_trees(), problems.recovering():
         tokens = preprocess(text, filename, options, problems)
         problems.raise_if_any()
         items, skipped_names = parse(tokens, start, problems)
@@ -44,10 +45,14 @@ def translate(text: str, filename: str, options: Options, diagnostics: Diagnosti
 
 
 @contextmanager
-def _deep_recursion() -> Iterator[None]:
-    usual = sys.getrecursionlimit()
+def _deep_trees() -> Iterator[None]:
+    """Allows deep recursion, and rests the collector, which would only rescan the growing trees."""
+    usual, collecting = sys.getrecursionlimit(), gc.isenabled()
+    gc.disable()
     sys.setrecursionlimit(usual + _FRAMES_PER_LEVEL * limits.TREE_DEPTH)
     try:
         yield
     finally:
         sys.setrecursionlimit(usual)
+        if collecting:
+            gc.enable()

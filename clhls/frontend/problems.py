@@ -62,8 +62,12 @@ class Problems:
         raise CompileError("\n".join(lines)) from None
 
 
-def suggestion(name: str, known: Iterable[str]) -> str:
-    """ "; did you mean ...?", to end a message with, or nothing."""
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def suggestion(name: str, known: Iterable[str], likeness: float = 0.7) -> str:
+    """A "did you mean" to end a message with, or nothing."""
     by_case = {candidate.lower(): candidate for candidate in known}
-    close = difflib.get_close_matches(name.lower()[:100], by_case, n=1, cutoff=0.7)
+    close = difflib.get_close_matches(name.lower()[:100], by_case, n=1, cutoff=likeness)
     return f"; did you mean '{by_case[close[0]]}'?" if close else ""

@@ -21,12 +21,21 @@ class Qualifiers:
     align_bytes: int | None = field(default=None, compare=False)
     """Where it is not the type's own, as for a member of a packed struct."""
 
+    @property
+    def read_only(self) -> bool:
+        return self.const or self.space == "constant"
+
     def __str__(self) -> str:
         space = "" if self.space == "private" else f"__{self.space} "
         return space + "const " * self.const + "volatile " * self.volatile
 
 
 class Type:
+    @property
+    def depth(self) -> int:
+        """How many types it is built round."""
+        return 0
+
     @property
     def size_bytes(self) -> int:
         return 1
@@ -157,6 +166,10 @@ class Pointer(Type):
     target: Type
     qualifiers: Qualifiers = Qualifiers()
 
+    @cached_property
+    def depth(self) -> int:
+        return self.target.depth + 1
+
     @property
     def size_bytes(self) -> int:
         return 4
@@ -175,20 +188,25 @@ class Endpoint(Type):
 
     payload: Type
     pipe: Literal["read_only", "write_only"] | None = None
-    blocking: bool = field(default=False, compare=False)
+    blocking: bool = False
 
     @property
     def has_pointers(self) -> bool:
         return True
 
     def __str__(self) -> str:
-        return f"{self.pipe} pipe {self.payload}" if self.pipe else f"channel {self.payload}"
+        kind = f"{'blocking ' * self.blocking}{self.pipe} pipe" if self.pipe else "channel"
+        return f"{kind} {self.payload}"
 
 
 @dataclass(frozen=True)
 class Array(Type):
     element: Type
     count: int | None
+
+    @cached_property
+    def depth(self) -> int:
+        return self.element.depth + 1
 
     @cached_property
     def size_bytes(self) -> int:
@@ -235,7 +253,7 @@ class Record(Type):
         self.name = name
         self.union = union
         self.fields: list[Field] = []
-        self._size_bytes = self._align_bytes = self._scalar_count = 0
+        self._size_bytes = self._align_bytes = self._scalar_count = self._depth = 0
         self._has_pointers = False
 
     def define(self, fields: list[Field], align_bytes: int) -> None:
@@ -245,6 +263,11 @@ class Record(Type):
         self._size_bytes = round_up(end, align_bytes)
         self._scalar_count = sum(part.scalar_count for _, part in self.parts)
         self._has_pointers = any(field.type.has_pointers for field in fields)
+        self._depth = max(field.type.depth for field in fields) + 1
+
+    @property
+    def depth(self) -> int:
+        return self._depth
 
     @property
     def parts(self) -> list[tuple[int, Type]]:

@@ -12,7 +12,6 @@ from clhls.frontend.check import expressions
 from clhls.frontend.check.context import Context
 from clhls.frontend.problems import Invalid, suggestion
 from clhls.frontend.syntax.keywords import Attribute, AttributeGroup
-from clhls.frontend.syntax.parser import parse_expression
 from clhls.frontend.syntax.tokens import Token
 from clhls.ir.kernel import KernelAttributes, Size3
 from clhls.ir.objects import MemoryHints, Storage
@@ -26,7 +25,7 @@ _APPLIES = {
         "on-chip variables": "register memory numbanks bankwidth bank_bits max_replicates "
         "private_copies",
         "__local pointer arguments": "local_mem_size",
-        "channels and pipes": "depth io",
+        "channels and pipes": "depth io xcl_reqd_pipe_depth",
         "pipe arguments": "blocking intel_host_accessible",
         "the definition of a struct or an enum, and members": "packed",
         "types, members and variables": "aligned",
@@ -128,7 +127,7 @@ class Attributes:
 
 def count(cx: Context, name: str, span: Span, tokens: list[Token], least: int = 1) -> int:
     """The argument of an attribute or a pragma."""
-    node = parse_expression(tokens, span, cx.type_names())
+    node = cx.parse(tokens, span)
     value = expressions.integer_constant(cx, node, f"the argument of '{name}'")
     if not least <= value <= _MOST:
         raise Invalid(span, f"the argument of '{name}' must be {least} to {_MOST:,}, not {value}")

@@ -6,13 +6,15 @@ from collections import ChainMap
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pycparser import c_ast
 
 from clhls.diagnostics import Span
 from clhls.frontend import limits, tree
 from clhls.frontend.problems import AlreadyReported, Fatal, Invalid, Problems, suggestion
+from clhls.frontend.syntax.parser import parse_expression
+from clhls.frontend.syntax.tokens import Token
 from clhls.frontend.types import NAMED_TYPES, Float, Qualifiers, Type
 from clhls.ir.opcodes import FloatMode
 
@@ -79,7 +81,7 @@ class Context:
         self.explain_literals = False
         """The user has yet to be told that such a literal is a float."""
         self.skipped_names = skipped_names
-        """Whose declarations may have been lost to an earlier error."""
+        """Already reported as unknown, or perhaps declared in text that had an error."""
         built_in: dict[str, Symbol] = {name: Qualified(type) for name, type in NAMED_TYPES.items()}
         self.names: ChainMap[str, Symbol] = ChainMap({}, built_in)
         self.tags: ChainMap[str, Type] = ChainMap()
@@ -91,6 +93,8 @@ class Context:
         """The first argument of each name that is a pipe."""
         self.body: Body | None = None
         self.program = tree.Program([], [], [])
+        self.table_bytes = 0
+        self._operations = 0
         self._depth = 0
 
     @contextmanager
@@ -106,6 +110,9 @@ class Context:
     def nested(self, span: Span) -> Iterator[None]:
         if self._depth >= limits.TREE_DEPTH:
             raise Fatal(span, f"the code nests past the limit of {limits.TREE_DEPTH:,} levels")
+        self._operations += self.body is not None
+        if self._operations > limits.OPERATIONS:
+            raise Fatal(span, f"the program is past the limit of {limits.OPERATIONS:,} operations")
         self._depth += 1
         try:
             yield
@@ -131,10 +138,17 @@ class Context:
     def unknown(self, name: str, span: Span, message: str, known: Iterable[str]) -> Exception:
         if name in self.skipped_names:
             return AlreadyReported()
-        return Invalid(span, message + suggestion(name, known))
+        self.skipped_names.add(name)
+        hint = suggestion(name, known)
+        looks_like_macro = len(name) > 1 and name.isupper() and not hint
+        help = f"if it is a macro, define it with -D{name}=VALUE" if looks_like_macro else ""
+        return Invalid(span, message + hint, help)
 
-    def type_names(self) -> list[str]:
-        return [name for name, symbol in self.names.items() if isinstance(symbol, Qualified)]
+    def parse(self, tokens: list[Token], span: Span) -> Any:
+        """The argument of a pragma or an attribute, as an expression in this scope."""
+        names = (token.text for token in tokens)
+        type_names = [name for name in names if isinstance(self.names.get(name), Qualified)]
+        return parse_expression(tokens, span, type_names)
 
     def mark_costly(self) -> None:
         if self.body:

@@ -135,6 +135,5 @@ def _check_pointers(cx: Context, source: Pointer, target: Pointer, span: Span) -
     _check_spaces(source, target, span)
     if source.target != target.target and VOID not in (source.target, target.target):
         cx.problems.warn(span, f"'{source}' is used as '{target}' without a cast")
-    elif source.qualifiers.const and not target.qualifiers.const:
-        if target.qualifiers.space != "constant":
-            cx.problems.warn(span, f"using '{source}' as '{target}' discards 'const'")
+    elif source.qualifiers.read_only and not target.qualifiers.read_only:
+        cx.problems.warn(span, f"using '{source}' as '{target}' discards 'const'")

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from pycparser import c_ast
 
-from clhls.frontend import literals, tree
+from clhls.frontend import limits, literals, tree
 from clhls.frontend.check import attributes, declarators, expressions, functions, initialisers
 from clhls.frontend.check.context import Context, Qualified
 from clhls.frontend.lower import constants
 from clhls.frontend.lower.initialisers import PLAIN_SCALARS
-from clhls.frontend.problems import Invalid
+from clhls.frontend.problems import Fatal, Invalid
 from clhls.frontend.types import (
     VECTOR_LENGTHS,
     Array,
@@ -25,10 +25,10 @@ from clhls.frontend.types import (
 )
 from clhls.ir.objects import Channel, MemoryHints
 
-Declaring = c_ast.Decl | c_ast.Typedef | c_ast.StaticAssert
 
-
-def check(cx: Context, node: Declaring) -> tree.Declaration | None:
+def check(
+    cx: Context, node: c_ast.Decl | c_ast.Typedef | c_ast.StaticAssert
+) -> tree.Declaration | None:
     """Gives a statement if the declaration has something to do at run time."""
     if isinstance(node, c_ast.StaticAssert):
         with cx.problems.recovering():
@@ -142,14 +142,21 @@ def _initialise(cx: Context, node: c_ast.Decl, declaration: tree.Declaration) ->
     declaration.initialiser = initialiser
     must_be_known = variable.qualifiers.space == "constant" or "static" in node.storage
     if must_be_known or variable.qualifiers.const:
-        variable.contents = constants.image(variable.type, initialiser)
+        variable.contents = _image(cx, variable, initialiser)
         variable.in_memory |= variable.contents is not None
     elif len(initialiser.parts) > PLAIN_SCALARS:
-        declaration.image = constants.image(variable.type, initialiser)
-    if must_be_known and variable.contents is None:
-        if not (variable.type.has_pointers and constants.are_addresses(initialiser)):
-            message = f"the initialiser of '{variable.name}' must be known at compile time"
-            raise Invalid(node.init.coord, message)
+        declaration.image = _image(cx, variable, initialiser)
+    if must_be_known and variable.contents is None and not constants.are_addresses(initialiser):
+        message = f"the initialiser of '{variable.name}' must be known at compile time"
+        raise Invalid(node.init.coord, message)
+
+
+def _image(cx: Context, variable: tree.Variable, initialiser: tree.Initialiser) -> bytes | None:
+    cx.table_bytes += variable.type.size_bytes
+    if cx.table_bytes > limits.TABLE_BYTES:
+        limit = f"{limits.TABLE_BYTES:,} bytes"
+        raise Fatal(variable.span, f"the program's constants are past the limit of {limit}")
+    return constants.image(variable.type, initialiser)
 
 
 def _channel(
@@ -179,7 +186,7 @@ def new_channel(
         name=variable.name,
         width=8 * endpoint.payload.size_bytes,
         count=variable.type.size_bytes,
-        depth=found.integer("depth", least=0) or 0,
+        depth=found.integer("depth", least=0) or found.integer("xcl_reqd_pipe_depth") or 0,
         io=found.string(port) if port else None,
         scalar=numpy_name(endpoint.payload),
         span=variable.span,

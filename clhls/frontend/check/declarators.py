@@ -11,7 +11,7 @@ from clhls.diagnostics import Span
 from clhls.frontend import limits, tree
 from clhls.frontend.check import attributes, expressions
 from clhls.frontend.check.context import Context, Qualified
-from clhls.frontend.problems import AlreadyReported, Invalid
+from clhls.frontend.problems import AlreadyReported, Fatal, Invalid
 from clhls.frontend.types import (
     BOOL,
     DOUBLE,
@@ -52,23 +52,30 @@ _SPACES = ("global", "local", "constant", "private")
 def resolve(cx: Context, node: c_ast.Node, found: attributes.Attributes, span: Span) -> Qualified:
     """The type that a declarator gives. Its attributes are added to `found`."""
     with cx.nested(span):
-        match node:
-            case c_ast.TypeDecl():
-                found.add([*node.quals, *node.attributes])
-                return _qualified(_specified(cx, node.type), node.quals, span)
-            case c_ast.PtrDecl():
-                target = resolve(cx, node.type, found, span)
-                if isinstance(innermost(target.type), Endpoint):
-                    raise Invalid(span, "there are no pointers to channels or pipes")
-                found.add([*node.quals, *node.attributes])
-                pointer = Pointer(target.type, replace(target.qualifiers, restrict=False))
-                return _qualified(Qualified(pointer), node.quals, span)
-            case c_ast.ArrayDecl():
-                element = resolve(cx, node.type, found, span)
-                found.add([*node.attributes, *node.dim_quals])
-                return replace(element, type=_array(cx, element.type, node.dim, span))
-            case c_ast.FuncDecl():
-                raise Invalid(span, "OpenCL C has no pointers to functions")
+        declared = _resolve(cx, node, found, span)
+    if declared.type.depth > limits.NESTING:
+        raise Fatal(span, f"the type nests past the limit of {limits.NESTING} levels")
+    return declared
+
+
+def _resolve(cx: Context, node: c_ast.Node, found: attributes.Attributes, span: Span) -> Qualified:
+    match node:
+        case c_ast.TypeDecl():
+            found.add([*node.quals, *node.attributes])
+            return _qualified(_specified(cx, node.type), node.quals, span)
+        case c_ast.PtrDecl():
+            target = resolve(cx, node.type, found, span)
+            if isinstance(innermost(target.type), Endpoint):
+                raise Invalid(span, "there are no pointers to channels or pipes")
+            found.add([*node.quals, *node.attributes])
+            pointer = Pointer(target.type, replace(target.qualifiers, restrict=False))
+            return _qualified(Qualified(pointer), node.quals, span)
+        case c_ast.ArrayDecl():
+            element = resolve(cx, node.type, found, span)
+            found.add([*node.attributes, *node.dim_quals])
+            return replace(element, type=_array(cx, element.type, node.dim, span))
+        case c_ast.FuncDecl():
+            raise Invalid(span, "OpenCL C has no pointers to functions")
     return _specified(cx, node)
 
 

@@ -14,7 +14,7 @@ from clhls.frontend.check import conversions, declarators, initialisers, operato
 from clhls.frontend.check.context import Context, Qualified
 from clhls.frontend.library import catalogue
 from clhls.frontend.lower import constants
-from clhls.frontend.problems import Invalid
+from clhls.frontend.problems import Invalid, counted
 from clhls.frontend.syntax.parser import Parenthesised
 from clhls.frontend.types import (
     CHAR,
@@ -242,7 +242,7 @@ def _with_literal(cx: Context, type: Vector, node: Any, span: Span) -> c_ast.Nod
     if suffixed and (base := _with_literal(cx, type, node.name, span)):
         outer: Any = copy(node)
         outer.name = base
-        return outer  # type: ignore[no-any-return]
+        return outer
     return None
 
 
@@ -290,7 +290,8 @@ def _call(cx: Context, node: c_ast.FuncCall, span: Span) -> tree.Expr:
     if not isinstance(function, tree.Function):
         raise Invalid(span, f"'{name}' is not a function here")
     if len(arguments) != len(function.parameters):
-        message = f"'{name}' takes {len(function.parameters)} arguments, not {len(arguments)}"
+        takes = counted(len(function.parameters), "argument")
+        message = f"'{name}' takes {takes}, not {len(arguments)}"
         raise Invalid(span, message, note=(function.span, "it is declared here"))
     pairs = zip(arguments, function.parameters, strict=True)
     passed = [conversions.implicit(cx, value, formal.type, "pass") for value, formal in pairs]

@@ -65,6 +65,8 @@ def binary(cx: Context, operator: str, left: tree.Expr, right: tree.Expr, span: 
         return to(tree.Binary(BOOL, span, operator, left, right, cx.mode), INT)
     if isinstance(type.lane, Float):
         cx.mark_costly()
+    elif operator in ("/", "%") and isinstance(right, tree.Constant) and right.bits == 0:
+        cx.problems.warn(span, "division by zero")
     return tree.Binary(type, span, operator, left, right, cx.mode)
 
 

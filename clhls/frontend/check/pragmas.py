@@ -13,7 +13,6 @@ from clhls.frontend.check import attributes, expressions
 from clhls.frontend.check.context import Context
 from clhls.frontend.problems import Invalid, suggestion
 from clhls.frontend.syntax.keywords import AttributeGroup
-from clhls.frontend.syntax.parser import parse_expression
 from clhls.frontend.syntax.tokens import Token, spelling, split_list
 from clhls.frontend.types import Pointer
 
@@ -68,12 +67,14 @@ def apply(cx: Context, node: c_ast.Pragma, pending: LoopPragmas) -> None:
         _statement_attributes(cx, node.string, pending)
         return
     words: list[Token] = list(node.string.words)
+    if words and words[-1].text == ";":
+        words.pop()
     match [word.text for word in words]:
         case []:
             pass
         case ["OPENCL", "EXTENSION", name, ":", "enable" | "disable" as behaviour]:
             if name not in _EXTENSIONS and behaviour == "enable":
-                hint = suggestion(name, _EXTENSIONS)
+                hint = suggestion(name, _EXTENSIONS, likeness=0.9)
                 cx.problems.warn(words[2].span, f"extension '{name}' is not supported{hint}")
         case ["OPENCL" | "STDC", "FP_CONTRACT", "ON" | "OFF" | "DEFAULT" as state]:
             cx.mode = replace(cx.mode, contract=state == "ON")
@@ -100,8 +101,6 @@ def _loop_pragma(
     def number(least: int) -> int:
         return attributes.count(cx, name, span, words, least)
 
-    if words and words[-1].text == ";":
-        words = words[:-1]
     if name == "unroll":
         pending.hints["unroll"] = _factor(number(0)) if words else "full"
     elif name == "ii":
@@ -147,7 +146,7 @@ def _ivdep(cx: Context, words: list[Token], span: Span) -> tuple[int | None, tre
         if name == "safelen" and safelen is None:
             safelen = attributes.count(cx, name, span, argument)
         elif name == "array" and array is None:
-            array = expressions.rvalue(cx, parse_expression(argument, span, cx.type_names()))
+            array = expressions.rvalue(cx, cx.parse(argument, span))
             if not isinstance(array.type, Pointer):
                 raise Invalid(array.span, f"expected an array or a pointer, not '{array.type}'")
         else:

@@ -57,7 +57,6 @@ def check_program(
                 pragmas.apply(cx, item, pending := pragmas.LoopPragmas())
                 pending.drop(cx)
         else:
-            assert isinstance(item, declarations.Declaring)
             declarations.check(cx, item)
     functions.finish(cx)
     return cx.program

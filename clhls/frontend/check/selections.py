@@ -102,14 +102,34 @@ def require_assignable(target: tree.Expr, span: Span) -> tree.LValue:
         raise Invalid(span, "this expression cannot be assigned to")
     if isinstance(target.type, Array):
         raise Invalid(span, "an array cannot be assigned to", "copy its elements in a loop")
-    variable = tree.variable_of(target)
-    if target.qualifiers.const or target.qualifiers.space == "constant":
-        what = f"'{variable.name}'" if variable else "this object"
-        why = "__constant" if target.qualifiers.space == "constant" else "const"
-        note = (variable.span, "it is declared here") if variable else None
-        raise Invalid(span, f"cannot assign to {what}, which is {why}", note=note)
+    if target.qualifiers.read_only:
+        raise _read_only(target, span)
     if isinstance(target, tree.Swizzle):
         distinct = len(set(target.lanes)) == len(target.lanes)
         if not distinct and not (target.base.type.scalar_count == 3 and len(target.lanes) == 2):
             raise Invalid(span, "cannot assign to lanes among which one is repeated")
     return target
+
+
+def _read_only(target: tree.LValue, span: Span) -> Invalid:
+    why = "__constant" if target.qualifiers.space == "constant" else "const"
+    root: tree.Expr = target
+    while True:
+        match root:
+            case tree.Member(base=inner) | tree.Swizzle(base=inner):
+                root = inner
+            case tree.Read(source=inner) | tree.AddressOf(target=inner):
+                root = inner
+            case tree.Dereference(pointer=pointer) | tree.Advance(pointer=pointer):
+                root = pointer
+            case tree.Name(variable=variable):
+                indirect = isinstance(variable.type, Pointer) and root is not target
+                how = "through" if indirect else "to"
+                note = variable.span, f"'{variable.name}' is declared here"
+                return Invalid(
+                    span, f"cannot assign {how} '{variable.name}': it is {why}", note=note
+                )
+            case tree.Temporary():
+                return Invalid(span, "this expression cannot be assigned to")
+            case _:
+                return Invalid(span, f"cannot assign to this object: it is {why}")

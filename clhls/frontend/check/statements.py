@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from pycparser import c_ast
@@ -56,7 +56,8 @@ def _holds_pragmas(node: c_ast.Compound) -> bool:
 
 
 def _scoped(cx: Context, node: c_ast.Node | None, span: Span) -> tree.Statement:
-    with cx.scope():
+    # A long `else if` chain would make every look-up pass as many empty scopes.
+    with nullcontext() if isinstance(node, c_ast.If) else cx.scope():
         return block(cx, [node] if node else [], span)
 
 

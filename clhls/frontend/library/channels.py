@@ -26,7 +26,8 @@ def _endpoint(site: Site, count: int, pipe: str | None = None) -> Endpoint:
 
 def _transfer(cx: Lowering, end: Reference, width: int, blocking: bool, *data: Node) -> Node:
     """Writes the data, or with none, reads. Gives the access's value, if it has a width."""
-    b, result = cx.b, None
+    b = cx.b
+    result: Node | None = None
     for tag in sorted(end.candidates):
         chosen = end.points_to(b, tag)
         if (pred := b.and_(cx.flow.pred, chosen)) is not FALSE:

@@ -107,7 +107,7 @@ def _resolve(site: Site, letters: list[str], family: Sequence[Type]) -> Type:
 
 
 def lanewise(signature: str, family: Sequence[Type], function: Callable[..., Any]) -> Handler:
-    """`function(lane, *operands)` gives a node, or two if there is a pointer. A truth is one bit."""
+    """`function(lane, *operands)` gives a node, or two for a pointer. A truth is one bit."""
 
     def handle(site: Site) -> tree.Expr:
         result_letter, *letters = signature.split()

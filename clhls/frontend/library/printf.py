@@ -23,8 +23,8 @@ _LENGTH_BITS = {"hh": 8, "h": 16, "l": 64, "ll": 64}
 def _text(expr: tree.Expr, subject: str) -> str:
     while isinstance(expr, tree.Convert):
         expr = expr.operand
-    if isinstance(expr, tree.AddressOf) and isinstance(expr.target, tree.Name):
-        if (contents := expr.target.variable.contents) is not None:
+    match expr:
+        case tree.AddressOf(target=tree.Name(variable=tree.Variable(contents=bytes(contents)))):
             return contents.partition(b"\0")[0].decode(errors="replace")
     raise Invalid(expr.span, f"{subject} must be a string literal")
 

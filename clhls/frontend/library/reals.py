@@ -139,11 +139,11 @@ def _difference(p: list[Real], q: list[Real]) -> list[Real]:
 def _scaled(p: list[Real]) -> tuple[list[Real], Real]:
     """The vector times a power of two that keeps its squares in range, and the factor back."""
     first, b = p[0], p[0].lane.b
-    reach = first.lane.type.bias // 2 - 4
+    reach = (first.lane.type.bias + 1) * 3 // 8
     largest = reduce(lambda x, y: b.select(b.lt(x, y), y, x), [x.exponent for x in p])
     large = b.lt(first.lane.type.bias + reach, largest)
-    small = b.lt(largest, first.lane.type.bias - reach // 2)
-    far = 2.0 ** (reach * 3 // 2 + 8)
+    small = b.lt(largest, first.lane.type.bias - reach)
+    far = 2.0 ** (2 * reach)
     there = first.of(1).unless(large, 1 / far).unless(small, far)
     back = first.of(1).unless(large, far).unless(small, 1 / far)
     return [x * there for x in p], back

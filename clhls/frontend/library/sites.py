@@ -11,7 +11,7 @@ from clhls.frontend.check import conversions
 from clhls.frontend.check.context import Context
 from clhls.frontend.lower.state import Lowering
 from clhls.frontend.lower.values import Value
-from clhls.frontend.problems import Invalid
+from clhls.frontend.problems import Invalid, counted
 from clhls.frontend.types import Pointer, Type
 
 Emit = Callable[[Lowering, list[Value]], Value]
@@ -30,7 +30,7 @@ class Site:
 
     def expect(self, count: int) -> None:
         if len(self.arguments) != count:
-            takes = f"{count} argument{'s' * (count != 1)}"
+            takes = counted(count, "argument")
             raise Invalid(self.span, f"'{self.name}' takes {takes}, not {len(self.arguments)}")
 
     def no_match(self, help: str = "") -> Invalid:
@@ -44,7 +44,7 @@ class Site:
         type, span = self.types[index], self.arguments[index].span
         if not isinstance(type, Pointer):
             raise Invalid(span, f"'{self.name}' needs a pointer here, not '{type}'")
-        if writes and (type.qualifiers.const or type.qualifiers.space == "constant"):
+        if writes and type.qualifiers.read_only:
             raise Invalid(span, f"'{self.name}' cannot write through '{type}', which is read-only")
         return type
 

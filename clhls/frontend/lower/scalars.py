@@ -154,12 +154,11 @@ def pointer_binary(cx: Lowering, operator: str, type: Pointer, x: Reference, y: 
         else:
             equal = b.and_(b.eq(x.tag, y.tag), b.eq(x.offset, y.offset))
         return equal if operator == "==" else b.not_(equal)
-    within = len(objects) <= 1
-    left, right = (x.offset, y.offset) if within else (address(cx, x), address(cx, y))
+    # C99 6.5.6 and 6.5.8 define the rest only within one object, so the offsets decide. They are
+    # signed, so that a pointer may step to just before its object.
     if operator != "-":
-        # Offsets are signed, so that a pointer may step to just before its object.
-        return _compare(b, operator, Int(32, True), left, right, cx.mode)
-    distance, stride = b.sub(left, right), type.target.size_bytes
+        return _compare(b, operator, Int(32, True), x.offset, y.offset, cx.mode)
+    distance, stride = b.sub(x.offset, y.offset), type.target.size_bytes
     if stride & (stride - 1):
         return b.binary(Opcode.SDIV, distance, stride)
     return b.ashr(distance, stride.bit_length() - 1)

@@ -84,8 +84,8 @@ def words(tokens: list[Token]) -> list[Word]:
                 kind = QUALIFIER
         elif token.kind == "punctuator":
             depth += (text in "([{") - (text in ")]}")
-            if depth > limits.BRACKET_DEPTH:
-                message = f"brackets nest past the limit of {limits.BRACKET_DEPTH} levels"
+            if depth > limits.NESTING:
+                message = f"brackets nest past the limit of {limits.NESTING} levels"
                 raise Fatal(token.span, message)
         result.append(Word(kind, text, 0, 0, "", token))
     return result
@@ -105,9 +105,9 @@ def stray_message(token: Token) -> str:
 
 def _before_statement(previous: str, following: list[str]) -> bool:
     match following:
-        case ["for" | "while" | "do", *_]:
+        case ["for" | "while" | "do", *_] | [_, ":"]:
             return True
-        case [";" | "{", *_] | [_, ":"]:
+        case [";" | "{", *_]:
             return previous in (";", "{", ":")
     return False
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from clhls.diagnostics import NOWHERE, Span
 from clhls.frontend import limits
-from clhls.frontend.problems import Fatal, Invalid, Problems
+from clhls.frontend.problems import Fatal, Invalid, Problems, counted
 from clhls.frontend.syntax.tokens import Token, kind_of, spelling, split_list
 
 _COMPUTED = ("__LINE__", "__FILE__", "__COUNTER__")
@@ -132,7 +132,8 @@ class Macros:
         if macro.variadic and len(arguments) == len(names) - 1:
             arguments.append([])
         if len(arguments) != len(names) and (names or arguments != [[]]):
-            message = f"macro '{call.text}' takes {len(names)} arguments, not {len(arguments)}"
+            takes = counted(len(names), "argument")
+            message = f"macro '{call.text}' takes {takes}, not {len(arguments)}"
             raise Fatal(call.span, message, note=defined)
         return dict(zip(names, arguments, strict=False)), token
 
@@ -144,8 +145,8 @@ class Macros:
         hidden: frozenset[str],
         depth: int,
     ) -> list[Token]:
-        if depth + len(hidden) > limits.BRACKET_DEPTH:
-            raise Fatal(call.span, f"macros nest past the limit of {limits.BRACKET_DEPTH} levels")
+        if depth + len(hidden) > limits.NESTING:
+            raise Fatal(call.span, f"macros nest past the limit of {limits.NESTING} levels")
         hidden |= {call.text}
         result = self._replacement(macro, call, arguments, depth)
         self._charge(call, 1)

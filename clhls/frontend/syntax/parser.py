@@ -18,7 +18,6 @@ from clhls.frontend.syntax.keywords import (
     QUALIFIER,
     WORDS,
     AttributeGroup,
-    Word,
     stray_message,
     words,
 )
@@ -74,8 +73,7 @@ class _Parser(c_parser.CParser):
         self._end = end
         self._problems = problems
         self._scope_stack = [dict.fromkeys(type_names, True), {}]
-        source = iter(self._words)
-        self._tokens = c_parser._TokenStream(lambda: next(source, None))
+        self._position = 0
 
     def guarded(self, rule: Callable[[], Any]) -> Any:
         try:
@@ -84,24 +82,43 @@ class _Parser(c_parser.CParser):
             message = f"the code nests past the limit of {limits.TREE_DEPTH:,} levels"
             raise Fatal(self._here(), message) from None
 
+    # Tokens
+
+    def _mark(self) -> int:
+        return self._position
+
+    def _reset(self, mark: int) -> None:
+        self._position = mark
+
+    def _peek(self, k: int = 1) -> Any:
+        position = self._position + k - 1
+        if position >= len(self._words):
+            return None
+        word = self._words[position]
+        if word is not self._typedef_checked_token:
+            self._classify_identifier(word)
+        return word
+
+    def _advance(self) -> Any:
+        if (word := self._peek()) is None:
+            raise self.unexpected("expected more")
+        self._position += 1
+        return word
+
     # Errors
 
-    def _word(self, ahead: int = 0) -> Word | None:
-        position = self._mark() + ahead
-        return self._words[position] if 0 <= position < len(self._words) else None
-
     def _here(self) -> Span:
-        word = self._word()
+        word = self._peek()
         return word.source.span if word else self._after_previous()
 
     def _after_previous(self) -> Span:
         if not self._words:
             return self._end
-        span = self._words[max(0, min(self._mark(), len(self._words)) - 1)].source.span
+        span = self._words[max(0, self._position - 1)].source.span
         return replace(span, column=span.column + span.length, length=1)
 
     def unexpected(self, expectation: str, span: Span | None = None) -> Invalid:
-        word = self._word()
+        word = self._peek()
         if word is not None and word.type == "STRAY":
             return Invalid(word.source.span, stray_message(word.source))
         found = f"before '{word.source.text[:40]}'" if word else "at the end of the input"
@@ -116,14 +133,6 @@ class _Parser(c_parser.CParser):
             raise Invalid(coord, message)
         raise self.unexpected(message)
 
-    def _peek(self, k: int = 1) -> Any:
-        return super()._peek(k) if self._mark() + k <= len(self._words) else None
-
-    def _advance(self) -> Any:
-        if self._mark() >= len(self._words):
-            raise self.unexpected("expected more")
-        return super()._advance()
-
     def _expect(self, token_type: str) -> Any:
         if self._peek_type() == token_type:
             return self._advance()
@@ -131,7 +140,7 @@ class _Parser(c_parser.CParser):
         if token_type != "SEMI":
             raise self.unexpected(expectation)
         problem = self.unexpected(expectation, self._after_previous())
-        previous = self._word(-1)
+        previous = self._peek(0)
         ends_line = self._here().line > problem.diagnostic.span.line
         if self._problems is None or not (ends_line or self._peek_type() == "RBRACE"):
             raise problem
@@ -158,11 +167,12 @@ class _Parser(c_parser.CParser):
 
     def _end_of_item(self, start: int, error: int) -> int:
         braces = parentheses = 0
-        in_for = self._words[start].type == "FOR"
+        in_for = False
         for position in range(start, len(self._words)):
             kind = self._words[position].type
             braces += (kind == "LBRACE") - (kind == "RBRACE")
             parentheses += (kind == "LPAREN") - (kind == "RPAREN")
+            in_for |= kind == "FOR"
             if braces < 0:
                 return max(position, start + 1)
             ends = kind == "RBRACE" or (kind == "SEMI" and not (in_for and parentheses > 0))
@@ -181,8 +191,8 @@ class _Parser(c_parser.CParser):
     # Declarations
 
     def _starts_declaration(self, tok: Any = None) -> bool:
-        misspelt = tok in (None, self._word()) and self._peek_type() == self._peek_type(2) == "ID"
-        return misspelt or super()._starts_declaration(tok)
+        misspelt = tok in (None, self._peek()) and self._peek_type() == self._peek_type(2) == "ID"
+        return bool(misspelt or super()._starts_declaration(tok))
 
     def _parse_specifiers(self, *, allow_storage_and_function: bool) -> Any:
         found = super()._parse_specifiers(allow_storage_and_function=allow_storage_and_function)
@@ -208,6 +218,14 @@ class _Parser(c_parser.CParser):
         hint = suggestion(name, [*known, *_C_TYPES, "__global", "__kernel", "__local", "return"])
         return Invalid(self._here(), f"unknown type name '{name}'{hint}")
 
+    def _type_modify_decl(self, decl: Any, modifier: Any) -> Any:
+        inner, depth = decl, 0
+        while not isinstance(inner, c_ast.TypeDecl):
+            inner, depth = inner.type, depth + 1
+        if depth > limits.NESTING:
+            raise Fatal(self._here(), f"the type nests past the limit of {limits.NESTING} levels")
+        return super()._type_modify_decl(decl, modifier)
+
     def _build_declarations(self, spec: Any, decls: Any, typedef_namespace: bool = False) -> Any:
         if decls[0]["decl"] is None:
             raise self.unexpected("expected a name to declare")
@@ -219,7 +237,7 @@ class _Parser(c_parser.CParser):
         return super()._parse_direct_abstract_declarator()
 
     def _parse_attribute_specifier_sequence(self) -> Any:
-        word = self._word()
+        word = self._peek()
         if word and word.type == QUALIFIER and isinstance(word.value, AttributeGroup):
             return [self._advance().value]
         return []
@@ -267,6 +285,12 @@ class _Parser(c_parser.CParser):
             right = self._parse_binary_expression(level + 1)
             left = c_ast.BinaryOp(word.value, left, right, word.source.span)
         return left
+
+    def _parse_cast_expression(self) -> Any:
+        # Most operands are a name or a number, and need none of the rules in between.
+        if self._peek_type() in ("ID", "INT_CONST_DEC"):
+            return self._parse_postfix_expression()
+        return super()._parse_cast_expression()
 
     def _parse_primary_expression(self) -> Any:
         word = self._peek()

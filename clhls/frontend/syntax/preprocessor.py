@@ -13,7 +13,7 @@ from clhls.frontend import limits
 from clhls.frontend.problems import Fatal, Invalid, Problems, suggestion
 from clhls.frontend.syntax import conditions
 from clhls.frontend.syntax.macros import Macros
-from clhls.frontend.syntax.tokens import Token, spelling, tokenize
+from clhls.frontend.syntax.tokens import Token, spelling, tokenize, too_many_tokens
 from clhls.options import Options
 
 _HEADERS = Path(__file__).parent
@@ -62,12 +62,18 @@ class _Preprocessor:
         self._macros = Macros(problems)
         self._once: set[str] = set()
         self._characters = 0
+        self._tokens_read = 0
         self._includes = 0
 
     def run(self, text: str, filename: str) -> list[Token]:
         self._predefine()
         tokens = self._macros.expand(self._tokens(text, _File(filename, 0), ()))
-        return [self._operator(t, tokens) if t.text == "_Pragma" else t for t in tokens]
+        result = []
+        for token in tokens:
+            result.append(self._operator(token, tokens) if token.text == "_Pragma" else token)
+            if len(result) > limits.TOKENS:
+                raise too_many_tokens(token.span)
+        return result
 
     def _predefine(self) -> None:
         text = read_source(_HEADERS / "predefined.h")
@@ -86,6 +92,9 @@ class _Preprocessor:
         """A file's tokens, not yet expanded. Directives take effect as they are passed."""
         self._admit(text, Span(file.name, 1, via=via))
         for line in tokenize(text, file.name, via):
+            self._tokens_read += len(line)
+            if self._tokens_read > limits.TOKENS:
+                raise too_many_tokens(line[0].span)
             if line[0].text != "#":
                 if file.active:
                     yield from _renumbered(line, file)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from clhls.diagnostics import Span
+from clhls.frontend import limits
 from clhls.frontend.problems import Fatal
 
 _TOKEN = re.compile(
@@ -61,9 +62,15 @@ def tokenize(text: str, file: str, via: tuple[tuple[str, Span], ...] = ()) -> It
         if kind == "unclosed":
             raise Fatal(span, "this comment is never closed")
         tokens.append(Token(kind, match.group(), span, spaced))
+        if len(tokens) > limits.TOKENS:
+            raise too_many_tokens(span)
         spaced = False
     if tokens:
         yield tokens
+
+
+def too_many_tokens(span: Span) -> Fatal:
+    return Fatal(span, f"the program is past the limit of {limits.TOKENS:,} tokens")
 
 
 def _splice(lines: list[str]) -> tuple[str, list[int]]:

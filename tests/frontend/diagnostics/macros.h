@@ -1,0 +1,3 @@
+#define SCALE(v) ((v) * factor)
+#define TWICE(v) SCALE(SCALE(v))
+int broken(void) { return nothing; }

@@ -1,0 +1,28 @@
+"""Runs what the front end gives, with no pass after it but the math library's."""
+
+from dataclasses import replace
+
+from harness import interpret
+
+from clhls.diagnostics import Diagnostics
+from clhls.frontend import translate
+from clhls.ir.nodes import walk
+from clhls.options import parse_options
+from clhls.passes.expand import expand_math
+
+
+def module_of(source, options="", diagnostics=None, filename="test.cl"):
+    return translate(source, filename, parse_options(options), diagnostics or Diagnostics())
+
+
+def kernel_of(source, options=""):
+    return module_of(source, options).kernels[0]
+
+
+def nodes_of(kernel, kind):
+    return [node for node in walk(kernel.body) if isinstance(node, kind)]
+
+
+def run(source, *args, options="", filename="test.cl", **sizes):
+    module = module_of(source, options, filename=filename)
+    interpret(replace(module, kernels=tuple(map(expand_math, module.kernels))), *args, **sizes)

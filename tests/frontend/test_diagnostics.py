@@ -1,0 +1,70 @@
+"""Each file in diagnostics/ stands beside the messages that it gives.
+
+After a change, `UPDATE_SNAPSHOTS=1 pytest tests/frontend` writes them again.
+"""
+
+import os
+from pathlib import Path
+
+import pytest
+from frontend.support import module_of
+
+from clhls.diagnostics import Diagnostics
+from clhls.errors import CompileError
+
+FOLDER = Path(__file__).parent / "diagnostics"
+
+
+def error_of(source, options=""):
+    with pytest.raises(CompileError) as raised:
+        module_of(source, options)
+    return str(raised.value)
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.cl")), ids=lambda path: path.stem)
+def test_messages(path, monkeypatch):
+    monkeypatch.chdir(FOLDER)
+    diagnostics, errors = Diagnostics(), []
+    try:
+        module_of(path.read_text("utf-8"), diagnostics=diagnostics, filename=path.name)
+    except CompileError as error:
+        errors.append(error)
+    text = "".join(f"{message}\n" for message in [*errors, *diagnostics.messages])
+    if os.environ.get("UPDATE_SNAPSHOTS"):
+        path.with_suffix(".expect").write_text(text, "utf-8")
+    assert text == path.with_suffix(".expect").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("", "test.cl:1:1: error: the program has no kernel"),
+        ("int x; /* open", "test.cl:1:8: error: this comment is never closed"),
+        ("\n#ifdef A\n", "test.cl:2:2: error: this #ifdef has no #endif"),
+        ("#define F(a) a\nF(1, 2)", "test.cl:2:1: error: macro 'F' takes 1 argument, not 2"),
+        ("#define F(a) a\nF(1", "test.cl:2:1: error: the arguments of macro 'F' have no closing"),
+        ("#define F(a) a ## +\nF(x)", "pasting 'x' and '+' does not give a token"),
+        ("#include <absent.h>", "test.cl:1:10: error: cannot find the header 'absent.h'"),
+        ("kernel void k() {}".encode("utf-16").decode(errors="replace"), "UTF-16"),
+    ],
+)
+def test_errors_that_end_the_run(source, message):
+    assert message in error_of(source)
+
+
+def test_a_bad_definition_on_the_command_line():
+    assert error_of("", "-D1=2").startswith("<command line>:1:9: error: expected the name")
+
+
+def test_stops_after_twenty_errors():
+    text = error_of("kernel void k() {\n" + "1 = 2;\n" * 100 + "}")
+    assert text.count("error:") == 20
+    assert text.endswith("stopped after 20 errors")
+
+
+def test_a_long_line_is_shown_only_round_the_caret():
+    _, line, caret = error_of(f"kernel void k() {{ {'1;' * 5000} oops; {'1;' * 5000} }}").split(
+        "\n"
+    )
+    assert len(line) < 400
+    assert line[caret.index("^") :].startswith("oops")
