@@ -40,6 +40,8 @@ class LoadUnit(wiring.Component):
         elements are its words and whose requests are all enabled.
     reuse:
         Whether the words of one element may serve the next.
+    in_place:
+        Whether elements are picked straight from the source's output; see `Assembler`.
     backwards:
         Whether to see memory in a mirror, so that falling addresses get the treatment that rising
         ones otherwise do. The source must then make no bursts.
@@ -53,6 +55,7 @@ class LoadUnit(wiring.Component):
         requests: Room,
         steps: Room | None,
         reuse: bool,
+        in_place: bool = False,
         backwards: bool = False,
     ) -> None:
         if backwards and source.traffic.burst_words > 1:
@@ -62,6 +65,7 @@ class LoadUnit(wiring.Component):
         self._requests = requests
         self._steps = steps
         self._reuse = reuse
+        self._in_place = in_place
         self._backwards = backwards
         request = data.StructLayout({"address": source.traffic.address_bits, "enable": 1})
         super().__init__(
@@ -120,7 +124,7 @@ class LoadUnit(wiring.Component):
         return mapped(m, "granule", entered, len(granule) + 1, Cat(granule, enable))
 
     def _assemble(self, m: Module, decided: stream.Interface, room: Room) -> stream.Interface:
-        m.submodules.assembler = assembler = Assembler(self._element)
+        m.submodules.assembler = assembler = Assembler(self._element, in_place=self._in_place)
         wanted, fetch = self._source.wanted, decided.payload.step.fetch
         step = new_stream(decided.payload.step.shape(), "step")
         m.d.comb += [

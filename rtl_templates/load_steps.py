@@ -7,13 +7,16 @@ steps, so it knows what the window will hold without waiting for it.
 
 from __future__ import annotations
 
+from functools import reduce
+from operator import or_
+
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from clhls.rtl_templates.bursts import neighbours, wanted_word
 from clhls.rtl_templates.bus import Element
-from clhls.rtl_templates.streams import fires
+from clhls.rtl_templates.streams import fires, parts, registered
 
 SELECT_BITS_PER_STAGE = 3
 
@@ -149,10 +152,16 @@ class Assembler(wiring.Component):
     """Carries out one step a cycle. `o` comes from registers; `ready` is combinational.
 
     The latency is 1, and 1 more for every SELECT_BITS_PER_STAGE bits of a place in a word.
+
+    With `in_place`, for elements of one granule, there is no window: a word stays at the head of
+    `words` until the next is due, so whatever supplies them must have room for two.
     """
 
-    def __init__(self, element: Element) -> None:
+    def __init__(self, element: Element, *, in_place: bool = False) -> None:
+        if in_place and element.granules > 1:
+            raise ValueError(f"Elements of {element.granules} granules need a window")
         self._element = element
+        self._in_place = in_place
         super().__init__(
             {
                 "steps": In(stream.Signature(step_layout(element))),
@@ -163,36 +172,74 @@ class Assembler(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        element, step = self._element, self.steps.payload
-        granule_bits, word_bits = 8 * element.granule_bytes, 8 * element.word_bytes
-
         advance = Signal()
-        m.d.comb += [
-            advance.eq(~self.o.valid | self.o.ready),
-            self.steps.ready.eq(advance & (~step.fetch | self.words.valid)),
-            self.words.ready.eq(advance & self.steps.valid & step.fetch),
-        ]
-        window = Signal(len(self.o.payload) + word_bits - granule_bits, reset_less=True)
-        with m.If(fires(self.words)):
-            m.d.sync += window.eq(Cat(window[word_bits:], self.words.payload))
-        valid = Signal()
-        end = Signal(element.place_bits, reset_less=True)
-        with m.If(advance):
-            m.d.sync += [valid.eq(fires(self.steps) & ~step.partial.any()), end.eq(step.end)]
+        m.d.comb += advance.eq(~self.o.valid | self.o.ready)
+
+        def stage(name: str, value: Value) -> Signal:
+            held = Signal(len(value), name=f"{name}{len(end)}", reset_less=name != "valid")
+            with m.If(advance):
+                m.d.sync += held.eq(value)
+            return held
+
+        valid, window, end = self._pick(m, advance) if self._in_place else self._slide(m, advance)
+        if self._in_place:
+            end = end[:-SELECT_BITS_PER_STAGE]
+            valid, window, end = stage("valid", valid), stage("window", window), stage("end", end)
 
         # A shifter that makes its longest move first, so that each level is narrower than the last.
         while len(end):
             rest = max(len(end) - SELECT_BITS_PER_STAGE, 0)
             for bit in reversed(range(rest, len(end))):
-                move_bits = granule_bits << bit
+                move_bits = 8 * self._element.granule_bytes << bit
                 moved = Signal(len(window) - move_bits, name=f"moved{bit}")
                 m.d.comb += moved.eq(Mux(end[bit], window[move_bits:], window[:-move_bits]))
                 window = moved
-            before = Cat(valid, window, end[:rest])
-            valid = Signal(name=f"valid{rest}")
-            window = Signal(len(window), name=f"window{rest}", reset_less=True)
-            end = Signal(rest, name=f"end{rest}", reset_less=True)
-            with m.If(advance):
-                m.d.sync += Cat(valid, window, end).eq(before)
+            end = end[:rest]
+            valid, window, end = stage("valid", valid), stage("window", window), stage("end", end)
         m.d.comb += [self.o.valid.eq(valid), self.o.payload.eq(window)]
         return m
+
+    def _slide(self, m: Module, advance: Value) -> tuple[Value, Value, Value]:
+        """Gives whether an element is due, the window, and the place where the element ends."""
+        element, step = self._element, self.steps.payload
+        word_bits = 8 * element.word_bytes
+        m.d.comb += self.steps.ready.eq(advance & (~step.fetch | self.words.valid))
+        m.d.comb += self.words.ready.eq(advance & self.steps.valid & step.fetch)
+
+        valid = Signal()
+        window = Signal(
+            len(self.o.payload) + word_bits - 8 * element.granule_bytes, reset_less=True
+        )
+        end = Signal(element.place_bits, reset_less=True)
+        with m.If(fires(self.words)):
+            m.d.sync += window.eq(Cat(window[word_bits:], self.words.payload))
+        with m.If(advance):
+            m.d.sync += [valid.eq(fires(self.steps) & ~step.partial.any()), end.eq(step.end)]
+        return valid, window, end
+
+    def _pick(self, m: Module, advance: Value) -> tuple[Value, Value, Value]:
+        """As `_slide`, but gives only the part of the word that the place's top bits name.
+
+        The flip-flops of the other parts are cleared, which costs nothing, and so the choice is an
+        OR: half the LUTs of a multiplexer.
+        """
+        step = self.steps.payload
+        due = registered(m, "due", self.steps, len(step.end), step.end)
+        claimed = Signal()
+        m.d.comb += due.ready.eq(advance & (self.words.valid | ~claimed))
+        m.d.comb += self.words.ready.eq(fires(self.steps) & step.fetch & claimed)
+        with m.If(fires(self.steps) & step.fetch):
+            m.d.sync += claimed.eq(1)
+
+        top = due.payload[-SELECT_BITS_PER_STAGE:]
+        candidates = parts(self.words.payload, len(self.words.payload) >> len(top))
+        kept = [
+            Signal.like(part, name=f"part{k}", reset_less=True) for k, part in enumerate(candidates)
+        ]
+        valid = Signal()
+        end = Signal.like(due.payload, reset_less=True)
+        with m.If(advance):
+            m.d.sync += [valid.eq(fires(due)), end.eq(due.payload)]
+            for k, (part, candidate) in enumerate(zip(kept, candidates, strict=True)):
+                m.d.sync += part.eq(Mux(claimed & (top == k), candidate, 0))
+        return valid, reduce(or_, kept), end

@@ -35,6 +35,7 @@ def load_unit(plan: LoadPlan) -> LoadUnit:
         source,
         requests=_room(plan.requests),
         steps=_optional_room(plan.steps),
+        in_place=plan.in_place,
         reuse=plan.kind != "pipelined",
         backwards=plan.backwards,
     )

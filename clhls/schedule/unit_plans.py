@@ -85,6 +85,8 @@ class LoadPlan(UnitPlan):
     """How many requests can wait for memory at once, if the hints are true."""
     steps: QueuePlan | None
     arrivals: QueuePlan
+    in_place: bool
+    """Whether elements are picked straight from the head of `arrivals`."""
     ahead_words: int
     cache_lines: int
     notes: QueuePlan | None

@@ -38,8 +38,8 @@ class Traffic:
         return min(alone, (abs(self.stride_bytes) or shape.size_bytes) / shape.word_bytes)
 
     @property
-    def request_cycles(self) -> int:
-        return max(self.interval, math.ceil(self.words))
+    def request_cycles(self) -> float:
+        return max(self.interval, self.words)
 
     @property
     def word_cycles(self) -> float:

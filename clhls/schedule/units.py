@@ -73,13 +73,13 @@ def plan_load(
     fetch_cycles += target.memory_latency_cycles + SOURCE_CYCLES.get(kind, 0)
     contention = min(max(2 * rivals, CONTENTION_CYCLES), 3 * CONTENTION_CYCLES)
     round_trip = fetch_cycles + LATENCY_CYCLES["bram"] + contention
-    words = flow.words_in(round_trip) + (flow.words < 1 and flow.request_cycles < round_trip)
+    words = flow.words_in(round_trip) + (shape.places > 1 and flow.request_cycles < round_trip)
     ahead_words = max(burst_words, words) if kind == "prefetching" else 0
     spare_words = ahead_words + burst_words if ahead_words else 0
     arrivals = _queue(8 * shape.word_bytes, words + spare_words, target, least)
-    steps_each = math.ceil(flow.words)
+    steps_each = max(1, flow.words)
     step_bits = 1 + (shape.span > 1) + shape.place_bits
-    steps = _queue(step_bits, flow.requests_in(round_trip) * steps_each, target, least)
+    steps = _queue(step_bits, math.ceil(flow.requests_in(round_trip) * steps_each), target, least)
     cache_lines = _cache_lines(shape, cache_bytes) if kind == "cached" else 0
     notes = _queue(max(1, cache_lines.bit_length()), words, target, least)
 
@@ -89,7 +89,7 @@ def plan_load(
         kind=kind,
         shape=shape,
         latency_cycles=stages + fetch_cycles + arrivals.latency_cycles,
-        capacity=max(1, (arrivals if direct else steps).depth // steps_each),
+        capacity=math.ceil((arrivals if direct else steps).depth / steps_each),
         backwards=backwards,
         buffered=buffered,
         burst_words=burst_words,
@@ -98,6 +98,7 @@ def plan_load(
         requests=_entrance(shape.aligned_bits + 1, least or interval > 1, target),
         steps=None if direct else steps,
         arrivals=arrivals,
+        in_place=shape.granules == 1 and shape.places >= 4 and arrivals.depth > 2,
         ahead_words=ahead_words,
         cache_lines=cache_lines,
         notes=notes if kind in SOURCE_CYCLES else None,

@@ -67,7 +67,7 @@ def random_load(seed, kind=None):
 
 
 def random_store(seed, kind=None):
-    """Each unit has a part of memory to itself. No byte is written twice with one value."""
+    """Each unit has a part of memory to itself."""
     rng = random.Random(seed)
     where, plans = random_target(rng), []
     for _ in range(rng.choice([1, 1, 2, 3])):
@@ -160,7 +160,7 @@ def random_atomics(seed, kinds=None):
         requests = [
             {"address": address, "operand": rng.choice(values), "compare": rng.choice(values)}
             | {"enable": rng.random() < 0.8}
-            for _ in range(24 // len(kinds))
+            for _ in range(max(6, 24 // len(kinds)))
             for address in [rng.choice(words)] * rng.choice([1, 1, 4])
         ]
         client.add(requests)
