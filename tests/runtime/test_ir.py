@@ -5,7 +5,7 @@ import pytest
 from harness import interpret
 
 from clhls.ir.builder import Builder
-from clhls.ir.kernel import Argument, Kernel, KernelAttributes
+from clhls.ir.kernel import Argument, Kernel
 from clhls.ir.nodes import FALSE, TRUE, Op, Role, Store, const, launch_input
 from clhls.ir.objects import Memory, Space
 from clhls.ir.opcodes import Opcode
@@ -16,12 +16,12 @@ DATA = Memory(name="data", space=Space.GLOBAL, size_bytes=None, element_bytes=4,
 N = launch_input(Role.VALUE, 1)
 
 
-def kernel_of(b, **attributes):
+def kernel_of(b):
     arguments = (
         Argument("data", "buffer", "__global int *", 4, "int32", DATA),
         Argument("n", "value", "int", 4, "int32"),
     )
-    return Kernel("k", "task", arguments, b.body, KernelAttributes(**attributes))
+    return Kernel("k", "task", arguments, b.body)
 
 
 def word(number):
