@@ -20,9 +20,13 @@ from clhls.passes.count_loops import count_loops
 from clhls.passes.dead_code import dead_code
 from clhls.passes.delay_lines import delay_lines
 from clhls.passes.expand import expand_math, expand_operators
+from clhls.passes.extremes import regroup_extremes
+from clhls.passes.flatten_nests import flatten_nests
 from clhls.passes.forward import forward_across_iterations, forward_values
+from clhls.passes.fuse_loops import fuse_loops
 from clhls.passes.hoist_loads import hoist_loads
 from clhls.passes.local_atomics import expand_local_atomics
+from clhls.passes.merge_stores import merge_exclusive_stores
 from clhls.passes.narrow import narrow
 from clhls.passes.ndrange import lower_ndrange
 from clhls.passes.parity import parity
@@ -75,17 +79,18 @@ def _flatten(kernel: Kernel, diagnostics: Diagnostics) -> Kernel:
     kernel = _tidy(kernel)
     while (flatter := promote(unroll_fully(delay_lines(kernel)))) is not kernel:
         kernel = _tidy(flatter)
+    kernel = flatten_nests(fuse_loops(kernel, diagnostics), diagnostics)
     kernel = _tidy(forward_values(hoist_loads(kernel)))
     return _tidy(unroll_partly(kernel, diagnostics))
 
 
 def _optimise(kernel: Kernel, target: Target, diagnostics: Diagnostics) -> Kernel:
-    kernel = _tidy(lower_ndrange(kernel, diagnostics))
+    kernel = _tidy(lower_ndrange(regroup_extremes(kernel), diagnostics))
     # Memory, while addresses are still the source's arithmetic.
     kernel = expand_local_atomics(kernel)
     kernel = forward_values(hoist_loads(kernel))
     kernel = _tidy(forward_across_iterations(kernel))
-    kernel = dead_code(coalesce(kernel))
+    kernel = dead_code(merge_exclusive_stores(coalesce(kernel)))
     kernel = record_dependences(kernel)
     kernel = bank_memories(kernel)
     kernel = reduce_addresses(kernel, target)

@@ -42,7 +42,7 @@ class _LoopBuilder:
         self._carried = [carried for carried in plan.carried if carried not in unwanted]
         self._results = [result for result in plan.results if result not in unwanted]
         self._taken = Signal(name="taken")
-        if shared.monitors:
+        if shared.monitors and plan.loop.hints.origin == "source":
             self._watch()
 
     def _lane(self, link: Link, name: str) -> Lane:

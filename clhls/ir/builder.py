@@ -51,14 +51,15 @@ class Builder:
         return self._depths.get(node, 0)
 
     def op(self, code: Opcode, width: int, args: Sequence[Node], attr: Attribute = None) -> Node:
-        if code is not Opcode.MATH and all(isinstance(arg, Const) for arg in args):
+        may_fold = isinstance(args[0], Const) and code is not Opcode.MATH
+        if may_fold and all(isinstance(arg, Const) for arg in args):
             compute = semantics.function(code, width, tuple(arg.width for arg in args), attr)
             return const(width, compute(*(arg.value for arg in args if isinstance(arg, Const))))
         if code in COMMUTATIVE and isinstance(args[0], Const):
             args = args[::-1]
         if (simpler := simplest(self, code, width, args, attr)) is not None:
             return simpler
-        depth = max(self.depth_of(arg) for arg in args)
+        depth = max([self._depths.get(arg, 0) for arg in args])
         scope = self._scopes[depth]
         key = code, width, frozenset(args) if code in COMMUTATIVE else tuple(args), attr
         if key not in scope.ops:

@@ -104,6 +104,8 @@ class LoopHints:
     """`disable_loop_pipelining` is 1."""
     max_interleaving: int | None = None
     speculated_iterations: int | None = None
+    feedback_storage: Storage | Literal["ram"] | None = None
+    """From the memory attribute of a variable that the loop carries."""
     origin: Literal["source", "groups", "items", "generated"] = "source"
     """Iterations over "groups" or "items" have no order between them, except for channels and
     atomics. A "generated" loop is one the compiler wrote, such as one that fills an array."""

@@ -10,6 +10,8 @@ from typing import Literal
 class Opcode(Enum):
     """Values are bit vectors; signedness and being a float belong to the operation."""
 
+    __hash__ = object.__hash__  # Enum's own is written in Python, and the builder calls it a lot
+
     # Operands and result have one width, and the result wraps.
     ADD = auto()
     SUB = auto()

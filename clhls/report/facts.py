@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import asdict
+from math import ceil
 from typing import Any
 
 from clhls.diagnostics import Span
@@ -46,7 +47,7 @@ def _kernel(copies: list[KernelPlan], target: Target) -> Facts:
     """The copies of an autorun kernel are alike, so the first speaks for all but their area."""
     plan = copies[0]
     kernel, bodies = plan.kernel, list(plan.body.walk())
-    loops = _in_source_order([loop for body in bodies for loop in body.loops.values()])
+    loops = _in_source_order(plan.body.all_loops())
     units = sorted(
         (pair for body in bodies for pair in body.units.items()),
         key=lambda pair: (pair[0].span.file, pair[0].span.line, pair[0].site),
@@ -74,7 +75,7 @@ def _in_source_order(loops: list[LoopPlan]) -> list[LoopPlan]:
 
 def _loop(plan: LoopPlan) -> Facts:
     body = plan.body
-    ii = max(body.ii, -(-plan.lap_cycles // plan.interleaving)) if plan.back_edge else body.ii
+    ii = ceil(plan.iteration_cycles) if plan.back_edge and not body.loops else body.ii
     return {
         **_place(plan.loop.span),
         "ii": ii,

@@ -11,9 +11,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from clhls.analysis.counted import constant_step
 from clhls.analysis.dependence import scopes
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import (
+    FALSE,
     TRUE,
     Access,
     Carried,
@@ -31,6 +33,7 @@ from clhls.ir.objects import Memory, Space
 from clhls.ir.opcodes import Opcode
 from clhls.ir.rewriter import Rewriter
 from clhls.schedule.liveness import cone
+from clhls.schedule.threads import threads
 
 Guard = Literal["stream", "ring"]
 """A guarded loop may run on past its end, to speculate or to idle in a ring, and leave no trace."""
@@ -44,6 +47,10 @@ class Control:
     """In a guarded loop: 1 in the last iteration alone."""
     trips: int | None
 
+    @property
+    def bits(self) -> list[Node]:
+        return [self.last, self.stop] if self.stop else [self.last]
+
 
 @dataclass
 class Lowered:
@@ -51,13 +58,22 @@ class Lowered:
     loops: dict[Loop, Control] = field(default_factory=dict)
     persistent: set[Carried] = field(default_factory=set)
     """Carried values that go on from one invocation into the next."""
+    in_sequence: set[Loop] = field(default_factory=set)
+    """Loops whose invocations share state, and so cannot be interleaved."""
 
 
-def lower_control(
-    kernel: Kernel, guards: Mapping[int, Guard], copies: Mapping[Memory, int]
-) -> Lowered:
-    """`guards` is keyed by the loops' labels."""
-    lowering = _Lowering(kernel, guards, copies)
+@dataclass(frozen=True)
+class Choices:
+    """What earlier drafts of the plan have asked for. Loops are named by their labels."""
+
+    guards: Mapping[int, Guard] = field(default_factory=dict)
+    threaded: frozenset[int] = frozenset()
+    """Loops that keep the values which the loop round them would only hand back to them."""
+    arbitrated: frozenset[Memory] = frozenset()
+
+
+def lower_control(kernel: Kernel, choices: Choices, copies: Mapping[Memory, int]) -> Lowered:
+    lowering = _Lowering(kernel, choices, copies)
     lowering.body(kernel.body)
     return lowering.lowered
 
@@ -73,18 +89,26 @@ class _Enables:
 
 
 class _Lowering(Rewriter):
-    def __init__(
-        self, kernel: Kernel, guards: Mapping[int, Guard], copies: Mapping[Memory, int]
-    ) -> None:
+    def __init__(self, kernel: Kernel, choices: Choices, copies: Mapping[Memory, int]) -> None:
         super().__init__()
         self.lowered = Lowered(self.b.body)
-        self._guards = guards
+        self._guards = choices.guards
+        self._threads = threads(kernel.body, choices.threaded)
+        self._handed_on = {carried.init for carried in self._threads}
+        self._origins: dict[Node, tuple[Node, Node]] = {}
+        """For each value that is handed on: when it starts afresh, and from what."""
         self._copies = copies
         self._scopes = scopes(kernel.body)
+        self._nexts: dict[Carried, Node] = {}
+        self._zero_tests: dict[Node, Node] = {}
+        """For the counters by which unrolled loops find their last iteration: the loop's own bit."""
         self._enables = _Enables()
         self._copy_numbers: dict[Memory, Node] = {}
 
     def node(self, node: Node) -> Node | None:
+        match node:
+            case Op(code=Opcode.EQ, args=[counter, Const(value=0)]) if counter in self._zero_tests:
+                return self._zero_tests[counter]
         args = self.args(node)
         on_chip = isinstance(node, Access) and node.memory.space is not Space.GLOBAL
         if isinstance(node, Access) and on_chip:
@@ -116,12 +140,12 @@ class _Lowering(Rewriter):
             alive = b.carried(TRUE, "alive") if guard else None
             speculated = cone([loop.again]) if guard == "stream" else set()
             self._enables = _Enables(entered, alive or TRUE, speculated)
-            self._number_copies(loop)
+            self._number_copies(loop, copy)
+            counted = self._count(loop, loop.repeats, entered) if loop.repeats else None
             self.iteration(loop, copy)
             b.span = loop.span
-            again = self._count(loop.repeats, entered) if loop.repeats else copy.again
-            again = again if loop.repeats else b.and_(again, entered)
-            values = [self.value(result.value) for result in loop.results]
+            again = counted or b.and_(copy.again, entered)
+            values = [self._outcome(loop, result) for result in loop.results]
             stop = None
             if alive:
                 stop = b.and_(alive, b.not_(again))
@@ -134,18 +158,54 @@ class _Lowering(Rewriter):
         self._enables = outer
         for result, value in zip(loop.results, values, strict=True):
             ran = b.result(copy, value, undef(value.width), result.name)
-            self.bind(result, b.select(pred, ran, self.value(result.skipped)))
+            is_kept = self._thread_of(loop, result) is not None
+            self.bind(result, ran if is_kept else b.select(pred, ran, self.value(result.skipped)))
 
-    def _count(self, repeats: Node, entered: Node) -> Node:
+    def _thread_of(self, loop: Loop, result: Result) -> Carried | None:
+        """The threaded value that the result hands back. It is right even if the loop is skipped."""
+        owners = (each for each in loop.carried if each in self._threads)
+        return next((each for each in owners if each.init.args[1] is result), None)
+
+    def _outcome(self, loop: Loop, result: Result) -> Node:
+        thread = self._thread_of(loop, result)
+        return self._nexts[thread] if thread else self.value(result.value)
+
+    def iteration(self, loop: Loop, copy: Loop) -> None:
+        b, registers = self.b, {}
+        first = None
+        if any(old in self._threads or old in self._handed_on for old in loop.carried):
+            self.lowered.in_sequence.add(copy)
+            first = b.carried(TRUE, "first")
+            first.next = FALSE
+        for old in loop.carried:
+            b.span = old.span
+            afresh, init = self._origins[old.init] if old in self._threads else (TRUE, None)
+            init = init or self.value(old.init)
+            if first and old in self._handed_on:
+                self._origins[old] = b.and_(afresh, first), init
+            if first and old in self._threads and old not in self._handed_on:
+                registers[old] = register = b.carried(undef(old.width), old.name)
+                self.lowered.persistent.add(register)
+                self.bind(old, b.select(b.and_(afresh, first), init, register))
+            else:
+                self.new[old] = registers[old] = b.carried(init, old.name)
+        self.body(loop.body)
+        for old, register in registers.items():
+            register.next = self.value(old.next)
+            if register in self.lowered.persistent:
+                register.next = b.select(self._enables.entered, register.next, self.new[old])
+            self._nexts[old] = register.next
+        copy.again = self.value(loop.again)
+
+    def _count(self, loop: Loop, repeats: Node, entered: Node) -> Node:
         """`again` is the sign of a counter, which is known as soon as an iteration starts."""
-        b, repeats = self.b, self.value(repeats)
-        while isinstance(repeats, Op) and repeats.code is Opcode.ZEXT:
-            repeats = repeats.args[0]
+        twins = [carried for carried in loop.carried if _counts_down(carried, repeats)]
+        b, repeats = self.b, _unextended(self.value(repeats))
         bits = max(repeats.value.bit_length(), 1) if isinstance(repeats, Const) else repeats.width
-        start = b.sub(b.resize(repeats, bits + 1), 1)
-        over = b.or_(b.slice(start, bits), b.not_(entered))
-        left = b.carried(b.concat(b.slice(start, 0, bits), over), "trips_left")
+        over = b.or_(b.eq(repeats, 0), b.not_(entered))
+        left = b.carried(b.concat(b.sub(b.resize(repeats, bits), 1), over), "trips_left")
         left.next = b.sub(left, 1)
+        self._zero_tests.update(dict.fromkeys(twins, b.slice(left, bits)))
         return b.not_(b.slice(left, bits))
 
     def _hold(self, loop: Loop, result: Result, alive: Node) -> Node:
@@ -155,22 +215,36 @@ class _Lowering(Rewriter):
             return value
         speculated = self._enables.speculated
         owner = next((c for c in loop.carried if c.next is result.value), None)
-        holder = self.new[owner] if owner and owner not in speculated else None
+        in_chain = owner and any(c.next is owner or c is owner.next for c in loop.carried)
+        holder = self.new[owner] if owner and owner not in speculated and not in_chain else None
         if not isinstance(holder, Carried):
             holder = self.b.carried(undef(value.width), result.name)
         holder.next = self.b.select(alive, value, holder)
         return holder.next
 
-    def _number_copies(self, loop: Loop) -> None:
+    def _number_copies(self, loop: Loop, copy: Loop) -> None:
         counters: dict[int, Carried] = {}
         for memory, copies in self._copies.items():
-            if copies > 1 and self._scopes.get(memory) is loop:
+            if self._scopes.get(memory) is loop:
+                self.lowered.in_sequence.add(copy)
+            if self._scopes.get(memory) is loop and copies > 1:
                 if copies not in counters:
                     counter = self.b.carried(const(copies.bit_length() - 1, 0), "copy")
                     counter.next = self.b.add(counter, 1)
                     self.lowered.persistent.add(counter)
                     counters[copies] = counter
                 self._copy_numbers[memory] = counters[copies]
+
+
+def _unextended(value: Node) -> Node:
+    while isinstance(value, Op) and value.code is Opcode.ZEXT:
+        value = value.args[0]
+    return value
+
+
+def _counts_down(carried: Carried, start: Node) -> bool:
+    same_start = _unextended(carried.init) is _unextended(start)
+    return same_start and constant_step(carried) == -1
 
 
 def _distinct(results: list[Result]) -> list[Result]:

@@ -60,7 +60,6 @@ class Hazards:
         self.nests: dict[Node, tuple[Loop, ...]] = {}
         """The loops round each live effect and loop."""
         self._place(body, (), live)
-        self.scopes = scopes(body)
         self._of_body: dict[Loop | None, list[Hazard]] = defaultdict(list)
         sites: dict[int, list[Effect]] = defaultdict(list)
         for node in self.nests:
@@ -70,7 +69,7 @@ class Hazards:
             for source, sink in product(sites[dependence.source], sites[dependence.sink]):
                 self._add(dependence, source, sink)
         accesses = [node for node in self.nests if isinstance(node, Access)]
-        for memory, loop in self.scopes.items():
+        for memory, loop in scopes(body).items():
             users = [access for access in accesses if access.memory is memory]
             self._of_body[loop] += [
                 Hazard(source, sink, copies[memory], storage=True)

@@ -12,7 +12,7 @@ from clhls.schedule.control import Guard
 from clhls.schedule.feedback import feedbacks
 from clhls.schedule.liveness import cone
 from clhls.schedule.plan import Body, Bottleneck, Link, LoopPlan
-from clhls.schedule.units import plan_queue
+from clhls.schedule.units import QueuePlan, plan_queue
 
 _LARGEST_RING = 127
 _RAGGED_RING_LOSS = 1.8
@@ -71,8 +71,8 @@ class _LoopPlanner:
         loop, setting, hazards = self._loop, self._setting, self._facts.hazards
         if self._exclusive or setting.hazards or loop.hints.ii is not None:
             return False
-        if loop in hazards.scopes.values():
-            return False  # its private copies are handed out in the order of the program
+        if loop in self._facts.lowered.in_sequence:
+            return False
         return not any(loop in hazards.nests[effect] for effect in setting.in_order)
 
     def _inside(self, exclusive: bool) -> Setting:
@@ -147,10 +147,20 @@ class _LoopPlanner:
         )
         slots = min(wanted, _LARGEST_RING, *(cap for cap in caps if cap))
         back = facts.link(outputs[0], outputs[1], slots)
-        plan.back_edge = replace(back, queue=plan_queue(back.queue.width, slots, facts.target))
+        plan.back_edge = replace(back, queue=self._slots(back.queue.width, slots))
         plan.runs_on = not self._is_uniform(last, inside)
         plan.bottleneck = hidden
         return plan
+
+    def _slots(self, width: int, depth: int) -> QueuePlan:
+        asked, target = self._loop.hints.feedback_storage, self._facts.target
+        cheapest = plan_queue(width, depth, target)
+        if asked is None or (asked == "ram" and cheapest.storage != "registers"):
+            return cheapest
+        in_luts = asked != "bram" and target.family.has_lutram
+        return plan_queue(
+            width, depth, target, asked if asked == "registers" else "lutram" if in_luts else "bram"
+        )
 
     def _is_uniform(self, value: Node, inside: Setting) -> bool:
         """Whether the value takes the same course in all the invocations that overlap."""

@@ -13,6 +13,7 @@ from clhls.target import Resources, Target
 
 _MOST_REGISTER_WORDS = 4
 _MOST_LUTRAM_WORDS = 64
+_MOST_COPIES = 32
 _WANTED_COPIES = {"groups": 4, "items": 16, "source": 4, "generated": 1}
 """Groups: enough for one to load, one to compute and one to store. Work-items: enough to hide a
 slow recurrence in a loop of theirs."""
@@ -64,7 +65,7 @@ def choose_copies(body: list[Node], target: Target, ram_budget: int | None) -> d
     copies = {access.memory: 1 for access in accesses}
     loads = Counter(access.memory for access in accesses if isinstance(access, Load))
     scoped = {memory: loop for memory, loop in scopes(body).items() if memory in copies}
-    copies.update({memory: _wanted_copies(memory, loop) for memory, loop in scoped.items()})
+    copies.update({memory: _wanted_copies(memory, loop, target) for memory, loop in scoped.items()})
     budget = target.capacity.brams // 4 if ram_budget is None else ram_budget
 
     def cost(memory: Memory, count: int) -> int:
@@ -82,8 +83,15 @@ def choose_copies(body: list[Node], target: Target, ram_budget: int | None) -> d
         )
 
 
-def _wanted_copies(memory: Memory, loop: Loop) -> int:
+def _wanted_copies(memory: Memory, loop: Loop, target: Target) -> int:
     wanted = memory.hints.private_copies or _WANTED_COPIES[loop.hints.origin]
+    if memory.hints.private_copies is None and loop.hints.origin == "source":
+        # Short rows need more to hide a load's latency, and a block RAM often has room to spare.
+        blocks = replica_area(memory, wanted, target).brams
+        while (
+            0 < replica_area(memory, 2 * wanted, target).brams <= blocks and wanted < _MOST_COPIES
+        ):
+            wanted *= 2
     writers = [
         node
         for node in loop.body

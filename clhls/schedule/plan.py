@@ -157,6 +157,9 @@ class Body:
         for loop in self.loops.values():
             yield from loop.body.walk()
 
+    def all_loops(self) -> list[LoopPlan]:
+        return [plan for body in self.walk() for plan in body.loops.values()]
+
 
 @dataclass(eq=False)
 class LoopPlan:

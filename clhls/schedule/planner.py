@@ -4,22 +4,23 @@ from __future__ import annotations
 
 from clhls.diagnostics import error
 from clhls.ir.kernel import Kernel, Module
-from clhls.ir.nodes import Input, Node, walk
-from clhls.ir.objects import Memory
+from clhls.ir.nodes import Input, walk
 from clhls.options import Options
 from clhls.schedule.bodies import Shape, plan_body
 from clhls.schedule.context import Facts, Setting
-from clhls.schedule.control import Guard, lower_control
+from clhls.schedule.control import Choices, lower_control
 from clhls.schedule.explain import cause
 from clhls.schedule.hazards import Hazards
 from clhls.schedule.liveness import liveness
 from clhls.schedule.loops import missing_guard, plan_loop
 from clhls.schedule.memories import choose_copies, choose_storage, most_replicas
 from clhls.schedule.modulo import Limits
-from clhls.schedule.plan import Body, KernelPlan, Plan
+from clhls.schedule.plan import Body, KernelPlan, LoopPlan, Plan
 from clhls.schedule.sharing import plan_rams
+from clhls.schedule.threads import threads
 from clhls.schedule.timing import Clock
 from clhls.schedule.units import plan_queue
+from clhls.schedule.verify import verify_plan
 from clhls.target import Target
 
 
@@ -30,40 +31,82 @@ def plan_module(module: Module, options: Options, target: Target) -> Plan:
 
 
 def plan_kernel(kernel: Kernel, options: Options, target: Target) -> KernelPlan:
-    """Plans again for as long as a draft shows loops that need guards, or RAMs arbiters."""
-    copies = choose_copies(kernel.body, target, options.ram_budget)
-    storage = {memory: choose_storage(memory, count, target) for memory, count in copies.items()}
-    replicas = {memory: most_replicas(memory, count, target) for memory, count in copies.items()}
-    guards: dict[int, Guard] = {}
-    arbitrated: frozenset[Memory] = frozenset()
-    while True:
-        lowered = lower_control(kernel, guards, copies)
-        controls: dict[Node, list[Node]] = {
-            loop: [bit for bit in (control.last, control.stop) if bit]
-            for loop, control in lowered.loops.items()
+    planner = _KernelPlanner(kernel, options, target)
+    plain = plan = planner.plan(frozenset())
+    # A loop keeps its threaded values only if that lets its invocations overlap at no cost.
+    before = _by_label(plain.body)
+    threaded = {loop.hints.label for loop in threads(kernel.body).values()}
+    threaded = {
+        label for label in threaded if _is_plain_stream(before[label]) or before[label].body.loops
+    }
+    while threaded:
+        plan = planner.plan(frozenset(threaded))
+        after = _by_label(plan.body)
+        gained = {
+            label
+            for label in threaded
+            if _is_plain_stream(after[label])
+            and not after[label].exclusive
+            and after[label].body.ii <= before[label].body.ii
         }
-        alive = liveness(lowered.body, controls)
-        hazards = Hazards(lowered.body, alive.live, kernel.dependences, copies)
-        limits = Limits(Clock(target, storage), replicas, arbitrated)
-        facts = Facts(target, lowered, alive, hazards, limits, options.least_queues)
-        body, _ = plan_body(facts, Shape(None, single=True), Setting(still_depth=0), plan_loop)
-        rams = plan_rams(body, storage, copies)
-        loops = [plan for each in body.walk() for plan in each.loops.values()]
-        missing = {x.loop.hints.label: guard for x in loops if (guard := missing_guard(facts, x))}
-        contended = {ram.memory for ram in rams if ram.arbitrated}
-        if not missing and contended <= arbitrated:
+        if gained == threaded:
             break
-        guards |= missing
-        arbitrated |= contended
-    _check_intervals(body)
-    used = (arg for node in walk(lowered.body) if node in alive.live for arg in node.args)
-    bits = (bit for values in controls.values() for bit in values)
-    inputs = [leaf for leaf in dict.fromkeys([*used, *bits]) if isinstance(leaf, Input)]
-    return KernelPlan(kernel, body, inputs, rams, hazards.invalidators())
+        threaded, plan = gained, plain
+    verify_plan(plan)
+    _check_intervals(plan.body)
+    return plan
+
+
+def _by_label(body: Body) -> dict[int, LoopPlan]:
+    return {plan.loop.hints.label: plan for plan in body.all_loops()}
+
+
+def _is_plain_stream(plan: LoopPlan) -> bool:
+    return plan.controller == "stream" and not plan.runs_on
+
+
+class _KernelPlanner:
+    def __init__(self, kernel: Kernel, options: Options, target: Target) -> None:
+        self._kernel, self._options, self._target = kernel, options, target
+        self._copies = copies = choose_copies(kernel.body, target, options.ram_budget)
+        self._storage = {each: choose_storage(each, n, target) for each, n in copies.items()}
+        self._replicas = {each: most_replicas(each, n, target) for each, n in copies.items()}
+
+    def plan(self, threaded: frozenset[int]) -> KernelPlan:
+        """Plans again for as long as a draft shows loops that need guards, or RAMs arbiters."""
+        choices = Choices(threaded=threaded)
+        while True:
+            facts = self._facts(choices)
+            body, _ = plan_body(facts, Shape(None, single=True), Setting(still_depth=0), plan_loop)
+            rams = plan_rams(body, self._storage, self._copies)
+            wanted = (
+                (plan.loop.hints.label, missing_guard(facts, plan)) for plan in body.all_loops()
+            )
+            guards = {**choices.guards, **{label: guard for label, guard in wanted if guard}}
+            arbitrated = choices.arbitrated | {ram.memory for ram in rams if ram.arbitrated}
+            if choices == Choices(guards, threaded, arbitrated):
+                return KernelPlan(
+                    self._kernel, body, _inputs(facts), rams, facts.hazards.invalidators()
+                )
+            choices = Choices(guards, threaded, arbitrated)
+
+    def _facts(self, choices: Choices) -> Facts:
+        lowered = lower_control(self._kernel, choices, self._copies)
+        alive = liveness(lowered.body, {loop: each.bits for loop, each in lowered.loops.items()})
+        hazards = Hazards(lowered.body, alive.live, self._kernel.dependences, self._copies)
+        limits = Limits(Clock(self._target, self._storage), self._replicas, choices.arbitrated)
+        return Facts(self._target, lowered, alive, hazards, limits, self._options.least_queues)
+
+
+def _inputs(facts: Facts) -> list[Input]:
+    live = [node for node in walk(facts.lowered.body) if node in facts.liveness.live]
+    used = [arg for node in live for arg in node.args]
+    used += [bit for control in facts.lowered.loops.values() for bit in control.bits]
+    return [leaf for leaf in dict.fromkeys(used) if isinstance(leaf, Input)]
 
 
 def _check_intervals(body: Body) -> None:
-    for plan in (plan for each in body.walk() for plan in each.loops.values()):
+    for plan in body.all_loops():
         asked, least = plan.loop.hints.ii, plan.body.ii
         if asked is not None and least > asked:
             assert plan.bottleneck is not None
