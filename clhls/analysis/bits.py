@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import or_
 from typing import NamedTuple
 
@@ -40,6 +40,7 @@ class Window(NamedTuple):
         return mask(self.high) & ~mask(self.low)
 
 
+@lru_cache(maxsize=1 << 14)
 def _window(known: Fact, demand: int) -> Window:
     needed = demand & known.unknown
     if not needed:
@@ -115,10 +116,10 @@ class Demands:
     def _operand_demands(self, node: Node) -> Iterator[tuple[Node, int]]:
         demands = [mask(arg.width) for arg in node.args]
         match node:
-            case Op() | Carried() | Result() if not self.needed(node):
-                return
+            case Op() if needed := self.needed(node):
+                demands = self._through(node, needed) or demands
             case Op():
-                demands = self._through(node, self.needed(node)) or demands
+                return
             case Carried() | Result():
                 demands = [self.needed(node)] * 2
             case Check() if not self.can_fault(node):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from clhls.analysis.counted import varying
+from clhls.analysis.counted import constant_step
 from clhls.ir.nodes import Loop, Node, walk
 
 
@@ -15,18 +15,24 @@ def recurrences(body: list[Node]) -> dict[Node, Node]:
         if isinstance(loop, Loop):
             leaders = _components(_operands(loop))
             sizes = Counter(leaders.values())
+            counters = [each for each in loop.carried if constant_step(each)]
+            found |= {node: counter for counter in counters for node in (counter, counter.next)}
             found |= {node: leader for node, leader in leaders.items() if sizes[leader] > 1}
     return found
 
 
 def _operands(loop: Loop) -> dict[Node, list[Node]]:
-    """The loop's own values. A result is taken to depend on what its loop starts from."""
-    inside = varying(loop)
-    operands = {node: node.args for node in inside}
-    for inner in loop.body:
-        if isinstance(inner, Loop):
-            operands[inner] = [*inner.args, *(carried.init for carried in inner.carried)]
-            operands |= {result: [result.skipped, inner] for result in inner.results}
+    """The loop's values that follow from a carried one which is not a counter.
+
+    A result is taken to depend on what its loop starts from.
+    """
+    operands: dict[Node, list[Node]] = {c: c.args for c in loop.carried if not constant_step(c)}
+    for node in loop.body:
+        if isinstance(node, Loop):
+            operands[node] = [*node.args, *(carried.init for carried in node.carried)]
+            operands.update((result, [result.skipped, node]) for result in node.results)
+        elif not operands.keys().isdisjoint(node.args):
+            operands[node] = node.args
     return {node: [arg for arg in args if arg in operands] for node, args in operands.items()}
 
 

@@ -133,13 +133,17 @@ class _Balancer(Rewriter):
 
     def node(self, node: Node) -> Node | None:
         is_root = node in self._families and node not in self._inner
-        if is_root and isinstance(node, Op) and len(leaves := self._leaves(node)) > 1:
-            copy: Node | None = self._tree(node, leaves)
+        if is_root and isinstance(node, Op) and self._can_regroup(node):
+            copy: Node | None = self._tree(node, self._leaves(node))
         else:
             copy = super().node(node)
         if copy and copy not in self._arrivals:
             self._time(copy)
         return copy
+
+    def _can_regroup(self, root: Op) -> bool:
+        scaled = all(isinstance(t, Op) and t.code is Opcode.MUL for t in terms(root))
+        return scaled or not self._inner.isdisjoint(terms(root))
 
     def _time(self, node: Node) -> int:
         """Roughly when the value is ready within its iteration, in gate delays."""

@@ -3,29 +3,28 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import replace
 
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import TRUE, Atomic, Declare, Effect, Load, Loop, Node, Store, walk
+from clhls.ir.nodes import TRUE, Atomic, Declare, Effect, Load, Loop, Node, Op, Store, walk
 from clhls.ir.objects import Memory, Space
-from clhls.ir.rewriter import Rewriter
 
 
 def dead_code(kernel: Kernel) -> Kernel:
-    """Leaves only live nodes. A loop with no effect is taken to end, unless it plainly cannot."""
-    while True:
-        live = _live_nodes(kernel.body)
-        if all(node in live for node in walk(kernel.body)):
-            return kernel
-        kernel = _Sweeper(live).run(kernel)
+    """Keeps the live nodes themselves, in new loops, so it costs far less than a rewrite.
+
+    A loop with no effect is taken to end, unless it plainly cannot.
+    """
+    return replace(kernel, body=_kept(kernel.body, _live_nodes(kernel.body)))
 
 
 def _live_nodes(body: list[Node]) -> set[Node]:
-    loops = dict(_enclosing_loops(body))
+    loops: dict[Node, Loop] = {}
     needed_by_reads: dict[Memory, list[Node]] = defaultdict(list)
     pending = []
-    for node in walk(body):
+    for node in [each for each in walk(body) if not isinstance(each, Op)]:
+        if isinstance(node, Loop):
+            loops.update(dict.fromkeys([*node.body, *node.results], node))
         if _is_visible(node):
             pending.append(node)
         elif isinstance(node, Store | Atomic | Declare):
@@ -37,17 +36,13 @@ def _live_nodes(body: list[Node]) -> set[Node]:
             continue
         live.add(node)
         pending += node.args
-        if node in loops:
-            pending.append(loops[node])
-        if isinstance(node, Load | Atomic):
-            pending += needed_by_reads.pop(node.memory, [])
+        # An operation in a loop is only ever needed by an effect in it, or through a result.
+        if not isinstance(node, Op):
+            if node in loops:
+                pending.append(loops[node])
+            if isinstance(node, Load | Atomic):
+                pending += needed_by_reads.pop(node.memory, [])
     return live
-
-
-def _enclosing_loops(body: list[Node]) -> Iterator[tuple[Node, Loop]]:
-    for loop in walk(body):
-        if isinstance(loop, Loop):
-            yield from ((node, loop) for node in (*loop.carried, *loop.body, *loop.results))
 
 
 def _is_visible(node: Node) -> bool:
@@ -61,16 +56,15 @@ def _is_visible(node: Node) -> bool:
     return isinstance(node, Effect)
 
 
-class _Sweeper(Rewriter):
-    def __init__(self, live: set[Node]) -> None:
-        super().__init__()
-        self._live = live
+def _kept(body: list[Node], live: set[Node]) -> list[Node]:
+    return [_swept(n, live) if isinstance(n, Loop) else n for n in body if n in live]
 
-    def node(self, node: Node) -> Node | None:
-        return super().node(node) if node in self._live else None
 
-    def loop(self, loop: Loop) -> None:
-        if loop in self._live:
-            carried = [each for each in loop.carried if each in self._live]
-            results = [each for each in loop.results if each in self._live]
-            super().loop(replace(loop, carried=carried, results=results))
+def _swept(loop: Loop, live: set[Node]) -> Loop:
+    return replace(
+        loop,
+        args=list(loop.args),
+        carried=[each for each in loop.carried if each in live],
+        body=_kept(loop.body, live),
+        results=[each for each in loop.results if each in live],
+    )

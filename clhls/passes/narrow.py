@@ -33,7 +33,8 @@ class _Narrower(Rewriter):
         self._ranges = self._demands.ranges
 
     def _bits(self, node: Node, window: Window) -> Node:
-        return self.b.slice(self.value(node), window.low, window.width)
+        value, width = self.value(node), window.width
+        return value if width == value.width else self.b.slice(value, window.low, width)
 
     def _constant(self, node: Node) -> Node:
         return const(node.width, self._ranges[node].ones)

@@ -39,10 +39,23 @@ class _Linear(NamedTuple):
 
 
 def parity(kernel: Kernel) -> Kernel:
-    codes = {node.code for node in walk(kernel.body) if isinstance(node, Op)}
-    if not codes & {Opcode.XOR, Opcode.TABLE}:
-        return kernel
-    return dead_code(_Flattener(kernel).run(kernel))
+    return dead_code(_Flattener(kernel).run(kernel)) if _may_gain(kernel) else kernel
+
+
+def _may_gain(kernel: Kernel) -> bool:
+    """Whether some network may be over two gates deep. Most kernels have none."""
+    depths: dict[Node, int] = {}
+    for op in walk(kernel.body):
+        if not isinstance(op, Op) or op.code not in _LINEAR:
+            continue
+        if op.code is Opcode.TABLE and isinstance(op.attr, tuple) and _is_linear(op.attr):
+            return True
+        deepest = max(depths.get(arg, 0) for arg in op.args)
+        if op.code is Opcode.XOR or _flips(op):
+            depths[op] = deepest + 1
+        elif deepest and (op.code not in _MASKS or any(isinstance(a, Const) for a in op.args)):
+            depths[op] = deepest
+    return max(depths.values(), default=0) > 2
 
 
 class _Flattener(IterationCopier):
@@ -158,13 +171,14 @@ _LINEAR = {
     *(Opcode.XOR, Opcode.NOT, Opcode.AND, Opcode.OR, Opcode.SELECT, Opcode.TABLE),
     *(Opcode.SLICE, Opcode.CONCAT, Opcode.ZEXT, Opcode.SEXT),
 }
+_MASKS = {Opcode.AND, Opcode.OR}
 _TABLE_DEPTH = 6
 
 
 def _flips(op: Op) -> bool:
-    """Whether the operation chooses to invert some bits, as in `c ? x ^ k : x`."""
+    """Whether the operation may choose to invert some bits, as in `c ? x ^ k : x`."""
     arms = op.args[1:] if op.code is Opcode.SELECT else []
-    return any(isinstance(arm, Op) and arm.code is Opcode.NOT for arm in arms)
+    return any(isinstance(arm, Op) and arm.code in (Opcode.NOT, Opcode.XOR) for arm in arms)
 
 
 def _bits(op: Op, args: list[list[Bit]]) -> list[Bit] | None:
@@ -192,10 +206,12 @@ def _bits(op: Op, args: list[list[Bit]]) -> list[Bit] | None:
     return None
 
 
+def _is_linear(table: tuple[int, ...]) -> bool:
+    return all(e == table[k & k - 1] ^ table[k & -k] ^ table[0] for k, e in enumerate(table))
+
+
 def _table_bits(entries: tuple[int, ...], index: list[Bit], width: int) -> list[Bit] | None:
-    if len(entries) != 1 << len(index):
-        return None
-    if any(e != entries[k & k - 1] ^ entries[k & -k] ^ entries[0] for k, e in enumerate(entries)):
+    if len(entries) != 1 << len(index) or not _is_linear(entries):
         return None
     columns = [(_ONE, entries[0])]
     columns += [(bit, entries[1 << k] ^ entries[0]) for k, bit in enumerate(index)]
