@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Mapping
 
 from amaranth import Elaboratable, Signal
@@ -34,4 +35,10 @@ def write_rtlil(
     """With no source locations. Directions are explicit, since an output may have no driver."""
     ports = {port: (signal, PortDirection.Input) for port, signal in inputs.items()}
     ports |= {port: (signal, PortDirection.Output) for port, signal in outputs.items()}
-    return str(rtlil.convert(design, name=name, ports=ports, emit_src=False))
+    collecting = gc.isenabled()
+    gc.disable()  # it would take over a third of the time, and the netlist is all alive
+    try:
+        return str(rtlil.convert(design, name=name, ports=ports, emit_src=False))
+    finally:
+        if collecting:
+            gc.enable()

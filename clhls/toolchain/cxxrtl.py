@@ -15,7 +15,10 @@ from clhls.toolchain.yosys import run_yosys
 
 _OPTIMISATION = "-O1"
 _FLATTEN = "read_rtlil design.il; hierarchy -auto-top; proc -norom; flatten; rename -top top"
-_FAST = "splitnets -driver; opt_merge; opt_clean -purge; write_cxxrtl -g0 model.cpp"
+_FAST = (
+    "splitnets -driver; opt_merge; opt_clean -purge; "
+    "rename -hide; rename -enumerate -pattern n%; write_cxxrtl -g0 model.cpp"
+)
 _VISIBLE = "write_cxxrtl -g0 -O4 model.cpp"
 """At level 4 every signal that has a name is stored, where a waveform can see it."""
 

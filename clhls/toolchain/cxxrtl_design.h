@@ -18,9 +18,8 @@ struct Design {
 // Logic that feeds back on itself, word by word, takes several passes.
 static void converge(Model &model) {
   model.posedge_p_clk = false;
-  do
-    model.eval();
-  while (model.commit());
+  for (model.eval(); memcmp(&model.curr, &model.next, sizeof model.curr); model.eval())
+    model.curr = model.next;
 }
 
 static void record(Design &design, bool clock) {
@@ -88,7 +87,8 @@ void design_settle(Design *design) {
 }
 
 void design_edge(Design *design) {
-  design->model.commit();
+  design->model.curr = design->model.next;
+  design->model.write_memories();
   if (design->waveform)
     record(*design, true);
 }

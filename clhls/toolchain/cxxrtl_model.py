@@ -1,13 +1,14 @@
-"""Recasts the C++ from Yosys's CXXRTL back end so that it compiles quickly.
+"""Recasts the C++ from Yosys's CXXRTL back end so that it compiles and runs quickly.
 
 CXXRTL orders the logic and writes it as one function, on which a compiler's time grows faster than
 the design. Here its statements are dealt out to short functions, and spelt for `cxxrtl_values.h`.
+Registers move into two structs, `curr` and `next`, so that a clock edge is one copy.
 """
 
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -20,8 +21,10 @@ _STATEMENT = re.compile(
 _VARIABLE = re.compile(r"^\t(/\*\w+\*/ )?(value|wire)<(\d+)> (\w+);\n", re.M)
 _MEMORY = re.compile(r"^\tmemory<(\d+)> (\w+) \{ (\d+)u \};", re.M)
 _PARTIAL_ASSIGNMENT = re.compile(r"^(\t+)(\S*\.(?:slice<|concat\()\S*) = (.*);$", re.M)
-_TARGET = re.compile(r"value<(\d+)>\(\)|([ip]_\w+)(\.next)?(?:\.slice<(\d+)(?:,(\d+))?>)?")
+_TARGET = re.compile(r"value<(\d+)>\(\)|(next\.)?([ip]_\w+)(?:\.slice<(\d+)(?:,(\d+))?>)?")
+_ENABLED = re.compile(r"\t\tnext\.(\w+) = \(([\w.]+) \? (.*) : curr\.\1\);\n")
 _NAME = re.compile(r"\b[ip]_\w+")
+_PATH = re.compile(r"\w[\w$]*(\.\w[\w$]*)*", re.ASCII)
 _AT_EDGE = "\tif (posedge_p_clk) {\n"
 
 
@@ -32,11 +35,16 @@ class _Variable(NamedTuple):
     bits: str
     name: str
 
+    @property
+    def declaration(self) -> str:
+        return f"value<{self.bits}> {self.name};"
+
 
 def recast(source: str, *, all_signals: bool) -> str:
     """Gives `struct Model`, and in `SIGNALS` a table of its ports or of all its named signals."""
-    source = re.sub(r"^\s*//.*\n|\.val\(\)", "", source, flags=re.M)
-    source = re.sub(r"(?:value|wire)(<\d+>) ?\{([^{}]*)\}", _literal, source)
+    source = re.sub(r"^\t*//.*\n|\.val\(\)", "", source, flags=re.M)
+    source = re.sub(r"(value|wire)(<\d+>) ?\{([^{}]*)\}", _literal, source)
+    source = re.sub(r"\b(\w+)\.(curr|next)\b", r"\2.\1", source)
     header = _between(source, "struct p_top", "}; // struct p_top")
     logic = _between(source, "bool p_top::eval(", "\treturn converged;")
     one_pass = "bool converged = true;" in logic
@@ -45,25 +53,27 @@ def recast(source: str, *, all_signals: bool) -> str:
     widths = {member.name: int(member.bits) for member in members} | temporaries
     logic = re.sub(r"^\tbool .*\n", "", _VARIABLE.sub("", logic), flags=re.M)
     logic = _PARTIAL_ASSIGNMENT.sub(lambda match: _assign_parts(match, widths), logic)
-    steps, shared = _localise(list(_parts(_STATEMENT.findall(logic))), temporaries)
-
+    steps, shared = _localise(list(_steps(_STATEMENT.findall(logic))), temporaries)
+    memories = _MEMORY.findall(header)
     lines = [
         "namespace {",
         "struct Model {",
         f"static constexpr bool ONE_PASS = {str(one_pass).lower()};",
+        "bool posedge_p_clk;",
+        "struct {",
+        *(member.declaration for member in members if member.kind == "wire"),
+        "} curr, next;",
+        *(member.declaration for member in members if member.kind == "value"),
+        *(f"value<{widths[name]}> {name};" for name in shared),
+        *(f"memory<{w}, {n}, {logic.count(f'{name}.update(')}> {name};" for w, name, n in memories),
+        *_function("reset", _parts(_resets(source))),
+        *_function("eval", steps),
+        *_function("write_memories", _parts(f"{name}.commit();\n" for _, name, _ in memories)),
+        "};",
+        "}",
+        *_signal_table(members, all_signals),
     ]
-    lines.append("bool posedge_p_clk, changed;")
-    lines += [f"{member.kind}<{member.bits}> {member.name};" for member in members]
-    lines += [f"value<{widths[name]}> {name};" for name in shared]
-    commits = [_commit(member, one_pass) for member in members if member.kind == "wire"]
-    for bits, name, depth in _MEMORY.findall(header):
-        lines.append(f"memory<{bits}, {depth}, {logic.count(f'{name}.update(')}> {name};")
-        commits.append(f"{name}.commit();\n")
-    lines += _function("reset", _parts(_resets(source)))
-    lines += _function("eval", steps)
-    lines += _function("update", _parts(commits))
-    lines += ["bool commit() { changed = false; update(); return changed; }", "};", "}"]
-    return "\n".join([*lines, *_signal_table(members, all_signals), ""])
+    return "\n".join(lines) + "\n"
 
 
 def _between(source: str, opening: str, closing: str) -> str:
@@ -74,38 +84,51 @@ def _between(source: str, opening: str, closing: str) -> str:
 
 def _literal(match: re.Match[str]) -> str:
     """Joins 32-bit chunks into words. A zero comes out as empty braces."""
-    chunks = [int(chunk.rstrip("u"), 0) for chunk in match[2].split(",") if chunk] + [0]
+    kind, width, text = match.groups()
+    chunks = [int(chunk.rstrip("u"), 0) for chunk in text.split(",") if chunk] + [0]
     words = [low | high << 32 for low, high in zip(chunks[::2], chunks[1::2], strict=False)]
-    return f"value{match[1]}{{{','.join(f'{word:#x}u' for word in words) if any(words) else ''}}}"
+    return f"{kind}{width}{{{','.join(f'{word:#x}u' for word in words) if any(words) else ''}}}"
 
 
 def _assign_parts(match: re.Match[str], widths: Mapping[str, int]) -> str:
     """An assignment to slices and concatenations, as a call of `set` for each variable."""
     indent, targets, expression = match.groups()
     low, calls = 0, []
-    for unused, name, member, stop, start in reversed(_TARGET.findall(targets)):
+    for unused, holder, name, stop, start in reversed(_TARGET.findall(targets)):
         if not stop:
             stop, start = int(unused or widths[name]) - 1, "0"
         bits = int(stop) - int(start or stop) + 1
         if not unused:
             part = f"all.slice<{low + bits - 1},{low}>()"
-            calls.append(f"{name}{member}.set<{stop},{start or stop}>({part});")
+            calls.append(f"{holder}{name}.set<{stop},{start or stop}>({part});")
         low += bits
     return f"{indent}{{ const auto all = {expression}; {' '.join(calls)} }}"
 
 
-def _parts(statements: Iterable[str]) -> Iterator[str]:
-    """Runs of statements. Neighbours that happen at the clock's edge share one test of it."""
-    part, at_edge = "", False
+def _steps(statements: Iterable[str]) -> Iterator[str]:
+    """The combinational logic in its order, and then the registers, gathered by clock enable."""
+    combinational = []
+    clocked: dict[str, list[str]] = defaultdict(list)
     for statement in statements:
-        joins = at_edge and part and statement.startswith(_AT_EDGE)
-        part = (
-            part.removesuffix("\t}\n") + statement[len(_AT_EDGE) :] if joins else part + statement
-        )
-        at_edge = statement.startswith(_AT_EDGE)
-        if len(part) > _PART_CHARACTERS:
+        body = statement.removeprefix(_AT_EDGE).removesuffix("\t}\n")
+        if not statement.startswith(_AT_EDGE):
+            combinational.append(statement)
+        elif match := _ENABLED.fullmatch(body):
+            clocked[match[2]].append(f"next.{match[1]} = {match[3]};\n")
+        else:
+            clocked["true"].append(body)
+    yield from _parts(combinational)
+    blocks = (f"if ({when}) {{\n{part}}}\n" for when in clocked for part in _parts(clocked[when]))
+    yield from (f"if (!posedge_p_clk) return;\n{part}" for part in _parts(blocks))
+
+
+def _parts(statements: Iterable[str]) -> Iterator[str]:
+    part = ""
+    for statement in statements:
+        if part and len(part) + len(statement) > _PART_CHARACTERS:
             yield part
             part = ""
+        part += statement
     yield part
 
 
@@ -114,27 +137,18 @@ def _localise(steps: list[str], temporaries: Mapping[str, int]) -> tuple[list[st
     used = [[n for n in dict.fromkeys(_NAME.findall(step)) if n in temporaries] for step in steps]
     users = Counter(name for names in used for name in names)
     declared = [
-        "".join(
-            f"value<{temporaries[name]}> {name} = {{}};\n" for name in names if users[name] == 1
-        )
-        for names in used
+        "".join(f"value<{temporaries[n]}> {n} = {{}};\n" for n in names if users[n] == 1) + step
+        for names, step in zip(used, steps, strict=True)
     ]
-    shared = [name for name, count in users.items() if count > 1]
-    return [declarations + step for declarations, step in zip(declared, steps, strict=True)], shared
-
-
-def _commit(wire: _Variable, one_pass: bool) -> str:
-    copy = f"{wire.name}.curr = {wire.name}.next;\n"
-    return (
-        copy if one_pass else f"changed |= ne_uu<1>({wire.name}.curr, {wire.name}.next).w[0];{copy}"
-    )
+    return declared, [name for name, count in users.items() if count > 1]
 
 
 def _resets(source: str) -> Iterator[str]:
     """A model starts as zeros, so only the other initial values are set."""
     body = _between(source, "void p_top::reset()", "\n}\n")
-    for name, initial in re.findall(r"^\t(\w+) = (value<\d+>\{[^}]+\});", body, re.M):
-        yield f"initialise({name}, {initial});\n"
+    for name, kind, initial in re.findall(r"^\t(\w+) = (value|wire)(<\d+>\{[^}]+\});", body, re.M):
+        target = f"curr.{name} = next.{name}" if kind == "wire" else name
+        yield f"{target} = value{initial};\n"
     tables = r"static const (value<\d+>) \w+\[\d+\] \{(.*?)\t\};\n.*?&(\w+\.data\[\d+\])"
     for element, words, start in re.findall(tables, body, re.S):
         if "0x" in words:
@@ -155,10 +169,11 @@ def _signal_table(members: Iterable[_Variable], all_signals: bool) -> Iterator[s
     for member in members:
         # CXXRTL doubles an underscore, and spells any other symbol in hexadecimal between two.
         path = re.sub(r"_(|[0-9a-f]{2})_", lambda m: chr(int(m[1] or "5f", 16)), member.name[2:])
-        named = member.name.startswith("p_") and re.fullmatch(r"[\w.][\w.$]*", path, re.ASCII)
-        if member.port or (all_signals and named and ".$" not in path):
+        named = member.name.startswith("p_") and _PATH.fullmatch(path)
+        if member.port or (all_signals and named and member.bits != "0"):
             rows.append((path.split("."), member))
     yield "static const struct Signal { const char *path; size_t offset, bits; } SIGNALS[] = {"
-    for names, member in sorted(rows):
-        yield f'{{"{".".join(names)}", offsetof(Model, {member.name}), {member.bits}}},'
+    for names, (_, kind, bits, name) in sorted(rows):
+        place = f"curr.{name}" if kind == "wire" else name
+        yield f'{{"{".".join(names)}", offsetof(Model, {place}), {bits}}},'
     yield "};"

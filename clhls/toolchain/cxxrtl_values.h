@@ -116,15 +116,6 @@ template <size_t N> struct value {
   }
 };
 
-template <size_t N> struct wire {
-  value<N> curr, next;
-};
-
-template <size_t N> INLINE void initialise(value<N> &target, const value<N> &bits) { target = bits; }
-template <size_t N> INLINE void initialise(wire<N> &target, const value<N> &bits) {
-  target = {bits, bits};
-}
-
 struct memory_index {
   size_t index;
   bool valid;

@@ -81,7 +81,8 @@ async def write_launch(control, kernel, launch, addresses):
     await control.write_dwords(at["global_offset"], [0, 0, 0])
     if launch["distinct"]:
         await control.write_dword(at["distinct"], 1)
-    for argument, given in zip(kernel["arguments"], launch["arguments"], strict=True):
+    wanted = [argument for argument in kernel["arguments"] if argument["kind"] != "pipe"]
+    for argument, given in zip(wanted, launch["arguments"], strict=True):
         if argument["kind"] == "buffer":
             await control.write_dword(argument["register"], addresses[given])
         elif argument["kind"] == "value":
@@ -138,7 +139,7 @@ async def run_job(dut):
     launched = [kernels[launch["kernel"]] for launch in job["launches"]]
     cycles = await wait_for(dut, control, manifest, launched)
     contents = [ram.read(at, len(data)).hex() for at, data in zip(addresses, buffers, strict=False)]
-    received = {name: b"" for name in job["receive"]}
+    received = dict.fromkeys(job["receive"], b"")
     for name, size_bytes in job["receive"].items():
         while len(received[name]) < size_bytes:
             received[name] += bytes(await streams[name].read())

@@ -1,10 +1,10 @@
 """Both simulators, on compiled kernels: their cycles, their streams and their cache."""
 
+import re
 from functools import cache
 
 import numpy as np
 import pytest
-from vcd.reader import TokenKind, tokenize
 
 import clhls
 from clhls.runtime import simulation
@@ -104,12 +104,12 @@ def test_a_kernel_s_cycles_leave_out_the_writing_of_another_s_arguments():
 def test_a_waveform_has_the_source_s_names_and_values(backend, tmp_path):
     path = tmp_path / "a wave.vcd"
     assert scale(backend, 20, vcd=path) == scale("native", 20)
-    with path.open("rb") as file:
-        tokens = list(tokenize(file))
-    variables = [token.var for token in tokens if token.kind is TokenKind.VAR]
-    codes = {variable.id_code for variable in variables if "scaled" in variable.reference}
-    changes = [token.data for token in tokens if token.kind is TokenKind.CHANGE_VECTOR]
-    assert {3 * i + 5 for i in range(20)} <= {c.value for c in changes if c.id_code in codes}
+    text = path.read_text()
+    codes = re.findall(r"^\$var wire \d+ (\S+) scaled", text, re.M)
+    changes = re.findall(r"^b([01]+) (\S+)$", text, re.M)
+    values = {int(bits, 2) for bits, code in changes if code in codes}
+    assert {3 * i + 5 for i in range(20)} <= values
+    assert text.count("$scope") == text.count("$upscope") > 3
 
 
 def test_a_waveform_that_cannot_be_written_is_refused(tmp_path):
