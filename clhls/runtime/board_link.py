@@ -125,6 +125,7 @@ class SerialLink:
             for baud in rates:
                 with self._port_errors():
                     self._port.baudrate = baud
+                self._nonce += 1  # a late reply must not vouch for this rate
                 reply = self._attempt(Space.SHELL, STATUS_ADDRESS, WORD_BYTES, None, patience)
                 if reply is not None:
                     return

@@ -2,9 +2,14 @@
 
 // Only without its registers.
 module SB_IO #(parameter [5:0] PIN_TYPE = 0, parameter IO_STANDARD = "", PULLUP = 0) (
-    inout PACKAGE_PIN, input D_OUT_0, OUTPUT_ENABLE, output D_IN_0);
+    inout PACKAGE_PIN, input D_OUT_0, OUTPUT_ENABLE, CLOCK_ENABLE, output D_IN_0);
   if (PIN_TYPE[5:2] != 0) assign PACKAGE_PIN = OUTPUT_ENABLE ? D_OUT_0 : 1'bz;
   assign D_IN_0 = PACKAGE_PIN;
+endmodule
+
+module TRELLIS_IO #(parameter DIR = "") (inout B, input I, T, output O);
+  if (DIR != "INPUT") assign B = T ? 1'bz : I;
+  assign O = B;
 endmodule
 
 module IB (input I, output O);

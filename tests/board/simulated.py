@@ -9,9 +9,10 @@ import subprocess
 import threading
 import tty
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from serial.serialposix import TCGETS2
@@ -20,6 +21,7 @@ from clhls.boards.clocking import nearest_pll
 from clhls.boards.design import BoardDesign
 from clhls.rtl_templates.sdram import SdramChip
 from clhls.rtl_templates.uart import link_rate
+from clhls.runtime import board_link
 from clhls.toolchain.flows import YOSYS
 
 HERE = Path(__file__).parent
@@ -31,6 +33,11 @@ CELL_MODELS = {
 }
 SDRAM_PINS = {"clk": 1, "clk_en": 1, "cs": 1, "ras": 1, "cas": 1, "we": 1, "ba": 2, "dqm": 2}
 SDRAM_PINS |= {"a": 13, "dq": 16}
+SLOW_MOTION = {
+    "PATIENCE_SECONDS": (0.3, 0.3, 0.6, 1, 2, 4, 8, 16, 32),
+    "_PROBE_SECONDS": (1, 4, 16),
+}
+"""A simulated board is some hundred times slower than a real one."""
 
 needs_verilator = pytest.mark.skipif(shutil.which("verilator") is None, reason="needs Verilator")
 
@@ -44,7 +51,6 @@ class Line:
     to_host: object = bytes
     complaint: str = ""
     """What the simulation said as it stopped, if it stopped by itself."""
-    sent: bytearray = field(default_factory=bytearray)
 
 
 @dataclass
@@ -82,7 +88,10 @@ class SimulatedBoard:
         master, slave = os.openpty()
         tty.setraw(slave)
         line = Line(os.ttyname(slave))
-        with subprocess.Popen(map(str, command), stdin=pipe, stdout=pipe, bufsize=0) as process:
+        with (
+            mock.patch.multiple(board_link, **SLOW_MOTION),
+            subprocess.Popen(map(str, command), stdin=pipe, stdout=pipe, bufsize=0) as process,
+        ):
             stop = threading.Event()
             relay = threading.Thread(target=self._relay, args=(master, process, line, stop))
             if (first := process.stdout.read(1)) != b"\0":
@@ -110,7 +119,6 @@ class SimulatedBoard:
                 os.write(master, line.to_host(data))
             elif master in readable:
                 data = os.read(master, 4096)
-                line.sent += data
                 if _baud(master) == self.baud:
                     process.stdin.write(line.to_board(data))
 

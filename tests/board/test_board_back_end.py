@@ -34,11 +34,6 @@ def line(board):
         yield line
 
 
-@pytest.fixture
-def impatient(monkeypatch):
-    monkeypatch.setattr(board_link, "PATIENCE_SECONDS", (0.05, 0.2))
-
-
 def integers(rng, count):
     return rng.integers(-(2**30), 2**30, count, np.int32)
 
@@ -80,7 +75,6 @@ def test_the_share_of_the_chips_peak(program, line, monkeypatch, kernel, streams
         monkeypatch.setattr(device._engine, "write", lambda buffer, data: None)
         buffers = [device.buffer(np.zeros(count, np.int32)) for _ in range(max(streams, 2))]
         cycles = device.launch(kernel, *buffers, count).wait().cycles
-    print(f"{kernel}: {count * streams * CYCLES_PER_WORD / cycles:.1%} of the peak")
     assert share <= count * streams * CYCLES_PER_WORD / cycles < 1
 
 
@@ -139,16 +133,16 @@ def test_a_request_that_arrives_twice_launches_once(program, line):
         assert result.read()[0] == 10
 
 
-def test_a_line_that_goes_dead(program, line, request):
+def test_a_line_that_goes_dead(program, line):
     with program.open("board", port=line.port) as device:
-        request.getfixturevalue("impatient")
+        board_link.PATIENCE_SECONDS = (0.05, 0.2)  # until the board is unplugged
         line.to_host = lambda data: bytes(byte ^ 1 for byte in data)
         with pytest.raises(clhls.ToolchainError, match="no sound answer in 2 attempts"):
             device.buffer(np.zeros(4, np.int32))
 
 
-def test_a_port_where_nothing_answers(program, line, monkeypatch):
-    monkeypatch.setattr(board_link, "_PROBE_SECONDS", (0.01,))
+def test_a_port_where_nothing_answers(program, line):
+    board_link._PROBE_SECONDS = (0.01,)
     line.to_board = lambda data: b""
     with pytest.raises(clhls.ToolchainError, match="no clhls design answers"):
         program.open("board", port=line.port)
