@@ -66,7 +66,7 @@ class Channels(Statements):
         edges += [
             (a, b) for a, b in (rng.sample(range(count), 2) for _ in range(rng.randint(0, 2)))
         ]
-        links = [self._link(a, b, "ndrange" in (styles[a], styles[b])) for a, b in edges]
+        links = [self._link(a, b) for a, b in edges]
         rounds, calls, kernels = rng.randint(1, _MOST_ROUNDS), [], []
         for k, style in enumerate(styles):
             kernels.append(self._kernel(k, style, links))
@@ -77,14 +77,14 @@ class Channels(Statements):
         rng.shuffle(calls)
         return Case(sequence([*self.definitions, *kernels]), calls, has_channels=True)
 
-    def _link(self, writer: int, reader: int, one_site: bool) -> _Link:
+    def _link(self, writer: int, reader: int) -> _Link:
         rng, back = self.rng, writer > reader
         link = _Link(
             self.name("ch"),
             rng.choice([self.number(), self.number(), *self.records]),
             writer,
             reader,
-            rate=1 if back or one_site else rng.choice([1, 1, 2, 3]),
+            rate=1 if back else rng.choice([1, 1, 2, 3]),
             when="1" if back or self.chance(0.7) else rng.choice(["i & 1", "i % 3 == 0", "i > 2"]),
             delay=rng.randint(1, 3) * back,
         )

@@ -30,12 +30,10 @@ class NDRange(Statements):
     def case(self) -> Case:
         rng = self.rng
         dimensions, lanes = rng.choice([1, 1, 1, 2, 2, 3]), rng.choice([1, 1, 1, 2, 2, 4])
-        local = [
-            lanes * rng.randint(1, 8 // lanes // dimensions or 1),
-            *rng.choices([1, 2, 3], k=2),
-        ]
+        # PoCL 3.1 miscompiles barriers in a group that is one item wide and several high.
+        width = max(lanes * rng.randint(1, 8 // lanes // dimensions or 1), min(dimensions, 2))
+        local = [width, *rng.choices([1, 2, 3], k=dimensions - 1)]
         groups = [rng.randint(1, 5 // dimensions + 1) for _ in range(dimensions)]
-        local = local[:dimensions]
         sizes = {
             "global_size": tuple(n * g for n, g in zip(local, groups, strict=True)),
             "local_size": tuple(local),

@@ -80,7 +80,7 @@ def attempt(
     rng, level = Random(recipe.seed), levels[0]
     memory = {"latency": rng.choice([1, 2, 7, 7, 40]), "stall": rng.choice([0, 0.1, 0.3, 0.6])}
     try:
-        with warnings.catch_warnings(), _deadline(600 if recipe.hardware else 60):
+        with warnings.catch_warnings(), _deadline(600 if recipe.hardware else 20):
             warnings.simplefilter("error", clhls.KernelWarning)
             program = harness.build(text, least_queues=recipe.least_queues)
             for level in levels[1 : levels.index(last) + 1 if last else None]:
