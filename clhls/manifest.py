@@ -159,8 +159,8 @@ class Manifest:
 
 def _kernel_from_json(fields: dict[str, Any]) -> KernelInfo:
     fields["arguments"] = [ArgumentInfo(**argument) for argument in fields["arguments"]]
-    tuples = {key: tuple(value) for key, value in fields.items() if isinstance(value, list)}
-    return KernelInfo(**(fields | tuples))
+    fields |= {key: tuple(value) for key, value in fields.items() if isinstance(value, list)}
+    return KernelInfo(**fields)
 
 
 def describe(source: Module, options: Options, target: Target) -> Manifest:

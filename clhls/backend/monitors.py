@@ -59,7 +59,8 @@ class Monitored(Elaboratable):
 
         self._quiet = Signal(QUIET_BITS, name="quiet")
         self._active = Signal(name="active")
-        faults, prints = [], []
+        faults: list[Signal] = []
+        prints: list[Signal] = []
         for number, core in enumerate(top.cores):
             faults += self._watch_checks(number, core)
             prints += self._watch_prints(number, core)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from amaranth import Cat
+from amaranth import Cat, Signal
 from amaranth.sim import Simulator
 
 from clhls.backend.monitors import Monitored
@@ -78,7 +78,8 @@ class AmaranthBench:
             context.set(self._design.domain.clk, rising)
             await context.delay(half_period)
             # One assignment, so that the logic settles once.
-            signals, bits = [], 0
+            signals: list[Signal] = []
+            bits = 0
             for port, value in {"clk": 0, **self._changes}.items():
                 signals.insert(0, signal := self._design.inputs[port])
                 bits = bits << len(signal) | value

@@ -78,8 +78,9 @@ def _library(top: Callable[[], Top], plan: Plan, manifest: Manifest, *, waveform
 
 def _hash_own_code() -> str:
     digest = hashlib.sha256()
-    for folder in (Path(__file__).parents[1], *rtl_templates.__path__):  # apart, in a checkout
-        for path in sorted(Path(folder).rglob("*")):
+    folders = Path(__file__).parents[1], Path(rtl_templates.__file__).parent  # apart, in a checkout
+    for folder in folders:
+        for path in sorted(folder.rglob("*")):
             if path.suffix in (".py", ".h"):
                 digest.update(path.read_bytes())
     return digest.hexdigest()

@@ -45,14 +45,13 @@ async def watch_channel(dut, prefix, payload):
             [int(getattr(dut, prefix + name).value) for name in payload] if valid.value else None
         )
         assert waiting is None or shown == waiting, f"{prefix} changed before it was taken"
-        waiting = None if ready.value else shown
+        waiting = None if ready.value or dut.rst.value else shown
 
 
-def watch_outputs(dut, manifest, has_memory):
+def watch_outputs(dut, manifest):
+    burst = ["addr", "len", "size", "burst"]
     channels = {"s_axi_b": ["resp"], "s_axi_r": ["data", "resp"]}
-    if has_memory:
-        burst = ["addr", "len", "size", "burst"]
-        channels |= {"m_axi_ar": burst, "m_axi_aw": burst, "m_axi_w": ["data", "strb", "last"]}
+    channels |= {"m_axi_ar": burst, "m_axi_aw": burst, "m_axi_w": ["data", "strb", "last"]}
     for stream in manifest["streams"]:
         if stream["direction"] == "out":
             channels[f"m_axis_{stream['port']}_t"] = ["data"]
@@ -106,43 +105,61 @@ async def wait_for(dut, control, manifest, kernels):
     return [await control.read_qword(kernel["registers"]["cycles"]) for kernel in kernels]
 
 
+class Host:
+    def __init__(self, dut, manifest, job):
+        self.dut, self.manifest, self.job = dut, manifest, job
+        kernels = {kernel["name"]: kernel for kernel in manifest["kernels"]}
+        self.kernels = [kernels[launch["kernel"]] for launch in job["launches"]]
+        self.control = axi.AxiLiteMaster(axi.AxiLiteBus.from_prefix(dut, "s_axi"), dut.clk, dut.rst)
+        pause_at_random(*five_channels(self.control), seed=1)
+        self.ram = axi.AxiRam(axi.AxiBus.from_prefix(dut, "m_axi"), dut.clk, dut.rst, size=1 << 32)
+        pause_at_random(*five_channels(self.ram), seed=2)
+        self.streams = {stream["name"]: open_stream(dut, stream) for stream in manifest["streams"]}
+        self.buffers, address = {}, FIRST_ADDRESS
+        for data in map(bytes.fromhex, job["buffers"]):
+            self.buffers[address] = data
+            address += len(data) + -len(data) % manifest["buffer_align_bytes"]
+
+    async def reset(self):
+        self.dut.rst.value = 1
+        await RisingEdge(self.dut.clk)
+        self.dut.rst.value = 0
+        await RisingEdge(self.dut.clk)
+
+    async def start(self):
+        control, registers = self.control, self.manifest["registers"]
+        assert await control.read_dword(registers["id"]) == self.manifest["design_id"]
+        assert await control.read_dword(registers["format"]) == self.manifest["format"]
+        await control.write_dword(registers["interrupt_enable"], 0xFFFF_FFFF)
+        for address, data in self.buffers.items():
+            self.ram.write(address, data)
+        for kernel, launch in zip(self.kernels, self.job["launches"], strict=True):
+            await write_launch(control, kernel, launch, list(self.buffers))
+            await control.write_dword(kernel["registers"]["control"], 1)
+
+    async def finish(self):
+        for name, text in self.job["send"].items():
+            await self.streams[name].write(bytes.fromhex(text))
+        cycles = await wait_for(self.dut, self.control, self.manifest, self.kernels)
+        received = dict.fromkeys(self.job["receive"], "")
+        for name, size_bytes in self.job["receive"].items():
+            while len(received[name]) < 2 * size_bytes:
+                received[name] += bytes(await self.streams[name].read()).hex()
+        buffers = [self.ram.read(at, len(data)).hex() for at, data in self.buffers.items()]
+        return {"cycles": cycles, "buffers": buffers, "received": received}
+
+
 @cocotb.test(timeout_time=200, timeout_unit="us")
 async def run_job(dut):
+    """The first attempt is cut short by a reset of one cycle, which must leave no trace."""
     logging.getLogger(f"cocotb.{dut._name}").setLevel(logging.WARNING)
     manifest, job = (json.loads(Path(name).read_text()) for name in ("manifest.json", "job.json"))
-    kernels = {kernel["name"]: kernel for kernel in manifest["kernels"]}
-    dut.rst.value = 1
     Clock(dut.clk, 10, "ns").start(start_high=False)
-    control = axi.AxiLiteMaster(axi.AxiLiteBus.from_prefix(dut, "s_axi"), dut.clk, dut.rst)
-    pause_at_random(*five_channels(control), seed=1)
-    streams = {stream["name"]: open_stream(dut, stream) for stream in manifest["streams"]}
-    buffers, addresses = [bytes.fromhex(text) for text in job["buffers"]], [FIRST_ADDRESS]
-    if buffers:
-        ram = axi.AxiRam(axi.AxiBus.from_prefix(dut, "m_axi"), dut.clk, dut.rst, size=1 << 32)
-        pause_at_random(*five_channels(ram), seed=2)
-    for data in buffers:
-        ram.write(addresses[-1], data)
-        addresses.append(addresses[-1] + len(data) + -len(data) % manifest["buffer_align_bytes"])
-    await ClockCycles(dut.clk, 2)
-    dut.rst.value = 0
-    watch_outputs(dut, manifest, bool(buffers))
-
-    assert await control.read_dword(manifest["registers"]["id"]) == manifest["design_id"]
-    assert await control.read_dword(manifest["registers"]["format"]) == manifest["format"]
-    await control.write_dword(manifest["registers"]["interrupt_enable"], 0xFFFF_FFFF)
-    for name, text in job["send"].items():
-        await streams[name].write(bytes.fromhex(text))
-    for launch in job["launches"]:
-        kernel = kernels[launch["kernel"]]
-        await write_launch(control, kernel, launch, addresses)
-        await control.write_dword(kernel["registers"]["control"], 1)
-    launched = [kernels[launch["kernel"]] for launch in job["launches"]]
-    cycles = await wait_for(dut, control, manifest, launched)
-    contents = [ram.read(at, len(data)).hex() for at, data in zip(addresses, buffers, strict=False)]
-    received = dict.fromkeys(job["receive"], b"")
-    for name, size_bytes in job["receive"].items():
-        while len(received[name]) < size_bytes:
-            received[name] += bytes(await streams[name].read())
-    streamed = {name: data.hex() for name, data in received.items()}
-    result = {"cycles": cycles, "buffers": contents, "received": streamed}
-    Path("result.json").write_text(json.dumps(result))
+    host = Host(dut, manifest, job)
+    await host.reset()
+    watch_outputs(dut, manifest)
+    await host.start()
+    await ClockCycles(dut.clk, 45)
+    await host.reset()
+    await host.start()
+    Path("result.json").write_text(json.dumps(await host.finish()))
