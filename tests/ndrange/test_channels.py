@@ -105,3 +105,35 @@ def test_a_missing_end_is_reported():
             write_channel_intel(port, read_channel_intel(dry));
         }"""
     ) == [(4, "channel 'lost' has no reader"), (5, "channel 'dry' has no writer")]
+
+
+@pytest.mark.parametrize(
+    ("pragma", "order"), [("", (0, 2, 1)), ("#pragma unroll", (0, 1, 2))], ids=["loop", "unrolled"]
+)
+def test_a_group_takes_the_iterations_of_a_loop_in_step(pragma, order):
+    source = f"""
+        channel int ids;
+        __kernel void send() {{
+            {pragma}
+            for (int i = 0; i < 2; i++) write_channel_intel(ids, 2 * get_global_id(0) + i);
+        }}
+        __kernel void keep(__global int *out) {{
+            for (int i = 0; i < 24; i++) out[i] = read_channel_intel(ids);
+        }}"""
+
+    def model(out):
+        out[:] = np.arange(24).reshape(3, 4, 2).transpose(order).ravel()
+
+    calls = Call("send", global_size=12, local_size=4), Call("keep", np.zeros(24, np.int32))
+    check(ENABLE + source, *calls, model=model, together=True, levels=(*SOFTWARE, "stalling"))
+
+
+def test_a_loop_that_cannot_be_taken_in_step_gets_a_warning():
+    [(line, message)] = warnings_of(
+        """channel int c __attribute__((io("out")));
+        __kernel void k() {
+            for (int i = 0; i < get_global_id(0); i++) write_channel_intel(c, i);
+        }"""
+    )
+    assert line == 4
+    assert message.startswith("work-items may differ in how often they run this loop")
