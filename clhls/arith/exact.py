@@ -52,22 +52,28 @@ def _invalid(x: Operand, y: Operand) -> Bits:
 
 
 def _long_divide(x: Operand, y: Operand, quotient_bits: int) -> tuple[Bits, Bits]:
-    """The low bits of the quotient, and the remainder.
-
-    The dividend can be hundreds of bits long, so its power of two is reduced by squaring.
-    """
+    """The low bits of the quotient, and the remainder."""
     divisor = _divisor(y)
     modulus = divisor.padded(quotient_bits)
-    width = modulus.width
     distance = _distance(x, y).within(0, 2 * x.form.bias + x.form.precision)
-    squarings = (distance.high // (2 * width)).bit_length()
-    one = modulus.const(1, (distance.high >> squarings) + 1)
-    power = ((one << distance.bits[squarings:]) % modulus)[:width]
+    product = Fixed.of(_power_of_two(distance, modulus)) * x.real.mantissa
+    rest = (product.bits % modulus)[: modulus.width]
+    return (rest // divisor)[: max(quotient_bits, 1)], (rest % divisor)[: divisor.width]
+
+
+def _power_of_two(exponent: Fixed, modulus: Bits) -> Bits:
+    """2**exponent % modulus. The power can be hundreds of bits long, so this goes by squaring."""
+    width = modulus.width
+    if modulus.value is not None:
+        powers = [pow(2, k, modulus.value) for k in range(exponent.high + 1)]
+        return exponent.bits.look_up(powers, width)
+    squarings = (exponent.high // (2 * width)).bit_length()
+    one = modulus.const(1, (exponent.high >> squarings) + 1)
+    power = ((one << exponent.bits[squarings:]) % modulus)[:width]
     for bit in reversed(range(squarings)):
         square = (Fixed.of(power) * Fixed.of(power)).bits
-        power = (distance.bits[bit].pick(square.padded(1), square) % modulus)[:width]
-    rest = ((Fixed.of(power) * x.real.mantissa).bits % modulus)[:width]
-    return (rest // divisor)[: max(quotient_bits, 1)], (rest % divisor)[: divisor.width]
+        power = (exponent.bits[bit].pick(square.padded(1), square) % modulus)[:width]
+    return power
 
 
 def _nearest(x: Operand, y: Operand, quotient_bits: int) -> tuple[Bits, Fixed]:
@@ -107,10 +113,6 @@ def ilogb(x: Operand) -> Bits:
 def logb(x: Operand) -> Bits:
     value = Real.of(x.real.exponent, x.point)
     return x.result(value, infinite=x.zero | x.special, nan=x.nan)
-
-
-def nan(code: Operand) -> Bits:
-    return code.bits.const(code.form.nan, code.form.width)
 
 
 def nextafter(x: Operand, y: Operand) -> Bits:

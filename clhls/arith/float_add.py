@@ -26,8 +26,10 @@ def add(x: Float, y: Float) -> Bits:
     # A sticky bit borrows from a difference. It is set only where at most one bit can cancel.
     addend = cat(aligned.flipped(subtract), subtract)
     total = addend.plus(big.padded(2), subtract & ~sticky)
-    limit = None if mode.flush_denormals else exponent
-    digits, count, below = normalise(total, limit=limit, keep=form.precision + 1)
+    # Nothing cancels where the signs are known to agree, as in a sum of squares.
+    most = 1 if subtract.value == 0 else None
+    limit = None if mode.flush_denormals or most else exponent
+    digits, count, below = normalise(total, most=most, limit=limit, keep=form.precision + 1)
 
     overflow = total[-1] & exponent.bits[1:].all()
     if mode.finite_only:

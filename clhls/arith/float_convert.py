@@ -31,6 +31,8 @@ def from_integer(bits: Bits, form: Format, mode: FloatMode) -> Bits:
 def to_integer(x: Float, width: int) -> Bits:
     signed, rounding = x.mode.signed, x.mode.rounding
     places = width - signed
+    if not places:
+        return to_integer(x, 2)[1]
     exponent = Fixed.of(x.field) if places < x.form.bias else x.exponent
     distance = x.form.bias + places - 1 - exponent
     word, below = split(x.significand, places + 1)

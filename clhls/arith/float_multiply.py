@@ -27,9 +27,9 @@ def multiply(x: Float, y: Float) -> Bits:
         scale = y.exponent
     product = Fixed.of(x.significand, form.fraction_bits) * factor
     exponent = x.exponent + (scale - form.bias)
-    if mode.flush_denormals:
-        return finish(form, mode, outcome, exponent, product)
     # The product of two subnormals is far too small for their leading zeros to matter.
+    if mode.flush_denormals or x.bits.node is y.bits.node:
+        return finish(form, mode, outcome, exponent, product)
     zeros = leading_zeros(x.normal.pick(y.significand, x.significand))
     if y.bits.value is not None and y.normal.value:
         # A subnormal stays one unless the constant's exponent lifts it.

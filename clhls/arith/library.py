@@ -56,7 +56,6 @@ FUNCTIONS: dict[str, _Circuit] = {
     "log1p": exponential.log1p,
     "log2": partial(exponential.log, base=2),
     "logb": exact.logb,
-    "nan": exact.nan,
     "nextafter": exact.nextafter,
     "pow": exponential.pow_,
     "pown": exponential.pown,

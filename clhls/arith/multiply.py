@@ -72,6 +72,8 @@ def _cut(limb: Fixed, width: int) -> Fixed:
 
 
 def _on_dsp(x: Fixed, y: Fixed, top: int) -> Fixed:
+    # In one order, the two cross products of a square are one node.
+    x, y = sorted((x, y), key=lambda factor: (factor.point, factor.bits.width))
     point, b = x.point + y.point, x.bits.b
     width = min(x.bits.width + y.bits.width, top + point)
     node = b.op(Opcode.PRODUCT, width, [x.bits.node, y.bits.node], (int(x.signed), int(y.signed)))

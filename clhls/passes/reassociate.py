@@ -165,7 +165,7 @@ class _Reassociator(Rewriter):
     def _accumulate(
         self, old: Carried, chain: list[Carried], loop: Loop
     ) -> dict[Result, list[Node]]:
-        """Joins an iteration's terms to the oldest partial result. Gives the parts of each result."""
+        """Joins an iteration's terms to the oldest partial result. Gives each result's parts."""
         running, terms = self._running[old], self._terms[old.next]
         results = [each for each in loop.results if self._running.get(each.value) == running]
         self.b.span = old.next.span

@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 
+from clhls.arith import float_compare
 from clhls.boards.generic import GENERIC
 from clhls.ir import floats as reference
 from clhls.ir.nodes import const
 from clhls.ir.opcodes import FloatMode, Opcode
 from clhls.passes.expand import expand_operators
-from tools.numerics.evaluate import Circuit, operand, operation
+from tools.numerics.evaluate import Circuit, kernel_of, operand, operation
 from tools.numerics.operands import as_floats, as_words, floats, operands_of
 
 ARITHMETIC = [Opcode.FADD, Opcode.FMUL, Opcode.FMA, Opcode.FDIV, Opcode.FSQRT]
@@ -114,3 +115,41 @@ def test_scaling_by_a_power_of_two_needs_no_multiplier(code):
     scaling = circuit(const(32, 0x40000000))
     assert scaling.count(Opcode.PRODUCT) == 0
     assert len(scaling.ops) < 0.6 * len(circuit(operand(1, 32)).ops)
+
+
+@pytest.mark.parametrize("width", [1, 2, 3, 25, 100])
+@pytest.mark.parametrize("signed", [False, True])
+def test_conversions_of_integers_of_any_width(width, signed):
+    check(Opcode.FTOI, width, 32, FloatMode("rtn", signed), 300)
+    kernel = operation(Opcode.ITOF, 32, [operand(0, width)], FloatMode("rtp", signed))
+    values = np.array([n * 0x9E3779B97F4A7C15**2 >> n & (1 << width) - 1 for n in range(150)])
+    got = Circuit.of(expand_operators(kernel, GENERIC))(values)
+    np.testing.assert_array_equal(got, Circuit.of(kernel)(values))
+
+
+@pytest.mark.parametrize("code", [Opcode.FLT, Opcode.FLE, Opcode.FMIN, Opcode.FMAX])
+@pytest.mark.parametrize("place", [0, 1])
+def test_comparisons_with_a_carried_operand(code, place, monkeypatch):
+    monkeypatch.setattr(float_compare, "_is_carried", lambda node: node is operand(place, 32))
+    check(code, 32, 32, FloatMode(), 2000)
+
+
+@pytest.mark.parametrize("mode", [MODES[0], MODES[2], MODES[-1]])
+def test_a_sum_of_squares_is_smaller_and_no_different(mode):
+    def sum_of_products(*places):
+        def build(b):
+            terms = [b.op(Opcode.FMUL, 32, [operand(k, 32) for k in pair], mode) for pair in places]
+            return b.op(Opcode.FADD, 32, terms, mode)
+
+        return kernel_of(build)
+
+    kernel = sum_of_products((0, 0), (1, 1))
+    squares = Circuit.of(expand_operators(kernel, GENERIC))
+    general = Circuit.of(expand_operators(sum_of_products((0, 1), (2, 3)), GENERIC))
+    with np.errstate(all="ignore"):
+        sums = operands_of(Opcode.FADD, np.random.default_rng(0), 2000, 32)
+        roots = [as_words(np.sqrt(np.abs(as_floats(x, 32))), 32) for x in sums]
+    for values in (sums, roots):
+        np.testing.assert_array_equal(squares(*values), Circuit.of(kernel)(*values))
+    assert squares.count(Opcode.PRODUCT) == 4
+    assert len(squares.ops) < 0.75 * len(general.ops)

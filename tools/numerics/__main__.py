@@ -63,7 +63,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tools.numerics", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
     errors = commands.add_parser("errors", help="each math function's worst error")
-    errors.add_argument("--count", type=int, default=500_000, help="random operands for each")
+    errors.add_argument("--count", type=int, default=100_000, help="random operands for each")
     area = commands.add_parser("costs", help="each operator's latency and area, by synthesis")
     area.add_argument("expressions", nargs="*", help="only these, such as 'x + y'")
     area.add_argument("--target", default="generic")

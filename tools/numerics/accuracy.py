@@ -126,7 +126,6 @@ REFERENCES: dict[str, tuple[float | None, Callable[..., Words]]] = {
     "log1p": (2, np.log1p),
     "log2": (3, np.log2),
     "logb": (0, _logb),
-    "nan": (0, lambda x: x * np.nan),
     "nextafter": (0, np.nextafter),
     "pow": (16, np.power),
     "pown": (16, np.power),

@@ -40,7 +40,7 @@ class Operator:
 
 OPERATORS = [
     *(Operator("int", text) for text in ("x * y", "x * 411", "x / y", "x / 10", "clz(x)")),
-    *(Operator("float", text) for text in ("x + y", "x * y", "x * 2.0f", "x * 1.7f")),
+    *(Operator("float", text) for text in ("x + y", "x * y", "x * 2.0f", "x * 1.7f", "x * x")),
     *(Operator("float", text) for text in ("fma(x, y, z)", "x / y", "x / 3.0f", "sqrt(x)")),
     *(Operator("float", text) for text in ("fmax(x, y)", "floor(x)")),
     *(Operator("float", text) for text in ("as_float((int)x)", "(float)as_int(x)")),
