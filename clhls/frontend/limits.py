@@ -20,5 +20,7 @@ VALUE_SCALARS = 16_384
 OPERATIONS = 150_000
 """In a program, with every call inlined."""
 COMPUTE_UNITS = 1_024
+CHANNELS = 16_384
+"""In one array."""
 ERRORS = 20
 """After this many, the compiler stops."""

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-AddressSpace = Literal["private", "global", "local", "constant"]
+AddressSpace = Literal["private", "global", "local", "constant", "channel"]
+"""Channels have a space of their own, so that no pointer to data can lead to one."""
+
 VECTOR_LENGTHS = (2, 3, 4, 8, 16)
 
 
@@ -26,7 +28,7 @@ class Qualifiers:
         return self.const or self.space == "constant"
 
     def __str__(self) -> str:
-        space = "" if self.space == "private" else f"__{self.space} "
+        space = "" if self.space in ("private", "channel") else f"__{self.space} "
         return space + "const " * self.const + "volatile " * self.volatile
 
 

@@ -44,6 +44,7 @@ def test_messages(path, monkeypatch):
         ("#define F(a) a\nF(1, 2)", "test.cl:2:1: error: macro 'F' takes 1 argument, not 2"),
         ("#define F(a) a\nF(1", "test.cl:2:1: error: the arguments of macro 'F' have no closing"),
         ("#define F(a) a ## +\nF(x)", "pasting 'x' and '+' does not give a token"),
+        ("kernel void k() { int i;\n) }", "test.cl:2:1: error: expected a statement before ')'"),
         ("#include <absent.h>", "test.cl:1:10: error: cannot find the header 'absent.h'"),
         ("kernel void k() {}".encode("utf-16").decode(errors="replace"), "UTF-16"),
     ],
@@ -63,8 +64,6 @@ def test_stops_after_twenty_errors():
 
 
 def test_a_long_line_is_shown_only_round_the_caret():
-    _, line, caret = error_of(f"kernel void k() {{ {'1;' * 5000} oops; {'1;' * 5000} }}").split(
-        "\n"
-    )
+    _, line, caret = error_of(f"kernel void k() {{ {'1;' * 300} oops; {'1;' * 300} }}").split("\n")
     assert len(line) < 400
     assert line[caret.index("^") :].startswith("oops")

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
+from frontend.support import module_of, nodes_of, run
 
 from clhls.diagnostics import Diagnostics
 from clhls.ir.kernel import KernelAttributes
-from clhls.ir.nodes import Access, ChannelAccess, ChannelRead, Fence, Load, Loop, Op, Store
+from clhls.ir.nodes import TRUE, Access, ChannelAccess, ChannelRead, Fence, Load, Loop, Op, Store
 from clhls.ir.objects import Ivdep, LoopHints, MemoryHints
 from clhls.ir.opcodes import Opcode
-from frontend.support import module_of, nodes_of, run
 
 
 def quietly(source):
@@ -48,6 +48,7 @@ LOOP = "for (int i = 0; i < n; i++) p[i] = 0;"
         ("#pragma speculated_iterations 0", {"speculated_iterations": 0}),
         ("#pragma disable_loop_pipelining", {"max_concurrency": 1}),
         ("#pragma nofusion", {"fuse": False}),
+        ('int unused __attribute__((memory("MLAB")));', {}),
     ],
 )
 def test_loop_pragmas(pragma, hints):
@@ -60,6 +61,12 @@ def test_ivdep_names_every_array_that_a_pointer_may_lead_to():
     )
     (promise,) = loop.hints.ivdep
     assert (promise.safelen, [memory.name for memory in promise.memories]) == (2, ["a", "b"])
+
+
+def test_the_storage_of_a_scalar_goes_to_the_loops_that_carry_it():
+    (loop,) = loops_of('int __attribute__((memory("MLAB"))) sum = 0; while (n--) sum += p[n];')
+    assert loop.hints.feedback_storage == "lutram"
+    assert [value.name for value in loop.carried] == ["n", "sum"]
 
 
 def test_loop_fuse_marks_the_outermost_loops_of_its_block():
@@ -179,7 +186,7 @@ def test_channels_that_do_not_block():
 
 def test_pipes_are_joined_by_name():
     module = quietly("""
-        kernel void a(write_only pipe int __attribute__((depth(4))) p) { int v = 1; write_pipe(p, &v); }
+        kernel void a(write_only pipe int __attribute__((depth(4))) p, int v) { write_pipe(p, &v); }
         kernel void b(__attribute__((blocking)) read_only pipe int p,
                       __attribute__((intel_host_accessible)) read_only pipe float host) {
             int v; float f;
@@ -193,7 +200,7 @@ def test_pipes_are_joined_by_name():
     a, b = module.kernels
     assert a.arguments[0].channel is b.arguments[0].channel
     assert [read.blocking for read in nodes_of(b, ChannelRead)] == [True, False]
-    assert [store.pred.width == 1 and not store.pred.args for store in nodes_of(b, Store)] == [
+    assert [store.pred is TRUE for store in nodes_of(b, Store)] == [
         True,
         False,
     ]

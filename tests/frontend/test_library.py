@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-
-from clhls import Local
 from frontend.support import run
 from harness import Call, assert_same, build_on_pocl, run_on_pocl
+
+from clhls import Local
 
 
 def on_both(source, *args, **sizes):
@@ -18,7 +18,8 @@ def on_both(source, *args, **sizes):
 def test_printf(capsys):
     run(
         r"""kernel void k(int n, float f) {
-            printf("%d %5u %-4hhx| %ld %c 100%% %s|%6s\n", -n, n, n + 256, -1L << 40, 'a', "a%d", "b");
+            printf("%d %5u %-4hhx| %ld %c 100%% ", -n, n, n + 256, -1L << 40, 'a');
+            printf("%s|%6s\n", "a%d", "b");
             printf("%.2f %e %v2hlf %#v4hhx\n", f, 1 / f, (float2)(f, 1), (uchar4)(1, 2, 3, 255));
             if (n < 0) printf("never");
         }""",
@@ -58,9 +59,9 @@ def test_normalize_of_zero_and_of_infinity():
 
 @pytest.mark.slow
 def test_every_math_function_is_near_pocl(rng):
-    unary = """acos asin acospi asinpi asinh atan atanh atanpi cbrt cos cosh cospi degrees erf erfc exp
-        exp2 exp10 expm1 ilogb lgamma log log2 log10 log1p logb radians rsqrt sin sinh sinpi tan tanh
-        tanpi tgamma fast_length normalize"""
+    unary = """acos asin acospi asinpi asinh atan atanh atanpi cbrt cos cosh cospi degrees erf
+        erfc exp exp2 exp10 expm1 ilogb lgamma log log2 log10 log1p logb radians rsqrt sin sinh
+        sinpi tan tanh tanpi tgamma fast_length normalize"""
     fast = "cos exp exp2 exp10 log log2 log10 recip rsqrt sin sqrt tan"
     binary = "atan2 atan2pi hypot pow powr remainder distance native_divide half_divide half_powr"
     calls = [

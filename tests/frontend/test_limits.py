@@ -53,6 +53,7 @@ PAST = {
         lambda: doubling("", "constant char t{k}[1 << 24] = {{1}};", 200) + body(""),
         "bytes",
     ),
+    "channels": (lambda: "channel int c[1000][1000];", "16,384 channels"),
     "struct_value": (lambda: body("struct { int a[100000]; } s, t; s = t;"), "16,384 scalars"),
     "inlining": (
         lambda: (
@@ -84,6 +85,7 @@ def test_a_header_that_includes_itself(tmp_path):
         module_of('#include "self.h"', filename=str(tmp_path / "k.cl"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     [

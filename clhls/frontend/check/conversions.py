@@ -34,7 +34,7 @@ def load(cx: Context, expr: tree.Expr) -> tree.Expr:
         align = min(alignment_at(expr.align_bytes, element.size_bytes), element.align_bytes)
         qualifiers = replace(expr.qualifiers, align_bytes=align, restrict=False)
         return address_of(expr, Pointer(element, qualifiers), expr.span)
-    if isinstance(expr.type, Endpoint) and expr.qualifiers.space != "private":
+    if isinstance(expr.type, Endpoint) and expr.qualifiers.space == "channel":
         return address_of(expr, expr.type, expr.span)
     declarators.require_value(expr.type, expr.span)
     return tree.Read(expr.type, expr.span, expr)
@@ -128,7 +128,8 @@ def _check_spaces(source: Pointer, target: Pointer, span: Span) -> None:
     space = source.qualifiers.space
     if space != target.qualifiers.space:
         message = f"converting '{source}' to '{target}' changes the pointer's address space"
-        raise Invalid(span, message, f"declare what it points to as __{space}")
+        help = "" if space == "channel" else f"declare what it points to as __{space}"
+        raise Invalid(span, message, help)
 
 
 def _check_pointers(cx: Context, source: Pointer, target: Pointer, span: Span) -> None:

@@ -131,7 +131,7 @@ def _place(cx: Context, node: c_ast.Decl, variable: tree.Variable) -> None:
         qualifiers.space != "private"
         or isinstance(variable.type, Array)
         or variable.type.scalar_count > PLAIN_SCALARS
-        or variable.hints not in (MemoryHints(), MemoryHints(storage="registers"))
+        or replace(variable.hints, storage=None) != MemoryHints()
     )
 
 
@@ -171,7 +171,11 @@ def _channel(
     if cx.body or node.init:
         raise Invalid(node.coord, "a channel is declared at program scope, with no initialiser")
     declarators.require_size(variable.type, node.coord, f"'{node.name}'")
-    variable.qualifiers = replace(variable.qualifiers, space="global")
+    if variable.type.size_bytes > limits.CHANNELS:
+        raise Invalid(
+            node.coord, f"'{node.name}' is past the limit of {limits.CHANNELS:,} channels"
+        )
+    variable.qualifiers = replace(variable.qualifiers, space="channel")
     variable.in_memory = True
     cx.declare(node.name, variable, node.coord)
     variable.channel = new_channel(cx, variable, endpoint, found)

@@ -117,6 +117,8 @@ def _array(cx: Context, element: Type, dimension: c_ast.Node | None, span: Span)
 def _qualified(base: Qualified, words: list[str], span: Span) -> Qualified:
     if "_Atomic" in words:
         raise Invalid(span, "_Atomic is not supported", "use atomic_add and the like on an int")
+    if "restrict" in words and not isinstance(innermost(base.type), Pointer):
+        raise Invalid(span, "only a pointer can be 'restrict'", "write it after the '*'")
     old = base.qualifiers
     spaces: set[Any] = {word for word in words if word in _SPACES} | {old.space} - {"private"}
     if len(spaces) > 1:

@@ -61,7 +61,7 @@ def _parameter(
     type, qualifiers = declared.type, declared.qualifiers
     if isinstance(type, Array):
         if isinstance(type.element, Endpoint):
-            qualifiers = replace(qualifiers, space="global")
+            qualifiers = replace(qualifiers, space="channel")
         words = node.type.dim_quals if isinstance(node.type, c_ast.ArrayDecl) else []
         type = Pointer(type.element, qualifiers)
         qualifiers = Qualifiers(const="const" in words, restrict="restrict" in words)

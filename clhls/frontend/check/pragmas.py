@@ -147,7 +147,7 @@ def _ivdep(cx: Context, words: list[Token], span: Span) -> tuple[int | None, tre
             safelen = attributes.count(cx, name, span, argument)
         elif name == "array" and array is None:
             array = expressions.rvalue(cx, cx.parse(argument, span))
-            if not isinstance(array.type, Pointer):
+            if not isinstance(array.type, Pointer) or array.type.qualifiers.space == "channel":
                 raise Invalid(array.span, f"expected an array or a pointer, not '{array.type}'")
         else:
             raise Invalid(span, usage)

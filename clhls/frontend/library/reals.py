@@ -34,7 +34,7 @@ _SECOND_RESULTS = {
     "remquo": ("T T T *I", "remquo_quotient"),
     "lgamma_r": ("T T *I", "lgamma_sign"),
 }
-_FIRST_RESULTS = {"remquo": "remainder", "lgamma_r": "lgamma"}
+_FIRST_RESULTS = {"lgamma_r": "lgamma"}
 _ROUNDINGS: dict[str, Rounding] = {
     "rint": "rte",
     "trunc": "rtz",

@@ -51,6 +51,7 @@ def _value(cx: Lowering, expr: tree.Expr) -> Value:
         case tree.Update():
             return _update(cx, expr)
         case tree.Placeholder():
+            cx.require_run_time()
             return cx.bound[expr]
         case tree.Unary(operator="-"):
             return [scalars.negate(b, expr.type.lane, x) for x in nodes(value(cx, expr.operand))]

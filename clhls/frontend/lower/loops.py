@@ -79,7 +79,15 @@ def _hints(cx: Lowering, statement: tree.Loop) -> LoopHints:
             tags = reference(expressions.value(cx, array)).candidates - {NULL_TAG}
             memories = tuple(cx.objects.memory(tag) for tag in sorted(tags))
         promises.append(Ivdep(safelen, memories))
-    return replace(statement.hints, ivdep=tuple(promises))
+    carried = [variable for variable in statement.assigned if variable in cx.flow.values]
+    hinted = [variable for variable in carried if variable.hints.storage]
+    storage = hinted[0].hints.storage if hinted else None
+    for other in hinted:
+        if other.hints.storage != storage:
+            reason = f"this loop keeps all that it carries as it keeps '{hinted[0].name}'"
+            message = f"the storage of '{other.name}' is ignored: {reason}"
+            cx.warnings.append((statement.span, message))
+    return replace(statement.hints, ivdep=tuple(promises), feedback_storage=storage)
 
 
 def _carry(cx: Lowering, key: Hashable, first: Scalar, name: str) -> Scalar:

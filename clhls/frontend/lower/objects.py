@@ -52,9 +52,9 @@ class Objects:
 
     def address(self, tag: int) -> Node:
         """Where an object starts. One on the chip has a made-up address, unlike any other's."""
-        memory = self.memory(tag)
-        if memory.space is Space.GLOBAL and memory.argument is not None:
-            return launch_input(Role.ADDRESS, memory.argument)
+        match self._objects[tag]:
+            case Memory(space=Space.GLOBAL, argument=int(argument)):
+                return launch_input(Role.ADDRESS, argument)
         return const(32, self._addresses[tag])
 
     def assume(self, key: Hashable) -> frozenset[int]:

@@ -10,7 +10,6 @@ from clhls.frontend.problems import Invalid
 from clhls.frontend.types import BOOL, Float, Int, Number, Pointer, Type
 from clhls.ir.builder import Builder
 from clhls.ir.nodes import Const, Node, Op, const, undef
-from clhls.ir.objects import Space
 from clhls.ir.opcodes import FloatMode, Opcode, Rounding
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
@@ -144,10 +143,10 @@ def _compare(b: Builder, operator: str, type: Type, x: Node, y: Node, mode: Floa
 def pointer_binary(cx: Lowering, operator: str, type: Pointer, x: Reference, y: Reference) -> Node:
     """A comparison, or a difference in elements."""
     b = cx.b
-    objects = (x.candidates | y.candidates) - {NULL_TAG}
     if operator in ("==", "!="):
+        objects = x.candidates | y.candidates
         # Two buffer arguments may be one buffer, and a buffer may start at address 0.
-        buffers = [tag for tag in objects if cx.objects.memory(tag).space is Space.GLOBAL]
+        buffers = [tag for tag in objects if not isinstance(cx.objects.address(tag), Const)]
         if len(buffers) > 1:
             same = b.eq(x.points_to(b, NULL_TAG), y.points_to(b, NULL_TAG))
             equal = b.and_(same, b.eq(address(cx, x), address(cx, y)))

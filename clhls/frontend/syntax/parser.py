@@ -188,6 +188,11 @@ class _Parser(c_parser.CParser):
     def _parse_block_item(self) -> Any:
         return self._recovering(super()._parse_block_item)
 
+    def _parse_expression_statement(self) -> Any:
+        if not self._starts_expression() and self._peek_type() != "SEMI":
+            raise self.unexpected("expected a statement")
+        return super()._parse_expression_statement()
+
     # Declarations
 
     def _starts_declaration(self, tok: Any = None) -> bool:

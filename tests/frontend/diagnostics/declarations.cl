@@ -17,5 +17,6 @@ __kernel void variables(void)
     static int calls;
     int huge[1 << 30], none[0];
     struct unknown thing;
+    __global restrict int *misplaced;
     _Static_assert(sizeof(size_t) == 8, "needs 64 bits");
 }
