@@ -6,7 +6,10 @@ that further words may be wanted soon.
 
 from __future__ import annotations
 
-from amaranth import Cat, Module, Mux, Signal
+from functools import reduce
+from operator import xor
+
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
@@ -16,7 +19,7 @@ from clhls.rtl_templates.bursts import Gatherer, wanted_word
 from clhls.rtl_templates.bus import ReadPort, Words
 from clhls.rtl_templates.counters import Cycle, Tally
 from clhls.rtl_templates.queue import Queue, Room
-from clhls.rtl_templates.streams import fires, join, mapped, new_stream, queued, registered
+from clhls.rtl_templates.streams import fires, join, mapped, new_stream, parts, queued, registered
 
 
 class WordSource(wiring.Component):
@@ -165,13 +168,19 @@ class Cache(WordSource):
             lookup.payload.line.eq(looked_up.payload.word),
             lookup.payload.miss.eq(miss),
             fetcher.wanted.valid.eq(looked_up.valid & miss & lookup.ready),
-            fetcher.wanted.payload.word.eq(looked_up.payload.word),
+            fetcher.wanted.payload.word.eq(self._scatter(looked_up.payload.word)),
         ]
         self._serve(m, queued(m, "lookups", lookup, self._lookups))
         return m
 
+    def _scatter(self, word: Value) -> Value:
+        """Folds the tag into the line, or back out, so that a column does not map to one line."""
+        line, *above = parts(word, self._line_bits)
+        return Cat(reduce(xor, above[:2], line), *above)
+
     def _look_up(self, m: Module) -> stream.Interface:
-        word = self.wanted.payload.word
+        word = Signal.like(self.wanted.payload.word)
+        m.d.comb += word.eq(self._scatter(self.wanted.payload.word))
         line, tag = word[: self._line_bits], word[self._line_bits :]
         m.submodules.tags = tags = memory.Memory(
             shape=len(tag) + 1, depth=1 << self._line_bits, init=[], attrs={"ram_style": "block"}

@@ -13,6 +13,8 @@ LATENCY_CYCLES: dict[Storage, int] = {"registers": 1, "lutram": 2, "bram": 3}
 LUTS_PER_BRAM = 120
 """What a block RAM is worth, where either would do."""
 LUTRAM_WORDS = 16
+FAST_LUTRAM_WORDS = 256
+"""Beyond this, the multiplexer after a LUT RAM makes it no faster than a block RAM."""
 
 
 @dataclass(frozen=True)
@@ -33,15 +35,24 @@ def plan_queue(width: int, depth: int, target: Target, storage: Storage | None =
     family = target.family
     choices: list[Storage] = ["registers"]
     if width and storage is None:
-        choices += [kind for kind, latency in LATENCY_CYCLES.items() if 1 < latency < depth]
-    elif width and storage is not None:
+        choices += _fast_rams(depth, target)
+    elif width and storage is not None and (storage != "lutram" or family.has_lutram):
         choices = [storage]
-    choices = [kind for kind in choices if kind != "lutram" or family.has_lutram] or ["registers"]
     plans = [
         QueuePlan(width, depth, kind, LATENCY_CYCLES[kind], _area(width, depth, kind, family))
         for kind in choices
     ]
     return min(plans, key=lambda p: p.area.luts + p.area.ffs / 4 + p.area.brams * LUTS_PER_BRAM)
+
+
+def _fast_rams(depth: int, target: Target) -> list[Storage]:
+    """The RAMs that pass a token a cycle at this depth and, if any does, at the target's clock."""
+    family = target.family
+    rams: list[Storage] = ["lutram", "bram"] if family.has_lutram else ["bram"]
+    bram_ps = family.delays.register_ps + family.delays.bram_read_ps
+    if bram_ps > target.period_ps and family.has_lutram and depth <= FAST_LUTRAM_WORDS:
+        rams.remove("bram")
+    return [kind for kind in rams if depth > LATENCY_CYCLES[kind]]
 
 
 def logic(family: Family, luts: float, ffs: float, lone_ffs: float = 0) -> Resources:

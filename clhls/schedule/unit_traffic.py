@@ -11,6 +11,7 @@ from clhls.target import Target
 LINGER_CYCLES = 8
 """The longest that a word waits for others to make a burst with."""
 BURST_WORDS = 8
+USEFUL_ALIGN_BYTES = 128
 CONTENTION_CYCLES = 8
 """How long other units may keep the bus from a unit before that costs it throughput."""
 
@@ -92,6 +93,7 @@ def traffic(
     coalesced: bool,
 ) -> Traffic:
     """A coalescing unit moves whole beats; another moves words as short as it has time for."""
+    align_bytes = min(align_bytes, USEFUL_ALIGN_BYTES)
     word_bytes = beat_bytes = target.bus_width // 8
     if not coalesced and (size_bytes <= align_bytes or interval > 1):
         word_bytes = min(power_of_two(size_bytes), beat_bytes)

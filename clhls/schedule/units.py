@@ -112,6 +112,8 @@ def _load_bursts(flow: Traffic, kind: LsuKind) -> tuple[int, int]:
     if kind == "prefetching":
         return flow.long_burst_words, flow.long_burst_words - 1
     burst_words, linger_cycles = flow.bursts()
+    if flow.interval > math.ceil(flow.words):  # a gap between requests sends the burst off
+        linger_cycles = min(linger_cycles, flow.shape.span - 1)
     # Unknown addresses may still be neighbours. They merge only while the bus is busy.
     if kind == "burst-coalesced" and flow.stride_bytes is None and flow.contends:
         burst_words = flow.long_burst_words

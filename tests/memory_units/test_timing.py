@@ -103,7 +103,7 @@ FULL_RATE = {
     "bytes and a sliding window": [load(12, 4), load(1, 1), store(1, 1)],
     "gather and scatter": [load(4, None, "pipelined"), store(4, None, "pipelined", counted=True)],
     "scattered, on coalescing units": [load(4, None), store(4, None)],
-    "cached": [load(4, None, "cached")],
+    "a column, cached": [load(4, 256, "cached", cache_bytes=256)],
     "prefetching": [load(4, 4, "prefetching", start=3600)],
     "eight stores": [store(4, 4, start=4 * k) for k in range(8)],
     "eight loads": [load(4, 4, rivals=7) for _ in range(8)],
@@ -145,7 +145,7 @@ def test_a_crowded_bus_moves_a_beat_a_cycle(where, accesses, beats_each):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("size", "stride"), [(4, 4), (4, -4), (16, 16), (16, -16), (40, 40)])
+@pytest.mark.parametrize(("size", "stride"), [(4, 4), (4, -4), (16, 16), (16, -16), (64, 64)])
 def test_a_stream_moves_each_line_once(size, stride):
     memory = run([load(size, stride, start=4100), store(size, stride, start=4100)], 100)[0].memory
     first, last = sorted([4100, 4100 + 99 * stride])
