@@ -133,9 +133,9 @@ class _GroupBuilder:
     def _items(self, phase: Phase, pred: Node, exports: list[Node]) -> None:
         b = self.b
         spills = [spill for spill in self._spills if spill.phase is phase]
-        b.span = self._span
         outputs = [*exports, *(spill.value for spill in spills)]
         pred = reduce(b.and_, self._uniform_conditions(phase, outputs), pred)
+        b.span = self._span
         with items_loop(b, self._group, pred, self._hints) as (loop, ids):
             item = Rewriter(b)
             item.new = self._leaves | ids
@@ -160,21 +160,21 @@ class _GroupBuilder:
             for node in _conjuncts(effects[0].pred)
             if all(node in _conjuncts(effect.pred) for effect in effects[1:])
         ]
-        return [self._shared_value(node) for node in common if self._is_known(node)]
+        return [value for node in common if (value := self._known_ahead(node)) is not None]
 
-    def _is_known(self, node: Node) -> bool:
-        """Whether the group can work the value out now."""
+    def _known_ahead(self, node: Node) -> Node | None:
+        """The value, if the group can work it out before the phase that uses it."""
         if node in self._crossings.varying:
-            return False
-        if isinstance(node, Leaf) or node in self._shared.new:
-            return True
-        return isinstance(node, Op) and all(
-            isinstance(arg, Leaf) or arg in self._shared.new for arg in node.args
-        )
-
-    def _shared_value(self, node: Node) -> Node:
-        if isinstance(node, Op):
-            self._shared.body([node])
+            return None
+        missing, pending = set(), [node]
+        while pending:
+            each = pending.pop()
+            if not (isinstance(each, Leaf) or each in self._shared.new or each in missing):
+                if not isinstance(each, Op):
+                    return None
+                missing.add(each)
+                pending += each.args
+        self._shared.body(sorted(missing, key=self._crossings.order.__getitem__))
         return self._shared.value(node)
 
     def _declare_arrays(self, phase: Phase) -> None:
