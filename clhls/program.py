@@ -45,7 +45,7 @@ def compile(
 ) -> Program:
     """Compiles an OpenCL C file. `options` are spelt as on the command line."""
     try:
-        text = read_source(path)
+        text = read_source(os.fspath(path))
     except OSError as cause:
         raise CompileError(f"{path}: error: cannot read the file: {cause.strerror}") from None
     return compile_source(

@@ -30,7 +30,7 @@ def main(argv: list[str] | None = None) -> int:
     add("--size", type=int, help="the most statements (default: 16, or 8 with --hardware)")
     add("--hardware", choices=["amaranth", "native"], help="also simulate, with random stalls")
     add("--least-queues", action="store_true", help="every queue at its least depth")
-    add("--shrink", type=float, default=60, metavar="SECONDS", help="for each failure")
+    add("--shrink", type=float, default=60, metavar="SECONDS", help="of CPU, a failure")
     add("--out", type=Path, default=Path("build/fuzz"), help="for failures and seeds")
     add("--replay", type=Path, metavar="FILE", help="run a saved failure")
     args = parser.parse_args(argv)
@@ -86,7 +86,7 @@ def _replay(path: Path) -> int:
     text = path.read_text("utf-8")
     recipe = Recipe(**json.loads(text.splitlines()[-1].removeprefix("//")))
     case = replace(recipe.case(), source=fixed(text.replace("@", "")))
-    failure = attempt(recipe, case, text, *references([case]))
+    failure = attempt(recipe, case, text, references([case])[0])
     print(f"{failure.level}: {failure.message}" if failure else "all levels agree")
     return int(failure is not None)
 

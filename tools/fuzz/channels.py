@@ -81,7 +81,7 @@ class Channels(Statements):
         rng, back = self.rng, writer > reader
         link = _Link(
             self.name("ch"),
-            rng.choice([self.number(), self.number(), *self.records]),
+            rng.choice(self.value_types()),
             writer,
             reader,
             rate=1 if back else rng.choice([1, 1, 2, 3]),
@@ -97,11 +97,12 @@ class Channels(Statements):
         self.variables = [Variable("h", UINT), Variable("i", INT, False, addressable=False)]
         if style != "autorun":
             self.variables.append(Variable("in", Array(UINT, _MOST_ROUNDS), False, "__global"))
-        polls = style != "ndrange"
-        reads = [self._read(link, polls) for link in links if link.reader == number]
+        # A group's items take a loop round a channel call in step, which is not round by round.
+        loops = style != "ndrange"
+        reads = [self._read(link, loops) for link in links if link.reader == number]
         self.budget = 3
         work = self.block()
-        writes = [self._write(link, polls) for link in links if link.writer == number]
+        writes = [self._write(link, loops) for link in links if link.writer == number]
         self.rng.shuffle(reads)
         self.rng.shuffle(writes)
         body = sequence([*reads, work, *writes])
@@ -109,7 +110,7 @@ class Channels(Statements):
             header = f"__attribute__((max_global_work_dim(0), autorun))\n__kernel void k{number}()"
             return fixed(f"{header}\n{{\nuint h = 1;\nfor (int i = 0; ; i++) {{\n@}}\n}}\n", body)
         parameters = "__global const uint *restrict in, __global uint *restrict out, int n"
-        rounds = "for (int i = 0; i < n; i++) {" if polls else "{\nint i = get_global_id(0);"
+        rounds = "for (int i = 0; i < n; i++) {" if loops else "{\nint i = get_global_id(0);"
         return fixed(
             f"__kernel void k{number}({parameters})\n{{\nuint h = 1;\n{rounds}\n@@@}}\n}}\n",
             statement("h += in[i];"),
@@ -117,24 +118,25 @@ class Channels(Statements):
             statement("out[i] = h;"),
         )
 
-    def _read(self, link: _Link, may_poll: bool) -> Piece:
+    def _read(self, link: _Link, may_loop: bool) -> Piece:
         take = f"x = read_channel_intel({link.name});"
-        if may_poll and self.chance(0.15):
+        if may_loop and self.chance(0.15):
             take = f"for (bool ok = false; !ok;) x = read_channel_nb_intel({link.name}, &ok);"
         mixed = " ^ ".join(name for _, name in leaves(link.kind, "x"))
         once = f"{{\n{link.kind} x;\n{take}\nh = h * 5 + ({mixed});\n}}\n"
-        return self._repeated(link, f"i >= {link.delay}" if link.delay else link.when, fixed(once))
+        when = f"i >= {link.delay}" if link.delay else link.when
+        return self._repeated(link, when, fixed(once), may_loop)
 
-    def _write(self, link: _Link, may_poll: bool) -> Piece:
+    def _write(self, link: _Link, may_loop: bool) -> Piece:
         give = f"write_channel_intel({link.name}, x);"
-        if may_poll and self.chance(0.15):
+        if may_loop and self.chance(0.15):
             give = f"while (!write_channel_nb_intel({link.name}, x));"
         _, first = next(leaves(link.kind, "x"))
         once = f"{{\n{link.kind} x = @;\n{first} ^= h++;\n{give}\n}}\n"
-        return self._repeated(link, link.when, fixed(once, self.expression(link.kind, 1)))
+        return self._repeated(link, link.when, fixed(once, self.expression(link.kind, 1)), may_loop)
 
-    def _repeated(self, link: _Link, when: str, once: Piece) -> Piece:
+    def _repeated(self, link: _Link, when: str, once: Piece, may_loop: bool) -> Piece:
         piece = sequence([once] * link.rate)
-        if link.rate > 1 and self.chance(0.5):
+        if may_loop and link.rate > 1 and self.chance(0.5):
             piece = fixed(f"for (int r = 0; r < {link.rate}; r++) @", once)
         return piece if when == "1" else fixed(f"if ({when}) {{\n@}}\n", piece)

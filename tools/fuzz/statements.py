@@ -111,7 +111,7 @@ class Statements(Expressions):
         with self.scope():
             for _ in range(self.rng.randint(1, most)):
                 self.budget -= 1
-                weights = self.weights() if self.budget > 0 else {self.assignment: 1}
+                weights: Weights = self.weights() if self.budget > 0 else {self.assignment: 1}
                 pieces.append(self.pick(weights))
                 if self.budget <= 0:
                     break
@@ -124,6 +124,9 @@ class Statements(Expressions):
             self.budget -= 1
             pieces.append(self.pick(self.weights()))
         return sequence(pieces)
+
+    def value_types(self) -> list[Number | Record]:
+        return [self.number(), self.number(), *self.records]
 
     def any_type(self) -> Type:
         kind: Type = self.number()
@@ -340,7 +343,7 @@ class Statements(Expressions):
     def define_function(self) -> None:
         """A function with no effects. Call this while only tables are in scope."""
         name, result = f"{self.name('f')}{self.tag}", self.number()
-        kinds: list[Type] = [result, self.rng.choice([self.number(), *self.records])]
+        kinds: list[Type] = [result, self.rng.choice(self.value_types())]
         parameters = [Variable(self.name("a"), kind) for kind in kinds]
         with self.scope(*parameters):
             self.jumps, self.loops = _Jumps(returns=result), self.most_loops - 1

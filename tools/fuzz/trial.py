@@ -101,12 +101,12 @@ def attempt(
 
 def shrunk(recipe: Recipe, case: Case, failure: Failure, seconds: float) -> tuple[str, Failure]:
     """The smallest text found in that time that fails in the same way, and how it fails."""
-    end, latest = time.monotonic() + seconds, failure
+    end, latest = time.process_time() + seconds, failure
     needs_pocl = failure.level == "emulator" and "assert_same" in failure.cause
 
     def fails(source: Piece) -> bool:
         nonlocal latest
-        if time.monotonic() > end:
+        if time.process_time() > end:
             return False
         text, want = render(source), None
         if needs_pocl:
