@@ -9,6 +9,7 @@ from functools import lru_cache, reduce
 from operator import or_
 from typing import NamedTuple
 
+from clhls.analysis.counted import hands_back
 from clhls.analysis.facts import Fact, mask, trailing_ones
 from clhls.analysis.ranges import Ranges
 from clhls.ir.nodes import Access, Carried, Check, Const, Effect, Loop, Node, Op, Result, walk
@@ -49,6 +50,21 @@ def _window(known: Fact, demand: int) -> Window:
     return Window(min(low, top - 1), min(needed.bit_length(), top), needed >> top != 0)
 
 
+def _threads(nodes: list[Node]) -> dict[Node, list[Node]]:
+    """The carried values and results that hand one variable through a nest.
+
+    They get one window, so that the scheduler can still keep them in one register.
+    """
+    threads: dict[Node, list[Node]] = {}
+    for loop in (node for node in nodes if isinstance(node, Loop)):
+        for carried in (each for each in loop.carried if hands_back(each, loop)):
+            members = threads.setdefault(carried.init, [carried.init])
+            for node in carried, carried.init.args[1]:
+                members.append(node)
+                threads[node] = members
+    return threads
+
+
 class Demands:
     """What each value must compute, working back from the effects."""
 
@@ -56,20 +72,24 @@ class Demands:
         self.ranges = Ranges(body)
         self._demands: dict[Node, int] = defaultdict(int)
         nodes = list(walk(body))
+        self.threads = _threads(nodes)
         order = {node: k for k, node in enumerate(nodes)}
         heap = sorted(-k for k, node in enumerate(nodes) if isinstance(node, Effect))
         queued = set(heap)
         while heap:
             queued.remove(heap[0])
             for arg, demand in self._operand_demands(nodes[-heapq.heappop(heap)]):
-                if demand & ~self._demands[arg]:
-                    self._demands[arg] |= demand
-                    if isinstance(arg, Op | Carried | Result) and -order[arg] not in queued:
-                        queued.add(-order[arg])
-                        heapq.heappush(heap, -order[arg])
+                for each in self.threads.get(arg, (arg,)) if demand & ~self._demands[arg] else ():
+                    self._demands[each] |= demand
+                    if isinstance(each, Op | Carried | Result) and -order[each] not in queued:
+                        queued.add(-order[each])
+                        heapq.heappush(heap, -order[each])
 
     def window(self, node: Node) -> Window:
-        return _window(self.ranges[node], self._demands[node])
+        known = self.ranges[node]
+        if node in self.threads:
+            known = reduce(Fact.join, (self.ranges[each] for each in self.threads[node]))
+        return _window(known, self._demands[node])
 
     def needed(self, node: Node) -> int:
         """A mask of the bits of the node's window that must be right."""

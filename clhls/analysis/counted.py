@@ -25,6 +25,14 @@ def constant_step(carried: Carried) -> int | None:
     return semantics.to_signed(offset, carried.width) if base is carried else None
 
 
+def hands_back(carried: Carried, inner: Loop) -> bool:
+    """Whether each run of the inner loop starts the value where the last one left it."""
+    source = carried.init
+    if not isinstance(source, Carried) or source.next not in inner.results:
+        return False
+    return source.next.args[0] is carried.next
+
+
 def steps(loop: Loop, inside: Container[Node]) -> dict[Node, int]:
     """The values to which every iteration adds the same constant."""
     found: dict[Node, int] = {c: s for c in loop.carried if (s := constant_step(c)) is not None}

@@ -17,13 +17,30 @@ from clhls.analysis.facts import Fact, exactly, fact, mask, of_bits, trailing_on
 from clhls.analysis.reductions import Family, Path, accumulations, family
 from clhls.analysis.transfer import transfer
 from clhls.ir.identities.arithmetic import base_and_offset
-from clhls.ir.nodes import Carried, Const, Effect, Input, Loop, Node, Op, Result, Role, Undef, walk
-from clhls.ir.objects import BUFFER_ALIGN_BYTES
+from clhls.ir.nodes import (
+    Access,
+    Carried,
+    Const,
+    Effect,
+    Input,
+    Leaf,
+    Load,
+    Loop,
+    Node,
+    Op,
+    Result,
+    Role,
+    Store,
+    Undef,
+    walk,
+)
+from clhls.ir.objects import BUFFER_ALIGN_BYTES, Memory, Space
 from clhls.ir.opcodes import Opcode
 from clhls.ir.semantics import to_signed
 
 _PLAIN_UPDATES = 2
 _MOST_UPDATES = 24
+_MOST_MEMORY_UPDATES = 6
 _COMPARISONS = {Opcode.EQ, Opcode.ULT, Opcode.SLT}
 _LOGIC = {Opcode.NOT, Opcode.AND, Opcode.OR}
 
@@ -40,9 +57,10 @@ class Ranges:
         self._loops: dict[Node, Loop] = {}
         self._sums: dict[Carried, Path] = {}
         self._limits: dict[Node, list[int]] = defaultdict(list)
-        self._updates: dict[Carried, int] = defaultdict(int)
+        self._updates: dict[Node, int] = defaultdict(int)
         self._readers: dict[Node, dict[Node, None]] = defaultdict(dict)
         self._reader: Node | None = None
+        self._words = _memories_of_words(self._nodes)
         self._survey()
         self._solve()
 
@@ -90,9 +108,14 @@ class Ranges:
             for reader in self._readers[node] if after != before else ():
                 if (place := self._order[reader]) not in queued:
                     queued.add(place)
-                    turn = self._order.get(reader.next, 0) if isinstance(reader, Carried) else 0
-                    heapq.heappush(heap, (max(place, turn + 1), place))
+                    heapq.heappush(heap, (max(place, self._last_input(reader) + 1), place))
         self._reader = None
+
+    def _last_input(self, node: Node) -> int:
+        """A node that looks ahead waits until all that it looks at has been visited."""
+        if isinstance(node, Load) and (stores := self._words[node.memory][1]):
+            return self._order[stores[-1]]
+        return self._order.get(node.next, 0) if isinstance(node, Carried) else 0
 
     def _evaluate(self, node: Node) -> Fact:
         if isinstance(node, Op):
@@ -107,7 +130,22 @@ class Ranges:
         if isinstance(node, Result):
             value = self[node.value]
             return value if isinstance(node.skipped, Undef) else value.join(self[node.skipped])
+        if isinstance(node, Load) and node.memory in self._words:
+            return self._loaded(node)
         return of_bits(node.width)
+
+    def _loaded(self, load: Load) -> Fact:
+        """A bit is 0 if it is in every word that is stored. The first load works that out."""
+        first, stores = self._words[load.memory]
+        if load is not first:
+            return self[first]
+        zeros = self._facts[load].zeros if load in self._facts else mask(load.width)
+        for store in stores:
+            self._readers[store.value][load] = None
+            if store.value in self._facts or isinstance(store.value, Leaf):
+                zeros &= self[store.value].zeros
+        self._updates[load] += load in self._facts and zeros != self._facts[load].zeros
+        return of_bits(load.width, zeros if self._updates[load] < _MOST_MEMORY_UPDATES else 0)
 
     def _carried(self, carried: Carried, loop: Loop) -> Fact:
         init = self.given(carried.init, loop)
@@ -205,6 +243,23 @@ class Ranges:
             if args != tuple(self[arg] for arg in node.args):
                 return transfer(node.code, node.width, args, node.attr).meet(known)
         return known
+
+
+def _memories_of_words(nodes: list[Node]) -> dict[Memory, tuple[Load, list[Store]]]:
+    """The first load and the stores of each on-chip memory that is used in words of one size."""
+    accesses: dict[Memory, list[Access]] = defaultdict(list)
+    for node in nodes:
+        if isinstance(node, Access) and node.memory.space in (Space.PRIVATE, Space.LOCAL):
+            accesses[node.memory].append(node)
+    found = {}
+    for memory, sites in accesses.items():
+        loads = [site for site in sites if isinstance(site, Load)]
+        stores = [site for site in sites if isinstance(site, Store)]
+        whole = all(sites[0].size_bytes == site.size_bytes <= site.align_bytes for site in sites)
+        whole &= sites[0].size_bytes.bit_count() == 1
+        if loads and whole and len(loads) + len(stores) == len(sites):
+            found[memory] = loads[0], stores
+    return found
 
 
 def _unaided(node: Node) -> Fact:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from clhls.analysis.affine import ZERO, Affine
-from clhls.analysis.counted import varying
+from clhls.analysis.counted import hands_back, varying
 from clhls.diagnostics import Diagnostics
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import FALSE, TRUE, Access, Carried, Check, Loop, Node, Op, Result, walk
@@ -139,7 +139,7 @@ class _Flattener(Rewriter):
         running = {old: b.carried(endless.value(old.init), old.name) for old in inner.carried}
         endless.new |= running.items()
         for old, new in fast.items():
-            plain = self.value(old.init) is new.init or _hands_back(old, inner)
+            plain = self.value(old.init) is new.init or hands_back(old, inner)
             self.new[old] = new if plain else b.select(first, self.value(old.init), new)
         for node in inner.body:
             self._copy_twice(node, endless, outer, inner)
@@ -164,14 +164,6 @@ class _Flattener(Rewriter):
             endless.body([node])
         elif node in self.new:
             endless.new[node] = self.new[node]
-
-
-def _hands_back(carried: Carried, inner: Loop) -> bool:
-    """Whether each run of the inner loop starts the value where the last one left it."""
-    source = carried.init
-    if not isinstance(source, Carried) or source.next not in inner.results:
-        return False
-    return source.next.args[0] is carried.next
 
 
 def _passes_through(result: Result, outer: Loop) -> Node | None:

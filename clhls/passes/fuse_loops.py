@@ -77,7 +77,7 @@ class _Fuser(Rewriter):
         for earlier in group:
             for a, b in product(_accesses(earlier), _accesses(loop)):
                 if not (isinstance(a, Load) and isinstance(b, Load)):
-                    if may_alias(a.memory, b.memory):
+                    if may_alias(a, b):
                         return f"'{a.memory.name}' and '{b.memory.name}' lack restrict"
                     if a.memory is b.memory and not self._stays_behind(a, earlier, b, loop):
                         return f"both use '{a.memory.name}', in an order that could change"

@@ -9,9 +9,10 @@ from __future__ import annotations
 from itertools import groupby
 
 from clhls.analysis.bits import Demands, Window
+from clhls.analysis.counted import constant_step
 from clhls.analysis.facts import mask, trailing_ones
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import FALSE, Access, Check, Const, Loop, Node, Op, const
+from clhls.ir.nodes import FALSE, Access, Carried, Check, Const, Load, Loop, Node, Op, const
 from clhls.ir.opcodes import Opcode
 from clhls.ir.rewriter import Rewriter
 from clhls.passes.dead_code import dead_code
@@ -63,7 +64,13 @@ class _Narrower(Rewriter):
         if isinstance(node, Access):
             used = self.b.slice(args[1], 0, self._demands.offset_bits(node))
             args[1] = self.b.resize(used, node.offset.width)
-        return self.copy(node, args)
+        copy = self.copy(node, args)
+        if copy and isinstance(node, Load) and self._ranges[node].zeros:
+            window = self._demands.window(node)
+            if not window.width:
+                return self._constant(node)
+            return self._widened(node, self.b.slice(copy, window.low, window.width), window)
+        return copy
 
     def loop(self, loop: Loop) -> None:
         b, pred = self.b, self.value(loop.pred)
@@ -81,16 +88,25 @@ class _Narrower(Rewriter):
             for old in loop.carried:
                 if windows[old].width:
                     b.span = old.span
-                    cores[old] = b.carried(self._bits(old.init, windows[old]), old.name)
-                    self.new[old] = self._widened(old, cores[old], windows[old])
+                    cores[old] = self._carry(old, windows[old])
             self.body(loop.body)
-            for old, new in cores.items():
-                new.next = self._bits(old.next, windows[old])
+            for old, (new, moving) in cores.items():
+                new.next = self._bits(old.next, moving)
             copy.again = self.value(loop.again)
             values = {r: self._bits(r.value, windows[r]) for r in skipped}
         for result, value in values.items():
             core = b.result(copy, value, skipped[result], result.name)
             self.new[result] = self._widened(result, core, windows[result])
+
+    def _carry(self, old: Carried, window: Window) -> tuple[Carried, Window]:
+        """Carries the bits that change. Those below a counter's step stay as they started."""
+        step = 1 if old in self._demands.threads else constant_step(old) or 1
+        first = min(max(trailing_ones(~step), window.low), window.high - 1)
+        moving = Window(first, window.high)
+        new = self.b.carried(self._bits(old.init, moving), old.name)
+        still = [self._bits(old.init, Window(window.low, first))] if first > window.low else []
+        self.new[old] = self._widened(old, self.b.concat(*still, new), window)
+        return new, moving
 
     def _core(self, op: Op, window: Window) -> Node:
         """The operation's bits within the window."""

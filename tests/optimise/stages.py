@@ -18,6 +18,8 @@ from clhls.passes.delay_lines import delay_lines
 from clhls.passes.narrow import narrow
 from clhls.passes.parity import parity
 from clhls.passes.promote import promote
+from clhls.passes.separate_checks import separate_checks
+from clhls.passes.share_operators import share_operators
 from clhls.passes.simplify import simplify
 from clhls.passes.unroll import unroll_fully, unroll_partly
 
@@ -44,7 +46,7 @@ def structure(code, diagnostics=None):
 
 
 def optimise(code):
-    return parity(narrow(narrow(balance(structure(code)))))
+    return parity(narrow(narrow(balance(separate_checks(share_operators(structure(code)))))))
 
 
 def agree(source, *launches, through=optimise):
@@ -81,6 +83,7 @@ def on_chip(code):
 
 
 def carried(loop):
+    """By name. A counter comes after the twin that its bounds checks use, and so replaces it."""
     return {each.name: each for each in loop.carried}
 
 

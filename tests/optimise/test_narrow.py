@@ -95,3 +95,25 @@ def test_known_bits_give_the_alignment_of_an_offset():
     body = structure(translate(on_bytes("for (int i = 1; i < n; i += 4) out[i] = 0;")))
     zeros, ones = known_bits(body.body)[nodes(body, Store)[0].offset]
     assert (zeros & 15, ones & 15) == (0b1011, 0b0100)
+
+
+def test_a_check_does_not_keep_a_counter_wide(rng):
+    source = on_bytes("int row[64]; for (int x = 0; x < n; x++) row[x] = in[0]; out[0] = row[3];")
+    (loop,) = loops(agree(source, launch(rng)))
+    assert carried(loop)["x"].width == 6
+
+
+def test_a_sum_through_a_nest_keeps_one_width(rng):
+    source = on_bytes("""int x = 0;
+        for (int i = 0; i < 4; i++) for (int j = 0; j < 5; j++) x += 4;
+        out[0] = x;""")
+    outer, inner = (carried(loop)["x"] for loop in loops(agree(source, launch(rng))))
+    assert inner.init is outer
+    assert outer.next.value is inner.next
+
+
+def test_words_in_memory_are_as_narrow_as_what_is_stored(rng):
+    source = on_bytes("""int row[64];
+        for (int x = 0; x < 64; x++) row[x] = in[x];
+        out[0] = row[n] + row[n + 1];""")
+    assert operators(agree(source, launch(rng)))["add9"] == 1

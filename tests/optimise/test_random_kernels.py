@@ -13,6 +13,8 @@ from clhls.passes.dead_code import dead_code
 from clhls.passes.narrow import narrow
 from clhls.passes.parity import parity
 from clhls.passes.promote import promote
+from clhls.passes.separate_checks import separate_checks
+from clhls.passes.share_operators import share_operators
 from clhls.passes.simplify import simplify
 from clhls.passes.unroll import unroll_fully, unroll_partly
 
@@ -22,7 +24,8 @@ def unroll_the_rest(kernel):
 
 
 PASSES = [simplify, dead_code, count_loops, unroll_fully, promote, simplify, count_loops]
-PASSES += [unroll_the_rest, balance, narrow, simplify, balance, narrow, parity]
+PASSES += [unroll_the_rest, share_operators, separate_checks]
+PASSES += [balance, narrow, simplify, balance, narrow, parity]
 
 
 def compare(seed):
