@@ -19,11 +19,11 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from clhls.analysis.running import Running, reordered_as, running_values
+from clhls.ir.builder import Builder
 from clhls.ir.floats import FORMATS
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import (
     TRUE,
-    Barrier,
     Carried,
     Const,
     Loop,
@@ -57,8 +57,8 @@ class _Reassociator(Rewriter):
     def __init__(self, kernel: Kernel, latency_cycles: Callable[[Op], int]) -> None:
         super().__init__()
         self._latency_cycles = latency_cycles
-        self._runs_once = kernel.kind != "ndrange"
-        self._running = running_values(kernel.body)
+        # Work-items take turns at one adder, which is as fast as partial sums and far smaller.
+        self._running = {} if kernel.kind == "ndrange" else running_values(kernel.body)
         self._links = _links(kernel, self._running)
         self._terms: dict[Node, _Terms] = {}
         """For a running value, what it has besides its base. For a link of a chain, all it has."""
@@ -127,7 +127,7 @@ class _Reassociator(Rewriter):
     def loop(self, loop: Loop) -> None:
         pred, repeats = self.value(loop.pred), loop.repeats and self.value(loop.repeats)
         with self.b.loop(pred, loop.hints, repeats) as copy:
-            partials = {old: self._carried(old, loop) for old in loop.carried}
+            partials = {old: self._carried(old) for old in loop.carried}
             self.body(loop.body)
             copy.again = self.value(loop.again)
             last: dict[Result, list[Node]] = {}
@@ -137,13 +137,12 @@ class _Reassociator(Rewriter):
                 else:
                     chain[0].next = self.value(old.next)
         for result in loop.results:
-            if result in last:
-                self._conclude(result, copy, last[result])
-            else:
+            if result not in last:
                 value, skipped = self.args(result)
                 self.new[result] = self.b.result(copy, value, skipped, result.name)
+        self._conclude(copy, last)
 
-    def _carried(self, old: Carried, loop: Loop) -> list[Carried]:
+    def _carried(self, old: Carried) -> list[Carried]:
         """The value itself, or the partial results that stand for it, the newest first."""
         self.b.span = old.span
         if (running := self._running.get(old)) is None:
@@ -154,9 +153,7 @@ class _Reassociator(Rewriter):
         self._terms[old] = ()
         args: list[Node] = [launch_input(Role.VALUE, k, old.width) for k in range(2)]
         step = Op(code=running.code, width=old.width, args=args, attr=running.mode, span=old.span)
-        # Round a barrier, a whole work-group passes between one work-item's iterations.
-        has_barrier = any(isinstance(node, Barrier) for node in walk(loop.body))
-        count = 1 if has_barrier else max(self._latency_cycles(step), 1)
+        count = max(self._latency_cycles(step), 1)
         chain = [self.b.carried(_identity(running), old.name) for _ in range(count)]
         for newer, older in pairwise(chain):
             older.next = newer
@@ -186,41 +183,61 @@ class _Reassociator(Rewriter):
             for result in results
         }
 
-    def _conclude(self, result: Result, copy: Loop, last: list[Node]) -> None:
-        """Brings the partial results out of the loop, and joins them to the initial value."""
-        running = self._running[result.value]
-        init, skipped = running.base.init, result.skipped
-        self.b.span = result.value.span
-        parts = tuple(self.b.result(copy, part, _identity(running), result.name) for part in last)
-        as_if_run = skipped is init or isinstance(skipped, Undef)
-        if result in self._running:
-            terms = self._terms[init] + parts
-            self._terms[result] = (
-                terms
-                if as_if_run
-                else self._chosen(copy.pred, terms, self._terms[skipped], running)
-            )
-            return
-        if self._runs_once and self.b.depth == 0 and len(parts) > 2:
-            total = self._one_by_one(self.value(init), parts, running)
-        else:
-            total = self._reduced([self._reduced(parts, running), self.value(init)], running)
-        self.bind(
-            result, total if as_if_run else self.b.select(copy.pred, total, self.value(skipped))
-        )
+    def _conclude(self, copy: Loop, last: dict[Result, list[Node]]) -> None:
+        """Brings the partial results out of the loop, and joins them to their initial values."""
+        b, ending = self.b, {}
+        for result, values in last.items():
+            running = self._running[result.value]
+            parts = tuple(b.result(copy, each, _identity(running), result.name) for each in values)
+            if result not in self._running:
+                ending[result] = parts
+                continue
+            terms = self._terms[running.base.init] + parts
+            if self._skips_differently(result):
+                terms = self._chosen(copy.pred, terms, self._terms[result.skipped], running)
+            self._terms[result] = terms
+        serial = b.depth == 0 and any(len(parts) > 2 for parts in ending.values())
+        for result, total in (self._one_by_one if serial else self._at_once)(ending).items():
+            if self._skips_differently(result):
+                total = b.select(copy.pred, total, self.value(result.skipped))
+            self.bind(result, total)
 
-    def _one_by_one(self, init: Node, parts: _Terms, running: Running) -> Node:
-        """A loop with one operator, which is smaller than a tree and fast enough to run once."""
-        b = self.b
-        index_bits = (len(parts) - 1).bit_length()
-        with b.loop(TRUE, LoopHints(origin="generated"), const(index_bits, len(parts) - 1)) as loop:
-            index, total = b.carried(const(index_bits, 0)), b.carried(init, running.base.name)
-            part = parts[0]
-            for k, other in enumerate(parts[1:], 1):
-                part = b.select(b.eq(index, k), other, part)
+    def _skips_differently(self, result: Result) -> bool:
+        """Whether a loop that does not run gives something other than the initial value."""
+        init = self._running[result.value].base.init
+        return result.skipped is not init and not isinstance(result.skipped, Undef)
+
+    def _at_once(self, ending: dict[Result, _Terms]) -> dict[Result, Node]:
+        totals = {}
+        for result, parts in ending.items():
+            running, self.b.span = self._running[result.value], result.value.span
+            terms = self._reduced(parts, running), self.value(running.base.init)
+            totals[result] = self._reduced(terms, running)
+        return totals
+
+    def _one_by_one(self, ending: dict[Result, _Terms]) -> dict[Result, Node]:
+        """A loop with an operator for each: smaller than trees, and fast enough to run once."""
+        b, totals = self.b, {}
+        trips = max(map(len, ending.values()))
+        index_bits = (trips - 1).bit_length()
+        with b.loop(TRUE, LoopHints(origin="generated"), const(index_bits, trips - 1)) as loop:
+            index = b.carried(const(index_bits, 0))
             index.next = b.add(index, 1)
-            total.next = b.op(running.code, init.width, [total, part], running.mode)
-        return b.result(loop, total.next, undef(init.width), running.base.name)
+            for result, parts in ending.items():
+                running, b.span = self._running[result.value], result.value.span
+                total = b.carried(self.value(running.base.init), running.base.name)
+                part = _picked(b, index, [*parts, *[_identity(running)] * (trips - len(parts))])
+                totals[result] = total.next = b.op(
+                    running.code, part.width, [total, part], running.mode
+                )
+        return {r: b.result(loop, total, undef(r.width), r.name) for r, total in totals.items()}
+
+
+def _picked(b: Builder, index: Node, options: list[Node]) -> Node:
+    for bit in range(index.width):
+        pairs = zip(options[::2], [*options[1::2], options[-1]], strict=False)
+        options = [b.select(b.slice(index, bit), odd, even) for even, odd in pairs]
+    return options[0]
 
 
 def _identity(running: Running) -> Node:

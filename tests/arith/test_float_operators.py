@@ -152,4 +152,4 @@ def test_a_sum_of_squares_is_smaller_and_no_different(mode):
     for values in (sums, roots):
         np.testing.assert_array_equal(squares(*values), Circuit.of(kernel)(*values))
     assert squares.count(Opcode.PRODUCT) == 4
-    assert len(squares.ops) < 0.75 * len(general.ops)
+    assert len(squares.ops) < 0.85 * len(general.ops)

@@ -32,6 +32,7 @@ RELAXED = {
     "conditional": f"{EACH} if (x[i] > 0) s += x[i];",
     "either": f"{EACH} if (x[i] > 0) s += x[i]; else if (i & 1) s -= 3;",
     "several": f"{EACH} {{ s += x[i]; t += x[i] * x[i]; }}",
+    "sum and product": f"{EACH} {{ s += x[i]; t *= x[i] > 6 ? 2 : 1; }}",
     "nest": f"for (int r = 0; r < n / 8; r++) {{ s += 1; {EACH} s += x[i]; }}",
     "skipped nest": f"for (int r = 0; r < n / 8; r++) if (r & 1) {{ {EACH} s += x[i]; }}",
     "rows": f"for (int r = 0; r < n / 8; r++) {{ T u = r; {EACH} u += x[i]; out[2 + r] = u; }}",
@@ -88,6 +89,16 @@ def intervals(program):
 @pytest.mark.parametrize("name", ["sum", "conditional"])
 def test_a_relaxed_sum_takes_an_element_a_cycle(name):
     assert intervals(build(source(RELAXED[name]), "-fp-relaxed")) == [1]
+
+
+@pytest.mark.slow
+def test_work_items_need_no_partial_sums():
+    text = source(RELAXED["sum"].replace("x[i]", "x[i + get_global_id(0)]"))
+    plain, relaxed = (
+        build(text, each).report()["kernels"]["reduce"] for each in ("", "-fp-relaxed")
+    )
+    assert relaxed["loops"][0]["ii"] == 1
+    assert relaxed["area"] == plain["area"]
 
 
 def test_source_order_is_kept_by_default():
