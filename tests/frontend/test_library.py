@@ -124,3 +124,12 @@ def test_copies_by_the_work_group(rng):
     arrays = [rng.integers(-999, 999, 40, dtype=np.int16), np.zeros(60, np.int16)]
     want = on_both(source, *arrays, global_size=(6, 2), local_size=(3, 2))
     assert_same(arrays, want, "copies")
+
+
+def test_mixed_arguments_follow_the_usual_conversions():
+    source = """kernel void k(global double *out, int n) {
+        out[0] = min(n, 5u); out[1] = max((short)n, 70000); out[2] = sqrt(2); out[3] = fmax(n, 0.1);
+        out[4] = sizeof(native_sqrt(4.0)); out[5] = clamp(2.5f, 0, 1);
+    }"""
+    run(source, out := np.zeros(6), -1)
+    assert out.tolist() == [5, 70000, np.sqrt(np.float32(2)), 0.1, 4, 1]

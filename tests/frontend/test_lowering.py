@@ -87,7 +87,7 @@ def test_constant_tables_have_contents_and_fold():
     assert nodes_of(kernel, Store)[-1].value.signed == -2
 
 
-@pytest.mark.parametrize(("length", "loops"), [(64, []), (65, ["generated"])])
+@pytest.mark.parametrize(("length", "loops"), [(8, []), (9, ["generated"])])
 def test_a_large_array_is_cleared_by_a_loop(length, loops):
     kernel = lowered(f"int a[{length}] = {{0}};")
     assert [loop.hints.origin for loop in nodes_of(kernel, Loop)] == loops

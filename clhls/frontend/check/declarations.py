@@ -25,6 +25,9 @@ from clhls.frontend.types import (
 )
 from clhls.ir.objects import Channel, MemoryHints
 
+_VALUE_SCALARS = 64
+"""A larger struct starts in memory, so that no loop carries all of it to change a part."""
+
 
 def check(
     cx: Context, node: c_ast.Decl | c_ast.Typedef | c_ast.StaticAssert
@@ -130,7 +133,7 @@ def _place(cx: Context, node: c_ast.Decl, variable: tree.Variable) -> None:
     variable.in_memory = (
         qualifiers.space != "private"
         or isinstance(variable.type, Array)
-        or variable.type.scalar_count > PLAIN_SCALARS
+        or variable.type.scalar_count > _VALUE_SCALARS
         or replace(variable.hints, storage=None) != MemoryHints()
     )
 

@@ -66,6 +66,8 @@ def call_type(site: Site, given: Sequence[Type], family: Sequence[Type]) -> Type
     if isinstance(type, Int) and type not in family:
         wider = Int(max(32, 8 * type.size_bytes), type.signed) if type.arbitrary else promoted(type)
         type = wider if wider in family else FLOAT
+    elif isinstance(type, Float) and type not in family:
+        type = FLOAT
     if type.lane not in family or any(vector != type for vector in vectors):
         floats_only = site.name == "abs" and isinstance(type.lane, Float)
         raise site.no_match("use fabs()" if floats_only else "")

@@ -38,6 +38,13 @@ def _most(lane: Lane, x: Node, y: Node) -> Node:
     return lane.b.select(lane.b.lt(x, y, signed=lane.type.signed), y, x)
 
 
+def _clamp(lane: Lane, x: Node, low: Node, high: Node) -> Node:
+    if isinstance(lane.type, Float):
+        return _least(lane, _most(lane, x, low), high)
+    # Both comparisons are of x, so they run side by side.
+    return lane.b.select(lane.b.lt(x, low, signed=lane.type.signed), low, _least(lane, x, high))
+
+
 def _abs(lane: Lane, x: Node) -> Node:
     b = lane.b
     return b.select(b.slice(x, x.width - 1), b.sub(0, x), x) if lane.type.signed else x
@@ -108,7 +115,7 @@ def handlers() -> dict[str, Handler]:
     return {
         "min": lanewise("T T T", numbers, _least),
         "max": lanewise("T T T", numbers, _most),
-        "clamp": lanewise("T T T T", numbers, lambda k, x, lo, hi: _least(k, _most(k, x, lo), hi)),
+        "clamp": lanewise("T T T T", numbers, _clamp),
         "abs": lanewise("U T", INTEGERS, _abs),
         "abs_diff": lanewise("U T T", INTEGERS, _abs_diff),
         "add_sat": lanewise("T T T", INTEGERS, _add_sat),

@@ -7,12 +7,12 @@ from clhls.frontend.lower import expressions, places, values
 from clhls.frontend.lower.places import InMemory
 from clhls.frontend.lower.state import Lowering
 from clhls.frontend.lower.values import Reference, Value
-from clhls.frontend.types import Array, Record, Type, alignment_at, innermost
+from clhls.frontend.types import Array, Record, Type, Vector, alignment_at, innermost
 from clhls.ir.nodes import TRUE, Const, Declare, Node, const
 from clhls.ir.objects import LoopHints
 
-PLAIN_SCALARS = 64
-"""A larger variable is filled by a loop."""
+PLAIN_SCALARS = 8
+"""A larger variable is filled by a loop, since each store widens the multiplexer at a RAM."""
 
 
 def declare(cx: Lowering, declaration: tree.Declaration) -> None:
@@ -90,7 +90,7 @@ def _fill(
     def fill_part(part: Type, offset: Node | int, align_bytes: int) -> None:
         _fill(cx, part, target.moved(b, offset), source and source.moved(b, offset), align_bytes)
 
-    if type.scalar_count <= PLAIN_SCALARS:
+    if type.scalar_count <= PLAIN_SCALARS or isinstance(type, Vector):
         value = values.zero(type.layout)
         if source:
             value = places.read(cx, InMemory(source, type.layout, align_bytes))

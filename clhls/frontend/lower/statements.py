@@ -6,6 +6,7 @@ from clhls.frontend import tree
 from clhls.frontend.lower import expressions, initialisers, loops, values
 from clhls.frontend.lower.state import Lowering
 from clhls.frontend.lower.values import Value, node
+from clhls.frontend.types import VOID
 from clhls.ir.nodes import FALSE, Node
 
 
@@ -77,6 +78,8 @@ def run_function(cx: Lowering, function: tree.Function, arguments: list[Value]) 
     for parameter, argument in zip(function.parameters, arguments, strict=True):
         initialisers.bind(cx, parameter, argument)
     run(cx, function.body)
+    if not cx.flow.dead and function.result.type != VOID:
+        cx.warnings.append((function.span, f"'{function.name}' can end without returning a value"))
     cx.flow.values = {function.result: cx.flow.values[function.result]}
     cx.flow.land(function.end)
     return cx.flow.values[function.result]

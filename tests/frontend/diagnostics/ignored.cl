@@ -3,7 +3,7 @@
 #define SIZE 4
 #define SIZE 8
 #warning check SIZE
-
+int half_of(int n) { if (n > 0) return n / 2; }
 __attribute__((reqd_workgroup_size(1, 1, 1), num_compute_units(2), vec_type_hint(int4)))
 kernel void ignored(global float *out, global const int *in __attribute__((depth(2))))
 {
@@ -18,5 +18,5 @@ kernel void ignored(global float *out, global const int *in __attribute__((depth
     for (int i = 0; i < SIZE; i++)
         out[i] = 0.2 + 1e50;
     global int *writable = in, *other = out;
-    printf("%d\n", out[0], 2);
+    printf("%d\n", out[0], half_of(*in));
 }

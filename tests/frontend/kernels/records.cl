@@ -65,6 +65,8 @@ BEGIN
 #define TEN(n) n, n + 1, n + 2, n + 3, n + 4, n + 5, n + 6, n + 7, n + 8, n + 9
     uchar ramp[80] = {TEN(0), TEN(10), TEN(20), TEN(30), TEN(40), TEN(50), TEN(60)};
     ramp[y & 63] = 0;
+    int16 rows[2] = {(int16)(x)};
+    PUT(rows[y & 1].sf);
     PUT(grid[(uint)x % 3][y & 3]); PUT(zeros[68 + (y & 3)]); PUT(again[0][x & 1]);
     PUT(name[x & 3]); PUT(other.body[96 + (x & 3)]); PUT(other.head); PUT(known[x & 3] + length);
     PUT(ramp[(uint)x % 80]); PUT(((int[]){x, y, 3, 4})[y & 3]);
