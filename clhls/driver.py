@@ -14,6 +14,7 @@ from clhls.options import Options
 from clhls.passes.addresses import reduce_addresses
 from clhls.passes.balance import balance
 from clhls.passes.bank import bank_memories
+from clhls.passes.channel_loops import order_channel_loops
 from clhls.passes.channels import resolve_channels
 from clhls.passes.coalesce import coalesce
 from clhls.passes.count_loops import count_loops
@@ -30,11 +31,15 @@ from clhls.passes.merge_stores import merge_exclusive_stores
 from clhls.passes.narrow import narrow
 from clhls.passes.ndrange import lower_ndrange
 from clhls.passes.parity import parity
+from clhls.passes.powers import simplify_powers
 from clhls.passes.promote import promote
 from clhls.passes.reassociate import reassociate
 from clhls.passes.record_dependences import record_dependences
+from clhls.passes.separate_checks import separate_checks
+from clhls.passes.share_operators import share_operators
 from clhls.passes.simplify import simplify
 from clhls.passes.unroll import unroll_fully, unroll_partly
+from clhls.passes.version_aliases import version_aliases
 from clhls.schedule.chaining import pipeline_cycles
 from clhls.schedule.plan import Plan
 from clhls.schedule.planner import plan_module
@@ -54,7 +59,8 @@ class Compilation:
 
 def compile_text(text: str, filename: str, options: Options, target: Target) -> Compilation:
     diagnostics = Diagnostics()
-    source = translate(text, filename, options, diagnostics)
+    source = order_channel_loops(translate(text, filename, options, diagnostics), diagnostics)
+    source = replace(source, kernels=tuple(map(simplify_powers, source.kernels)))
     flat = replace(source, kernels=tuple(_flatten(each, diagnostics) for each in source.kernels))
     flat = resolve_channels(flat, diagnostics)
     emulated, optimised = [], []
@@ -81,7 +87,7 @@ def _flatten(kernel: Kernel, diagnostics: Diagnostics) -> Kernel:
         kernel = _tidy(flatter)
     kernel = flatten_nests(fuse_loops(kernel, diagnostics), diagnostics)
     kernel = _tidy(forward_values(hoist_loads(kernel)))
-    return _tidy(unroll_partly(kernel, diagnostics))
+    return _tidy(unroll_partly(version_aliases(share_operators(kernel)), diagnostics))
 
 
 def _optimise(kernel: Kernel, target: Target, diagnostics: Diagnostics) -> Kernel:
@@ -98,7 +104,7 @@ def _optimise(kernel: Kernel, target: Target, diagnostics: Diagnostics) -> Kerne
 
 
 def _lower_operators(kernel: Kernel, target: Target) -> Kernel:
-    kernel = narrow(balance(kernel))
+    kernel = narrow(balance(separate_checks(kernel)))
     kernel = expand_operators(kernel, target)
     return parity(narrow(balance(kernel)))
 

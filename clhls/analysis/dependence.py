@@ -131,5 +131,5 @@ def _related(a: Effect, b: Effect) -> bool:
     if isinstance(a, Access) and isinstance(b, Access):
         if isinstance(a, Load) and isinstance(b, Load):
             return False
-        return a.memory is b.memory or may_alias(a.memory, b.memory)
+        return a.memory is b.memory or may_alias(a, b)
     return any(isinstance(a, kind) and isinstance(b, kind) for kind in (ChannelAccess, Print))

@@ -9,14 +9,23 @@ from dataclasses import dataclass
 from math import gcd
 
 from clhls.analysis.affine import ZERO, Affine, Polynomial
-from clhls.ir.nodes import Access, Atomic, Fence, Load, Loop, Node, Store, walk
+from clhls.ir.nodes import Access, Atomic, Barrier, Fence, Load, Loop, Node, Store, walk
 from clhls.ir.objects import Memory, Space
 
 
-def may_alias(a: Memory, b: Memory) -> bool:
-    """Whether two different memories can be one buffer, passed twice."""
-    both_global = a.space is Space.GLOBAL and b.space is Space.GLOBAL
-    return a is not b and both_global and not (a.restrict or b.restrict)
+def may_alias(a: Access, b: Access) -> bool:
+    """Whether the two go to different memories that can be one buffer, passed twice."""
+    return a.memory is not b.memory and all(
+        each.memory.space is Space.GLOBAL and not (each.memory.restrict or each.distinct)
+        for each in (a, b)
+    )
+
+
+def exposes(node: Node, memory: Memory) -> bool:
+    """Whether, after the node, the memory may show what another work-item or kernel wrote."""
+    if isinstance(node, Barrier):
+        return memory.space in (Space.GLOBAL, Space.LOCAL)
+    return isinstance(node, Fence) and memory.space is Space.GLOBAL
 
 
 @dataclass(frozen=True)
@@ -35,15 +44,15 @@ class Overlap:
         """Whether the order of two accesses can matter within one iteration."""
         if isinstance(a, Load) and isinstance(b, Load):
             return False
-        return self.together(a, b) if a.memory is b.memory else may_alias(a.memory, b.memory)
+        return self.together(a, b) if a.memory is b.memory else may_alias(a, b)
 
     def disturbed(self, load: Access, loop: Loop, ignored: Node | None = None) -> bool:
         """Whether anything in the loop, in any iteration, can change what `load` reads."""
         for node in walk(loop.body):
-            if isinstance(node, Fence) and load.memory.space is Space.GLOBAL:
+            if exposes(node, load.memory):
                 return True
             if isinstance(node, Store | Atomic) and node is not ignored:
-                if node.memory is not load.memory and may_alias(node.memory, load.memory):
+                if may_alias(node, load):
                     return True
                 depth = self._affine.depth(loop) - 1
                 if node.memory is load.memory and not self._apart(node, load, depth):

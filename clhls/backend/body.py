@@ -13,10 +13,8 @@ from clhls.backend.cluster import ClusterBuilder
 from clhls.backend.links import Lane, Lookup, Offer
 from clhls.backend.pipeline import Pipeline, Still
 from clhls.backend.shared import Shared
-from clhls.ir.nodes import Carried, Loop, Node, Role, Store, launch_input
+from clhls.ir.nodes import DISTINCT, Carried, Loop, Node, Store
 from clhls.schedule.plan import Body, Feedback, LoopPlan, Order
-
-DISTINCT = launch_input(Role.DISTINCT, 0, 1)
 
 
 @dataclass

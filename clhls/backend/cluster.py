@@ -25,6 +25,7 @@ from clhls.ir.nodes import (
     Print,
     Store,
 )
+from clhls.ir.objects import Memory
 from clhls.ir.opcodes import Opcode
 from clhls.schedule.hazards import is_on_chip
 from clhls.schedule.plan import Cluster, Interlock
@@ -35,15 +36,17 @@ _DEEPEST_WIRING = 8
 
 
 class ClusterBuilder:
-    """Collects the conditions for a token to enter (`entry`), and for the stages to move (`room`)."""
+    """Collects the conditions for a token to enter, `entry`, and for all to move, `room`."""
 
     def __init__(self, m: Module, shared: Shared, cluster: Cluster, pipe: Pipeline) -> None:
         self._m, self._shared, self._cluster, self._pipe = m, shared, cluster, pipe
         self.entry: list[Value] = []
         self.room: list[Value] = []
         self._reads: list[tuple[ChannelRead, Value]] = []
-        self._unsent: list[Value] = []
+        self._blocked: list[Value] = []
         """For each blocking write so far: it cannot be done by the end of this cycle."""
+        self._turns: dict[Memory, list[Value]] = {}
+        """For each sequenced store so far: it is yet to be done."""
         self._wiring: dict[Node, int] = {}
         self._snoops: list[tuple[Load, Signal, Signal, Signal]] = []
 
@@ -83,7 +86,7 @@ class ClusterBuilder:
             for read, lacking in self._reads:
                 self._wait_probe(read, Cat(*entry, lacking).all())
         m.d.comb += pipe.valid[0].eq(Cat(*entry, *(~lacking for _, lacking in self._reads)).all())
-        m.d.comb += pipe.go.eq(Cat(*self.room, *(~unsent for unsent in self._unsent)).all())
+        m.d.comb += pipe.go.eq(Cat(self.room).all())
 
     def _named(self, node: Node, value: Value) -> Signal:
         signal = self._shared.signal(node)
@@ -123,6 +126,13 @@ class ClusterBuilder:
     def _ram(self, access: Load | Store, stage: int, args: list[Value]) -> None:
         pipe, ram = self._pipe, self._shared.rams[access.memory]
         present, moves = pipe.valid[stage], pipe.moves(stage)
+        if isinstance(access, Store) and access in self._cluster.sequenced:
+            turns, taken = self._turns.setdefault(access.memory, []), ram.taken_from(access)
+            is_free = ~Cat(*turns, *([] if taken is None else [taken])).any()
+            due, goes = self._once(stage, args[0], is_free, access.memory.name)
+            turns.append(due)
+            ram.write(access, goes, goes, args[1], args[2])
+            return
         if isinstance(access, Store):
             pred, index, data, _ = args
             ram.write(access, present, moves & pred, index, data)
@@ -187,21 +197,27 @@ class ClusterBuilder:
             self._reads.append((read, pred & ~source.valid))
 
     def _write(self, write: ChannelWrite, stage: int, pred: Value, data: Value) -> None:
-        m, pipe, sink = self._m, self._pipe, self._shared.channel(write)
+        pipe, sink = self._pipe, self._shared.channel(write)
         if not write.blocking:
             self._shared.call_channel(write, pipe.moves(stage) & pred & sink.ready, data)
             pipe.define(write, stage, self._named(write, sink.ready & pred))
             return
         # Each write goes as soon as those before it have, whatever else holds the token back.
-        sent = Signal(name=self._shared.name(f"{write.channel.name}_sent"))
-        due = pipe.valid[stage] & pred & ~sent & ~Cat(self._unsent).any()
-        due_now = Signal(name=self._shared.name(f"{write.channel.name}_due"))
-        m.d.comb += due_now.eq(due)
-        m.d.sync += sent.eq(~pipe.go & (sent | due_now & sink.ready))
-        self._shared.call_channel(write, due_now & sink.ready, data)
-        self._unsent.append(due_now & ~sink.ready)
+        its_turn = pred & ~Cat(self._blocked).any()
+        due, goes = self._once(stage, its_turn, sink.ready, write.channel.name)
+        self._blocked.append(due & ~sink.ready)
+        self._shared.call_channel(write, goes, data)
         if self._shared.monitors:
-            self._wait_probe(write, due_now & ~sink.ready)
+            self._wait_probe(write, due & ~sink.ready)
+
+    def _once(self, stage: int, pred: Value, ready: Value, name: str) -> tuple[Signal, Value]:
+        """Holds a token until `ready` has come once. Gives when it waits for that, and gets it."""
+        m, pipe = self._m, self._pipe
+        sent, due = (Signal(name=self._shared.name(f"{name}_{what}")) for what in ("sent", "due"))
+        m.d.comb += due.eq(pipe.valid[stage] & pred & ~sent)
+        m.d.sync += sent.eq(~pipe.go & (sent | due & ready))
+        self.room.append(~due | ready)
+        return due, due & ready
 
     def _wait_probe(self, access: ChannelAccess, waits: Value) -> None:
         signal = Signal(name=self._shared.name(f"{access.channel.name}_waits"))

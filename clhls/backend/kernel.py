@@ -6,13 +6,13 @@ from functools import partial
 
 from amaranth import Cat, Module, Signal
 
-from clhls.backend.body import DISTINCT, BodyBuilder
+from clhls.backend.body import BodyBuilder
 from clhls.backend.core import Core
 from clhls.backend.links import Offer
 from clhls.backend.loops import build_loop
 from clhls.backend.pipeline import leaf_value
 from clhls.backend.shared import Shared
-from clhls.ir.nodes import Load
+from clhls.ir.nodes import DISTINCT, Load
 from clhls.schedule.plan import KernelPlan
 
 

@@ -101,6 +101,7 @@ def _input(role: Role, index: int, width: int) -> Input:
 
 
 TRUE, FALSE = const(1, 1), const(1, 0)
+DISTINCT = launch_input(Role.DISTINCT, 0, 1)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -141,6 +142,8 @@ class Access(Effect):
     cache_bytes: int | None = None
     strides: tuple[Stride, ...] = ()
     """How the offset moves in an iteration of each loop round the access, innermost first."""
+    distinct: bool = False
+    """It runs only in launches whose buffers are distinct."""
     absolute: bool = False
     """The offset includes the buffer's own address (`Role.ADDRESS`)."""
 

@@ -106,9 +106,10 @@ class LoopHints:
     speculated_iterations: int | None = None
     feedback_storage: Storage | Literal["ram"] | None = None
     """From the memory attribute of a variable that the loop carries."""
-    origin: Literal["source", "groups", "items", "generated"] = "source"
+    origin: Literal["source", "groups", "items", "generated", "fallback"] = "source"
     """Iterations over "groups" or "items" have no order between them, except for channels and
-    atomics. A "generated" loop is one the compiler wrote, such as one that fills an array."""
+    atomics. A "generated" loop is one the compiler wrote, such as one that fills an array. A
+    "fallback" loop stands in for one of the source's when buffers overlap."""
     label: int = 0
     """What a `Dependence` calls the loop."""
 

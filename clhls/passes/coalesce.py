@@ -84,7 +84,7 @@ class _Coalescer(Rewriter):
         if isinstance(access, Store) and access.mask is not TRUE:
             return None
         base = self._affine[access.offset] - self._start(access)
-        return type(access), access.memory, base, access.lsu
+        return type(access), access.memory, base, access.lsu, access.distinct
 
     def _may_join(self, group: _Group, access: Access) -> bool:
         if isinstance(access, Load):

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import pairwise
 
 from clhls.analysis.affine import ZERO, Affine, Polynomial
-from clhls.analysis.overlap import Overlap
+from clhls.analysis.overlap import Overlap, exposes
 from clhls.analysis.predicates import implies
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import (
     TRUE,
     Access,
     Atomic,
+    Barrier,
     Carried,
     Fence,
     Load,
@@ -54,8 +56,8 @@ class _Within(Rewriter):
         known: dict[tuple[Memory, Polynomial, int], Access] = {}
         for node in nodes:
             for inner in walk([node]):
-                if isinstance(inner, Fence):
-                    known.clear()
+                if isinstance(inner, Barrier | Fence):
+                    known = {k: a for k, a in known.items() if not exposes(inner, a.memory)}
                 elif isinstance(inner, Store | Atomic):
                     known = {k: a for k, a in known.items() if not self._overlap.conflict(a, inner)}
             if isinstance(node, Access) and _is_plain(node):
@@ -120,7 +122,7 @@ class _Across(Rewriter):
             args = [self.value(loop.pred), self.b.add(first, k * stride)]
             init = self.b.append(replace(load, args=args), self.b.depth - 1)
             chain.append(self.b.carried(init, load.memory.name))
-        for older, newer in zip(chain, chain[1:], strict=False):
+        for older, newer in pairwise(chain):
             older.next = newer
         self._stored[chain[-1]] = store
         return chain[0]

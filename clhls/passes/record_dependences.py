@@ -23,11 +23,7 @@ def record_dependences(kernel: Kernel) -> Kernel:
     loaded: set[Node] = set()
     fenced = any(isinstance(node, Fence) for node in walk(kernel.body))
     for number, node in enumerate(walk(kernel.body), 1):
-        if isinstance(node, Access | ChannelRead):
-            loaded.add(node)
-        elif isinstance(node, Op) and not loaded.isdisjoint(node.args):
-            loaded.add(node)
-        elif isinstance(node, Carried) and isinstance(node.next, Access):
+        if _is_loaded(node, loaded):
             loaded.add(node)
         if isinstance(node, Effect):
             node.site = number
@@ -41,6 +37,12 @@ def record_dependences(kernel: Kernel) -> Kernel:
             loops = reversed(affine.nest(node))
             node.strides = tuple(_stride(affine, offset, loop, loaded) for loop in loops)
     return replace(kernel, dependences=tuple(dependences(kernel.body)))
+
+
+def _is_loaded(node: Node, loaded: set[Node]) -> bool:
+    if isinstance(node, Op):
+        return not loaded.isdisjoint(node.args)
+    return isinstance(node.next if isinstance(node, Carried) else node, Access | ChannelRead)
 
 
 def _stride(affine: Affine, offset: Polynomial, loop: Loop, loaded: set[Node]) -> Stride:

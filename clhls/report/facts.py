@@ -52,6 +52,7 @@ def _kernel(copies: list[KernelPlan], target: Target) -> Facts:
         (pair for body in bodies for pair in body.units.items()),
         key=lambda pair: (pair[0].span.file, pair[0].span.line, pair[0].site),
     )
+    spare = {access for x in loops if x.loop.hints.origin == "fallback" for access in x.body.units}
     items = [item for each in copies for item in kernel_area(each, target)]
     return {
         **_place(kernel.span),
@@ -62,7 +63,8 @@ def _kernel(copies: list[KernelPlan], target: Target) -> Facts:
         else kernel.attributes.compute_units,
         "loops": [_loop(each) for each in loops if each.loop.hints.origin == "source"],
         "item_loops": [_loop(each) for each in loops if each.loop.hints.origin == "items"],
-        "lsus": [_lsu(access, unit) for access, unit in units],
+        "lsus": [_lsu(access, unit) for access, unit in units if access not in spare],
+        "fallback_lsus": [_lsu(access, unit) for access, unit in units if access in spare],
         "memories": _memories(plan.rams),
         "area": asdict(total(items)),
         "area_by_line": _by_line(items),

@@ -8,12 +8,13 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from math import ceil
 
-from clhls.ir.nodes import Access, Carried, Declare, Load, Loop, Node, Store
+from clhls.ir.nodes import Access, Carried, Declare, Load, Loop, Node, Store, walk
+from clhls.ir.objects import Memory
 from clhls.schedule.context import Facts, Setting
 from clhls.schedule.graph import Edge, Graph
 from clhls.schedule.hazards import Hazard, is_global
 from clhls.schedule.layout import Layout, lay_out
-from clhls.schedule.lsus import choose_unit
+from clhls.schedule.lsus import Demand, choose_unit
 from clhls.schedule.orders import Drains, find_orders, without_implied
 from clhls.schedule.plan import Body, Bottleneck, Feedback, LoopPlan, Order
 from clhls.schedule.units import StorePlan
@@ -22,6 +23,8 @@ TYPICAL_TRIPS = 32
 """What a loop is taken to run when its count is not known, in choosing between controllers."""
 _FEWEST_OUTER_TRIPS = 4
 """Likewise in sizing queues, for a loop with loops in it. An innermost loop may run just once."""
+_LONG_TRIPS = 512
+"""A loop this long loses little by waiting for its first load."""
 _DEEPEST_SIDE_QUEUE = 255
 _ALONE_CYCLES = 1 << 12
 """The interval of a body that has one token at a time."""
@@ -82,12 +85,12 @@ class _BodyPlanner:
         for hazard in dict.fromkeys([*hazards.of(loop), *self._setting.hazards]):
             source, sink = (hazards.holder(end, loop) for end in (hazard.source, hazard.sink))
             edge = Edge(source, sink, hazard)
+            # One site's own effects never overtake each other, unless a ring interleaves them.
+            is_own = hazard.source is hazard.sink
             if hazard.distance and self._shape.feedbacks is None:
-                self._in_turn.append(edge)
-            elif hazard.source is hazard.sink and not (
-                hazard.storage and source is not hazard.source
-            ):
-                self._in_order.add(hazard.source)  # one site's own effects never overtake
+                self._in_turn += [] if is_own else [edge]
+            elif is_own and (edge.is_direct or not hazard.storage):
+                self._in_order.add(hazard.source)
             elif source is sink and not (hazard.storage or hazard.aliased):
                 self._inner[source].append(edge)
             else:
@@ -123,6 +126,9 @@ class _BodyPlanner:
             urgent=shape.urgent,
             ghost_operands=ghost_operands,
             ghost_outputs=self._setting.varying(facts, shape.ghost_outputs),
+            sequenced=_seldom_together(nodes)
+            if shape.loop and shape.loop.hints.origin == "items"
+            else [],
         )
 
     def _order(self) -> Drains:
@@ -171,19 +177,29 @@ class _BodyPlanner:
         return max([*(c.ii for c in self._body.clusters), *(_least_occupancy(x) for x in loops)])
 
     def _choose_units(self, interval: int) -> None:
-        loads = sum(isinstance(node, Load) and is_global(node) for node in self._graph.nodes)
-        counted = {order.source for order in self._body.orders}
-        for node in self._graph.nodes:
-            if isinstance(node, Access) and is_global(node):
-                self._body.units[node] = choose_unit(
-                    node,
-                    self._facts.target,
-                    interval=interval,
-                    interleaved=self._shape.feedbacks is None and not self._shape.single,
-                    rivals=loads - 1,
-                    counted=node in counted,
-                    least=self._facts.least_queues,
-                )
+        facts, shape, body = self._facts, self._shape, self._body
+        accesses = [n for n in self._graph.nodes if isinstance(n, Access) and is_global(n)]
+        loop, innermost = shape.loop, not body.loops
+        trips = facts.lowered.loops[loop].trips if loop else None
+        is_source = loop is not None and loop.hints.origin == "source"
+        nested = loop is not None and facts.depths[loop] > 0
+        lap = sum(cluster.stages for cluster in body.clusters)
+        lap += max(map(_least_occupancy, body.loops.values()), default=0)
+        is_drained = any(False in cluster.drains.values() for cluster in body.clusters)
+        demand = Demand(
+            interval=interval,
+            lap=lap if shape.single and loop and not is_drained else None,
+            loads=sum(isinstance(access, Load) for access in accesses),
+            interleaved=shape.feedbacks is None and not shape.single,
+            waits_for_each=shape.single and is_source and innermost,
+            refills_often=self._setting.exclusive and nested and (trips or 0) < _LONG_TRIPS,
+            least_queues=facts.least_queues,
+        )
+        counted = {order.source for order in body.orders}
+        for access in accesses:
+            body.units[access] = choose_unit(
+                access, demand, facts.target, counted=access in counted
+            )
 
     def _link(self, interval: int) -> None:
         body = self._body
@@ -276,6 +292,21 @@ class _BodyPlanner:
                 range(order.sink, order.source // 2 + 1)
             )
         return ceil((end + 1 - places[2 * order.sink]) / order.distance)
+
+
+def _seldom_together(nodes: list[Node]) -> list[Node]:
+    """The stores to each RAM that the body only writes, if no two have the same predicate."""
+    sites: dict[Memory, list[Access]] = defaultdict(list)
+    for node in walk(nodes):
+        if isinstance(node, Access) and not is_global(node):
+            sites[node.memory].append(node)
+    return [
+        store
+        for stores in sites.values()
+        if all(isinstance(each, Store) and each in nodes for each in stores)
+        if len({each.pred for each in stores}) == len(stores) > 1
+        for store in stores
+    ]
 
 
 def _least_occupancy(plan: LoopPlan) -> int:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection
 
-from clhls.ir.nodes import Carried, ChannelAccess, Load, Node
+from clhls.ir.nodes import Carried, ChannelAccess, Load, Node, Store
+from clhls.ir.objects import Memory
 from clhls.schedule.graph import (
     Edge,
     Graph,
@@ -64,6 +65,14 @@ class _Assignment:
                 self._require(edge.source, edge.sink, _needs_cut(edge))
             elif can_be_static(edge):
                 self._carried[edge.sink].append(edge.source)
+        # The stores to a RAM share its port by schedule if they share a cluster.
+        writers: dict[Memory, list[Node]] = defaultdict(list)
+        for node in graph.nodes:
+            if isinstance(node, Store) and not is_global(node) and not graph.single:
+                writers[node.memory].append(node)
+        for stores in writers.values():
+            for store, following in zip(stores, [*stores[1:], stores[0]], strict=True):
+                self._carried[store].append(following)
         for source, sink in cuts:
             self._require(source, sink, True)
         self._groups = components(graph.nodes, lambda n: [*self._gaps[n], *self._carried[n]])
@@ -134,6 +143,7 @@ class _Assignment:
             latest = self._latest(group)
             if latest is None and group[0] in graph.outputs and group[0] not in graph.urgent:
                 latest = last - is_call(group[0])
-            if latest is not None and latest > cluster[group[0]]:
-                if graph.is_worth_delaying(group, floating, cluster, latest):
-                    cluster.update(dict.fromkeys(group, latest))
+            if latest is None or latest <= cluster[group[0]]:
+                continue
+            if graph.is_worth_delaying(group, floating, cluster, latest):
+                cluster.update(dict.fromkeys(group, latest))

@@ -101,7 +101,7 @@ class _Lowering(Rewriter):
         self._scopes = scopes(kernel.body)
         self._nexts: dict[Carried, Node] = {}
         self._zero_tests: dict[Node, Node] = {}
-        """For the counters by which unrolled loops find their last iteration: the loop's own bit."""
+        """For each counter by which an unrolled loop finds its last iteration: our own bit."""
         self._enables = _Enables()
         self._copy_numbers: dict[Memory, Node] = {}
 
@@ -162,7 +162,7 @@ class _Lowering(Rewriter):
             self.bind(result, ran if is_kept else b.select(pred, ran, self.value(result.skipped)))
 
     def _thread_of(self, loop: Loop, result: Result) -> Carried | None:
-        """The threaded value that the result hands back. It is right even if the loop is skipped."""
+        """The threaded value that the result hands back, right even if the loop is skipped."""
         owners = (each for each in loop.carried if each in self._threads)
         return next((each for each in owners if each.init.args[1] is result), None)
 

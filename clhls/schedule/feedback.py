@@ -27,9 +27,10 @@ def feedbacks(
     follower: dict[Node, Carried] = {}
     for slot in carried:
         source = slot.next
-        if isinstance(source, Carried) and source in members and source is not slot:
-            if restart(source) == restart(slot) != "first":
-                follower.setdefault(source, slot)
+        if not isinstance(source, Carried) or source not in members or source is slot:
+            continue
+        if restart(source) == restart(slot) != "first":
+            follower.setdefault(source, slot)
     followers = set(follower.values())
     found, taken = [], set()
     # What is left when the heads are done goes round in a circle, and may start anywhere.

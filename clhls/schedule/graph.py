@@ -42,6 +42,8 @@ class Graph:
     ghost_operands: dict[Node, list[Node]] = field(default_factory=dict)
     """What only the ghosts in an inner loop read."""
     ghost_outputs: list[Node] = field(default_factory=list)
+    sequenced: list[Node] = field(default_factory=list)
+    """Stores that take turns at a RAM's port, in the last stage, only when several are enabled."""
 
     def __post_init__(self) -> None:
         self.producer: dict[Node, Node] = {node: node for node in [*self.nodes, *self.ghosts]}
@@ -83,9 +85,9 @@ class Graph:
         """
         found: set[Node] = set()
         for group in groups:
-            if all(is_movable(node) for node in group):
-                if all(self._is_private(v, group, found) for v in self.inputs_of(group)):
-                    found.update(group)
+            movable = all(map(is_movable, group))
+            if movable and all(self._is_private(v, group, found) for v in self.inputs_of(group)):
+                found.update(group)
         return found
 
     def inputs_of(self, group: Sequence[Node]) -> list[Node]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from clhls.analysis.dependence import scopes
-from clhls.ir.nodes import Access, ChannelAccess, Effect, Load, Loop, Node, Print, Store
+from clhls.ir.nodes import Access, Atomic, ChannelAccess, Effect, Load, Loop, Node, Print, Store
 from clhls.ir.objects import Dependence, Memory, Space
 from clhls.schedule.plan import Bottleneck
 
@@ -91,9 +91,8 @@ class Hazards:
         found: dict[Load, dict[Access, bool]] = defaultdict(dict)
         for hazard in self._all():
             source, sink = hazard.source, hazard.sink
-            if isinstance(sink, Load) and is_global(sink) and isinstance(source, Access):
-                if not isinstance(source, Load):
-                    found[sink][source] = found[sink].get(source, True) and hazard.aliased
+            if isinstance(sink, Load) and is_global(sink) and isinstance(source, Store | Atomic):
+                found[sink][source] = found[sink].get(source, True) and hazard.aliased
         return dict(found)
 
     def _all(self) -> Iterator[Hazard]:
@@ -107,9 +106,17 @@ class Hazards:
                 self._place(node.body, (*nest, node), live)
 
     def _add(self, dependence: Dependence, source: Effect, sink: Effect) -> None:
-        if isinstance(source, Access) and isinstance(sink, Access) and is_on_chip(source):
-            if source.memory is not sink.memory:
-                return  # different banks
+        if (
+            len(
+                {
+                    end.memory
+                    for end in (source, sink)
+                    if is_on_chip(end) and isinstance(end, Access)
+                }
+            )
+            > 1
+        ):
+            return  # different banks
         nests = zip(self.nests[source], self.nests[sink], strict=False)
         shared = [a for a, b in nests if a is b]
         if dependence.loop is None:

@@ -2,35 +2,52 @@
 
 from __future__ import annotations
 
-from clhls.ir.nodes import TRUE, Access, Atomic, Load, LsuKind, Store, Stride
+from dataclasses import dataclass
+
+from clhls.ir.nodes import TRUE, Access, Atomic, LsuKind, Store, Stride
 from clhls.schedule.units import AtomicPlan, LoadPlan, StorePlan, plan_atomic, plan_load, plan_store
 from clhls.target import Target
 
 _COLD_CYCLES = 24
 """An access that comes no oftener than this gains nothing from keeping a line."""
-_BRAMS_FOR_CACHES = 100
-"""On a smaller device, only the source can ask for a cache."""
+_BRAMS_TO_SPARE = 100
+"""On a smaller device, only the source can ask for a cache or a prefetcher."""
+
+
+@dataclass(frozen=True)
+class Demand:
+    """What a body asks of the units in it."""
+
+    interval: int
+    """The fewest cycles between tokens."""
+    lap: int | None
+    """The same for a loop that runs an iteration at a time: its stores can still pile up."""
+    loads: int
+    interleaved: bool
+    """Neighbouring tokens are neighbours in the loop round this one."""
+    waits_for_each: bool
+    """A loop that does little but wait for its loads, an iteration at a time."""
+    refills_often: bool
+    """A short loop that drains before its next invocation starts."""
+    least_queues: bool
 
 
 def choose_unit(
-    access: Access,
-    target: Target,
-    *,
-    interval: int,
-    interleaved: bool,
-    rivals: int,
-    counted: bool,
-    least: bool,
+    access: Access, demand: Demand, target: Target, *, counted: bool
 ) -> LoadPlan | StorePlan | AtomicPlan:
-    """In an `interleaved` loop, neighbouring tokens are neighbours in the loop round it."""
+    """A `counted` store tells how many of its requests have been acknowledged."""
+    interval, least = demand.interval, demand.least_queues
     if isinstance(access, Atomic):
         return plan_atomic(access.kind, target, interval=interval, least=least)
-    strides = access.strides[interleaved:] or ("unknown",)
-    kind = _kind(access, strides, target, interval)
-    size, align = access.size_bytes, access.align_bytes
+    strides = access.strides[demand.interleaved :] or ("unknown",)
     stride = strides[0] if isinstance(strides[0], int) else None
+    size, align = access.size_bytes, access.align_bytes
     if isinstance(access, Store):
-        lanes = access.mask.width
+        interval = demand.lap or interval
+        kind, lanes = (
+            access.lsu or _plain_kind(access, strides[0], demand, target),
+            access.mask.width,
+        )
         return plan_store(
             size,
             align,
@@ -46,35 +63,45 @@ def choose_unit(
         size,
         align,
         stride,
-        kind,
+        _load_kind(access, strides, demand, target),
         target,
         interval=interval,
         cache_bytes=access.cache_bytes,
-        rivals=rivals,
+        rivals=demand.loads - 1,
         conditional=access.pred is not TRUE,
         least=least,
     )
 
 
-def _kind(access: Access, strides: tuple[Stride, ...], target: Target, interval: int) -> LsuKind:
-    if isinstance(access, Load) and access.volatile:
-        return "pipelined"
-    if access.lsu:
-        return access.lsu
-    beat_bytes = target.bus_width // 8
-    within_beat = access.size_bytes <= min(access.align_bytes, beat_bytes)
+def _is_near(stride: Stride, access: Access, target: Target) -> bool:
+    """Whether such a step often stays in the line, or goes on to the next."""
+    reach = max(target.bus_width // 8 - 1, access.size_bytes)
+    return isinstance(stride, int) and abs(stride) <= reach
 
-    def is_near(stride: Stride) -> bool:
-        return isinstance(stride, int) and abs(stride) < beat_bytes
 
-    if interval >= _COLD_CYCLES:
+def _plain_kind(access: Access, stride: Stride, demand: Demand, target: Target) -> LsuKind:
+    if demand.interval >= _COLD_CYCLES:
         return "pipelined"
-    if strides[0] == "unknown" or is_near(strides[0]):
-        return "burst-coalesced"
-    if isinstance(strides[0], int) and abs(strides[0]) <= access.size_bytes:
-        return "burst-coalesced"
-    # Each access is to another line. An outer loop may come back to the same ones.
-    reused = isinstance(access, Load) and len(strides) > 1 and is_near(strides[1])
-    if reused and target.capacity.brams >= _BRAMS_FOR_CACHES:
-        return "cached"
-    return "pipelined" if within_beat else "burst-coalesced"
+    in_one_beat = access.size_bytes <= min(access.align_bytes, target.bus_width // 8)
+    far = stride != "unknown" and not _is_near(stride, access, target)
+    return "pipelined" if far and in_one_beat else "burst-coalesced"
+
+
+def _load_kind(
+    load: Access, strides: tuple[Stride, ...], demand: Demand, target: Target
+) -> LsuKind:
+    if load.volatile:
+        return "pipelined"
+    if load.lsu:
+        return load.lsu
+    inner, outer = (*strides, "unknown")[:2]
+    near = _is_near(inner, load, target)
+    if demand.waits_for_each and (near or inner == "unknown"):
+        return "burst-coalesced"  # most loads then find their line at hand
+    if demand.interval < _COLD_CYCLES and target.capacity.brams >= _BRAMS_TO_SPARE:
+        revisits = isinstance(outer, int) and abs(outer) < target.bus_width // 8
+        if revisits and (demand.refills_often or not (near or inner == "unknown")):
+            return "cached"
+        if demand.refills_often and near and inner != 0 and outer != "unknown":
+            return "prefetching"  # the next row most likely follows this one
+    return _plain_kind(load, inner, demand, target)

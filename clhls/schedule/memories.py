@@ -14,7 +14,7 @@ from clhls.target import Resources, Target
 _MOST_REGISTER_WORDS = 4
 _MOST_LUTRAM_WORDS = 64
 _MOST_COPIES = 32
-_WANTED_COPIES = {"groups": 4, "items": 16, "source": 4, "generated": 1}
+_WANTED_COPIES = {"groups": 4, "items": 16, "source": 4, "generated": 1, "fallback": 1}
 """Groups: enough for one to load, one to compute and one to store. Work-items: enough to hide a
 slow recurrence in a loop of theirs."""
 

@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from clhls.ir.nodes import Access, Carried, ChannelWrite, Const, Load, Node, Store
+from clhls.ir.nodes import Access, Carried, Const, Load, Node, Store
 from clhls.ir.objects import Memory
 from clhls.schedule.chaining import Chain
 from clhls.schedule.clusters import Cut
@@ -75,7 +75,9 @@ class _Problem:
     def __init__(self, graph: Graph, nodes: list[Node], limits: Limits) -> None:
         self.graph, self.limits, self.nodes = graph, limits, nodes
         self.members = members = set(nodes)
-        self.exits = [node for node in nodes if is_call(node) or waits_to_write(node)]
+        self.waiting = [node for node in nodes if waits_to_write(node) or node in graph.sequenced]
+        """Writes that may keep a token waiting."""
+        self.exits = [*filter(is_call, nodes), *self.waiting]
         """These stand in the last stage, wherever that comes to be."""
         staged = members.difference(self.exits)
         edges = [e for e in graph.edges if {e.source, e.sink} <= members and is_scheduled(e)]
@@ -99,7 +101,9 @@ class _Problem:
                 self.within[edge.sink].append(plain(edge))
         self.timings = {node: self._timing(node) for node in nodes}
         self.sites = Counter(
-            (n.memory, type(n)) for n in nodes if isinstance(n, Access) if is_on_chip(n)
+            (n.memory, type(n))
+            for n in nodes
+            if isinstance(n, Access) and is_on_chip(n) and n in staged
         )
 
     def port_bound(self) -> tuple[int, Bottleneck | None]:
@@ -238,6 +242,7 @@ class _Schedule:
             read_ports=self._ports.read_ports(),
             bypasses={k: v for chosen in self._chosen for k, v in chosen.bypasses.items()},
             interlocks=[self._interlock(load, store) for load, store in dict.fromkeys(interlocked)],
+            sequenced=[node for node in problem.waiting if isinstance(node, Store)],
             calls=[node for node in problem.exits if is_call(node)],
         )
 
@@ -275,12 +280,12 @@ class _Schedule:
         ready, latest_ps = self._chain.ready, self._clock.budget_ps - self._clock.lut_ps
         bounds = [arrival.stage for arrival in ready.values()]
         bounds += [ready[v].stage + 1 for v in leaving if ready[v].time_ps > latest_ps]
-        for write in self._problem.exits:
-            if isinstance(write, ChannelWrite) and write.blocking:
-                # Past stage 0 a token is sure of its values, however long it waits.
-                bounds += [1, self._once_registered(write.pred)]
-                after = self._problem.within[write]
-                bounds += [self._chain.stage.get(each.source, 0) + each.gap for each in after]
+        for write in self._problem.waiting:
+            # Past stage 0 a token is sure of its values, however long it waits.
+            operands = write.args if isinstance(write, Store) else write.args[:1]
+            bounds += [1, *map(self._once_registered, operands)]
+            earlier = [each for each in self._problem.within[write] if each.source in ready]
+            bounds += [self._chain.stage[each.source] + each.gap for each in earlier]
         return max(bounds, default=0)
 
     def _delay(self, leaving: set[Node], last: int) -> None:
@@ -294,6 +299,8 @@ class _Schedule:
         def deadlines(node: Node, members: set[Node]) -> list[tuple[int, int]]:
             users = [u for u in graph.users.get(node, ()) if u in start_ps and u not in members]
             found = [(stage[user], start_ps[user]) for user in users]
+            if any(user in self._problem.waiting for user in graph.users.get(node, ())):
+                return [*found, (last, 0)]
             return [*found, (last, budget_ps - self._clock.lut_ps)] if node in leaving else found
 
         for group in reversed(self._problem.groups):
@@ -306,7 +313,8 @@ class _Schedule:
                 ]
                 # A carried value that is written in another cluster is read where it stands.
                 whole = all(graph.feedbacks.get(node, node) in members for node in group)
-                step = min(steps, default=0) if whole else 0
+                room = last - max(chain.ready[node].stage for node in group)
+                step = min(min(steps, default=0), room) if whole else 0
                 target = stage[group[0]] + step
                 if step > 0 and graph.is_worth_delaying(group, floating, stage, target):
                     for node in group:

@@ -20,7 +20,7 @@ def end_of(node: Node, cluster: dict[Node, int]) -> int:
 def find_orders(
     graph: Graph, cluster: dict[Node, int], in_turn: list[Edge]
 ) -> tuple[list[Order], Drains]:
-    """`in_turn` are the carried hazards of a ring, where an iteration ends before the next starts."""
+    """`in_turn` are a ring's carried hazards: there an iteration ends before the next starts."""
     orders: list[Order] = []
     drains: Drains = {}
 
@@ -35,11 +35,11 @@ def find_orders(
     for edge in graph.edges:
         hazard, source, sink = edge.hazard, edge.source, cluster[edge.sink]
         follows = 2 * sink >= end_of(source, cluster)
-        if isinstance(source, Store) and is_global(source) and not (hazard.aliased or graph.single):
-            # Waiting for a busy unit to fall idle would stop the pipeline; so count its requests.
-            if follows or hazard.distance > 1:
-                orders.append(Order(sink, source, hazard.distance, hazard.reason))
-                continue
+        # Waiting for a busy unit to fall idle would stop the pipeline; so count its requests.
+        stays_busy = (follows or hazard.distance > 1) and not (hazard.aliased or graph.single)
+        if isinstance(source, Store) and is_global(source) and stays_busy:
+            orders.append(Order(sink, source, hazard.distance, hazard.reason))
+            continue
         drain(edge)
         if hazard.distance and not follows and not _cluster_keeps(edge, cluster):
             end = end_of(source, cluster)

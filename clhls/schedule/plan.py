@@ -108,6 +108,8 @@ class Cluster:
     bypasses: dict[Load, list[Store]] = field(default_factory=dict)
     """The stores whose data reaches a load while it is under way."""
     interlocks: list[Interlock] = field(default_factory=list)
+    sequenced: list[Store] = field(default_factory=list)
+    """Stores in the last stage that take a cycle each at their port, but only if enabled."""
     drains: dict[Store, bool] = field(default_factory=dict)
     """Store units that must be idle before a token enters; True if only when buffers overlap."""
     arriving: list[Node] = field(default_factory=list)

@@ -30,7 +30,7 @@ class Ports:
         self._stages: dict[Node, int] = {}
 
     def reserve(self, access: Access, stage: int, spare_ports: bool) -> int:
-        """Takes the first free stage from `stage` on. In a recurrence, time is dearer than ports."""
+        """Takes the first free stage from `stage` on. A recurrence spares time, not ports."""
         ports = 1 if isinstance(access, Store) else self._replicas[access.memory]
         if isinstance(access, Load) and spare_ports:
             needed = -(-self._sites[access.memory, Load] // (self._ii or _SERIAL_READS))

@@ -53,7 +53,8 @@ def plan_rams(
         for memory, writes in stores.items():
             rams[memory].arbitrated |= not all(_apart(path, other) for other in writers[memory])
             writers[memory].append(path)
-            rams[memory].writers.insert(0, writes)  # later in the program is older work
+            # The earlier loop wins: it can run only so far ahead, and the later one then has work.
+            rams[memory].writers.append(writes)
     return list(rams.values())
 
 

@@ -62,7 +62,7 @@ def _verify_ports(cluster: Cluster, *, single: bool) -> None:
             cluster.stage[node] if single else cluster.stage[node] % cluster.ii,
         )
         for node in cluster.nodes
-        if isinstance(node, Load | Store) and is_on_chip(node)
+        if isinstance(node, Load | Store) and is_on_chip(node) and node not in cluster.sequenced
     )
     for (memory, _, _), count in uses.items():
         assert count == 1, f"{memory.span}: two sites want a port of '{memory.name}' together"
