@@ -1,7 +1,8 @@
 """What the analysis finds between a store and a load, by the loop that carries it."""
 
+import numpy as np
 import pytest
-from harness import build
+from harness import SOFTWARE, Call, build, check
 
 from clhls.ir.nodes import Load, Loop, Store, walk
 
@@ -46,3 +47,28 @@ def test_a_load_waits_for_the_stores_that_it_can_see(stored, loaded, outer, inne
     }
     labels = [node.hints.label for node in nodes if isinstance(node, Loop)]
     assert [distances.get(label) for label in labels] == [outer, inner]
+
+
+def test_no_load_is_forwarded_or_hoisted_across_a_barrier(rng):
+    text = """
+    __kernel void k(__global int *data, int rounds)
+    {
+        __local int ring[17];
+        int l = get_local_id(0), total = 0;
+        ring[l] = data[l];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        ring[l + 1] = l;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        total += ring[l];
+        for (int round = 0; round < rounds; round++) {
+            barrier(CLK_LOCAL_MEM_FENCE);
+            ring[l + 1] = total;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            total += ring[l];
+        }
+        data[l] = total;
+    }
+    """
+    data = rng.integers(-99, 99, 16).astype(np.int32)
+    runs = check(text, Call("k", data, np.int32(3), global_size=16, local_size=16), levels=SOFTWARE)
+    assert runs["optimised"].arrays[0][5] == 4 + 3 * 3 + 3 * 2 + 1

@@ -124,3 +124,27 @@ def test_the_ram_budget_limits_private_copies():
         return build(text, options).report()["kernels"]["k"]["memories"][0]["copies"]
 
     assert [copies(""), copies("--ram-budget 4"), copies("--ram-budget 0")] == [4, 2, 1]
+
+
+HALO = """
+__kernel void k(__global const int *restrict in, __global int *restrict out)
+{
+    __local int tile[66];
+    int l = get_local_id(0), g = get_global_id(0);
+    tile[l + 1] = in[g + 1];
+    if (l == 0)
+        tile[0] = in[g];
+    if (l == 63)
+        tile[65] = in[g + 2];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    out[g] = tile[l] + 2 * tile[l + 1] + tile[l + 2];
+}
+"""
+
+
+@pytest.mark.slow
+def test_a_halo_costs_only_the_stores_that_happen(rng):
+    data, out = rng.integers(-99, 99, 1026).astype(np.int32), np.zeros(1024, np.int32)
+    calls = [Call("k", data, out, global_size=size, local_size=64) for size in (512, 1024)]
+    short, long = (check(HALO, each, backend="native")["calm"].cycles for each in calls)
+    assert long - short == 8 * 66

@@ -97,3 +97,24 @@ def test_capped_loops_give_the_same_result(pragma):
     call = Call("k", np.arange(12, dtype=np.int32), np.zeros(12, np.int32), np.int32(9))
     runs = check(with_pragma(SEARCH, pragma), call)
     assert runs["calm"].cycles > 3 * 40
+
+
+@pytest.mark.slow
+def test_an_unrolled_loop_without_restrict_is_wide_and_still_right_in_place(rng):
+    text = """
+    __kernel void k(__global int *from, __global int *to, int n)
+    {
+        int total = 0;
+        #pragma unroll 4
+        for (int i = 0; i < n; i++)
+            to[i + 1] = total += from[i];
+        to[0] = total;
+    }
+    """
+    kernel = build(text).report()["kernels"]["k"]
+    assert [lsu["width"] for lsu in kernel["lsus"]] == [128, 128, 32]
+    assert [lsu["width"] for lsu in kernel["fallback_lsus"]] == [32, 32]
+    data = rng.integers(-99, 99, 1024).astype(np.int32)
+    check(text, Call("k", data, data, np.int32(21)), backend="native")
+    apart = check(text, Call("k", data, data.copy(), np.int32(1021)), backend="native")
+    assert apart["calm"].cycles < 2 * 256 + 200
