@@ -193,6 +193,7 @@ class _BodyPlanner:
             interleaved=shape.feedbacks is None and not shape.single,
             waits_for_each=shape.single and is_source and innermost,
             refills_often=self._setting.exclusive and nested and (trips or 0) < _LONG_TRIPS,
+            stale={load for load, by in facts.hazards.invalidators.items() if False in by.values()},
             least_queues=facts.least_queues,
         )
         counted = {order.source for order in body.orders}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 from clhls.analysis.dependence import scopes
@@ -86,6 +87,7 @@ class Hazards:
         path = (*self.nests[effect], effect)
         return path[path.index(loop) + 1] if loop else path[0]
 
+    @cached_property
     def invalidators(self) -> dict[Load, dict[Access, bool]]:
         """For each global load, the writes that it can depend on, and if only by aliasing."""
         found: dict[Load, dict[Access, bool]] = defaultdict(dict)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import dataclass
 
 from clhls.ir.nodes import TRUE, Access, Atomic, LsuKind, Store, Stride
@@ -29,6 +30,8 @@ class Demand:
     """A loop that does little but wait for its loads, an iteration at a time."""
     refills_often: bool
     """A short loop that drains before its next invocation starts."""
+    stale: Container[Access]
+    """Loads that the kernel's own stores keep making drop their lines."""
     least_queues: bool
 
 
@@ -98,7 +101,8 @@ def _load_kind(
     near = _is_near(inner, load, target)
     if demand.waits_for_each and (near or inner == "unknown"):
         return "burst-coalesced"  # most loads then find their line at hand
-    if demand.interval < _COLD_CYCLES and target.capacity.brams >= _BRAMS_TO_SPARE:
+    is_hot = demand.interval < _COLD_CYCLES and load not in demand.stale
+    if is_hot and target.capacity.brams >= _BRAMS_TO_SPARE:
         revisits = isinstance(outer, int) and abs(outer) < target.bus_width // 8
         if revisits and (demand.refills_often or not (near or inner == "unknown")):
             return "cached"

@@ -86,7 +86,7 @@ class _KernelPlanner:
             arbitrated = choices.arbitrated | {ram.memory for ram in rams if ram.arbitrated}
             if choices == Choices(guards, threaded, arbitrated):
                 return KernelPlan(
-                    self._kernel, body, _inputs(facts), rams, facts.hazards.invalidators()
+                    self._kernel, body, _inputs(facts), rams, facts.hazards.invalidators
                 )
             choices = Choices(guards, threaded, arbitrated)
 

@@ -28,11 +28,10 @@ STREAMS = {
     "two_stores": (2, "marks"),
     "either_store": (1, None),
     "neighbour": (1, None),
-    "chase": (47, "at"),
     "slowed": (3, "ii"),
 }
 # These take as long as their addresses make them: the most cycles for an iteration.
-WAITING_STREAMS = {"scale_few_bins": 2.5, "far_neighbour": 1.05, "near_neighbour": 12}
+WAITING_STREAMS = {"scale_few_bins": 2.5, "far_neighbour": 1.05, "near_neighbour": 12, "chase": 6}
 # The most cycles for a row of five columns.
 NESTS = {
     "row_totals": 5,
@@ -40,12 +39,12 @@ NESTS = {
     "grand_total": 5,
     "three_deep": 4.25,
     "update_in_place": 5,
-    "slow_rows": 5.2,
+    "slow_rows": 5.25,
     "slow_ragged_rows": 4,
     "bins_by_row": 5,
     "reverse_rows": 10,
     "wavefront": 110,
-    "search_rows": 0,
+    "search_rows": 0.25,
 }
 
 
