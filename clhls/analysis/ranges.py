@@ -238,7 +238,7 @@ class Ranges:
 
     def _refined(self, node: Node, assumed: Assumptions, depth: int) -> Fact:
         known = assumed.get(node) or self[node]
-        if assumed and depth and isinstance(node, Op) and len(node.args) <= 2:
+        if assumed and depth and isinstance(node, Op) and len(node.args) <= 3:
             args = tuple(self._refined(arg, assumed, depth - 1) for arg in node.args)
             if args != tuple(self[arg] for arg in node.args):
                 return transfer(node.code, node.width, args, node.attr).meet(known)

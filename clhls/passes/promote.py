@@ -35,7 +35,9 @@ from clhls.ir.rewriter import Rewriter
 from clhls.passes.simplify import simplify
 from clhls.passes.unroll import unroll_fully
 
+_TINY_SCALARS = 4
 _SMALL_SCALARS = 16
+"""Up to this size, any access at a constant offset is reason enough: a RAM would need ports."""
 _MOST_SELECTED_SCALARS = 512
 _MOST_FILL_TRIPS = 16_384
 
@@ -100,7 +102,8 @@ def _suits_registers(
     scalars = memory.size_bytes // min(site.size_bytes for site in dynamic)
     fixed_loads = {s.offset for s in sites if isinstance(s, Load) and isinstance(s.offset, Const)}
     wanted_at_once = 2 * len(fixed_loads) >= scalars
-    if scalars <= (_MOST_SELECTED_SCALARS if wanted_at_once else _SMALL_SCALARS):
+    small = _SMALL_SCALARS if any(isinstance(s.offset, Const) for s in sites) else _TINY_SCALARS
+    if scalars <= (_MOST_SELECTED_SCALARS if wanted_at_once else small):
         return True
     # An array that is given constants once, and is only read after that, becomes a table.
     stores = [site for site in sites if isinstance(site, Store)]

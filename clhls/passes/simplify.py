@@ -77,10 +77,32 @@ class _Simplifier(IterationCopier):
             x, y = chosen(args[1], condition), chosen(args[2], condition, False)
             if isinstance(x, Undef) or isinstance(y, Undef):
                 return y if isinstance(x, Undef) else x
-            return self.b.select(condition, x, y)
+            return self._side_by_side(op) or self.b.select(condition, x, y)
         if op.code is Opcode.SLICE and op.attr == 0 and (narrow := self._low_bits(op, op.args[0])):
             return narrow
         return self.copy(op, args if op.code in _WIRING else [_defined(arg) for arg in args])
+
+    def _side_by_side(self, outer: Op) -> Node | None:
+        """Makes both comparisons of a clamp with fixed limits take the value before it."""
+        b, (test, *arms) = self.b, outer.args
+        if not isinstance(test, Op) or test.code not in (Opcode.SLT, Opcode.ULT):
+            return None
+        inner = next((arm for arm in arms if arm in test.args and self._uses[arm] == 2), None)
+        if not isinstance(inner, Op) or inner.code is not Opcode.SELECT or self._uses[test] > 1:
+            return None
+
+        def is_fixed(node: Node) -> bool:
+            new = self.value(node)
+            return isinstance(new, Const) or b.depth_of(new) < b.depth_of(self.value(inner))
+
+        def limited(value: Node) -> Node:
+            p, q, x, y = (self.value(value if n is inner else n) for n in (*test.args, *arms))
+            return b.select(b.op(test.code, 1, [p, q]), x, y)
+
+        limits = [node for node in (*test.args, *arms) if node is not inner]
+        if not all(map(is_fixed, limits)) or sum(map(is_fixed, inner.args[1:])) != 1:
+            return None
+        return b.select(self.value(inner.args[0]), *map(limited, inner.args[1:]))
 
     def _low_bits(self, cut: Op, wide: Node, depth: int = 4) -> Node | None:
         """Undoes C's promotion to `int` where the result goes straight back to a narrow type."""

@@ -51,6 +51,7 @@ def test_promoted(rng, body):
     "body",
     [
         "int row[40]; for (int i = 0; i < 40; i++) row[i] = in[i]; out[0] = row[n];",
+        "int row[8]; for (int i = 0; i < 8; i++) row[i] = in[i]; out[0] = row[n & 7];",
         "int __attribute__((memory)) row[2] = {in[0], in[1]}; out[0] = row[n & 1];",
     ],
 )

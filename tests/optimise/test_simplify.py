@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 from optimise.stages import (
     agree,
+    carried,
     kernel,
     loops,
     nodes,
     on_chip,
     operators,
     optimise,
+    recurrence,
     structure,
     translate,
 )
@@ -65,3 +67,20 @@ def test_what_the_outside_can_see_stays():
     assert [len(each) for each in (nodes(after, Load), nodes(after, Print), loops(after))] == [
         1
     ] * 3
+
+
+@pytest.mark.parametrize(
+    "limit",
+    [
+        "s = clamp(s, -21, 30);",
+        "s = max(min(s, n + 30), n);",
+        "if (s > 30) s = 30; if (s < -21) s = -21;",
+    ],
+)
+def test_a_clamp_compares_with_both_limits_at_once(rng, limit):
+    body = (
+        f"int s = 0; for (int i = 0; i < 32; i++) {{ s += 19 * in[i] - 19; {limit} out[i] = s; }}"
+    )
+    (loop,) = loops(tidied(rng, body, optimise))
+    assert recurrence(carried(loop)["s"]) == 4  # add, compare, and two selects
+    assert carried(loop)["s"].width == (32 if "n + 30" in limit else 6)
