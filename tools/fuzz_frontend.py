@@ -10,6 +10,7 @@ import argparse
 import re
 import sys
 import traceback
+from functools import cache
 from pathlib import Path
 from random import Random
 
@@ -71,6 +72,11 @@ _STATEMENTS = (
 )
 
 
+@cache
+def _functions(pattern: str) -> list[str]:
+    return [name for name in catalogue.names() if re.match(pattern, name)]
+
+
 def _filled(rng: Random, form: str, depth: int) -> str:
     def fill(hole: re.Match[str]) -> str:
         return rng.choice(_TYPES.split(",")) if hole[0] == "$" else _expression(rng, depth)
@@ -83,7 +89,7 @@ def _expression(rng: Random, depth: int) -> str:
         return rng.choice(_OPERANDS.split())
     # Most names are members of a few large families, which would crowd out the rest.
     family = rng.choice(["convert_|as_", "vload|vstore", *["(?!convert_|as_|vload|vstore)"] * 8])
-    function = rng.choice([name for name in catalogue.names() if re.match(family, name)])
+    function = rng.choice(_functions(family))
     arguments = ", ".join("@" * rng.choice([0, 1, 1, 1, 2, 2, 2, 3, 3, 4]))
     forms = [
         *[f"@ {rng.choice(_INFIX.split())} @"] * 3,

@@ -54,6 +54,13 @@ PAST = {
         "bytes",
     ),
     "channels": (lambda: "channel int c[1000][1000];", "16,384 channels"),
+    "copied_tables": (
+        lambda: (
+            "typedef struct { char a[16000]; } S; constant S s = {1};"
+            f"constant S all[] = {{{'s, ' * 1000}}};"
+        ),
+        "operations",
+    ),
     "struct_value": (lambda: body("struct { int a[100000]; } s, t; s = t;"), "16,384 scalars"),
     "inlining": (
         lambda: (

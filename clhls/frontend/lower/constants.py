@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-import sys
-
-from clhls.frontend import tree
+from clhls.frontend import limits, tree
 from clhls.frontend.lower import expressions, values
 from clhls.frontend.lower.objects import Objects
 from clhls.frontend.lower.state import Budget, Lowering, NotConstant
 from clhls.frontend.types import Int, Type
 from clhls.ir.nodes import Const
 from clhls.ir.opcodes import FloatMode
+
+
+def _evaluator() -> Lowering:
+    """Its budget is enough for any table that is written out in the source."""
+    return Lowering(FloatMode(), Objects(), Budget(2 * limits.TOKENS))
 
 
 def integer(expr: tree.Expr) -> int | None:
@@ -25,8 +28,7 @@ def image(type: Type, initialiser: tree.Initialiser) -> bytes | None:
     """The bytes of an object, if they are all known."""
     if type.has_pointers:
         return None
-    # With no call inlined, the work is bounded by the size of the source.
-    cx = Lowering(FloatMode(), Objects(), Budget(sys.maxsize))
+    cx = _evaluator()
     data = bytearray(type.size_bytes)
     for offset, part in initialiser.parts:
         try:
@@ -44,7 +46,7 @@ def image(type: Type, initialiser: tree.Initialiser) -> bytes | None:
 
 def are_addresses(initialiser: tree.Initialiser) -> bool:
     """Whether each part is a constant, or the address of one."""
-    cx = Lowering(FloatMode(), Objects(), Budget(sys.maxsize))
+    cx = _evaluator()
     try:
         for _, part in initialiser.parts:
             expressions.value(cx, part)

@@ -66,6 +66,7 @@ def _initialise(
     type, align_bytes = variable.type, variable.type.align_bytes
     given = sum(part.type.scalar_count for _, part in initialiser.parts)
     if type.scalar_count <= max(PLAIN_SCALARS, given):
+        cx.charge(type.scalar_count)
         value = evaluate(cx, type, initialiser)
         cx.b.span = variable.span
         places.write(cx, InMemory(pointer, type.layout, align_bytes), value)

@@ -72,6 +72,7 @@ def _argument(cx: Lowering, index: int, parameter: tree.Variable) -> tuple[Argum
         pipe = Argument(name, "pipe", str(type), channel.width // 8, channel.scalar, None, channel)
         return pipe, [Reference.to(cx.objects.tag(index, lambda: channel))]
     if not isinstance(type, Pointer):
+        cx.charge(type.scalar_count)
         bits = launch_input(Role.VALUE, index, 8 * type.size_bytes)
         by_value = Argument(name, "value", str(type), type.size_bytes, numpy_name(type))
         return by_value, values.unpack(cx.b, type, bits)

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 from clhls.diagnostics import NOWHERE, Span
@@ -76,10 +77,7 @@ class _Preprocessor:
         return result
 
     def _predefine(self) -> None:
-        text = read_source(_HEADERS / "predefined.h")
-        if self._options.fast_relaxed_math:
-            text += "#define __FAST_RELAXED_MATH__ 1"
-        for line in tokenize(text, NOWHERE.file):
+        for line in _predefined(self._options.fast_relaxed_math):
             self._macros.define(line[2], line[3:])
         for definition in self._options.defines:
             name, equals, value = definition.partition("=")
@@ -206,6 +204,12 @@ class _Preprocessor:
         text = re.sub(r'\\(["\\])', r"\1", string.text[1:-1])
         words = next(tokenize(text, operator.span.file), [])
         return self._pragma(operator.span, [replace(word, span=operator.span) for word in words])
+
+
+@cache
+def _predefined(fast_relaxed_math: bool) -> list[list[Token]]:
+    extra = "#define __FAST_RELAXED_MATH__ 1" if fast_relaxed_math else ""
+    return list(tokenize(read_source(_HEADERS / "predefined.h") + extra, NOWHERE.file))
 
 
 def _macro_name(directive: Token, rest: list[Token]) -> Token:
