@@ -48,6 +48,8 @@ from clhls.target import Target
 
 @dataclass(frozen=True)
 class Compilation:
+    filename: str
+    text: str
     source: Module
     """As the front end translated it."""
     emulated: Module
@@ -73,7 +75,8 @@ def compile_text(text: str, filename: str, options: Options, target: Target) -> 
     warnings = [each for each in diagnostics.messages if each.severity == "warning"]
     if warnings and options.warnings_are_errors and not options.no_warnings:
         raise CompileError("\n".join(str(replace(each, severity="error")) for each in warnings))
-    return Compilation(source, replace(source, kernels=tuple(emulated)), module, plan, diagnostics)
+    checked = replace(source, kernels=tuple(emulated))
+    return Compilation(filename, text, source, checked, module, plan, diagnostics)
 
 
 def _tidy(kernel: Kernel) -> Kernel:

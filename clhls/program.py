@@ -128,11 +128,12 @@ class Program:
         """Writes the Verilog, `manifest.json`, `report.json` and `report.html`."""
         from clhls.report.html import page
 
+        compiled = self._compilation
         files = {
-            f"{self._compilation.source.name}.v": self.verilog(),
+            f"{compiled.source.name}.v": self.verilog(),
             "manifest.json": self._manifest.to_json(),
             "report.json": json.dumps(self.report(), indent=2) + "\n",
-            "report.html": page(self._compilation.plan),
+            "report.html": page(compiled.plan, compiled.filename, compiled.text),
         }
         Path(folder).mkdir(parents=True, exist_ok=True)
         for name, text in files.items():

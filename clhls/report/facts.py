@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from dataclasses import asdict
-from math import ceil
+from collections import Counter, defaultdict
+from dataclasses import asdict, astuple
 from typing import Any
 
 from clhls.diagnostics import Span
 from clhls.ir.nodes import Access, Atomic, Load, Store
 from clhls.ir.objects import Memory
+from clhls.report.remarks import remarks, steps
+from clhls.report.traffic import bus_cycles
 from clhls.schedule.area import Item, kernel_area, total
 from clhls.schedule.explain import cause
 from clhls.schedule.plan import Bottleneck, Feedback, KernelPlan, LoopPlan, Plan, Ram
 from clhls.schedule.units import AtomicPlan, LoadPlan, StorePlan
-from clhls.target import Target
+from clhls.target import Resources, Target
 
 FORMAT = 1
 
@@ -61,11 +62,15 @@ def _kernel(copies: list[KernelPlan], target: Target) -> Facts:
         "compute_units": len(copies)
         if kernel.kind == "autorun"
         else kernel.attributes.compute_units,
-        "loops": [_loop(each) for each in loops if each.loop.hints.origin == "source"],
-        "item_loops": [_loop(each) for each in loops if each.loop.hints.origin == "items"],
+        "loops": [_loop(each, target) for each in loops if each.loop.hints.origin == "source"],
+        "item_loops": [_loop(each, target) for each in loops if each.loop.hints.origin == "items"],
         "lsus": [_lsu(access, unit) for access, unit in units if access not in spare],
         "fallback_lsus": [_lsu(access, unit) for access, unit in units if access in spare],
         "memories": _memories(plan.rams),
+        "remarks": [
+            {**_place(each.span), "message": each.message, "help": each.help}
+            for each in remarks(plan, target)
+        ],
         "area": asdict(total(items)),
         "area_by_line": _by_line(items),
     }
@@ -75,17 +80,17 @@ def _in_source_order(loops: list[LoopPlan]) -> list[LoopPlan]:
     return sorted(loops, key=lambda each: (each.loop.span.line, each.loop.span.column))
 
 
-def _loop(plan: LoopPlan) -> Facts:
+def _loop(plan: LoopPlan, target: Target) -> Facts:
     body = plan.body
-    ii = ceil(plan.iteration_cycles) if plan.back_edge and not body.loops else body.ii
     return {
         **_place(plan.loop.span),
-        "ii": ii,
+        "ii": plan.ii,
         "unroll": plan.loop.hints.unrolled,
-        "bottleneck": _bottleneck(body.bottleneck or plan.bottleneck) if ii > 1 else None,
+        "bottleneck": _bottleneck(body.bottleneck or plan.bottleneck) if plan.ii > 1 else None,
         "controller": plan.controller,
         "interleaving": plan.interleaving,
         "speculates": plan.stop is not None,
+        "bus_cycles": round(bus_cycles(plan, target), 2),
         "latency": body.latency_cycles,
         "feedback": _feedback(plan),
     }
@@ -99,6 +104,7 @@ def _bottleneck(bottleneck: Bottleneck | None) -> Facts | None:
         "kind": bottleneck.kind,
         "variable": bottleneck.variable,
         "cause": cause(bottleneck),
+        "operations": steps(bottleneck),
     }
 
 
@@ -152,6 +158,15 @@ def _by_line(items: list[Item]) -> list[Facts]:
     for item in items:
         lines[item.span.file, item.span.line].append(item)
     return [
-        {"file": file, "line": line, **asdict(total(each))}
+        {"file": file, "line": line, **asdict(total(each)), "parts": _parts(each)}
         for (file, line), each in sorted(lines.items())
+        if total(each) != Resources()
     ]
+
+
+def _parts(items: list[Item]) -> list[str]:
+    """What takes the area, the most first."""
+    cells: Counter[str] = Counter()
+    for item in items:
+        cells[item.what] += sum(astuple(item.area))
+    return [what for what, count in cells.most_common() if count]

@@ -1,13 +1,28 @@
-"""report.html: one offline page."""
+"""report.html: the facts of report.json beside the source, as one offline page."""
 
 from __future__ import annotations
 
-from html import escape
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from clhls.report.summary import summary
+from clhls.report.facts import report
 from clhls.schedule.plan import Plan
 
 
-def page(plan: Plan) -> str:
-    head = f'<!doctype html>\n<meta charset="utf-8">\n<title>{escape(plan.name)}</title>\n'
-    return f"{head}<pre>{escape(summary(plan))}</pre>\n"
+def page(plan: Plan, filename: str, text: str) -> str:
+    environment = Environment(
+        loader=PackageLoader("clhls.report", ""),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    facts = report(plan)
+    remarked = {
+        remark["line"]
+        for kernel in facts["kernels"].values()
+        for remark in kernel["remarks"]
+        if remark["file"] == filename
+    }
+    return environment.get_template("report.html").render(
+        facts, filename=filename, lines=text.removesuffix("\n").split("\n"), remarked=remarked
+    )

@@ -272,7 +272,9 @@ class _BodyPlanner:
             return
         orders = [order for order in body.orders if order.distance and not order.aliased]
         bounds = [(cluster.ii, cluster.bottleneck) for cluster in body.clusters]
-        bounds += [(self._order_cycles(order, fewest), order.reason) for order in orders]
+        # Where several tokens share inner loops, those loops set the pace, not the order.
+        binding = [order for order in orders if order.distance == 1 or not body.loops]
+        bounds += [(self._order_cycles(order, fewest), order.reason) for order in binding]
         body.ii, bottleneck = max(bounds, key=lambda bound: bound[0])
         body.bottleneck = bottleneck if body.ii > 1 else None
         intervals = [self._order_cycles(order, typical) for order in orders]

@@ -198,6 +198,12 @@ class LoopPlan:
         return self.back_edge.queue.depth if self.back_edge else 1
 
     @property
+    def ii(self) -> int:
+        """Cycles from one iteration to the next, if inner loops and memory keep up."""
+        fills_ring = self.back_edge and not self.body.loops
+        return ceil(self.iteration_cycles) if fills_ring else self.body.ii
+
+    @property
     def iteration_cycles(self) -> float:
         """From one iteration to the next, of any invocation, with typical inner loops."""
         if self.controller == "stream":
