@@ -10,6 +10,7 @@ from __future__ import annotations
 import heapq
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import reduce
 
 from clhls.analysis.conditions import assuming
 from clhls.analysis.counted import constant_step
@@ -17,6 +18,7 @@ from clhls.analysis.facts import Fact, exactly, fact, mask, of_bits, trailing_on
 from clhls.analysis.reductions import Family, Path, accumulations, family
 from clhls.analysis.transfer import transfer
 from clhls.ir.identities.arithmetic import base_and_offset
+from clhls.ir.identities.logic import operands
 from clhls.ir.nodes import (
     Access,
     Carried,
@@ -90,10 +92,10 @@ class Ranges:
             elif isinstance(node, Op) and node.code in _COMPARISONS:
                 for one, other in node.args, node.args[::-1]:
                     base, offset = base_and_offset(one)
-                    if isinstance(base, Carried):
+                    for carried in operands(base, Opcode.ADD) or [base]:
                         limit = other.signed if isinstance(other, Const) else mask(one.width - 1)
                         centres = {limit, limit - to_signed(offset, one.width)}
-                        self._limits[base] += [each + k for each in centres for k in (-1, 0, 1)]
+                        self._limits[carried] += [each + k for each in centres for k in (-1, 0, 1)]
 
     def _solve(self) -> None:
         """Visits nodes in program order, going back whenever a fact that was used changes."""
@@ -157,6 +159,8 @@ class Ranges:
             if last := self._last_value(carried, loop, step):
                 total = _ending_in(total, total.meet(last), rising=step > 0)
             return total.meet(aligned)
+        if (scaled := _scaled(carried, init, loop)) is not None:
+            return scaled
         current = self._facts.get(carried)
         if current is None:
             # Its `next` is yet to come; and a fact that has grown may turn out to have room.
@@ -298,6 +302,18 @@ def _without(x: Fact, excluded: Fact) -> Fact:
         return x
     at_low, at_high = ((end - excluded.ones) & mask(x.width) == 0 for end in (x.low, x.high))
     return fact(x.width, x.low + at_low, x.high - at_high, x.zeros, x.ones)
+
+
+def _scaled(carried: Carried, init: Fact, loop: Loop) -> Fact | None:
+    """Follows a value through a short loop that does nothing to it but scale it."""
+    match carried.next, loop.repeats:
+        case Op(code=Opcode.SHL | Opcode.MUL as code, args=[x, Const() as y]), Const(value=repeats):
+            if x is carried and repeats <= carried.width:
+                values = [init]
+                for _ in range(repeats):
+                    values.append(transfer(code, x.width, (values[-1], _unaided(y)), None))
+                return reduce(Fact.join, values)
+    return None
 
 
 def _ending_in(total: Fact, last: Fact, *, rising: bool) -> Fact:

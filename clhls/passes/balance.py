@@ -174,15 +174,10 @@ class _Balancer(Rewriter):
         if self._families[root] is Family.SUM:
             parts = self._factored(root, leaves)
         else:
-            parts = [
-                self._term(root, *leaf)
-                for leaf in dict.fromkeys(leaves)
-                if root.code is not Opcode.XOR
-            ]
-            parts = parts or [self._term(root, *leaf) for leaf in leaves]
-        total = self._gather(root, parts) if parts else None
-        if total is None:
+            parts = [self._term(root, *leaf) for leaf in leaves]
+        if not parts:
             return const(root.width, 0)
+        total = self._gather(root, parts)
         return self.b.sub(0, total.node) if total.negative else total.node
 
     def _factored(self, root: Op, leaves: list[tuple[Node, bool]]) -> list[_Term]:

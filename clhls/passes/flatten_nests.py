@@ -20,6 +20,9 @@ from clhls.passes.dead_code import dead_code
 
 def flatten_nests(kernel: Kernel, diagnostics: Diagnostics) -> Kernel:
     """Joins the innermost two levels of each nest, again and again."""
+    for loop in (node for node in walk(kernel.body) if isinstance(node, Loop)):
+        if loop.hints.coalesce not in (None, 1) and not _inner(loop):
+            diagnostics.remark(loop.span, "'loop_coalesce' is ignored: no loop is left inside this")
     while any(_levels(node) > 1 for node in walk(kernel.body)):
         kernel = dead_code(_Flattener(Affine(kernel.body), diagnostics).run(kernel))
     return kernel

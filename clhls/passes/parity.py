@@ -19,6 +19,12 @@ from clhls.ir.opcodes import Opcode
 from clhls.passes.dead_code import dead_code
 from clhls.passes.iterations import IterationCopier
 
+_LINEAR = {
+    *(Opcode.XOR, Opcode.NOT, Opcode.AND, Opcode.OR, Opcode.SELECT, Opcode.TABLE),
+    *(Opcode.SLICE, Opcode.CONCAT, Opcode.ZEXT, Opcode.SEXT),
+}
+_MASKS = {Opcode.AND, Opcode.OR}
+_TABLE_DEPTH = 6
 _LUT_INPUTS = 4
 _MOST_INPUTS = 1024
 _MOST_GROWTH = 8
@@ -165,14 +171,6 @@ class _Flattener(IterationCopier):
             start += width
         masks = tuple(sum(1 << places[number] for number in bit - _ONE) for bit in bits)
         return b.xor(b.op(Opcode.PARITY, len(bits), [b.concat(*parts)], masks), inverted)
-
-
-_LINEAR = {
-    *(Opcode.XOR, Opcode.NOT, Opcode.AND, Opcode.OR, Opcode.SELECT, Opcode.TABLE),
-    *(Opcode.SLICE, Opcode.CONCAT, Opcode.ZEXT, Opcode.SEXT),
-}
-_MASKS = {Opcode.AND, Opcode.OR}
-_TABLE_DEPTH = 6
 
 
 def _flips(op: Op) -> bool:

@@ -244,6 +244,8 @@ class _Promoter(Rewriter):
         super().iteration(loop, copy)
         for piece, each in carried.items():
             each.next = self._current(piece)
+        for piece in written.keys() - before.keys():
+            self._values.pop(piece, None)
         self._entries[loop] = copy, before
 
     def _changes(self, loop: Loop) -> tuple[dict[_Piece, None], set[Memory]]:

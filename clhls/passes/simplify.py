@@ -12,6 +12,7 @@ from collections.abc import Hashable
 
 from clhls.analysis.conditions import assuming, chosen, decided
 from clhls.analysis.counted import constant_step, varying
+from clhls.ir.identities.logic import operands
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import (
     FALSE,
@@ -87,8 +88,8 @@ class _Simplifier(IterationCopier):
         b, (test, *arms) = self.b, outer.args
         if not isinstance(test, Op) or test.code not in (Opcode.SLT, Opcode.ULT):
             return None
-        inner = next((arm for arm in arms if arm in test.args and self._uses[arm] == 2), None)
-        if not isinstance(inner, Op) or inner.code is not Opcode.SELECT or self._uses[test] > 1:
+        inner = next((arm for arm in arms if arm in test.args and operands(arm, outer.code)), None)
+        if inner is None or self._uses[inner] > 2 or self._uses[test] > 1:
             return None
 
         def is_fixed(node: Node) -> bool:

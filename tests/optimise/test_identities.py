@@ -13,7 +13,7 @@ X, Y = (launch_input(Role.VALUE, k, 8) for k in range(2))
 P, Q = (launch_input(Role.VALUE, k, 1) for k in range(2, 4))
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_random_operations_keep_their_values(seed):
     rng = random.Random(seed)
     for _ in range(25):

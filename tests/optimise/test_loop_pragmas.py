@@ -53,6 +53,12 @@ def test_not_coalesced(rng, nest, reason):
     assert reason in remark
 
 
+def test_nothing_to_coalesce(rng):
+    assert restructured(rng, f"{ROWS} out[i] = i;")[1] == [
+        "'loop_coalesce' is ignored: no loop is left inside this"
+    ]
+
+
 def block(second, bound="n"):
     return f"""int sum = 0, other = 0;
     #pragma loop_fuse

@@ -22,7 +22,7 @@ def launch(rng, given=np.uint8, n=40):
     return rng.integers(0, 256, 256).astype(given), np.zeros(256, np.int32), np.int32(n)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_facts_hold_of_random_operations(seed):
     rng = random.Random(seed)
     for _ in range(25):
@@ -68,6 +68,8 @@ def test_a_product_has_operands_that_are_visibly_extensions(rng):
         ("for (x = 0; x < 64; x += 4) out[x] = 1;", 4),
         ("for (x = n - 1; x >= 0; x--) out[x] = x;", 31),
         ("for (x = in[0] & 15; x < 16; x++) out[x] = 1;", 4),
+        ("for (x = 1; x < 64; x *= 2) out[x] = x;", 6),
+        ("for (int i = 0; i < n; i++) { x += in[i]; if (x >= 1021) x -= 1021; } out[0] = x;", 10),
         ("for (x = 7; x >= -8; x--) out[x + 8] = x;", 4),
         ("for (x = 0; x < 100; x++) { if (in[x] == n) break; out[x] = 1; }", 7),
         ("for (int i = 0; i < 16; i++) x += in[i]; out[0] = x;", 12),

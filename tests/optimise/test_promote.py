@@ -38,6 +38,11 @@ def test_a_short_shift_register_is_a_chain_of_carried_values(rng):
         "int a = in[0], b = in[1], *p = n & 1 ? &a : &b; *p += 5; out[0] = a; out[1] = b;",
         """int big[100] = {0};
         for (int i = 0; i < n; i++) { out[i] = big[99]; big[99] = big[7]; big[7] = in[i]; }""",
+        """int a = 1, *p = &a;
+        for (int i = 0; i < n; i++) {
+            int b = in[i]; p = i & 1 ? &b : &a; a += *p; p = i < 99 ? &a : p;
+        }
+        out[0] = *p;""",
         """int __attribute__((register)) row[40];
         for (int i = 0; i < 40; i++) row[i] = in[i];
         out[0] = row[n];""",

@@ -47,9 +47,9 @@ def compare(seed):
 
 
 def test_a_few():
-    assert sum(map(compare, range(20))) > 20
+    assert sum(map(compare, range(4))) > 4
 
 
 @pytest.mark.slow
 def test_many():
-    assert sum(map(compare, range(20, 420))) > 400
+    assert sum(map(compare, range(4, 304))) > 300

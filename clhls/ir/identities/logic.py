@@ -113,6 +113,11 @@ def select(b: Builder, condition: Node, x: Node, y: Node) -> Node | None:
         return gate
     if isinstance(x, Const) and isinstance(y, Const) and x.value + y.value == 1:
         return b.resize(condition if x.value else b.not_(condition), x.width)
+    if x is const(x.width, 0) and (counted := operands(y, Opcode.ADD)):
+        # A counter that is reset just as it would wrap.
+        last = [counted[0], const(x.width, -1)]
+        if counted[1] is const(x.width, 1) and operands(condition, Opcode.EQ) == last:
+            return y
     if inner := operands(x, Opcode.SELECT):
         if inner[0] is condition:
             return b.select(condition, inner[1], y)
