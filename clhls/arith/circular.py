@@ -25,8 +25,11 @@ class Angle:
     point: int
     unreduced: Real | None = None
     """The same angle, to full relative accuracy where it is small. With it, `turns` is exact."""
-    subnormal: bool = False
-    """Whether a tiny angle needs the whole circuit, its sine not being the operand itself."""
+
+    @property
+    def subnormal(self) -> bool:
+        """Whether a tiny angle needs the whole circuit. In radians it is its own sine."""
+        return self.unreduced is not None
 
     def sine(self, quarters_ahead: int = 0) -> Real:
         """A zero is positive."""
@@ -66,7 +69,7 @@ def rough_radians(x: Operand) -> Angle:
 
 def half_turns(x: Operand) -> Angle:
     turns = abs(x.real).scaled(1)
-    return Angle(x.coarse.scaled(1).modulo(2, x.point + 1), x.point, turns, subnormal=True)
+    return Angle(x.coarse.scaled(1).modulo(2, x.point + 1), x.point, turns)
 
 
 @cache

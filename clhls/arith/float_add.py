@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from clhls.arith.bits import Bits, cat
 from clhls.arith.fixed import Fixed
+from clhls.arith.float_multiply import for_dsps
 from clhls.arith.packing import Float, Outcome, pack
 from clhls.arith.shifts import normalise, shift_right
 
@@ -49,7 +50,7 @@ def fused_multiply_add(x: Float, y: Float, z: Float) -> Bits:
     precision = form.precision
     product_sign, no_product = x.sign ^ y.sign, x.zero | y.zero
     subtract = product_sign ^ z.sign
-    product = (Fixed.of(_digits(x)) * Fixed.of(_digits(y))).bits
+    product = (Fixed.of(for_dsps(_digits(x))) * Fixed.of(for_dsps(_digits(y)))).bits
 
     # The addend starts two bits above the product, which is then worth less than a quarter of its
     # last place, and shifts right from there. Under the product are two more bits and a sticky one.

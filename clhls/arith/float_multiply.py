@@ -10,6 +10,7 @@ from clhls.arith.fixed import Fixed
 from clhls.arith.packing import Float, Outcome, finish, pack
 from clhls.arith.shifts import leading_zeros
 from clhls.ir.floats import decode, encode
+from clhls.ir.opcodes import Opcode
 
 
 def multiply(x: Float, y: Float) -> Bits:
@@ -22,10 +23,13 @@ def multiply(x: Float, y: Float) -> Bits:
         infinite=x.special | y.special,
         nan=x.nan | y.nan | (x.special | y.special) & no_product,
     )
-    factor, scale = _known(y.significand, form.fraction_bits), _known(y.exponent.bits)
+    scale = _known(y.exponent.bits)
     if scale.low != scale.high:
         scale = y.exponent
-    product = Fixed.of(x.significand, form.fraction_bits) * factor
+    factors = (x.significand, y.significand)
+    if y.fraction.value != 0:
+        factors = for_dsps(x.significand), for_dsps(y.significand)
+    product = Fixed.of(factors[0], form.fraction_bits) * _known(factors[1], form.fraction_bits)
     exponent = x.exponent + (scale - form.bias)
     # The product of two subnormals is far too small for their leading zeros to matter.
     if mode.flush_denormals or x.bits.node is y.bits.node:
@@ -35,6 +39,14 @@ def multiply(x: Float, y: Float) -> Bits:
         # A subnormal stays one unless the constant's exponent lifts it.
         zeros = leading_zeros(x.significand).at_most(max(scale.low - form.bias, 0))
     return finish(form, mode, outcome, exponent, product, zeros=zeros)
+
+
+def for_dsps(significand: Bits) -> Bits:
+    """With a register after the hidden bit. Its two LUTs, the long wires from them to several DSPs
+    and the product fit a cycle by the delay table, but often not after routing."""
+    hidden = significand[-1]
+    registered = Bits(hidden.b, hidden.b.op(Opcode.REG, 1, [hidden.node]))
+    return cat(significand[:-1], registered) if hidden.value is None else significand
 
 
 def divide(x: Float, y: Float) -> Bits:

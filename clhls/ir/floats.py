@@ -26,6 +26,12 @@ from clhls.ir.opcodes import FloatMode, Opcode, Rounding
 _FLUSHING = (Opcode.FADD, Opcode.FMUL, Opcode.FMA, Opcode.FDIV, Opcode.FSQRT)
 _ORDERINGS = {Opcode.FEQ: operator.eq, Opcode.FLT: operator.lt, Opcode.FLE: operator.le}
 _ASSUMING_FINITE = (Opcode.FADD, Opcode.FMUL, Opcode.FMA, Opcode.FMIN, Opcode.FMAX, *_ORDERINGS)
+_HOST_ROUNDINGS: dict[Rounding, Callable[[float], int]] = {
+    "rte": round,
+    "rtz": math.trunc,
+    "rtp": math.ceil,
+    "rtn": math.floor,
+}
 
 
 @dataclass(frozen=True)
@@ -93,6 +99,8 @@ def function(
         return slow
     if code is Opcode.FTOI and mode.rounding == "rtz":
         return _host_truncation(source, width, mode.signed, slow)
+    if code is Opcode.FROUND and (whole := _HOST_ROUNDINGS.get(mode.rounding)):
+        return _host_arithmetic(lambda x: math.copysign(whole(x), x), width, arg_widths, mode, slow)
     if mode.rounding != "rte":
         return slow
     if code is Opcode.ITOF and source <= 53:

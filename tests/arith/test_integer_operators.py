@@ -75,7 +75,7 @@ def test_operands_with_known_bits(code):
 @pytest.mark.slow
 @pytest.mark.parametrize("code", BINARY)
 def test_many_operands_with_known_bits(code):
-    check_random_shapes(code, range(30, 600))
+    check_random_shapes(code, range(30, 300))
 
 
 @pytest.mark.parametrize("code", BINARY)

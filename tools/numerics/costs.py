@@ -39,17 +39,15 @@ class Operator:
 
 
 OPERATORS = [
-    *(Operator("int", text) for text in ("x * y", "x * 411", "x / y", "x / 10", "clz(x)")),
+    *(Operator("int", text) for text in ("x * y", "x * 411", "x / y", "x / 10")),
     *(Operator("float", text) for text in ("x + y", "x * y", "x * 2.0f", "x * 1.7f", "x * x")),
     *(Operator("float", text) for text in ("fma(x, y, z)", "x / y", "x / 3.0f", "sqrt(x)")),
-    *(Operator("float", text) for text in ("fmax(x, y)", "floor(x)")),
+    *(Operator("float", text) for text in ("as_float(x < y)", "fmax(x, y)", "floor(x)")),
     *(Operator("float", text) for text in ("as_float((int)x)", "(float)as_int(x)")),
-    *(Operator("float", text, _RELAXED) for text in ("x + y", "x * y", "x / y")),
+    *(Operator("float", text, _RELAXED) for text in ("x + y", "x * y")),
     *(Operator("double", text) for text in ("x + y", "x * y", "x / y", "sqrt(x)")),
-    *(Operator("float", f"{name}(x)") for name in ("exp", "log", "sin", "rsqrt", "tanh")),
-    *(Operator("float", f"{name}(x, y)") for name in ("pow", "atan2", "native_divide")),
-    *(Operator("float", f"{name}(x)") for name in ("native_exp", "native_sin", "half_exp")),
-    *(Operator("double", f"{name}(x)") for name in ("exp", "log")),
+    *(Operator("float", f"{name}(x)") for name in ("exp", "native_exp", "log", "sin", "rsqrt")),
+    Operator("float", "pow(x, y)"),
 ]
 
 HEADING = ("Type", "Operation", "Cycles", "LUTs", "Flip-flops", "DSPs", "Block RAMs")
