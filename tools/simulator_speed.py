@@ -1,6 +1,7 @@
 """Times the way from source to Verilog and to a running simulator, and the simulators themselves.
 
 Run it as `python -m tools.simulator_speed`. Each start is a new process, imports included.
+Times are CPU seconds, which other work on the machine disturbs less than the clock's.
 """
 
 from __future__ import annotations
@@ -20,11 +21,17 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 ITEMS = {"amaranth": 1_000, "native": 1_000_000}
 
 
+def cpu_seconds() -> float:
+    """Of this process and of all that it has waited for."""
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
+
+
 def seconds_to(call: str, source: Path) -> float:
-    began = time.perf_counter()
+    began = cpu_seconds()
     code = f"import sys, clhls; clhls.compile(sys.argv[1]).{call}"
     subprocess.run([sys.executable, "-c", code, source], check=True)
-    return time.perf_counter() - began
+    return cpu_seconds() - began
 
 
 def launch(device: clhls.Device, name: str, n: int) -> clhls.Launch:
@@ -42,8 +49,8 @@ def launch(device: clhls.Device, name: str, n: int) -> clhls.Launch:
 def cycles_a_second(source: Path, backend: str) -> float:
     with clhls.compile(source).open(backend) as device:
         started = launch(device, source.stem, ITEMS[backend])
-        began = time.perf_counter()
-        return (started.wait().cycles or 0) / (time.perf_counter() - began)
+        began = cpu_seconds()
+        return (started.wait().cycles or 0) / (cpu_seconds() - began)
 
 
 def main() -> None:

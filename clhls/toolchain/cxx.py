@@ -33,8 +33,10 @@ def compiler_version() -> str:
 
 def compile_library(source: str, folder: Path, *, optimisation: str = "-O2") -> None:
     """Makes `LIBRARY` in the folder, from text that needs only the standard library."""
-    output = str(folder / LIBRARY)
-    _run((*_compiler(), *_FLAGS, optimisation, "-x", "c++", "-", "-o", output), source)
+    flags = [*_FLAGS, optimisation]
+    if "clang" in compiler_version():
+        flags.append("-fbracket-depth=8192")  # a table is one conditional inside another
+    _run((*_compiler(), *flags, "-x", "c++", "-", "-o", str(folder / LIBRARY)), source)
 
 
 def shared_library(source: str) -> Path:
