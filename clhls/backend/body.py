@@ -14,6 +14,7 @@ from clhls.backend.links import Lane, Lookup, Offer
 from clhls.backend.pipeline import Pipeline, Still
 from clhls.backend.shared import Shared
 from clhls.ir.nodes import DISTINCT, Carried, Loop, Node, Store
+from clhls.rtl_templates.counters import Tally
 from clhls.schedule.plan import Body, Feedback, LoopPlan, Order
 
 
@@ -69,7 +70,9 @@ class BodyBuilder:
             last = cluster.stages - 1
             if cluster.link is not None:
                 lane = Lane(m, cluster.link, f"{pipe.name}_queue", monitors=shared.monitors)
-                self._send(lane, builder, pipe, last)
+                self._send(lane, None if cluster.stall_free else builder, pipe, last)
+                if cluster.stall_free:
+                    builder.entry.append(self._reserves(lane, cluster.link.queue.depth, pipe))
                 offers = [lane.offer, *(self._call(x, builder, pipe, last) for x in cluster.calls)]
             elif exit_ready is not None:
                 builder.needs(last, exit_ready)
@@ -109,11 +112,17 @@ class BodyBuilder:
     def _still(self, node: Node) -> Value:
         return self.held(node) if self._body.single else self._outer(node)
 
-    def _send(self, lane: Lane, builder: ClusterBuilder, pipe: Pipeline, stage: int) -> None:
+    def _send(self, lane: Lane, builder: ClusterBuilder | None, pipe: Pipeline, stage: int) -> None:
         lookup: Lookup = partial(pipe.value, stage=stage)
         lane.push(pipe.moves(stage), lookup)
-        if not self._body.single:  # the one token always finds room
+        if builder and not self._body.single:  # a single token always finds room
             builder.needs(stage, lane.ready)
+
+    def _reserves(self, lane: Lane, depth: int, pipe: Pipeline) -> Value:
+        """High while the queue has room for the tokens on their way to it, and one more."""
+        self._m.submodules[f"{pipe.name}_reserved"] = reserved = Tally(depth)
+        self._m.d.comb += [reserved.up.eq(pipe.moves(0)), reserved.down.eq(lane.offer.taken)]
+        return ~reserved.full
 
     def _call(self, node: Node, builder: ClusterBuilder, pipe: Pipeline, stage: int) -> Offer:
         if not isinstance(node, Loop):

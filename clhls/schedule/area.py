@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from clhls.diagnostics import Span
-from clhls.ir.nodes import Carried, Const, Loop, Op
+from clhls.ir.nodes import Const, Op
 from clhls.ir.opcodes import Opcode
 from clhls.schedule.memories import replica_area
 from clhls.schedule.plan import Body, Cluster, Feedback, KernelPlan, Link, LoopPlan
@@ -94,21 +94,18 @@ def _feedback(feedback: Feedback, cluster: Cluster) -> Resources:
 
 def _registers(cluster: Cluster, *, single: bool) -> Iterator[Item]:
     """A value has a register in each stage that it lives through; just one with a single token."""
-    last_use = dict.fromkeys(cluster.link.values if cluster.link else (), cluster.stages - 1)
-    for node in cluster.nodes:
-        if not isinstance(node, Carried | Loop):
-            for arg in node.args:
-                last_use[arg] = max(last_use.get(arg, 0), cluster.stage[node])
-    if single:
-        kept = (n for n in cluster.nodes if n.width and not is_wiring(n))
-        lives = {n: int(last_use.get(n, cluster.stages) > cluster.stage[n]) for n in kept}
-    else:
-        lives = {
-            value: until - cluster.stage.get(value, 0) - cluster.latency.get(value, 0)
-            for value, until in last_use.items()
-            if value in cluster.stage or value in cluster.arriving
-        }
-    for value, stages in lives.items():
+    lifetimes = dict(cluster.lifetimes)
+    used = {arg for node in cluster.nodes for arg in node.args}
+    for value in cluster.link.values if cluster.link else ():
+        if value not in cluster.stage:
+            lifetimes[value] = cluster.stages - 1
+    for value, stages in lifetimes.items():
+        if single:
+            stages = int(
+                value in cluster.stage
+                and not is_wiring(value)
+                and (stages > 0 or value not in used)
+            )
         yield Item(value.span, "pipeline registers", Resources(ffs=stages * varying_bits(value)))
 
 

@@ -43,6 +43,7 @@ class Shape:
     outputs: list[Node] = field(default_factory=list)
     ghost_outputs: list[Node] = field(default_factory=list)
     urgent: list[Node] = field(default_factory=list)
+    exit_stalls: bool = False
     least_ii: int = 1
     limits: list[tuple[Node | None, int, Bottleneck]] = field(default_factory=list)
     """At most so many tokens from the entry to where a value is known, or if None to the end."""
@@ -126,6 +127,7 @@ class _BodyPlanner:
             urgent=shape.urgent,
             ghost_operands=ghost_operands,
             ghost_outputs=self._setting.varying(facts, shape.ghost_outputs),
+            exit_stalls=shape.exit_stalls,
             sequenced=_seldom_together(nodes)
             if shape.loop and shape.loop.hints.origin == "items"
             else [],
@@ -215,6 +217,8 @@ class _BodyPlanner:
                     needs.append(ceil(self._store_cycles(order.source) / interval) + 2)
             most = self._most_tokens(2 * index + 1, 2 * index + 2) or _DEEPEST_SIDE_QUEUE
             depth = min(max(needs, default=2), most)
+            if cluster.stall_free:
+                depth += ceil((cluster.stages + 2) / interval)
             cluster.link = self._facts.link(values, ghosts, depth)
             for loop in (call for call in cluster.calls if isinstance(call, Loop)):
                 if len(cluster.calls) > 1:  # its results may have to wait for the other calls

@@ -25,7 +25,7 @@ class Arrival:
 
 class Chain:
     def __init__(self, clock: Clock) -> None:
-        self._clock = clock
+        self.clock = clock
         self.stage: dict[Node, int] = {}
         """Where each node takes its operands."""
         self.ready: dict[Node, Arrival] = {}
@@ -37,7 +37,7 @@ class Chain:
     def first_fit(self, node: Node, timing: Timing, operands: list[Node], stage: int) -> int:
         """`stage`, or the next if the node would end too late. One that fits none has its own."""
         start_ps, arrival = self._follow(node, timing, operands, stage)
-        return stage + (arrival.time_ps > self._clock.budget_ps and start_ps > 0)
+        return stage + (arrival.time_ps > self.clock.budget_ps and start_ps > 0)
 
     def place(self, node: Node, timing: Timing, operands: list[Node], stage: int) -> None:
         self.stage[node] = stage
@@ -48,7 +48,7 @@ class Chain:
 
     def span_ps(self, node: Node, timing: Timing) -> int:
         """The longest that the node can take, whatever it follows."""
-        return timing.delay_ps + (self._clock.fanout_ps(node) if _is_select(node) else 0)
+        return timing.delay_ps + (self.clock.fanout_ps(node) if _is_select(node) else 0)
 
     def _follow(
         self, node: Node, timing: Timing, operands: list[Node], stage: int
@@ -65,7 +65,7 @@ class Chain:
                 return start_ps, self._logic(node, fresh, stage)
             case "carry":
                 ends = [
-                    arrival.time_ps + (self._clock.carry_ps if arrival.ripples else timing.delay_ps)
+                    arrival.time_ps + (self.clock.carry_ps if arrival.ripples else timing.delay_ps)
                     for arrival in fresh.values()
                 ]
                 end_ps = max([timing.delay_ps, *ends])
@@ -74,12 +74,12 @@ class Chain:
 
     def _logic(self, node: Node, fresh: dict[Node, Arrival], stage: int) -> Arrival:
         """Joins the LUT of its latest operands if there are inputs to spare."""
-        lut_ps = self._clock.lut_ps
+        lut_ps = self.clock.lut_ps
         args = frozenset(arg for arg in node.args if not isinstance(arg, Const))
         times = {arg: fresh[arg].time_ps if arg in fresh else 0 for arg in args}
-        widely_used = node.args[0] if _is_select(node) and self._clock.fanout_ps(node) else None
+        widely_used = node.args[0] if _is_select(node) and self.clock.fanout_ps(node) else None
         if widely_used is not None:
-            times[widely_used] += self._clock.fanout_ps(node)
+            times[widely_used] += self.clock.fanout_ps(node)
         latest_ps = max(times.values())
         late = {arg for arg, time_ps in times.items() if time_ps > latest_ps - lut_ps}
         inner = [fresh[arg].lut_inputs if arg in fresh else None for arg in late]

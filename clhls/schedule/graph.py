@@ -42,6 +42,8 @@ class Graph:
     ghost_operands: dict[Node, list[Node]] = field(default_factory=dict)
     """What only the ghosts in an inner loop read."""
     ghost_outputs: list[Node] = field(default_factory=list)
+    exit_stalls: bool = False
+    """Whether the controller can refuse a token at the end of the body."""
     sequenced: list[Node] = field(default_factory=list)
     """Stores that take turns at a RAM's port, in the last stage, only when several are enabled."""
 

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
-from clhls.ir.nodes import Node
+from clhls.ir.nodes import Node, Store
 from clhls.schedule.clusters import Cut, assign_clusters, cluster_count
-from clhls.schedule.graph import Graph, components
-from clhls.schedule.hazards import is_call
+from clhls.schedule.graph import Graph, components, waits_to_write
+from clhls.schedule.hazards import is_call, is_global
 from clhls.schedule.modulo import CutsNeeded, Limits, schedule_cluster
 from clhls.schedule.plan import Cluster
+
+_MOST_BITS_UNDER_ONE_ENABLE = 5000
 
 
 @dataclass
@@ -55,18 +58,49 @@ def lay_out(graph: Graph, limits: Limits, least_ii: int) -> Layout:
         members: list[list[Node]] = [[] for _ in range(cluster_count(graph, index))]
         for node in graph.nodes:
             members[index[node]].append(node)
+        schedule = partial(_schedule, graph, limits, least_ii)
         try:
-            clusters = [schedule_cluster(graph, nodes, limits, least_ii) for nodes in members]
+            clusters = [c for nodes in members for c in schedule(nodes, nodes is members[-1])]
         except CutsNeeded as needed:
             assert not set(needed.cuts) <= set(cuts), "a cut was asked for twice"
             cuts += needed.cuts
         else:
+            index = {node: k for k, cluster in enumerate(clusters) for node in cluster.nodes}
             layout = Layout(graph, clusters, index)
             _place_ghosts(layout)
-            for cluster in clusters:
-                used = (value for node in cluster.nodes for value in graph.operands[node])
-                cluster.arriving = [v for v in dict.fromkeys(used) if v not in cluster.ready_ps]
             return layout
+
+
+def _schedule(
+    graph: Graph, limits: Limits, least_ii: int, nodes: list[Node], is_last: bool
+) -> list[Cluster]:
+    """One cluster; or if it is large, a stall-free one and then one with all that can stall."""
+    whole = schedule_cluster(graph, nodes, limits, least_ii)
+    if graph.single or whole.register_bits <= _MOST_BITS_UNDER_ONE_ENABLE:
+        return [whole]
+
+    def stalls(node: Node) -> bool:
+        contends = isinstance(node, Store) and node.memory in limits.arbitrated
+        return (
+            contends
+            or is_global(node)
+            or is_call(node)
+            or waits_to_write(node)
+            or node in graph.sequenced
+        )
+
+    stalling = dict.fromkeys(filter(stalls, nodes))
+    rest = dict.fromkeys(node for node in nodes if node not in stalling)
+    if any(edge.source in stalling and edge.sink in rest for edge in graph.edges):
+        return [whole]
+    if not stalling and not (is_last and graph.exit_stalls):
+        whole.stall_free = not is_last
+        return [whole]
+    first, second = (
+        schedule_cluster(graph, list(part), limits, least_ii) for part in (rest, stalling)
+    )
+    first.stall_free = True
+    return [first, second]
 
 
 def _place_ghosts(layout: Layout) -> None:

@@ -97,6 +97,7 @@ class _LoopPlanner:
             outputs=[last, *outputs],
             ghost_outputs=ghost_outputs,
             urgent=[control.stop or control.last],
+            exit_stalls=not exclusive,
             least_ii=loop.hints.ii or 1,
         )
         if (most := loop.hints.max_concurrency) is not None:

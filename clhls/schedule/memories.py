@@ -12,7 +12,7 @@ from clhls.schedule.queues import LUTRAM_WORDS, bram_count
 from clhls.target import Resources, Target
 
 _MOST_REGISTER_WORDS = 4
-_MOST_LUTRAM_WORDS = 64
+_MOST_LUTRAM_BITS = 1024
 _MOST_COPIES = 32
 _WANTED_COPIES = {"groups": 4, "items": 16, "source": 4, "generated": 1, "fallback": 1}
 """Groups: enough for one to load, one to compute and one to store. Work-items: enough to hide a
@@ -38,7 +38,8 @@ def choose_storage(memory: Memory, copies: int, target: Target) -> Storage:
         return asked
     if asked is None and depth <= _MOST_REGISTER_WORDS:
         return "registers"
-    return "lutram" if has_lutram and depth <= _MOST_LUTRAM_WORDS else "bram"
+    is_small = depth <= LUTRAM_WORDS or 8 * memory.element_bytes * depth <= _MOST_LUTRAM_BITS
+    return "lutram" if has_lutram and is_small else "bram"
 
 
 def replica_area(memory: Memory, copies: int, target: Target) -> Resources:

@@ -28,6 +28,7 @@ from clhls.schedule.recurrences import (
     is_scheduled,
     plain,
 )
+from clhls.schedule.retiming import Bounds, lifetimes, retime
 from clhls.schedule.timing import INSTANT, Clock, Timing, is_wiring
 
 _LONGEST_II = 1 << 14
@@ -229,12 +230,13 @@ class _Schedule:
         last = self._last_stage(leaving)
         chain.stage.update(dict.fromkeys(problem.exits, last))
         if not self._graph.single:
-            self._delay(leaving, last)
+            self._retime(leaving, last)
         return Cluster(
             nodes=list(problem.nodes),
             stage=chain.stage,
             latency={node: t.latency for node, t in self._timings.items() if t.latency},
             ready_ps={node: arrival.time_ps for node, arrival in chain.ready.items()},
+            lifetimes=lifetimes(self._graph, chain, leaving, last),
             stages=last + 1,
             ii=self.ii,
             bottleneck=reason,
@@ -288,48 +290,14 @@ class _Schedule:
             bounds += [self._chain.stage[each.source] + each.gap for each in earlier]
         return max(bounds, default=0)
 
-    def _delay(self, leaving: set[Node], last: int) -> None:
-        """Moves operators toward their users where that takes fewer pipeline registers."""
-        graph, chain, budget_ps = self._graph, self._chain, self._clock.budget_ps
-        stage = chain.stage
-        floating = graph.floating(self._problem.groups)
-        start_ps: dict[Node, int] = {}
-        """For each node, how late its operands may come."""
-
-        def deadlines(node: Node, members: set[Node]) -> list[tuple[int, int]]:
-            users = [u for u in graph.users.get(node, ()) if u in start_ps and u not in members]
-            found = [(stage[user], start_ps[user]) for user in users]
-            if any(user in self._problem.waiting for user in graph.users.get(node, ())):
-                return [*found, (last, 0)]
-            return [*found, (last, budget_ps - self._clock.lut_ps)] if node in leaving else found
-
-        for group in reversed(self._problem.groups):
-            members = set(group)
-            if all(map(is_movable, group)) and members.isdisjoint(graph.urgent):
-                steps = [
-                    user_stage - chain.ready[node].stage - (self._end_ps(node, group) > user_ps)
-                    for node in group
-                    for user_stage, user_ps in deadlines(node, members)
-                ]
-                # A carried value that is written in another cluster is read where it stands.
-                whole = all(graph.feedbacks.get(node, node) in members for node in group)
-                room = last - max(chain.ready[node].stage for node in group)
-                step = min(min(steps, default=0), room) if whole else 0
-                target = stage[group[0]] + step
-                if step > 0 and graph.is_worth_delaying(group, floating, stage, target):
-                    for node in group:
-                        stage[node] += step
-                        arrival = chain.ready[node]
-                        chain.ready[node] = replace(arrival, stage=arrival.stage + step)
-            for node in reversed(group):
-                same = [ps for at, ps in deadlines(node, set()) if at == stage[node]]
-                timing = self._timings[node]
-                end_ps = budget_ps if timing.latency else min(same, default=budget_ps)
-                start_ps[node] = end_ps - chain.span_ps(node, timing)
-
-    def _end_ps(self, node: Node, group: list[Node]) -> int:
-        """When the node's value would come, if its group took all its operands from registers."""
-        timing = self._timings[node]
-        if len(group) > 1 or timing.latency:
-            return self._chain.ready[node].time_ps
-        return self._chain.span_ps(node, timing)
+    def _retime(self, leaving: set[Node], last: int) -> None:
+        problem = self._problem
+        tied = {node for edge in self._graph.edges for node in (edge.source, edge.sink)}
+        # At II=1 every load has a port to itself, whatever its stage.
+        free_loads = [
+            n for n in problem.nodes if isinstance(n, Load) and self.ii == 1 and n not in tied
+        ]
+        movable = {*filter(is_movable, problem.nodes), *free_loads}.difference(problem.exits)
+        early = {value for node in problem.waiting for value in self._graph.operands[node]}
+        bounds = Bounds(movable, leaving, early, last)
+        retime(self._graph, self._chain, problem.groups, self._timings, bounds)

@@ -98,9 +98,14 @@ class Cluster:
     """Of the nodes whose value comes in a later stage than their operands."""
     ready_ps: dict[Node, int]
     """How long after the clock each value comes."""
+    lifetimes: dict[Node, int]
+    """For each value that is made or used here, the stages that it must be kept for."""
     stages: int
     ii: int
     bottleneck: Bottleneck | None = None
+    stall_free: bool = False
+    """It has no clock enable, which in a large cluster could not reach every register in time. A
+    token enters only when the queue at its end is sure to have room for it."""
     spacings: list[int] = field(default_factory=list)
     """A token may not enter while another is in one of these stages."""
     read_ports: dict[Load, int] = field(default_factory=dict)
@@ -112,13 +117,15 @@ class Cluster:
     """Stores in the last stage that take a cycle each at their port, but only if enabled."""
     drains: dict[Store, bool] = field(default_factory=dict)
     """Store units that must be idle before a token enters; True if only when buffers overlap."""
-    arriving: list[Node] = field(default_factory=list)
-    """The values that a token brings to its entry."""
     calls: list[Node] = field(default_factory=list)
     link: Link | None = None
     """To the next cluster, round the calls."""
     ghosts: list[Node] = field(default_factory=list)
     """The nodes that only a simulator's checks want. They take no time and no area."""
+
+    @property
+    def register_bits(self) -> int:
+        return sum(value.width * stages for value, stages in self.lifetimes.items())
 
     def early_reads(self, feedback: Feedback) -> dict[int, int]:
         """The slots that are read while older tokens have yet to write, and how many can be."""

@@ -32,7 +32,7 @@ def _verify_flow(body: Body) -> None:
     made: set[Node] = set()
     brought: set[Node] = set()
     for cluster in body.clusters:
-        for value in cluster.arriving:
+        for value in (each for each in cluster.lifetimes if each not in cluster.stage):
             assert value in brought or value not in made, _at(value, "is not passed on")
         made.update(cluster.nodes)
         brought = {*(cluster.link.values if cluster.link else ()), *cluster.calls}
