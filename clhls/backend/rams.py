@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import memory
 
-from clhls.ir.nodes import Load, Node, Store
+from clhls.ir.nodes import Load, Store
 from clhls.schedule.plan import Ram
 
 _STYLES = {"registers": "logic", "lutram": "distributed", "bram": "block"}
@@ -26,49 +26,56 @@ def pick(choices: Sequence[tuple[Value, Value]]) -> Value:
 class RamPorts:
     """The schedule never reads a word in the cycle that it is written, unless it bypasses."""
 
-    def __init__(self, m: Module, ram: Ram, name: str) -> None:
-        self._m, self._ram = m, ram
+    def __init__(self, m: Module, lanes: list[Ram], name: str) -> None:
+        """`lanes` are banks side by side in one wide word. The first one's sites address all."""
+        self._m, self._lanes = m, {lane.memory: lane for lane in lanes}
+        self._first = ram = lanes[0]
         size, contents = ram.memory.element_bytes, ram.memory.contents or b""
-        init = [
-            int.from_bytes(contents[k : k + size], "little") for k in range(0, len(contents), size)
-        ]
+        starts = range(0, len(contents), size)
+        init = [int.from_bytes(contents[k : k + size], "little") for k in starts]
         attrs = {"ram_style": _STYLES[ram.storage], "no_rw_check": 1}
         m.submodules[name] = array = memory.Memory(
-            shape=ram.width, depth=max(ram.depth, 2), init=init, attrs=attrs
+            shape=ram.width * len(lanes), depth=max(ram.depth, 2), init=init, attrs=attrs
         )
-        self._write_port = array.write_port() if ram.writers else None
+        self._write_port = array.write_port(granularity=ram.width) if ram.writers else None
         self._read_ports = [array.read_port() for _ in ram.readers]
         self._reads: dict[Load, tuple[Value, Value, Value]] = {}
         self._writes: dict[Store, tuple[Value, Value, Value]] = {}
-        self.writing: dict[Node, Signal] = {
-            store: Signal(name=f"{name}_write") for stores in ram.writers for store in stores
-        }
+        self._writing = {store: Signal(name=f"{name}_write") for x in lanes for store in x.stores}
         """High in the cycle that each store happens."""
 
     def read(self, load: Load, present: Value, moves: Value, index: Value) -> Value:
         """The word, from the cycle after the token `moves` until another does."""
         self._reads[load] = present, moves, index
-        port = next(k for k, loads in enumerate(self._ram.readers) if load in loads)
-        return self._read_ports[port].data
+        ram = self._lanes[load.memory]
+        port = next(k for k, loads in enumerate(ram.readers) if load in loads)
+        return self._read_ports[port].data.word_select([*self._lanes].index(ram.memory), ram.width)
 
     def write(self, store: Store, present: Value, strobe: Value, index: Value, data: Value) -> None:
-        self._m.d.comb += self.writing[store].eq(strobe)
-        self._writes[store] = self.writing[store] if self._ram.arbitrated else present, index, data
+        self._m.d.comb += self._writing[store].eq(strobe)
+        self._writes[store] = (
+            self._writing[store] if self._first.arbitrated else present,
+            index,
+            data,
+        )
 
     def taken_from(self, store: Store) -> Value | None:
         """High when a store with priority has the port; None if none ever does."""
-        rank = next(k for k, stores in enumerate(self._ram.writers) if store in stores)
-        rivals = [self.writing[rival] for stores in self._ram.writers[:rank] for rival in stores]
-        return Cat(rivals).any() if rivals and self._ram.arbitrated else None
+        ram = self._lanes[store.memory]
+        rank = next(k for k, stores in enumerate(ram.writers) if store in stores)
+        rivals = [self._writing[rival] for stores in ram.writers[:rank] for rival in stores]
+        return Cat(rivals).any() if rivals and ram.arbitrated else None
 
     def finish(self) -> None:
-        comb = self._m.d.comb
-        for port, loads in zip(self._read_ports, self._ram.readers, strict=True):
+        comb, write = self._m.d.comb, self._write_port
+        for port, loads in zip(self._read_ports, self._first.readers, strict=True):
             sites = [self._reads[load] for load in loads]
             comb += port.addr.eq(pick([(present, index) for present, _, index in sites]))
             comb += port.en.eq(Cat(moves for _, moves, _ in sites).any())
-        if self._write_port is not None:
-            sites = list(self._writes.values())
-            comb += self._write_port.addr.eq(pick([(on, index) for on, index, _ in sites]))
-            comb += self._write_port.data.eq(pick([(on, data) for on, _, data in sites]))
-            comb += self._write_port.en.eq(Cat(self.writing.values()).any())
+        if write is None:
+            return
+        comb += write.addr.eq(pick([self._writes[store][:2] for store in self._first.stores]))
+        for k, ram in enumerate(self._lanes.values()):
+            sites = [self._writes[store] for store in ram.stores]
+            comb += write.data.word_select(k, ram.width).eq(pick([(on, x) for on, _, x in sites]))
+            comb += write.en[k].eq(Cat(self._writing[store] for store in ram.stores).any())

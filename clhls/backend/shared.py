@@ -13,6 +13,7 @@ from clhls.backend.core import Core
 from clhls.backend.rams import RamPorts, pick
 from clhls.backend.units import atomic_unit, load_unit, store_unit
 from clhls.ir.nodes import Access, ChannelAccess, ChannelRead, Const, Input, Node, Op, Store
+from clhls.ir.objects import Memory
 from clhls.schedule.plan import KernelPlan
 from clhls.schedule.units import LoadPlan, StorePlan
 
@@ -29,9 +30,10 @@ class Shared:
         """For each store, the reasons to hurry."""
         self.moving: list[Value] = []
         self._channel_calls: dict[Any, list[tuple[Value, Value | None]]] = {}
-        self.rams = {
-            ram.memory: RamPorts(m, ram, self.name(f"{ram.memory.name}_ram")) for ram in plan.rams
-        }
+        self.rams: dict[Memory, RamPorts] = {}
+        for lanes in plan.rams:
+            ports = RamPorts(m, lanes, self.name(f"{lanes[0].memory.name}_ram"))
+            self.rams.update({lane.memory: ports for lane in lanes})
         for body in plan.body.walk():
             for access, unit_plan in body.units.items():
                 self._add_unit(access, unit_plan)
@@ -85,7 +87,7 @@ class Shared:
 
     def finish(self) -> None:
         comb = self._m.d.comb
-        for ram in self.rams.values():
+        for ram in dict.fromkeys(self.rams.values()):
             ram.finish()
         for store, reasons in self.flushes.items():
             comb += self.units[store].flush.eq(Cat(reasons).any())

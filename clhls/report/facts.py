@@ -133,15 +133,19 @@ def _lsu(access: Access, unit: LoadPlan | StorePlan | AtomicPlan) -> Facts:
     }
 
 
-def _memories(rams: list[Ram]) -> list[Facts]:
+def _memories(rams: list[list[Ram]]) -> list[Facts]:
     variables: dict[Memory, list[Ram]] = defaultdict(list)
-    for ram in rams:
-        variables[ram.memory.bank_of or ram.memory].append(ram)
+    widest: Counter[Memory] = Counter()
+    for lanes in rams:
+        variable = lanes[0].memory.bank_of or lanes[0].memory
+        variables[variable] += lanes
+        widest[variable] = max(widest[variable], len(lanes))
     return [
         {
             **_place(memory.span),
             "name": memory.name,
             "banks": len(banks),
+            "banks_in_a_word": widest[memory],
             "replicas": max(len(bank.readers) for bank in banks),
             "copies": max(bank.copies for bank in banks),
             "arbitrated": any(bank.arbitrated for bank in banks),

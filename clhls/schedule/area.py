@@ -36,9 +36,11 @@ def kernel_area(plan: KernelPlan, target: Target) -> list[Item]:
     kernel = plan.kernel
     units = 1 if kernel.kind == "autorun" else kernel.attributes.compute_units
     items = [item for body in plan.body.walk() for item in _body(body, target)]
-    for ram in plan.rams:
-        area = replica_area(ram.memory, ram.copies, target) * max(len(ram.readers), 1)
-        sites = [sum(map(len, ram.writers)), *map(len, ram.readers)]
+    for ram, *beside in plan.rams:
+        area = replica_area(ram.memory, ram.copies, target, 1 + len(beside)) * max(
+            len(ram.readers), 1
+        )
+        sites = [len(ram.stores), *map(len, ram.readers)]
         index_bits = (ram.depth - 1).bit_length()
         picking = max(sites[0] - 1, 0) * ram.width + sum(max(n - 1, 0) for n in sites) * index_bits
         items.append(Item(ram.memory.span, "on-chip memory", area + Resources(luts=picking)))

@@ -42,8 +42,8 @@ def choose_storage(memory: Memory, copies: int, target: Target) -> Storage:
     return "lutram" if has_lutram and is_small else "bram"
 
 
-def replica_area(memory: Memory, copies: int, target: Target) -> Resources:
-    width, depth = 8 * memory.element_bytes, words(memory) * copies
+def replica_area(memory: Memory, copies: int, target: Target, lanes: int = 1) -> Resources:
+    width, depth = 8 * memory.element_bytes * lanes, words(memory) * copies
     match choose_storage(memory, copies, target):
         case "bram":
             return Resources(brams=bram_count(target.family, width, depth))

@@ -252,6 +252,10 @@ class Ram:
     arbitrated: bool = False
 
     @property
+    def stores(self) -> list[Store]:
+        return [store for stores in self.writers for store in stores]
+
+    @property
     def width(self) -> int:
         return 8 * self.memory.element_bytes
 
@@ -267,7 +271,8 @@ class KernelPlan:
     """As the passes left it. The nodes below are those of a copy with its control lowered."""
     body: Body
     inputs: list[Input]
-    rams: list[Ram]
+    rams: list[list[Ram]]
+    """Each RAM's banks. Those that are always addressed alike lie side by side in a wide word."""
     invalidators: dict[Load, dict[Access, bool]]
     """The writes that make a load unit's lines stale; True if only when buffers overlap."""
 

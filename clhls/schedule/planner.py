@@ -16,7 +16,7 @@ from clhls.schedule.loops import missing_guard, plan_loop
 from clhls.schedule.memories import choose_copies, choose_storage, most_replicas
 from clhls.schedule.modulo import Limits
 from clhls.schedule.plan import Body, KernelPlan, LoopPlan, Plan
-from clhls.schedule.sharing import plan_rams
+from clhls.schedule.sharing import plan_rams, wide_words
 from clhls.schedule.threads import threads
 from clhls.schedule.timing import Clock
 from clhls.schedule.units import plan_queue
@@ -86,7 +86,11 @@ class _KernelPlanner:
             arbitrated = choices.arbitrated | {ram.memory for ram in rams if ram.arbitrated}
             if choices == Choices(guards, threaded, arbitrated):
                 return KernelPlan(
-                    self._kernel, body, _inputs(facts), rams, facts.hazards.invalidators
+                    self._kernel,
+                    body,
+                    _inputs(facts),
+                    wide_words(body, rams),
+                    facts.hazards.invalidators,
                 )
             choices = Choices(guards, threaded, arbitrated)
 

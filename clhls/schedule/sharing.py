@@ -58,6 +58,27 @@ def plan_rams(
     return list(rams.values())
 
 
+def wide_words(body: Body, rams: list[Ram]) -> list[list[Ram]]:
+    """Groups the banks of a variable whose sites pair up, at one index in one stage.
+
+    A block RAM that a short bank leaves mostly empty then serves several.
+    """
+    places = {
+        node: (cluster, cluster.stage[node], node.offset)
+        for _, cluster in _clusters(body, ())
+        for node in cluster.nodes
+        if isinstance(node, Load | Store) and node not in cluster.sequenced
+    }
+    groups: dict[object, list[Ram]] = defaultdict(list)
+    for ram in rams:
+        ports = tuple(
+            tuple(places.get(s, s) for s in sites) for sites in [*ram.readers, ram.stores]
+        )
+        alone = ram.storage != "bram" or ram.arbitrated or ram.memory.contents
+        groups[ram if alone else (ram.memory.bank_of, ram.depth, ports)].append(ram)
+    return list(groups.values())
+
+
 def _clusters(body: Body, path: _Path) -> Iterator[tuple[_Path, Cluster]]:
     for index, cluster in enumerate(body.clusters):
         yield (*path, _Step(body, index, None)), cluster

@@ -109,6 +109,15 @@ def test_an_attribute_picks_the_storage(attribute, storage):
     assert build(text).report()["kernels"]["k"]["memories"][0]["storage"] == storage
 
 
+def test_banks_that_are_addressed_alike_share_a_block_ram():
+    body = f"for (int i = 0; i < 256; i++) {UNROLLED} a[i][k] = in[4 * i + k];"
+    body += f"{EACH} {UNROLLED} out[4 * i + k] = a[in[i] & 255][k];"
+    text = KERNEL.format(declaration="char a[256][4]", body=body)
+    kernel = build(text).report()["kernels"]["k"]
+    assert [(m["banks"], m["banks_in_a_word"]) for m in kernel["memories"]] == [(4, 4)]
+    assert [line["brams"] for line in kernel["area_by_line"] if line["line"] == 4] == [1]
+
+
 def test_the_ram_budget_limits_private_copies():
     text = """
     __kernel void k(__global int *data)
