@@ -12,6 +12,7 @@ from clhls.ir.kernel import Kernel, Module
 from clhls.ir.nodes import TRUE, Op, Print
 from clhls.options import Options
 from clhls.passes.addresses import reduce_addresses
+from clhls.passes.autorun import repeat_autorun
 from clhls.passes.balance import balance
 from clhls.passes.bank import bank_memories
 from clhls.passes.channel_loops import order_channel_loops
@@ -94,7 +95,7 @@ def _flatten(kernel: Kernel, diagnostics: Diagnostics) -> Kernel:
 
 
 def _optimise(kernel: Kernel, target: Target, diagnostics: Diagnostics) -> Kernel:
-    kernel = _tidy(lower_ndrange(regroup_extremes(kernel), diagnostics))
+    kernel = _tidy(repeat_autorun(lower_ndrange(regroup_extremes(kernel), diagnostics)))
     # Memory, while addresses are still the source's arithmetic.
     kernel = expand_local_atomics(kernel)
     kernel = forward_values(hoist_loads(kernel))

@@ -7,6 +7,7 @@ from typing import Any
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import memory
 
+from clhls.backend.channel_calls import ChannelCalls
 from clhls.backend.operators import expression, look_up
 from clhls.backend.pipeline import Pipeline
 from clhls.backend.rams import pick
@@ -14,7 +15,6 @@ from clhls.backend.shared import Shared
 from clhls.ir.nodes import (
     Access,
     Atomic,
-    ChannelAccess,
     ChannelRead,
     ChannelWrite,
     Check,
@@ -42,9 +42,7 @@ class ClusterBuilder:
         self._m, self._shared, self._cluster, self._pipe = m, shared, cluster, pipe
         self.entry: list[Value] = []
         self.room: list[Value] = []
-        self._reads: list[tuple[ChannelRead, Value]] = []
-        self._blocked: list[Value] = []
-        """For each blocking write so far: it cannot be done by the end of this cycle."""
+        self._channels = ChannelCalls(m, shared, pipe, cluster.nodes)
         self._turns: dict[Memory, list[Value]] = {}
         """For each sequenced store so far: it is yet to be done."""
         self._wiring: dict[Node, int] = {}
@@ -66,9 +64,10 @@ class ClusterBuilder:
             case Access():
                 self._request(node, stage, args)
             case ChannelRead():
-                self._read(node, stage, args[0])
+                value = self._channels.read(node, stage, args[0])
+                self._pipe.define(node, stage, self._named(node, value))
             case ChannelWrite():
-                self._write(node, stage, args[0], args[2])
+                self._pipe.define(node, stage, self._channels.write(node, stage, args[0], args[2]))
             case Check() | Print() if self._shared.monitors:
                 self._probe(node, stage, args)
 
@@ -82,11 +81,12 @@ class ClusterBuilder:
             crowded = Signal(name=f"{pipe.name}_too_soon")
             pipe.register(crowded, Cat(pipe.valid[k - 1] for k in cluster.spacings).any())
             entry.append(~crowded)
-        if self._shared.monitors:
-            for read, lacking in self._reads:
-                self._wait_probe(read, Cat(*entry, lacking).all())
-        m.d.comb += pipe.valid[0].eq(Cat(*entry, *(~lacking for _, lacking in self._reads)).all())
-        m.d.comb += pipe.go.eq(Cat(self.room).all())
+        channels, may_enter = self._channels, Cat(entry).all()
+        if channels.entry:
+            m.d.comb += channels.at_entry.eq(may_enter)
+            may_enter = Cat(channels.at_entry, *channels.entry).all()
+        m.d.comb += pipe.valid[0].eq(may_enter)
+        m.d.comb += pipe.go.eq(Cat(*self.room, *channels.room).all())
 
     def _named(self, node: Node, value: Value) -> Signal:
         signal = self._shared.signal(node)
@@ -129,7 +129,8 @@ class ClusterBuilder:
         if isinstance(access, Store) and access in self._cluster.sequenced:
             turns, taken = self._turns.setdefault(access.memory, []), ram.taken_from(access)
             is_free = ~Cat(*turns, *([] if taken is None else [taken])).any()
-            due, goes = self._once(stage, args[0], is_free, access.memory.name)
+            due, goes = pipe.once(stage, args[0], is_free, access.memory.name)
+            self.room.append(~due | goes)
             turns.append(due)
             ram.write(access, goes, goes, args[1], args[2])
             return
@@ -187,42 +188,6 @@ class ClusterBuilder:
         self._m.d.comb += [request.payload[name].eq(value) for name, value in fields.items()]
         self._m.d.comb += request.valid.eq(self._pipe.moves(stage))
         self.needs(stage, request.ready)
-
-    def _read(self, read: ChannelRead, stage: int, pred: Value) -> None:
-        source = self._shared.channel(read)
-        self._shared.call_channel(read, self._pipe.moves(stage) & pred)
-        value = source.payload if read.blocking else Cat(source.payload, source.valid & pred)
-        self._pipe.define(read, stage, self._named(read, value))
-        if read.blocking:
-            self._reads.append((read, pred & ~source.valid))
-
-    def _write(self, write: ChannelWrite, stage: int, pred: Value, data: Value) -> None:
-        pipe, sink = self._pipe, self._shared.channel(write)
-        if not write.blocking:
-            self._shared.call_channel(write, pipe.moves(stage) & pred & sink.ready, data)
-            pipe.define(write, stage, self._named(write, sink.ready & pred))
-            return
-        # Each write goes as soon as those before it have, whatever else holds the token back.
-        its_turn = pred & ~Cat(self._blocked).any()
-        due, goes = self._once(stage, its_turn, sink.ready, write.channel.name)
-        self._blocked.append(due & ~sink.ready)
-        self._shared.call_channel(write, goes, data)
-        if self._shared.monitors:
-            self._wait_probe(write, due & ~sink.ready)
-
-    def _once(self, stage: int, pred: Value, ready: Value, name: str) -> tuple[Signal, Value]:
-        """Holds a token until `ready` has come once. Gives when it waits for that, and gets it."""
-        m, pipe = self._m, self._pipe
-        sent, due = (Signal(name=self._shared.name(f"{name}_{what}")) for what in ("sent", "due"))
-        m.d.comb += due.eq(pipe.valid[stage] & pred & ~sent)
-        m.d.sync += sent.eq(~pipe.go & (sent | due & ready))
-        self.room.append(~due | ready)
-        return due, due & ready
-
-    def _wait_probe(self, access: ChannelAccess, waits: Value) -> None:
-        signal = Signal(name=self._shared.name(f"{access.channel.name}_waits"))
-        self._m.d.comb += signal.eq(waits)
-        self._shared.core.probes.waits.append((access, signal))
 
     def _probe(self, effect: Effect, stage: int, args: list[Value]) -> None:
         signals = [Signal(len(arg), name=self._shared.name("probe")) for arg in args]

@@ -25,7 +25,7 @@ def build_core(plan: KernelPlan, *, monitors: bool) -> Core:
     shared = Shared(m, plan, core, monitors=monitors)
     if autorun:
         running = Signal()
-        m.d.sync += running.eq(~done)
+        m.d.sync += running.eq(1)
         m.d.comb += start.eq(~running)
 
     launched = Signal()

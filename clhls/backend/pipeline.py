@@ -55,6 +55,13 @@ class Pipeline:
             self._m.d.comb += self._moves[stage].eq(self.valid[stage] & self.go)
         return self._moves[stage]
 
+    def once(self, stage: int, pred: Value, ready: Value, name: str) -> tuple[Signal, Value]:
+        """For what a token does once, however long it stays: when it is due, and when it goes."""
+        sent, due = (Signal(name=self._shared.name(f"{name}_{what}")) for what in ("sent", "due"))
+        self._m.d.comb += due.eq(self.valid[stage] & pred & ~sent)
+        self._m.d.sync += sent.eq(~self.go & (sent | due & ready))
+        return due, due & ready
+
     def define(self, node: Node, stage: int, value: Value) -> None:
         self._values[node] = stage, [value]
 

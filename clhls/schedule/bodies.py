@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from math import ceil
 
-from clhls.ir.nodes import Access, Carried, Declare, Load, Loop, Node, Store, walk
+from clhls.ir.nodes import Access, Carried, ChannelAccess, Declare, Load, Loop, Node, Store, walk
 from clhls.ir.objects import Memory
 from clhls.schedule.context import Facts, Setting
 from clhls.schedule.graph import Edge, Graph
@@ -16,7 +16,7 @@ from clhls.schedule.hazards import Hazard, is_global
 from clhls.schedule.layout import Layout, lay_out
 from clhls.schedule.lsus import Demand, choose_unit
 from clhls.schedule.orders import Drains, find_orders, without_implied
-from clhls.schedule.plan import Body, Bottleneck, Feedback, LoopPlan, Order
+from clhls.schedule.plan import Body, Bottleneck, Cluster, Feedback, LoopPlan, Order
 from clhls.schedule.units import StorePlan
 
 TYPICAL_TRIPS = 32
@@ -275,7 +275,7 @@ class _BodyPlanner:
             body.ii, body.interval_cycles = fewest[-1] + drain, body.latency_cycles
             return
         orders = [order for order in body.orders if order.distance and not order.aliased]
-        bounds = [(cluster.ii, cluster.bottleneck) for cluster in body.clusters]
+        bounds = [_cluster_interval(cluster) for cluster in body.clusters]
         # Where several tokens share inner loops, those loops set the pace, not the order.
         binding = [order for order in orders if order.distance == 1 or not body.loops]
         bounds += [(self._order_cycles(order, fewest), order.reason) for order in binding]
@@ -299,6 +299,19 @@ class _BodyPlanner:
                 range(order.sink, order.source // 2 + 1)
             )
         return ceil((end + 1 - places[2 * order.sink]) / order.distance)
+
+
+def _cluster_interval(cluster: Cluster) -> tuple[int, Bottleneck | None]:
+    """Blocking calls that always come together on one channel take a cycle each."""
+    calls: dict[object, list[ChannelAccess]] = defaultdict(list)
+    for node in cluster.nodes:
+        if isinstance(node, ChannelAccess) and node.blocking:
+            calls[node.channel, node.index, node.pred].append(node)
+    most = max(calls.values(), key=len, default=[])
+    if len(most) < 2:
+        return cluster.ii, cluster.bottleneck
+    reason = Bottleneck("channel", most[0].channel.name, most[-1].span)
+    return cluster.ii + len(most) - 1, cluster.bottleneck or reason
 
 
 def _seldom_together(nodes: list[Node]) -> list[Node]:

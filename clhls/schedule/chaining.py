@@ -80,10 +80,10 @@ class Chain:
         widely_used = node.args[0] if _is_select(node) and self.clock.fanout_ps(node) else None
         if widely_used is not None:
             times[widely_used] += self.clock.fanout_ps(node)
-        latest_ps = max(times.values())
+        latest_ps = max(times.values(), default=0)
         late = {arg for arg, time_ps in times.items() if time_ps > latest_ps - lut_ps}
         inner = [fresh[arg].lut_inputs if arg in fresh else None for arg in late]
-        if None not in inner and widely_used not in late:
+        if inner and None not in inner and widely_used not in late:
             merged = (args - late).union(*(inputs or () for inputs in inner))
             if len(merged) <= LUT_INPUTS:
                 return Arrival(stage, latest_ps, merged)

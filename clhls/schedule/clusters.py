@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection
 
-from clhls.ir.nodes import Carried, ChannelAccess, Load, Node, Store
+from clhls.ir.nodes import Carried, Load, Node, Store
 from clhls.ir.objects import Memory
 from clhls.schedule.graph import (
     Edge,
@@ -38,14 +38,12 @@ def can_be_static(edge: Edge) -> bool:
 def _needs_cut(edge: Edge) -> bool:
     """For a hazard within one iteration."""
     source, sink = edge.source, edge.sink
-    if is_call(source) or is_global(source) or waits_to_read(sink):
+    if is_call(source) or is_global(source):
         return True
-    if not (isinstance(source, ChannelAccess) and isinstance(sink, ChannelAccess)):
-        return waits_to_write(source) and not is_call(sink)
-    # Blocking writes stand in a cluster's last stage, one after the other, a channel apiece.
-    if waits_to_write(sink) and (source.channel, source.index) == (sink.channel, sink.index):
-        return True
-    return waits_to_write(source) and not waits_to_write(sink)
+    # Blocking reads stand in a cluster's first stage, and blocking writes in its last.
+    if waits_to_read(sink):
+        return not waits_to_read(source)
+    return waits_to_write(source) and not (waits_to_write(sink) or is_call(sink))
 
 
 class _Assignment:

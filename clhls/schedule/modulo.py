@@ -123,6 +123,8 @@ class _Problem:
         if isinstance(node, Feedback) and node.restart == "start":
             loads = not all(isinstance(slot.init, Const) for slot in node.slots)
             return Timing(clock.lut_ps * loads)
+        if waits_to_read(node) and node is not [*filter(waits_to_read, self.nodes)][-1]:
+            return Timing(clock.lut_ps)  # it may have been set aside
         return INSTANT if is_call(node) else clock.timing(node)
 
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from clhls.ir.nodes import Node, Store
-from clhls.schedule.graph import Edge, Graph, waits_to_write
+from clhls.schedule.graph import Edge, Graph
 from clhls.schedule.hazards import is_call, is_global
 from clhls.schedule.plan import Bottleneck, Order
-from clhls.schedule.recurrences import is_scheduled
+from clhls.schedule.recurrences import is_scheduled, take_turns
 
 Drains = dict[int, dict[Store, bool]]
 """For each cluster, the store units to wait for; True if only when buffers overlap."""
@@ -52,8 +52,7 @@ def find_orders(
 
 
 def _cluster_keeps(edge: Edge, cluster: dict[Node, int]) -> bool:
-    both_last = waits_to_write(edge.source) and waits_to_write(edge.sink)
-    return cluster[edge.source] == cluster[edge.sink] and (both_last or is_scheduled(edge))
+    return cluster[edge.source] == cluster[edge.sink] and (take_turns(edge) or is_scheduled(edge))
 
 
 def without_implied(orders: list[Order]) -> list[Order]:

@@ -7,7 +7,7 @@ from enum import IntEnum
 
 from clhls.ir.nodes import Access, Carried, ChannelAccess, Const, Load, Node, Print, Store
 from clhls.schedule.clusters import can_be_static
-from clhls.schedule.graph import Edge, Graph, waits_to_write
+from clhls.schedule.graph import Edge, Graph, waits_to_read, waits_to_write
 from clhls.schedule.plan import Bottleneck, Feedback
 
 BYPASSED_LATENCY = 2
@@ -44,8 +44,15 @@ class Constraints:
     early: list[Carried] = field(default_factory=list)
 
 
+def take_turns(edge: Edge) -> bool:
+    """Whether both ends would stand in one stage of a cluster, and go there one after the other."""
+    return any(waits(edge.source) and waits(edge.sink) for waits in (waits_to_read, waits_to_write))
+
+
 def is_scheduled(edge: Edge) -> bool:
     """Whether the stages of a cluster that holds both ends are what keeps them in order."""
+    if take_turns(edge):
+        return False
     if edge.hazard.distance and (waits_to_write(edge.source) or waits_to_write(edge.sink)):
         return False
     return can_be_static(edge) and edge.source is not edge.sink

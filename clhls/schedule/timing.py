@@ -89,7 +89,7 @@ class Clock:
         if isinstance(node, Access):
             return Timing(2 * self.lut_ps)
         if isinstance(node, ChannelAccess) and not node.blocking:
-            return Timing(2 * self.lut_ps)
+            return Timing(self.lut_ps, kind="logic")
         return INSTANT
 
     def _ram(self, access: Access) -> Timing:
