@@ -68,12 +68,12 @@ class Launch:
         self._device, self._request = device, request
         self._buffers = [buffer for buffer, _ in used]
         self._written = [buffer for buffer, written in used if written]
-        self._outcome: Result | BaseException | None = None
+        self._outcome: Result | Exception | None = None
 
     def wait(self) -> Result:
         """Runs all kernels until this launch has finished."""
         self._device._finish(lambda launch: launch is self)
-        if isinstance(self._outcome, BaseException):
+        if isinstance(self._outcome, Exception):
             raise self._outcome
         assert self._outcome is not None
         return self._outcome
@@ -230,7 +230,8 @@ class Device:
             finished = self._engine.advance(awaited)
         except BaseException as error:
             self._failed = True
-            self._abandon(error)
+            interrupted = LaunchError("the launch was interrupted")
+            self._abandon(error if isinstance(error, Exception) else interrupted)
             raise
         for kernel, cycles in finished.items():
             launch = self._first(kernel)
@@ -241,7 +242,7 @@ class Device:
                 self._engine.start(following._request)
         self._sweep()
 
-    def _abandon(self, error: BaseException) -> None:
+    def _abandon(self, error: Exception) -> None:
         for launch in self._pending:
             launch._outcome = error
         self._pending.clear()
