@@ -37,11 +37,13 @@ class Gatherer(wiring.Component):
     A burst is offered at once unless `more` says that words may be on their way and its block
     has room for them, and after `linger_cycles` at the latest.
     It keeps growing while it waits to be taken. Latency 1, one word
-    a cycle whether or not it merges. `ready` passes through combinationally.
+    a cycle whether or not it merges. `ready` passes through combinationally, unless the words
+    are `sparse`: a new burst then starts a cycle after the last one left.
     """
 
     def __init__(self, words: Words, linger_cycles: int) -> None:
         self._linger_cycles = linger_cycles
+        self._sparse = words.sparse
         super().__init__(
             {
                 "i": In(stream.Signature(wanted_word(words.index_bits))),
@@ -67,10 +69,10 @@ class Gatherer(wiring.Component):
         m.d.comb += [
             o.valid.eq(self.busy & (due | i.valid & ~i.payload.follows)),
             o.payload.eq(burst),
-            i.ready.eq(~self.busy | o.ready | i.payload.follows),
+            i.ready.eq(~self.busy | i.payload.follows | (0 if self._sparse else o.ready)),
         ]
         with m.If(~self.busy | fires(o)):
-            m.d.sync += [self.busy.eq(i.valid), burst.word.eq(i.payload.word), burst.length.eq(0)]
+            m.d.sync += [self.busy.eq(fires(i)), burst.word.eq(i.payload.word), burst.length.eq(0)]
         with m.Elif(i.valid & i.payload.follows):
             m.d.sync += burst.length.eq(counted_up(burst.length))
         return m

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from amaranth import Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
-from amaranth.utils import ceil_log2, exact_log2
+from amaranth.utils import ceil_log2
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,9 @@ class Words:
     """A power of two. No burst crosses a multiple of it."""
     outstanding: int = 1
     """How many bursts the interconnect should be able to keep in flight for this port."""
+    sparse: bool = False
+    """Whether the unit may lose a cycle after each burst. Its `ready` paths then end before the
+    bus, which suits a fast clock."""
 
     @property
     def word_bits(self) -> int:
@@ -36,7 +39,7 @@ class Words:
     @property
     def index_bits(self) -> int:
         """Of an address in words."""
-        return self.address_bits - exact_log2(self.word_bytes)
+        return self.address_bits - (self.word_bytes - 1).bit_length()
 
     @property
     def burst(self) -> data.StructLayout:
@@ -125,7 +128,7 @@ class Element:
 
     @property
     def place_bits(self) -> int:
-        return exact_log2(self.places)
+        return (self.places - 1).bit_length()
 
     @property
     def span(self) -> int:

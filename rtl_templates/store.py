@@ -119,7 +119,7 @@ class StoreUnit(wiring.Component):
         else:
             beats = self._drop_dead(m, beats)
         if self._buffered:
-            beats = registered(m, "finished", beats, beats.payload.shape(), beats.payload)
+            beats = self._buffer(m, beats)
             holding.append(beats.valid)
         if self._beats is None:
             bursts = self._send_singly(m, beats)
@@ -232,6 +232,11 @@ class StoreUnit(wiring.Component):
                 with m.If(piece.strobe[k]):
                     m.d.sync += word.data.word_select(k, grain_bits).eq(grain)
         return combined
+
+    def _buffer(self, m: Module, beats: Any) -> Any:
+        if self._words.sparse:
+            return queued(m, "finished", beats, Room(1))
+        return registered(m, "finished", beats, beats.payload.shape(), beats.payload)
 
     def _send_singly(self, m: Module, beats: Any) -> Any:
         beat = beats.payload

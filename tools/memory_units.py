@@ -33,7 +33,7 @@ FOLDER = Path("build/memory_units")
 Plan = LoadPlan | StorePlan | AtomicPlan
 
 
-class Units(wiring.Component):
+class Units(wiring.Component):  # type: ignore[misc]
     """Units and their interconnect, with every port but those between them brought out."""
 
     def __init__(self, plans: Sequence[Plan], target: Target) -> None:
@@ -87,16 +87,14 @@ def indexed(count: int, interval: int, target: Target) -> tuple[list[Plan], Targ
 
 
 def sets() -> dict[str, tuple[list[Plan], Target]]:
-    wide = replace(find_target("generic"), clock_mhz=150)
+    wide = find_target("generic")
     return {
-        "vector add": vector_add(4, wide),
+        "vector add, at 150 MHz": vector_add(4, replace(wide, clock_mhz=150)),
         "vector add, 32-bit bus": vector_add(4, replace(wide, bus_width=32)),
         "vector add, iCEBreaker": vector_add(4, find_target("icebreaker")),
         "vector add, 16 bytes at any multiple of 4": vector_add(16, wide),
         "gather and scatter": indexed(1, 1, wide),
-        "4 loads and 4 stores outside loops": indexed(4, 1000, wide),
-        "cached load": ([plan_load(4, 4, None, "cached", wide)], wide),
-        "prefetching load": ([plan_load(4, 4, 4, "prefetching", wide)], wide),
+        "12 loads and 12 stores outside loops": indexed(12, 1000, wide),
         "atomic add": ([plan_atomic("add", wide)], wide),
     }
 

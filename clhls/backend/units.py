@@ -95,4 +95,7 @@ def _element(plan: UnitPlan) -> Element:
 
 
 def _words(plan: UnitPlan) -> Words:
-    return Words(plan.shape.word_bytes, plan.shape.address_bits, plan.burst_words, plan.outstanding)
+    shape = plan.shape
+    return Words(
+        shape.word_bytes, shape.address_bits, plan.burst_words, plan.outstanding, plan.sparse
+    )

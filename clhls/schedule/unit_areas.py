@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from clhls.schedule.queues import QueuePlan, bram_count, logic, plan_queue, tally_area
-from clhls.schedule.unit_plans import AtomicPlan, LoadPlan, Shape, StorePlan, UnitPlan
+from clhls.schedule.unit_plans import AtomicPlan, LoadPlan, StorePlan, UnitPlan
 from clhls.target import Family, Resources, Target
 
 MOST_IN_FLIGHT = 128
@@ -18,7 +18,7 @@ def _queues(*plans: QueuePlan | None) -> Resources:
 
 def _choice_luts(ways: int) -> float:
     """For each bit of a multiplexer."""
-    return 0 if ways < 2 else max(1, 0.62 * ways - 0.4)
+    return 0 if ways < 2 else max(1, 0.75 * ways - 0.5)
 
 
 def _gatherer(plan: UnitPlan, family: Family) -> Resources:
@@ -27,11 +27,13 @@ def _gatherer(plan: UnitPlan, family: Family) -> Resources:
     return logic(family, 22 if plan.linger_cycles else 12, 8, plan.shape.index_bits)
 
 
-def _selector(shape: Shape, family: Family) -> Resources:
+def _selector(plan: LoadPlan, family: Family) -> Resources:
+    shape = plan.shape
     granule_bits = 8 * shape.granule_bytes
     window_bits = granule_bits * (shape.granules + shape.places - 1)
     levels = [granule_bits * (shape.granules + (1 << bit) - 1) for bit in range(shape.place_bits)]
     luts = granule_bits * _choice_luts(shape.places) if shape.granules == 1 else sum(levels)
+    luts *= 0.65 if plan.in_place else 1
     return logic(family, luts + 6, sum(levels[::3]) + 2, window_bits + shape.place_bits)
 
 
@@ -41,9 +43,9 @@ def load_area(plan: LoadPlan, target: Target) -> Resources:
     area = _queues(plan.requests, plan.steps, plan.arrivals, plan.notes) + _gatherer(plan, family)
     area += logic(family, 4, 0)
     if plan.steps is not None:
-        area += _selector(shape, family)
+        area += _selector(plan, family)
     if shape.span > 1:
-        area += logic(family, (2 if plan.kind == "pipelined" else 3.4) * bits + 35, bits + 16, bits)
+        area += logic(family, (2 if plan.kind == "pipelined" else 4.5) * bits + 50, bits + 16, bits)
     elif plan.kind != "pipelined":
         area += logic(family, COMPARE_LUTS_PER_BIT * bits + 10, 4, bits + shape.place_bits)
     if plan.backwards:

@@ -67,6 +67,8 @@ class UnitPlan:
     backwards: bool
     buffered: bool
     """Whether a word waits for the bus in a register of its own, so that the pipeline need not."""
+    sparse: bool
+    """Whether that register takes a word only when it is empty, which shortens a path."""
     burst_words: int
     linger_cycles: int
     outstanding: int

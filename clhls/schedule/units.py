@@ -34,6 +34,8 @@ SOURCE_CYCLES: dict[LsuKind, int] = {"prefetching": 2, "cached": 5}
 ATOMIC_CYCLES = 11
 """What a site and the engine add to a read and a write."""
 SELECT_BITS_PER_STAGE = 3
+STALL_LUTS = 5
+SPARSE_WORD_CYCLES = 4
 COMBINE_CYCLES = 36
 """How long a word waits for the rest of its bytes. If it were only as long as a stream needs, a
 crowded bus would break words up, and so crowd itself further."""
@@ -92,6 +94,7 @@ def plan_load(
         capacity=math.ceil((arrivals if direct else steps).depth / steps_each),
         backwards=backwards,
         buffered=buffered,
+        sparse=_sparse(flow, target),
         burst_words=burst_words,
         linger_cycles=linger_cycles,
         outstanding=min(arrivals.depth, _bursts_for(words, flow, burst_words)),
@@ -174,6 +177,7 @@ def plan_store(
         held_cycles=held_cycles,
         backwards=backwards,
         buffered=buffered,
+        sparse=_sparse(flow, target),
         burst_words=burst_words,
         linger_cycles=linger_cycles,
         outstanding=outstanding,
@@ -219,6 +223,13 @@ def plan_atomic(
         order=plan_queue(1, answers.depth, target),
     )
     return replace(plan, area=atomic_area(plan, target))
+
+
+def _sparse(flow: Traffic, target: Target) -> bool:
+    """Whether the clock is too fast for a stall of the bus to reach a unit's entrance at once."""
+    delays = target.family.delays
+    stall_ps = delays.register_ps + STALL_LUTS * delays.lut_ps
+    return stall_ps > target.period_ps and flow.word_cycles >= SPARSE_WORD_CYCLES
 
 
 def _bursts_for(words: int, flow: Traffic, burst_words: int) -> int:

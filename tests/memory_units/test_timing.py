@@ -7,7 +7,7 @@ from memory_units.unit_bench import MEMORY_BYTES, Bench, target
 
 from clhls.schedule.units import StorePlan, plan_atomic, plan_load, plan_store
 
-WIDE, NARROW = target(), target(32)
+WIDE, NARROW, FAST = target(), target(32), target(clock_mhz=150)
 COALESCED = "burst-coalesced"
 
 
@@ -99,6 +99,12 @@ FULL_RATE = {
         store(16, 16),
     ],
     "misaligned and backwards": [load(16, -16, start=9004), store(16, -16, start=9012)],
+    "at a fast clock": [
+        load(4, 4, where=FAST),
+        load(16, 16, where=FAST),
+        store(4, 4, where=FAST),
+        store(16, 16, where=FAST),
+    ],
     "three words": [load(12, 12), store(12, 12)],
     "bytes and a sliding window": [load(12, 4), load(1, 1), store(1, 1)],
     "gather and scatter": [load(4, None, "pipelined"), store(4, None, "pipelined", counted=True)],

@@ -18,6 +18,7 @@ def random_target(rng):
         rng.choice([32, 64, 256, 512]),
         rng.choice([1, 3, 12]),
         family=rng.choice([ECP5, ICE40_UP]),
+        clock_mhz=rng.choice([24, 150]),
         address_bits=rng.choice([14, 32]),
     )
 
