@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from clhls.ir.nodes import Carried, Effect, Leaf, Loop, Node, Op, Result, walk
+from clhls.ir.nodes import Carried, Effect, Leaf, Loop, Node, Op, Result, Undef, walk
 from clhls.ir.opcodes import FloatMode, Opcode
 from clhls.passes.ndrange_phases import BarrierLoop, Phase, Step, phases
 
@@ -72,6 +72,7 @@ class Crossings:
     def spill_of(self, node: Node) -> Spill:
         """After a barrier loop, a spill still holds the value of the last trip."""
         while isinstance(node, Result) and node in self.loop_of:
+            assert isinstance(node.skipped, Undef), "lockstep selects the skipped value outside"
             node = node.value
         return Spill(node, self._homes[node])
 
@@ -90,8 +91,8 @@ class Crossings:
             self._homes[node] = phase
             if isinstance(node, Loop):
                 self._homes |= dict.fromkeys(node.results, phase)
-            if isinstance(node, Effect) and phase.effects:
-                self._pending.append((node, phase))
+        if phase.effects:
+            self._pending += [(node, phase) for node in phase.nodes if isinstance(node, Effect)]
 
     def _place_loop(self, step: BarrierLoop, after: Phase) -> None:
         """A carried value's home is the phase that stores its `next`."""

@@ -155,11 +155,8 @@ class _GroupBuilder:
         effects = phase.effects
         if not effects or not all(node in effects for node in outputs):
             return []
-        common = [
-            node
-            for node in _conjuncts(effects[0].pred)
-            if all(node in _conjuncts(effect.pred) for effect in effects[1:])
-        ]
+        first, *others = map(_conjuncts, dict.fromkeys(effect.pred for effect in effects))
+        common = [node for node in first if all(node in other for other in others)]
         return [value for node in common if (value := self._known_ahead(node)) is not None]
 
     def _known_ahead(self, node: Node) -> Node | None:

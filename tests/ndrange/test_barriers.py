@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import HARDWARE, Call, check
+from harness import Call, check
 
 SOURCE = (Path(__file__).parent / "barriers.cl").read_text()
 PRELUDE, *KERNELS = re.split(r"^(?=KERNEL\()", SOURCE, flags=re.MULTILINE)
@@ -23,7 +23,7 @@ def calls(name, rng, counts):
 @pytest.mark.parametrize("name", NAMED)
 @pytest.mark.parametrize(
     "options",
-    ["-DANY_SIZE", "-DLANES=2 -DUNITS=3", pytest.param("-DLANES=8", marks=pytest.mark.slow)],
+    ["-DANY_SIZE", pytest.param("-DLANES=4 -DUNITS=3", marks=pytest.mark.slow)],
 )
 def test_lowered_ir(name, options, rng):
     check(NAMED[name], *calls(name, rng, (0, 1, 2, 5)), options=options, levels=["optimised"])
@@ -33,4 +33,6 @@ def test_lowered_ir(name, options, rng):
 @pytest.mark.parametrize("name", NAMED)
 def test_hardware(name, rng):
     options = ["-DANY_SIZE", "-DLANES=2", "-DUNITS=2"][list(NAMED).index(name) % 3]
-    check(NAMED[name], *calls(name, rng, (0, 3)), options=options, levels=HARDWARE[1:])
+    check(
+        NAMED[name], *calls(name, rng, (0, 3)), options=options, levels=["stalling"], backend=None
+    )

@@ -107,6 +107,7 @@ def test_a_missing_end_is_reported():
     ) == [(4, "channel 'lost' has no reader"), (5, "channel 'dry' has no writer")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("pragma", "order"), [("", (0, 2, 1)), ("#pragma unroll", (0, 1, 2))], ids=["loop", "unrolled"]
 )

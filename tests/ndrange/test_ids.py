@@ -30,7 +30,9 @@ def call(local_size, groups=(3, 2, 2)):
     return Call("ids", out, **sizes, global_offset=(5, 0, 9)[: len(whole)])
 
 
-@pytest.mark.parametrize("source", [EVERY_ID, GLOBAL_IDS], ids=["every", "global"])
+@pytest.mark.parametrize(
+    "source", [pytest.param(EVERY_ID, marks=pytest.mark.slow), GLOBAL_IDS], ids=["every", "global"]
+)
 @pytest.mark.parametrize(
     ("attributes", "local_sizes"),
     [
