@@ -237,7 +237,8 @@ class Expressions:
         forms: list[Form] = [
             *[(f"{choice(_BINARY_BUILT_INS)}(@, @)", [kind, kind])] * 4,
             (f"{choice(['clz', 'popcount'])}(@)", [kind]),
-            (f"as_{kind}(abs_diff(@, @))", [kind, kind]),
+            # PoCL 3.1 overflows where a signed difference does not fit the signed type.
+            (f"as_{kind}(abs_diff(({kind})(@ >> 1), ({kind})(@ >> 1)))", [kind, kind]),
             (f"as_{kind}(abs(({kind})(@ | ({kind})1)))", [kind]),
             (f"clamp(@, ({kind})3, ({kind})100)", [kind]),
             (f"{choice(['bitselect', 'select', 'mad_sat'])}(@, @, @)", [kind] * 3),
