@@ -12,10 +12,11 @@ import re
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
+from clhls.diagnostics import error
 from clhls.errors import ToolchainError
 from clhls.fingerprint import fingerprint
 from clhls.ir.kernel import Argument, Kernel, Module, Size3
-from clhls.ir.nodes import Atomic, Barrier, ChannelAccess, ChannelWrite, Store, walk
+from clhls.ir.nodes import Atomic, Barrier, ChannelAccess, ChannelRead, ChannelWrite, Store, walk
 from clhls.ir.objects import BUFFER_ALIGN_BYTES, Channel
 from clhls.options import Options
 from clhls.target import Target
@@ -236,28 +237,31 @@ def _describe_argument(argument: Argument, written: bool, address: int) -> Argum
 
 
 def _describe_streams(source: Module) -> tuple[StreamInfo, ...]:
-    nodes = (node for kernel in source.kernels for node in walk(kernel.body))
+    nodes = [node for kernel in source.kernels for node in walk(kernel.body)]
     written = {node.channel for node in nodes if isinstance(node, ChannelWrite)}
+    read = {node.channel for node in nodes if isinstance(node, ChannelRead)}
     taken = {*_COMPONENT_ATTRIBUTES, *keyword.kwlist}
-    streams = []
-    for channel in source.channels:
-        for index in range(channel.count if channel.io is not None else 0):
-            name = stream_name(channel, index)
+    streams: dict[str, StreamInfo] = {}
+    for channel in (each for each in source.channels if each.io is not None):
+        if channel in written and channel in read:
+            raise error(channel.span, f"io channel '{channel.name}' is both read and written")
+        for index in range(channel.count):
+            if (name := stream_name(channel, index)) in streams:
+                other = streams[name].channel
+                raise error(channel.span, f"the port '{name}' already belongs to '{other}'")
             port = identifier(name)
             while port in taken:
                 port += "_"
             taken.add(port)
-            streams.append(
-                StreamInfo(
-                    name=name,
-                    port=port,
-                    channel=channel.name,
-                    direction="out" if channel in written else "in",
-                    size_bytes=-(-channel.width // 8),
-                    scalar=channel.scalar,
-                )
+            streams[name] = StreamInfo(
+                name=name,
+                port=port,
+                channel=channel.name,
+                direction="out" if channel in written else "in",
+                size_bytes=-(-channel.width // 8),
+                scalar=channel.scalar,
             )
-    return tuple(streams)
+    return tuple(streams.values())
 
 
 def stream_name(channel: Channel, index: int) -> str:

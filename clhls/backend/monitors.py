@@ -13,9 +13,10 @@ from clhls.backend.core import Core
 from clhls.backend.top import Top
 from clhls.ir.nodes import Check
 from clhls.manifest import Manifest
+from clhls.schedule.plan import Body, Plan
 
-QUIET_BITS = 8
-"""A design is stuck after 2**QUIET_BITS cycles of silence: longer than any unit's own timer."""
+QUIET_CYCLES = 128
+"""Longer than any memory unit's own timer."""
 
 
 class Event(IntFlag):
@@ -39,7 +40,7 @@ class Monitored(Elaboratable):
     `print{c}_{n}` and `print{c}_{n}_{argument}`, at `loop{c}_{n}` or at `wait{c}_{n}`.
     """
 
-    def __init__(self, manifest: Manifest, top: Top) -> None:
+    def __init__(self, plan: Plan, manifest: Manifest, top: Top) -> None:
         self._manifest = manifest
         self._top = top
         self.domain = ClockDomain("sync")
@@ -57,7 +58,9 @@ class Monitored(Elaboratable):
                 if argument.kind in ("buffer", "local"):
                     self._input(limit_port(manifest, info.name, index), 33)
 
-        self._quiet = Signal(QUIET_BITS, name="quiet")
+        # Nothing moves between two iterations either, so the silence must outlast every II.
+        longest_ii = max((_longest_ii(each.body) for each in plan.kernels), default=1)
+        self._quiet = Signal(range(QUIET_CYCLES + longest_ii), name="quiet")
         self._active = Signal(name="active")
         faults: list[Signal] = []
         prints: list[Signal] = []
@@ -118,6 +121,11 @@ class Monitored(Elaboratable):
         for info in self._manifest.streams:
             port = getattr(top, info.port)
             yield port.valid & port.ready
+
+
+def _longest_ii(body: Body) -> int:
+    inner = (_longest_ii(loop.body) for loop in body.loops.values())
+    return max([*(cluster.ii for cluster in body.clusters), *inner])
 
 
 def _any(bits: Sequence[Value]) -> Value:

@@ -45,7 +45,7 @@ def open_simulator(
     bench: Bench
     if backend == "amaranth" or (backend is None and find_compiler() is None):
         top = build()
-        bench = AmaranthBench(Monitored(manifest, top), manifest, storage, settings)
+        bench = AmaranthBench(Monitored(plan, manifest, top), manifest, storage, settings)
         cores = top.cores.copy
     else:
         library = _library(build, plan, manifest, waveforms=settings.vcd is not None)
@@ -67,7 +67,7 @@ def _library(top: Callable[[], Top], plan: Plan, manifest: Manifest, *, waveform
     """A plan that was seen before needs no elaboration, and a netlist no compilation."""
 
     def build(folder: Path) -> None:
-        design = Monitored(manifest, top())
+        design = Monitored(plan, manifest, top())
         text = write_rtlil(design, "top", design.inputs, design.outputs)
         shutil.copy(compile_design(text, waveforms=waveforms), folder / LIBRARY)
 

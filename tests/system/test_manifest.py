@@ -106,3 +106,15 @@ def test_the_design_id_follows_the_program_and_not_its_file(manifest):
     assert manifest_of(resaved, filename="else where/k.cl").design_id == manifest.design_id
     assert manifest_of(SOURCE.replace("n + c", "n - c")).design_id != manifest.design_id
     assert manifest_of(bus_width=64).design_id != manifest.design_id
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"irq"', '"my points"', "kernel.cl:5:.*the port 'my points' already belongs to 'points'"),
+        ("(points).x", "(flags)", "kernel.cl:5:.*io channel 'flags' is both read and written"),
+    ],
+)
+def test_a_port_has_one_channel_and_one_direction(old, new, message):
+    with pytest.raises(clhls.CompileError, match=message):
+        manifest_of(SOURCE.replace(old, new))

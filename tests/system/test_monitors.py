@@ -120,3 +120,8 @@ def test_a_slow_memory_is_no_deadlock(backend):
     out = np.zeros(1, np.int32)
     compiled(MISTAKES).run("poke", out, clhls.Local(4), 3, 0, 0, backend=backend, latency=600)
     assert out[0] == 3
+
+
+def test_a_long_initiation_interval_is_no_deadlock(backend):
+    source = '__kernel void k(int n) {\n#pragma ii 400\nfor (int i = 0; i < n; i++) printf("."); }'
+    assert compiled(source).run("k", 2, backend=backend).cycles > 400
