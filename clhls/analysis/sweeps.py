@@ -1,15 +1,13 @@
-"""Code that does nothing but shift or fill stretches of on-chip arrays."""
+"""Loops that do nothing but shift or fill stretches of on-chip arrays."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 
 from clhls.analysis.affine import Affine
 from clhls.analysis.counted import varying
-from clhls.ir.nodes import TRUE, Check, Const, Load, Loop, Node, Op, Store, const
+from clhls.ir.nodes import TRUE, Check, Const, Load, Loop, Node, Op, Store
 from clhls.ir.objects import Memory, Space
 
 
@@ -78,28 +76,6 @@ def sweeps(loop: Loop, affine: Affine) -> list[Sweep] | None:
             else:
                 found.append(Fill(*place, tuple(store.value for store in block)))
     return found if _are_apart(found) else None
-
-
-def written_out_fills(body: list[Node]) -> Iterator[tuple[list[Store], Fill]]:
-    """The runs of adjacent stores of one constant, as an initialiser makes them."""
-    runs: list[list[Store]] = []
-    for before, node in pairwise([None, *body]):
-        match node:
-            case Store(args=[pred, Const(value=start), Const() as value, mask]) if mask is TRUE:
-                expected = [pred, const(32, start - node.size_bytes), value, mask]
-                if (
-                    isinstance(before, Store)
-                    and before.memory is node.memory
-                    and before.args == expected
-                ):
-                    runs[-1].append(node)
-                else:
-                    runs.append([node])
-    for run in runs:
-        first = run[0]
-        if len(run) > 1 and isinstance(first.offset, Const):
-            start, end = first.offset.value, first.offset.value + len(run) * first.size_bytes
-            yield run, Fill(first.memory, first.pred, start, end, (first.value,))
 
 
 def _course(node: Node, loop: Loop, affine: Affine) -> tuple[int, int] | None:

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from clhls.analysis.affine import Affine
-from clhls.analysis.sweeps import Fill, Shift, Sweep, reach, sweeps, written_out_fills
+from clhls.analysis.sweeps import Fill, Shift, Sweep, reach, sweeps
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import TRUE, Access, Const, Declare, Load, Loop, Node, Store, const, walk
 from clhls.ir.objects import Memory, MemoryHints, Space
@@ -29,8 +29,6 @@ _MOST_MOVES = 20_000
 
 Range = tuple[int, int]
 """The bytes from one offset up to another."""
-_Parts = dict[Node, list[Sweep]]
-"""The loops and the stores that make up sweeps. Of a run of stores, the first stands for all."""
 
 
 def delay_lines(kernel: Kernel) -> Kernel:
@@ -46,12 +44,8 @@ def delay_lines(kernel: Kernel) -> Kernel:
         for loop, found in loops.items()
         if _is_unrolled(loop) or all(isinstance(each, Fill) for each in found)
     }
-    parts: _Parts = dict(loops.items())
-    for body in flat.body, *(loop.body for loop in walk(flat.body) if isinstance(loop, Loop)):
-        for stores, fill in written_out_fills(body):
-            parts.update((store, [fill] if store is stores[0] else []) for store in stores)
-    lines = _lines(flat, parts)
-    return _Replacer(parts, lines).run(flat) if lines else kernel
+    lines = _lines(flat, loops)
+    return _Replacer(loops, lines).run(flat) if lines else kernel
 
 
 def _is_unrolled(loop: Loop) -> bool:
@@ -125,8 +119,8 @@ class _Line:
     """The bytes that stay in the array, in order."""
 
 
-def _lines(kernel: Kernel, parts: _Parts) -> dict[Memory, _Line]:
-    swept = set(walk(parts))
+def _lines(kernel: Kernel, loops: dict[Loop, list[Sweep]]) -> dict[Memory, _Line]:
+    swept = set(walk(loops))
     taps: dict[Memory, list[Range]] = defaultdict(list)
     dynamic = set()
     for node in walk(kernel.body):
@@ -136,7 +130,7 @@ def _lines(kernel: Kernel, parts: _Parts) -> dict[Memory, _Line]:
             else:
                 dynamic.add(node.memory)
     by_memory: dict[Memory, list[Sweep]] = defaultdict(list)
-    for sweep in (each for found in parts.values() for each in found):
+    for sweep in (each for found in loops.values() for each in found):
         if sweep.memory not in dynamic and sweep.memory.hints.storage != "registers":
             by_memory[sweep.memory].append(sweep)
     lines = {memory: _line(found, taps[memory]) for memory, found in by_memory.items()}
@@ -224,9 +218,9 @@ def _elements(ranges: Iterable[Range], sweep: Sweep, size_bytes: int) -> Iterato
 
 
 class _Replacer(IterationCopier):
-    def __init__(self, parts: _Parts, lines: dict[Memory, _Line]) -> None:
+    def __init__(self, loops: dict[Loop, list[Sweep]], lines: dict[Memory, _Line]) -> None:
         super().__init__()
-        self._parts, self._lines = parts, lines
+        self._loops, self._lines = loops, lines
         for memory, line in lines.items():
             self.memories[memory] = replace(memory, hints=MemoryHints())
             if memory.space is Space.LOCAL:
@@ -235,9 +229,6 @@ class _Replacer(IterationCopier):
     def node(self, node: Node) -> Node | None:
         if isinstance(node, Declare) and node.memory in self._lines:
             self._declare(self._lines[node.memory])
-        if isinstance(node, Store) and node in self._parts and node.memory in self._lines:
-            self._replace(node)
-            return None
         return super().node(node)
 
     def _declare(self, line: _Line) -> None:
@@ -258,19 +249,15 @@ class _Replacer(IterationCopier):
     def _write(self, pred: Node, memory: Memory, start: int, value: Node) -> None:
         self.b.store(pred, self.memories.get(memory, memory), const(32, start), value)
 
-    def _replace(self, part: Loop | Store) -> bool:
-        """Builds the part's sweeps over delay lines, and says if there were any."""
-        found = [each for each in self._parts.get(part, []) if each.memory in self._lines]
+    def loop(self, loop: Loop) -> None:
+        found = [each for each in self._loops.get(loop, []) if each.memory in self._lines]
         for sweep in found:
-            pred = self.b.and_(self.value(part.pred), self.value(sweep.pred))
+            pred = self.b.and_(self.value(loop.pred), self.value(sweep.pred))
             if isinstance(sweep, Shift):
                 self._shift(sweep, self._lines[sweep.memory], pred)
             elif isinstance(sweep, Fill):
                 self._fill(sweep, self._lines[sweep.memory], pred)
-        return bool(found)
-
-    def loop(self, loop: Loop) -> None:
-        if self._replace(loop):
+        if found:
             gone = {n for n in loop.body if isinstance(n, Access) and n.memory in self._lines}
             if not any(isinstance(node, Store) and node not in gone for node in loop.body):
                 return
