@@ -101,9 +101,12 @@ def test_work_items_need_no_partial_sums():
     assert relaxed["area"] == plain["area"]
 
 
-def test_source_order_is_kept_by_default():
-    (loop,) = build(source(RELAXED["sum"])).report()["kernels"]["reduce"]["loops"]
+@pytest.mark.parametrize("operator", "+*")
+def test_in_source_order_an_operator_takes_six_cycles_at_most(operator):
+    kernel = build(source(f"{EACH} s {operator}= x[i];")).report()["kernels"]["reduce"]
+    (loop,) = kernel["loops"]
     assert 1 < loop["ii"] <= 6
+    assert kernel["area"]["dsps"] <= 4
     assert loop["bottleneck"]["variable"] == "s"
 
 

@@ -10,6 +10,10 @@ from pathlib import Path
 
 import clhls
 from clhls.boards import find_target
+from clhls.ir.nodes import Op
+from clhls.schedule.plan import Plan
+from clhls.schedule.timing import is_wiring
+from clhls.target import Resources
 from clhls.toolchain.synth import synthesize
 
 _KERNEL = """
@@ -39,12 +43,12 @@ class Operator:
 
 
 OPERATORS = [
-    *(Operator("int", text) for text in ("x * y", "x * 411", "x / y", "x / 10")),
     *(Operator("float", text) for text in ("x + y", "x * y", "x * 2.0f", "x * 1.7f", "x * x")),
     *(Operator("float", text) for text in ("fma(x, y, z)", "x / y", "x / 3.0f", "sqrt(x)")),
     *(Operator("float", text) for text in ("as_float(x < y)", "fmax(x, y)", "floor(x)")),
     *(Operator("float", text) for text in ("as_float((int)x)", "(float)as_int(x)")),
     *(Operator("float", text, _RELAXED) for text in ("x + y", "x * y")),
+    *(Operator("int", text) for text in ("x * y", "x * 411", "x / y", "x / 10")),
     *(Operator("double", text) for text in ("x + y", "x * y", "x / y", "sqrt(x)")),
     *(Operator("float", f"{name}(x)") for name in ("exp", "native_exp", "log", "sin", "rsqrt")),
     Operator("float", "pow(x, y)"),
@@ -54,22 +58,33 @@ HEADING = ("Type", "Operation", "Cycles", "LUTs", "Flip-flops", "DSPs", "Block R
 
 
 def cost(operator: Operator, target: str) -> tuple[str, ...]:
-    """A row of the table: what the kernel takes beyond one that XORs the same operands."""
-    whole = "long" if operator.operand == "double" else "int"
+    """A row of the table. The channels' share is found from a kernel that XORs the operands."""
+    whole, width = ("long", 64) if operator.operand == "double" else ("int", 32)
     used = sorted(set(re.findall(r"\b[xyz]\b", operator.expression)))
     mixed = " ^ ".join(f"as_{whole}({name})" for name in used)
-    bare = _measure(Operator(operator.operand, f"as_{operator.operand}({mixed})"), target)
-    extra = [ours - theirs for ours, theirs in zip(_measure(operator, target), bare, strict=True)]
-    extra[0] += 1  # the XOR's own cycle
+    _, bare = _measure(Operator(whole, mixed), target)
+    cycles, area = _measure(operator, target)
+    area += bare * -1 + Resources(luts=width * (len(used) > 1))
     label = f"`{operator.expression}`" + (", relaxed" if operator.options else "")
-    return operator.operand, label, *(f"{max(figure, 0):,}" for figure in extra)
+    return operator.operand, label, *(f"{figure:,}" for figure in (cycles, *astuple(area)))
 
 
 @cache
-def _measure(operator: Operator, target: str) -> tuple[int, ...]:
+def _measure(operator: Operator, target: str) -> tuple[int, Resources]:
     text = _KERNEL.format(operand=operator.operand, expression=operator.expression)
     program = clhls.compile_source(text, options=operator.options, target=target)
-    (loop,) = program.report()["kernels"]["operator"]["loops"]
     with tempfile.TemporaryDirectory() as folder:
         area = synthesize(program.component(), find_target(target), Path(folder), seeds=()).area
-    return loop["latency"], *astuple(area)
+    return _stages(program._compilation.plan), area
+
+
+def _stages(plan: Plan) -> int:
+    """From the stage that reads the operands to the last with logic in it."""
+    (loop,) = plan.kernels[0].body.all_loops()
+    stages = [
+        stage
+        for cluster in loop.body.clusters
+        for node, stage in cluster.stage.items()
+        if isinstance(node, Op) and not is_wiring(node)
+    ]
+    return 1 + max(stages, default=0)
