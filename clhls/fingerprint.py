@@ -32,7 +32,7 @@ def fingerprint(*roots: object, spans: bool) -> str:
             case set() | frozenset():
                 sets.append(item)
                 return "set"
-        if type(item).__hash__ is not object.__hash__:  # a value, with no identity of its own
+        if "__eq__" in vars(type(item)):  # a value, with no identity of its own
             return contents(item)
         if id(item) not in numbers:
             numbers[id(item)] = len(numbers)
