@@ -30,7 +30,7 @@ def dereference(pointer: tree.Expr, span: Span) -> tree.LValue:
 
 def subscript(cx: Context, base: tree.Expr, index: tree.Expr, span: Span) -> tree.LValue:
     if isinstance(base.type, Int) and isinstance(index.type, Pointer):
-        base, index = index, base
+        base, index = index, conversions.load(cx, base)
     if not isinstance(base.type, Pointer | Array | Vector):
         raise Invalid(span, f"'{base.type}' is not an array, a pointer or a vector")
     if not isinstance(index.type, Int):

@@ -14,6 +14,8 @@ BEGIN
     int *p = x & 1 ? a : b + 1, *q = c;
     p[1] += 100;
     PUT(a[1]); PUT(b[2]); PUT(p == a); PUT(p != b); PUT(p == &b[1]); PUT(!p); PUT(2[p]);
+    int one = 1;
+    PUT(one[p]);
     *larger(a, b) = 0;
     PUT(a[0]); PUT(b[0]);
     swap(&p, &q);
