@@ -7,7 +7,7 @@ import logging
 import os
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -101,10 +101,7 @@ class Program:
 
     def __init__(self, compilation: Compilation, options: Options, target: Target) -> None:
         self._compilation, self._options, self._target = compilation, options, target
-
-    @cached_property
-    def _manifest(self) -> Manifest:
-        return describe(self._compilation.source, self._options, self._target)
+        self._manifest = describe(compilation.source, options, target)
 
     def verilog(self) -> str:
         """One self-contained Verilog-2005 file."""
