@@ -1,5 +1,6 @@
 """The public interface, on the emulator."""
 
+import json
 import logging
 import subprocess
 import sys
@@ -244,3 +245,24 @@ def test_a_device_outlives_a_fault(device):
 def test_a_build_folder_is_needed_to_connect(tmp_path):
     with pytest.raises(clhls.ToolchainError, match=r"cannot read .*manifest\.json"):
         clhls.connect(tmp_path, port=str(tmp_path / "port"))
+
+
+@pytest.mark.slow
+def test_a_saved_program_has_its_four_files(tmp_path):
+    source = "__kernel void k(__global int *a) { a[0] = 1; }"
+    small = clhls.compile_source(source, filename="one.cl")
+    small.save(tmp_path / "out")
+    names = sorted(path.name for path in (tmp_path / "out").iterdir())
+    assert names == ["manifest.json", "one.v", "report.html", "report.json"]
+    assert json.loads((tmp_path / "out" / "report.json").read_text()) == small.report()
+
+
+@pytest.mark.slow
+def test_a_simulator_outlives_a_fault_too():
+    source = "__kernel void k(__global int *a, int n) { a[n] = n; }"
+    with clhls.compile_source(source).open("amaranth") as device:
+        a = device.buffer(np.int32([5, 5]))
+        with pytest.raises(clhls.KernelFault, match="index 2"):
+            device.launch("k", a, 2).wait()
+        assert device.launch("k", a, 1).wait().cycles > 40
+        assert a.read().tolist() == [5, 1]

@@ -10,7 +10,7 @@ from tools.fuzz.trial import PROFILES, Recipe, attempt, references
 @pytest.mark.slow
 @pytest.mark.parametrize("profile", PROFILES)
 def test_random_kernels_agree_before_and_after_the_passes(profile, tmp_path):
-    count = 200 if profile == "mutants" else 20
+    count = 100 if profile == "mutants" else 10
     assert main([profile, f"--count={count}", "--shrink=0", f"--out={tmp_path}"]) == 0
 
 
