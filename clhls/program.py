@@ -100,7 +100,7 @@ class Program:
     """What `compile` gives."""
 
     def __init__(self, compilation: Compilation, options: Options, target: Target) -> None:
-        self._compilation, self._options, self._target = compilation, options, target
+        self._compilation, self._target = compilation, target
         self._manifest = describe(compilation.source, options, target)
 
     def verilog(self) -> str:
