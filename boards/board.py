@@ -7,6 +7,7 @@ from typing import Any
 
 from clhls.boards.families import describe_part
 from clhls.rtl_templates.sdram import SdramChip
+from clhls.rtl_templates.uart import link_rate
 from clhls.target import Part, Resources, Target
 
 __all__ = [
@@ -105,6 +106,7 @@ class Board:
             )
         if self.clock_mhz <= 0 or self.baud <= 0:
             raise ValueError(f"the rates must be positive, not {self.clock_mhz} and {self.baud}")
+        link_rate(self.baud, self.clock_mhz)
 
     @property
     def part(self) -> Part:

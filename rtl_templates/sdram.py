@@ -7,7 +7,7 @@ from math import ceil
 from typing import Any
 
 from amaranth import Array, Cat, Module, Signal, Value
-from amaranth.lib import data, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from clhls.rtl_templates.ram_port import TAG, ram_port
@@ -81,8 +81,8 @@ class SdramController(wiring.Component):
 
     A row stays open in each bank until another is wanted there or a refresh is due. Consecutive
     addresses fill a row and then go on in the next bank. A command to an open row is answered
-    after 9 cycles. `pins` must each pass one register at the pad. `ready` rises when the start-up
-    sequence is over. `port.command.ready` depends on registers and the command's tag only.
+    after 10 cycles. `pins` must each pass one register at the pad. `ready` rises when the start-up
+    sequence is over. No path is combinational.
     """
 
     def __init__(self, chip: SdramChip, clock_mhz: float) -> None:
@@ -97,7 +97,7 @@ class SdramController(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        chip, pins, command = self._chip, self.pins, self.port.command
+        chip, pins, command = self._chip, self.pins, self._take_command(m)
         column = Cat(0, command.p.address[: chip.column_bits - 1])
         bank = command.p.address[chip.column_bits - 1 :][:BANK_BITS]
         row = command.p.address[-chip.row_bits :]
@@ -153,6 +153,18 @@ class SdramController(wiring.Component):
         self._write_data(m, command)
         self._respond(m, command)
         return m
+
+    def _take_command(self, m: Module) -> Any:
+        """Copies a command and acknowledges it in the next cycle, while its row is looked up."""
+        offered = self.port.command
+        command = stream.Signature(offered.payload.shape()).create(path=("command",))
+        held = Signal.like(offered.payload, reset_less=True)
+        m.d.comb += command.payload.eq(held)
+        m.d.sync += offered.ready.eq(0)
+        with m.If(~command.valid | command.ready):
+            m.d.sync += held.eq(offered.payload)
+            m.d.sync += [command.valid.eq(offered.valid), offered.ready.eq(offered.valid)]
+        return command
 
     def _refresh_clock(self, m: Module) -> tuple[Signal, Value]:
         """Whether a refresh is due, and whether those of the start-up sequence have been done."""

@@ -125,7 +125,6 @@ class SerialLink:
             for baud in rates:
                 with self._port_errors():
                     self._port.baudrate = baud
-                self._nonce += 1  # a late reply must not vouch for this rate
                 reply = self._attempt(Space.SHELL, STATUS_ADDRESS, WORD_BYTES, None, patience)
                 if reply is not None:
                     return
@@ -164,6 +163,8 @@ class SerialLink:
         self, space: Space, address: int, size_bytes: int, payload: bytes | None, patience: float
     ) -> bytes | None:
         """The reply's words, or None if the line falls silent without a sound reply."""
+        # A late reply must not vouch for this attempt, which may overwrite good data with bad.
+        self._nonce += 1
         last = (address + size_bytes - 1) % PAGE_BYTES // WORD_BYTES
         operation = Operation.READ if payload is None else Operation.WRITE
         header = self._header(operation, space, last, address, 0)
@@ -179,7 +180,6 @@ class SerialLink:
                 heard += chunk
                 words, trailer = heard[-expected:-WORD_BYTES], heard[-WORD_BYTES:]
                 if len(heard) >= expected and struct.pack("<I", zlib.crc32(words, crc)) == trailer:
-                    self._nonce += 1
                     return bytes(words)
                 if len(heard) > len(PATIENCE_SECONDS) * PAGE_BYTES:
                     break

@@ -103,6 +103,8 @@ def build_board(
     shutil.rmtree(staging, ignore_errors=True)
     work = staging / LOGS
     work.mkdir(parents=True)
+    progress("writing the Verilog and the report")
+    program.save(staging)
 
     def elaborate(pll: Pll) -> BoardDesign:
         return BoardDesign(board, pll, program.component(), [s.port for s in manifest.streams])
@@ -125,8 +127,6 @@ def build_board(
         baud=link_rate(board.baud, pll.output_mhz)[0],
         **asdict(placement.used),
     )
-    progress("writing the Verilog and the report")
-    program.save(staging)
     text = json.dumps({"format": FORMAT, **asdict(build)}, indent=2) + "\n"
     (staging / RECORD).write_text(text, encoding="utf-8")
     # Only the main thread is interrupted, and it waits for this one even then.

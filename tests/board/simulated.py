@@ -33,11 +33,9 @@ CELL_MODELS = {
 }
 SDRAM_PINS = {"clk": 1, "clk_en": 1, "cs": 1, "ras": 1, "cas": 1, "we": 1, "ba": 2, "dqm": 2}
 SDRAM_PINS |= {"a": 13, "dq": 16}
-SLOW_MOTION = {
-    "PATIENCE_SECONDS": (0.3, 0.3, 0.6, 1, 2, 4, 8, 16, 32),
-    "_PROBE_SECONDS": (1, 4, 16),
-}
-"""A simulated board is some hundred times slower than a real one."""
+SLOW_MOTION = {"PATIENCE_SECONDS": (120,), "_PROBE_SECONDS": (2, 8, 30)}
+"""A simulated board is some hundred times slower than a real one, and a request that is sent
+again only adds to its work."""
 
 needs_verilator = pytest.mark.skipif(shutil.which("verilator") is None, reason="needs Verilator")
 

@@ -112,6 +112,7 @@ def test_host_pipes_that_wrap_round_their_rings(program, line, rng):
 def test_a_noisy_line_gives_right_data_and_no_second_launch(program, line, rng):
     a, x = integers(rng, 150), np.arange(20, dtype=np.uint16)
     with program.open("board", port=line.port) as device:
+        board_link.PATIENCE_SECONDS = (0.3, 0.3, 0.6, 1, 2, 4, 8, 16, 32)
         line.to_board, line.to_host = noise(1, 1 / 1000), noise(2, 1 / 500)
         source, total = device.buffer(a), device.buffer(np.zeros(1, np.int32))
         for count in range(146, 151):
@@ -133,9 +134,29 @@ def test_a_request_that_arrives_twice_launches_once(program, line):
         assert result.read()[0] == 10
 
 
+def test_a_late_reply_does_not_vouch_for_a_damaged_retry(program, line):
+    frames, replies = [], bytearray()
+
+    def damage_the_second(frame):
+        frames.append(frame)
+        return frame[:-1] + b"\x01" if len(frames) == 2 else frame
+
+    def give_the_first_for_the_second(data):
+        begin = len(replies)
+        replies.extend(data)
+        return bytes(replies[k - 4 if k < 8 else k] for k in range(max(begin, 4), len(replies)))
+
+    with program.open("board", port=line.port) as device:
+        board_link.PATIENCE_SECONDS = (1, 2, 8, 120)
+        line.to_board, line.to_host = damage_the_second, give_the_first_for_the_second
+        buffer = device.buffer(np.arange(4, dtype=np.int32))
+        assert len(frames) >= 3
+        np.testing.assert_array_equal(buffer.read(), np.arange(4))
+
+
 def test_a_line_that_goes_dead(program, line):
     with program.open("board", port=line.port) as device:
-        board_link.PATIENCE_SECONDS = (0.05, 0.2)  # until the board is unplugged
+        board_link.PATIENCE_SECONDS = (0.05, 0.2)
         line.to_host = lambda data: bytes(byte ^ 1 for byte in data)
         with pytest.raises(clhls.ToolchainError, match="no sound answer in 2 attempts"):
             device.buffer(np.zeros(4, np.int32))
@@ -170,3 +191,11 @@ def test_a_board_that_restarts_is_noticed(program, board, line):
         device._engine._serial._port.port = fresh.port
         with pytest.raises(clhls.ToolchainError, match="has restarted"):
             buffer.read()
+
+
+def test_a_long_transfer_shows_its_progress(program, line, monkeypatch, capsys):
+    monkeypatch.setattr(board_link, "_LONG_TRANSFER_SECONDS", 0.001)
+    with program.open("board", port=line.port) as device:
+        device.buffer(np.zeros(400, np.uint8))
+    (shown,) = capsys.readouterr().err.splitlines()
+    assert shown.startswith("writing the board's memory") and "400/400 bytes" in shown

@@ -71,6 +71,7 @@ def test_a_board_file_as_windows_saves_it(tmp_path):
         ("Spram()", "BlockRam(1 << 16)", "takes 128 block RAMs, but an iCE40UP5K has 30"),
         ("Spram()", "SdramChip(row_bits=13, column_bits=9)", "no resource named sdram"),
         ("icesugar import ICESugar", "icestick import ICEStickPlatform as ICESugar", "iCE40HX1K"),
+        ("115_200", "1_000_000_000", "18 MHz is too slow for"),
         ("baud=", "baud", "SyntaxError"),
     ],
 )
