@@ -26,6 +26,8 @@ from clhls.rtl_templates.streams import (
     stretched,
 )
 
+WIDE_WORD_BYTES = 16
+
 
 class StoreUnit(wiring.Component):
     """Writes the lanes of each request's data that its mask names.
@@ -234,8 +236,9 @@ class StoreUnit(wiring.Component):
         return combined
 
     def _buffer(self, m: Module, beats: Any) -> Any:
-        if self._words.sparse:
-            return queued(m, "finished", beats, Room(1))
+        """A stall of the bus must not have to reach all the enables of a wide word in its cycle."""
+        if self._words.sparse or self._words.word_bytes >= WIDE_WORD_BYTES:
+            return queued(m, "finished", beats, Room(1 if self._words.sparse else 2))
         return registered(m, "finished", beats, beats.payload.shape(), beats.payload)
 
     def _send_singly(self, m: Module, beats: Any) -> Any:

@@ -9,6 +9,8 @@ from clhls.schedule.unit_plans import AtomicPlan, LoadPlan, StorePlan, UnitPlan
 from clhls.target import Family, Resources, Target
 
 MOST_IN_FLIGHT = 128
+WIDE_WORD_BITS = 128
+"""A store unit with words this wide has a second register for the one that waits for the bus."""
 COMPARE_LUTS_PER_BIT = 0.8
 
 
@@ -92,7 +94,8 @@ def store_area(plan: StorePlan, target: Target) -> Resources:
     if plan.combine_cycles:
         area += logic(family, 2 * strobes + 20, strobes + 6, word_bits + bits)
     if plan.buffered:
-        area += logic(family, 0, 0, word_bits + strobes)
+        skid_bits = word_bits + bits if word_bits >= WIDE_WORD_BITS and not plan.sparse else 0
+        area += logic(family, skid_bits, skid_bits, word_bits + strobes)
     if plan.backwards:
         area += logic(family, shape.aligned_bits, shape.aligned_bits, 8 * plan.size_bytes)
     return area + logic(family, 6 * plan.count_bits, 4 * plan.count_bits, 3 * plan.count_bits)

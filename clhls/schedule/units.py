@@ -177,7 +177,7 @@ def plan_store(
         held_cycles=held_cycles,
         backwards=backwards,
         buffered=buffered,
-        sparse=_sparse(flow, target),
+        sparse=flow.word_cycles >= SPARSE_WORD_CYCLES and (buffered or _sparse(flow, target)),
         burst_words=burst_words,
         linger_cycles=linger_cycles,
         outstanding=outstanding,
