@@ -28,8 +28,24 @@ class _Group:
     """Accesses whose offsets differ by constants, and that nothing in between keeps apart."""
 
     members: list[Access] = field(default_factory=list)
-    passed: list[Access] = field(default_factory=list)
-    """The other accesses since the first member."""
+    passed: dict[Access, None] = field(default_factory=dict)
+    """For loads: the writes that a new member would overtake on its way up to the first."""
+
+    @property
+    def loads(self) -> bool:
+        return isinstance(self.members[0], Load)
+
+
+def _note(groups: dict[object, _Group], access: Access, key: object) -> None:
+    """Adds the access to the group of its key, if it has one."""
+    arriving = [access]
+    if key is not None:
+        arriving = groups.setdefault(key, _Group()).members  # earlier stores move down to here
+        arriving.append(access)
+    if not isinstance(access, Load):
+        for group in groups.values():
+            if group.loads:
+                group.passed.update(dict.fromkeys(arriving))
 
 
 class _Coalescer(Rewriter):
@@ -67,15 +83,11 @@ class _Coalescer(Rewriter):
                 if isinstance(inner, Fence):
                     yield from (group.members for group in groups.values())
                     groups.clear()
-                if not isinstance(inner, Access) or inner.memory.space is not Space.GLOBAL:
-                    continue
-                key = self._key(inner) if inner is node else None
-                if key in groups and not self._may_join(groups[key], inner):
-                    yield groups.pop(key).members
-                if key is not None:
-                    groups.setdefault(key, _Group())
-                for other, group in groups.items():
-                    (group.members if other == key else group.passed).append(inner)
+                elif isinstance(inner, Access) and inner.memory.space is Space.GLOBAL:
+                    key = self._key(inner) if inner is node else None
+                    ended = [k for k, group in groups.items() if self._ends(group, inner, k == key)]
+                    yield from (groups.pop(k).members for k in ended)
+                    _note(groups, inner, key)
         yield from (group.members for group in groups.values())
 
     def _key(self, access: Access) -> object:
@@ -86,15 +98,13 @@ class _Coalescer(Rewriter):
         base = self._affine[access.offset] - self._start(access)
         return type(access), access.memory, base, access.lsu, access.distinct
 
-    def _may_join(self, group: _Group, access: Access) -> bool:
-        if isinstance(access, Load):
-            return not any(self._overlap.conflict(other, access) for other in group.passed)
-        order = self._affine.order
-        return not any(
-            order[member] < order[other] and self._overlap.conflict(member, other)
-            for other in group.passed
-            for member in group.members
-        )
+    def _ends(self, group: _Group, access: Access, is_alike: bool) -> bool:
+        """Whether the access is a load that cannot move up, or stops stores from moving down."""
+        if group.loads:
+            crossed: Iterable[Access] = group.passed if is_alike else ()
+        else:
+            crossed = () if is_alike else group.members
+        return any(self._overlap.conflict(other, access) for other in crossed)
 
     def _split(self, group: list[Access]) -> Iterator[list[Access]]:
         """Runs of close accesses. Those that overlap are never parted."""
