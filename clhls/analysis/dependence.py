@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import combinations_with_replacement
 
@@ -56,6 +56,11 @@ class _Finder:
         self._overlap = Overlap(affine)
         self._fences = [node for node in walk(body) if isinstance(node, Fence)]
         self._scopes = scopes(body)
+        self._shifts: dict[Memory, Counter[tuple[Loop, ...]]] = defaultdict(Counter)
+        """For the buffer of each delay line, how many stores each nest of loops has."""
+        for node in walk(body):
+            if isinstance(node, Store) and node.memory.reuse_distance is not None:
+                self._shifts[node.memory][affine.nest(node)] += 1
 
     def between(self, a: Effect, b: Effect) -> Iterator[Dependence]:
         """`a` is `b`, or comes before it in the program."""
@@ -86,9 +91,23 @@ class _Finder:
         return contradict(literals(*(effect.pred for effect in outermost)))
 
     def _together(self, a: Effect, b: Effect) -> bool:
-        if isinstance(a, Access) and isinstance(b, Access):
-            return a.memory.reuse_distance is None and self._overlap.conflict(a, b)
-        return True
+        if not (isinstance(a, Access) and isinstance(b, Access)):
+            return True
+        if a.memory.reuse_distance is None:
+            return self._overlap.conflict(a, b)
+        nest = self._affine.nest(a)
+        if nest != self._affine.nest(b) or not self._reuse_trips(a.memory, nest):
+            return True
+        # A shift stores to the word that the shift before it loaded.
+        return isinstance(a, Load) and self._shifts[a.memory][nest] > 1
+
+    def _reuse_trips(self, line: Memory, nest: tuple[Loop, ...]) -> int:
+        """The fewest iterations of the nest's innermost loop that a word stays in a delay line."""
+        assert line.reuse_distance is not None
+        shifts = self._shifts[line]
+        if not shifts[nest] or any(other[: len(nest)] == nest != other for other in shifts):
+            return 0
+        return line.reuse_distance // shifts[nest]
 
     def _carried(self, source: Effect, sink: Effect, loop: Loop) -> Carry | None:
         if not (isinstance(source, Access) and isinstance(sink, Access)):
@@ -102,8 +121,10 @@ class _Finder:
             return None
         if memory.reuse_distance is not None:
             is_far = isinstance(source, Store) and loop is nest[-1]
-            return Carry(memory.reuse_distance if is_far else 1)
+            return Carry(max(self._reuse_trips(memory, nest), 1) if is_far else 1)
         carry = self._overlap.carried(source, sink, loop) if memory is sink.memory else Carry(None)
+        if source.atomic and sink.atomic and memory.space is not Space.GLOBAL:
+            return carry  # the halves of an update, which no promise may part
         for promise in loop.hints.ivdep:
             if carry and (promise.memories is None or {memory, sink.memory} & {*promise.memories}):
                 safe = promise.safelen
