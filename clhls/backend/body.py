@@ -25,7 +25,7 @@ class Call:
     request: Lane
     response: Offer
     kept: dict[Node, Value]
-    """Results that stay in the loop's own registers."""
+    """Results that stay in the loop's own registers, until its next request comes."""
 
 
 BuildLoop = Callable[[Module, Shared, LoopPlan, Still], Call]
@@ -130,7 +130,8 @@ class BodyBuilder:
             return Offer(response.valid, response.ready, {node: response.payload})
         call = self._build_loop(self._m, self._shared, self._body.loops[node], self._still)
         self._send(call.request, builder, pipe, stage)
-        self._kept |= call.kept
+        if self._body.single:  # or else they may show what the next token asks of the loop
+            self._kept |= call.kept
         return call.response
 
     def _permits(self, order: Order) -> Value:
