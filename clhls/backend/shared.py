@@ -52,7 +52,8 @@ class Shared:
 
     def name(self, wanted: str) -> str:
         """A Verilog identifier like `wanted` that the kernel does not have yet."""
-        stem = re.sub(r"\W+", "_", wanted, flags=re.ASCII).strip("_") or "value"
+        # No stem has two underscores in a row, so none looks like another with its number.
+        stem = "_".join(re.findall("[A-Za-z0-9]+", wanted)) or "value"
         self._names[stem] += 1
         return stem if self._names[stem] == 1 else f"{stem}__{self._names[stem]}"
 
