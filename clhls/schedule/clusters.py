@@ -40,8 +40,9 @@ def _needs_cut(edge: Edge) -> bool:
     source, sink = edge.source, edge.sink
     if is_call(source) or is_global(source):
         return True
-    # Blocking reads stand in a cluster's first stage, and blocking writes in its last.
-    if waits_to_read(sink):
+    # Blocking reads stand in a cluster's first stage, and blocking writes and calls in its last.
+    # A global store may stand in any.
+    if waits_to_read(sink) or (is_global(sink) and not is_call(sink)):
         return not waits_to_read(source)
     return waits_to_write(source) and not (waits_to_write(sink) or is_call(sink))
 

@@ -108,17 +108,9 @@ class Hazards:
                 self._place(node.body, (*nest, node), live)
 
     def _add(self, dependence: Dependence, source: Effect, sink: Effect) -> None:
-        if (
-            len(
-                {
-                    end.memory
-                    for end in (source, sink)
-                    if is_on_chip(end) and isinstance(end, Access)
-                }
-            )
-            > 1
-        ):
-            return  # different banks
+        banks = {x.memory for x in (source, sink) if isinstance(x, Access) and is_on_chip(x)}
+        if len(banks) > 1:
+            return
         nests = zip(self.nests[source], self.nests[sink], strict=False)
         shared = [a for a, b in nests if a is b]
         if dependence.loop is None:

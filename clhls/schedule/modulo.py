@@ -31,7 +31,7 @@ from clhls.schedule.recurrences import (
 from clhls.schedule.retiming import Bounds, lifetimes, retime
 from clhls.schedule.timing import INSTANT, Clock, Timing, is_wiring
 
-_LONGEST_II = 1 << 14
+LONGEST_II = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,9 @@ def schedule_cluster(graph: Graph, nodes: list[Node], limits: Limits, least_ii: 
             best = _Schedule(problem, ii)
         except _TooShort as failure:
             failed, reason = ii, failure.reason
+            assert failed <= LONGEST_II
         # Double until an interval works, then halve the gap.
         ii = 2 * failed if best is None else (failed + best.ii) // 2
-        assert ii < _LONGEST_II
     return best.finish(reason)
 
 
@@ -81,7 +81,10 @@ class _Problem:
         self.exits = [*filter(is_call, nodes), *self.waiting]
         """These stand in the last stage, wherever that comes to be."""
         staged = members.difference(self.exits)
-        edges = [e for e in graph.edges if {e.source, e.sink} <= members and is_scheduled(e)]
+        # What stands in the last stage takes its turn there, in the program's order.
+        edges = [
+            e for e in graph.edges if e.source in staged and e.sink in members and is_scheduled(e)
+        ]
         self.within: dict[Node, list[Constraint]] = defaultdict(list)
         sources: dict[Node, list[Node]] = {node: list(graph.sources(node)) for node in nodes}
         for edge in edges:
@@ -100,6 +103,7 @@ class _Problem:
                 self.carried[group_of[edge.sink]].append(edge)
             elif edge.hazard.distance:
                 self.within[edge.sink].append(plain(edge))
+        self._last_read = next(filter(waits_to_read, reversed(nodes)), None)
         self.timings = {node: self._timing(node) for node in nodes}
         self.sites = Counter(
             (n.memory, type(n))
@@ -123,7 +127,7 @@ class _Problem:
         if isinstance(node, Feedback) and node.restart == "start":
             loads = not all(isinstance(slot.init, Const) for slot in node.slots)
             return Timing(clock.lut_ps * loads)
-        if waits_to_read(node) and node is not [*filter(waits_to_read, self.nodes)][-1]:
+        if waits_to_read(node) and node is not self._last_read:
             return Timing(clock.lut_ps)  # it may have been set aside
         return INSTANT if is_call(node) else clock.timing(node)
 
@@ -213,6 +217,8 @@ class _Schedule:
             horizon = max(stage[node] for node in group) + 1 if horizon is None else horizon
             if all(stage[each.sink] > horizon for each in broken):
                 break
+            if any(waits_to_read(each.sink) for each in broken):
+                break  # a blocking read cannot leave the first stage
             for each in broken:
                 floors[each.sink] = max(floors.get(each.sink, 0), floor(each))
         return max(broken, key=lambda each: floor(each) - stage[each.sink])

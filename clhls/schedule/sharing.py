@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from clhls.ir.nodes import Load, Loop, Store
@@ -71,9 +71,8 @@ def wide_words(body: Body, rams: list[Ram]) -> list[list[Ram]]:
     }
     groups: dict[object, list[Ram]] = defaultdict(list)
     for ram in rams:
-        ports = tuple(
-            tuple(places.get(s, s) for s in sites) for sites in [*ram.readers, ram.stores]
-        )
+        sharers: list[Sequence[Load | Store]] = [*ram.readers, ram.stores]
+        ports = tuple(tuple(places.get(site, site) for site in sites) for sites in sharers)
         alone = ram.storage != "bram" or ram.arbitrated or ram.memory.contents
         groups[ram if alone else (ram.memory.bank_of, ram.depth, ports)].append(ram)
     return list(groups.values())
