@@ -36,9 +36,18 @@ class Carry:
     """The fewest iterations between the two accesses; None if it is not known."""
 
 
+_Pair = tuple[int, int, int]
+"""The shapes of two accesses, and the difference of their offsets' constants."""
+
+
 class Overlap:
     def __init__(self, affine: Affine) -> None:
         self._affine = affine
+        # An unrolled loop has many pairs of accesses, but few ways for two to lie to each other.
+        self._shapes: dict[object, int] = {}
+        self._places: dict[Access, tuple[int, int]] = {}
+        self._aparts: dict[tuple[_Pair, int], bool] = {}
+        self._carries: dict[tuple[_Pair, Loop], Carry | None] = {}
 
     def conflict(self, a: Access, b: Access) -> bool:
         """Whether the order of two accesses can matter within one iteration."""
@@ -66,6 +75,24 @@ class Overlap:
 
     def carried(self, source: Access, sink: Access, loop: Loop) -> Carry | None:
         """How `sink` can overlap what `source` touched in an earlier iteration of the loop."""
+        key = self._pair(source, sink), loop
+        if key not in self._carries:
+            self._carries[key] = self._find_carry(source, sink, loop)
+        return self._carries[key]
+
+    def _pair(self, a: Access, b: Access) -> _Pair:
+        (first, x), (second, y) = self._place(a), self._place(b)
+        return first, second, y - x
+
+    def _place(self, access: Access) -> tuple[int, int]:
+        """A number for all that matters about the access but its offset's constant; and that."""
+        if access not in self._places:
+            offset = self._affine[access.offset]
+            shape = offset - offset.offset, access.size_bytes, self._affine.nest(access)
+            self._places[access] = self._shapes.setdefault(shape, len(self._shapes)), offset.offset
+        return self._places[access]
+
+    def _find_carry(self, source: Access, sink: Access, loop: Loop) -> Carry | None:
         depth = self._affine.depth(loop)
         if self._apart(source, sink, depth - 1):
             return None
@@ -90,8 +117,13 @@ class Overlap:
 
     def _apart(self, a: Access, b: Access, depth: int) -> bool:
         """Whether they never overlap while the outermost `depth` loops stand still."""
-        if self._interleaved(a, b, depth):
-            return True
+        key = self._pair(a, b), depth
+        if key not in self._aparts:
+            self._aparts[key] = self._interleaved(a, b, depth) or self._disjoint(a, b, depth)
+        return self._aparts[key]
+
+    def _disjoint(self, a: Access, b: Access, depth: int) -> bool:
+        """Whether all that one touches lies below all that the other does."""
         first, second = self._extent(a, depth), self._extent(b, depth)
         if first is None or second is None:
             return False

@@ -30,6 +30,8 @@ from clhls.ir.rewriter import Rewriter
 _LONGEST_DISTANCE = 4
 """Each iteration of distance costs a register, and a load before the loop."""
 
+_Place = tuple[Memory, Polynomial, int]
+
 
 def forward_values(kernel: Kernel) -> Kernel:
     """Within one iteration."""
@@ -39,6 +41,10 @@ def forward_values(kernel: Kernel) -> Kernel:
 def forward_across_iterations(kernel: Kernel) -> Kernel:
     """A value stored for the next iterations to load becomes a carried value. The store stays."""
     return _Across(Affine(kernel.body)).run(kernel)
+
+
+def _place(access: Access, offset: Polynomial) -> _Place:
+    return access.memory, offset, access.size_bytes
 
 
 def _is_plain(access: Access) -> bool:
@@ -53,7 +59,7 @@ class _Within(Rewriter):
         self._overlap = Overlap(affine)
 
     def body(self, nodes: Iterable[Node]) -> None:
-        known: dict[tuple[Memory, Polynomial, int], Access] = {}
+        known: dict[_Place, Access] = {}
         for node in nodes:
             for inner in walk([node]):
                 if isinstance(inner, Barrier | Fence):
@@ -61,7 +67,7 @@ class _Within(Rewriter):
                 elif isinstance(inner, Store | Atomic):
                     known = {k: a for k, a in known.items() if not self._overlap.conflict(a, inner)}
             if isinstance(node, Access) and _is_plain(node):
-                key = node.memory, self._affine[node.offset], node.size_bytes
+                key = _place(node, self._affine[node.offset])
                 source = known.get(key)
                 if isinstance(node, Load) and source and implies(node.pred, source.pred):
                     self.bind(
@@ -79,8 +85,12 @@ class _Across(Rewriter):
         self._overlap = Overlap(affine)
         self._stored: dict[Carried, Store] = {}
         """The new carried values, each with the store that feeds it."""
+        self._stores: dict[tuple[Loop, _Place], Store] = {}
 
     def iteration(self, loop: Loop, copy: Loop) -> None:
+        for node in loop.body if loop.hints.origin not in ("groups", "items") else ():
+            if isinstance(node, Store) and _is_plain(node):
+                self._stores[loop, _place(node, self._affine[node.offset])] = node
         super().iteration(loop, copy)
         for carried in copy.carried:
             if store := self._stored.get(carried):
@@ -89,30 +99,27 @@ class _Across(Rewriter):
 
     def node(self, node: Node) -> Node | None:
         nest = self._affine.nest(node)
-        if isinstance(node, Load) and _is_plain(node) and nest:
-            loop = nest[-1]
-            for store in loop.body:
-                if isinstance(store, Store) and (distance := self._distance(store, node, loop)):
+        if not (isinstance(node, Load) and _is_plain(node) and nest):
+            return super().node(node)
+        loop, read = nest[-1], self._affine[node.offset]
+        if (stride := self._affine.stride(read, loop)) is not None:
+            for distance in range(1, _LONGEST_DISTANCE + 1):
+                store = self._stores.get((loop, _place(node, read + stride * distance)))
+                if store and self._reaches(store, node, loop, distance):
                     return self._carry(store, node, loop, distance)
         return super().node(node)
 
-    def _distance(self, store: Store, load: Load, loop: Loop) -> int | None:
-        """How many iterations earlier the store wrote, last of all, just what the load reads."""
-        if store.memory is not load.memory or store.size_bytes != load.size_bytes:
-            return None
-        written, read = self._affine[store.offset], self._affine[load.offset]
-        stride = self._affine.stride(written, loop)
-        if stride is None or not _is_plain(store) or loop.hints.origin in ("groups", "items"):
-            return None
-        if abs(stride.constant or 0) >= store.size_bytes:
-            longest = _LONGEST_DISTANCE
-        else:  # the stores may overlap each other, so only the latest is sure to stand
-            longest = int(self._affine.order[load] < self._affine.order[store])
-        distance = next((d for d in range(1, longest + 1) if written - read == stride * d), None)
-        always = store.pred is TRUE or stride == ZERO
-        if distance and always and self._has_first_value(load.offset, loop):
-            return None if self._overlap.disturbed(load, loop, ignored=store) else distance
-        return None
+    def _reaches(self, store: Store, load: Load, loop: Loop, distance: int) -> bool:
+        """Whether the store that wrote the load's place `distance` iterations ago did so last."""
+        stride = self._affine[store.offset].stride(loop)
+        # Where the stores may overlap each other, only the latest is sure to stand.
+        is_latest = distance == 1 and self._affine.order[load] < self._affine.order[store]
+        return (
+            (is_latest or abs(stride.constant or 0) >= store.size_bytes)
+            and (store.pred is TRUE or stride == ZERO)
+            and self._has_first_value(load.offset, loop)
+            and not self._overlap.disturbed(load, loop, ignored=store)
+        )
 
     def _carry(self, store: Store, load: Load, loop: Loop, distance: int) -> Node:
         first = self._first_value(load.offset, loop)

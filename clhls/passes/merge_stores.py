@@ -9,7 +9,7 @@ from clhls.analysis.affine import Affine
 from clhls.analysis.overlap import Carry, Overlap
 from clhls.analysis.predicates import exclusive
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import TRUE, Access, Fence, Node, Store, walk
+from clhls.ir.nodes import TRUE, Access, Effect, Fence, Node, Store, walk
 from clhls.ir.objects import Space
 from clhls.ir.rewriter import Rewriter
 
@@ -29,7 +29,7 @@ class _Merger(Rewriter):
     def body(self, nodes: Iterable[Node]) -> None:
         nodes = list(nodes)
         groups: list[list[Store]] = []
-        for node in nodes:
+        for node in (node for node in nodes if isinstance(node, Effect)):
             joined = next((g for g in groups if all(self._may_join(s, node) for s in g)), None)
             if isinstance(node, Store):
                 self._groups[node] = joined or []
@@ -55,15 +55,12 @@ class _Merger(Rewriter):
         )
 
     def _is_blocked(self, group: list[Store], node: Node) -> bool:
-        for inner in walk([node]):
-            if isinstance(inner, Fence):
-                return True
-            for store in group if isinstance(inner, Access) else ():
-                assert isinstance(inner, Access)
-                apart = inner is node and exclusive(store.pred, inner.pred)
-                if not apart and self._overlap.conflict(store, inner):
-                    return True
-        return False
+        def stops(store: Store, inner: Node) -> bool:
+            if not (isinstance(inner, Access) and self._overlap.conflict(store, inner)):
+                return isinstance(inner, Fence)
+            return not (inner is node and exclusive(store.pred, inner.pred))
+
+        return any(stops(store, inner) for inner in walk([node]) for store in group)
 
     def node(self, node: Node) -> Node | None:
         group = self._groups.get(node)
