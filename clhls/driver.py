@@ -39,7 +39,7 @@ from clhls.passes.record_dependences import record_dependences
 from clhls.passes.separate_checks import separate_checks
 from clhls.passes.share_operators import share_operators
 from clhls.passes.simplify import simplify
-from clhls.passes.unroll import unroll_fully, unroll_partly
+from clhls.passes.unroll import remark_on_lost_hints, unroll_fully, unroll_partly
 from clhls.passes.version_aliases import version_aliases
 from clhls.schedule.chaining import pipeline_cycles
 from clhls.schedule.plan import Plan
@@ -86,9 +86,10 @@ def _tidy(kernel: Kernel) -> Kernel:
 
 def _flatten(kernel: Kernel, diagnostics: Diagnostics) -> Kernel:
     """Unrolls loops, and turns into values the arrays that can be."""
-    kernel = _tidy(kernel)
+    rolled = kernel = _tidy(kernel)
     while (flatter := promote(unroll_fully(delay_lines(kernel)))) is not kernel:
         kernel = _tidy(flatter)
+    remark_on_lost_hints(rolled, kernel, diagnostics)
     kernel = flatten_nests(fuse_loops(kernel, diagnostics), diagnostics)
     kernel = _tidy(forward_values(hoist_loads(kernel)))
     return _tidy(unroll_partly(version_aliases(share_operators(kernel)), diagnostics))

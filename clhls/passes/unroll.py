@@ -52,6 +52,16 @@ def unroll_partly(kernel: Kernel, diagnostics: Diagnostics) -> Kernel:
     return _PartialUnroller().run(kernel) if asking else kernel
 
 
+def remark_on_lost_hints(source: Kernel, unrolled: Kernel, diagnostics: Diagnostics) -> None:
+    """Tells of the pragmas that went with a loop which asked to be unrolled, and is gone."""
+    left = {loop.span for loop in _loops(unrolled)}
+    for loop in _loops(source):
+        hints = {"ii": loop.hints.ii, "ivdep": loop.hints.ivdep}
+        if loop.hints.unroll and loop.span not in left:
+            for name in (name for name, given in hints.items() if given):
+                diagnostics.remark(loop.span, f"'{name}' is ignored: this loop is fully unrolled")
+
+
 def _loops(kernel: Kernel) -> list[Loop]:
     return [node for node in walk(kernel.body) if isinstance(node, Loop)]
 
