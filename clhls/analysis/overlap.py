@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from math import gcd
 
 from clhls.analysis.affine import ZERO, Affine, Polynomial
-from clhls.ir.nodes import Access, Atomic, Barrier, Fence, Load, Loop, Node, Store, walk
+from clhls.ir.nodes import Access, Atomic, Barrier, Declare, Fence, Load, Loop, Node, Store, walk
 from clhls.ir.objects import Memory, Space
 
 
@@ -58,7 +58,8 @@ class Overlap:
     def disturbed(self, load: Access, loop: Loop, ignored: Node | None = None) -> bool:
         """Whether anything in the loop, in any iteration, can change what `load` reads."""
         for node in walk(loop.body):
-            if exposes(node, load.memory):
+            starts_afresh = isinstance(node, Declare) and node.memory is load.memory
+            if starts_afresh or exposes(node, load.memory):
                 return True
             if isinstance(node, Store | Atomic) and node is not ignored:
                 if may_alias(node, load):
