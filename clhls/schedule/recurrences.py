@@ -63,7 +63,9 @@ def plain(edge: Edge) -> Constraint:
     source, sink, hazard = edge.source, edge.sink, edge.hazard
     gap = 1
     if isinstance(source, ChannelAccess) and isinstance(sink, ChannelAccess):
-        gap = int((source.channel, source.index) == (sink.channel, sink.index))
+        # A call that does not block happens as its token moves on, so not beside one that waits.
+        is_held_up = not source.blocking and waits_to_write(sink)
+        gap = int(is_held_up or (source.channel, source.index) == (sink.channel, sink.index))
     elif isinstance(source, Print) and not hazard.distance:
         gap = 0
     return Constraint(source, sink, gap, hazard.distance, hazard.reason)

@@ -28,6 +28,24 @@ def test_a_load_that_moves_up_does_not_pass_a_store_that_moves_down(rng):
     assert runs["optimised"].arrays[0][40] == 7777
 
 
+def test_no_load_leaves_the_loop_that_declares_its_array():
+    text = """
+    __kernel void k(__global int *restrict a, int n)
+    {
+        int own[64], g = get_global_id(0);
+        for (int j = 0; j < n; j++)
+            own[2 * j] = g + j;
+        a[g] = own[2 * a[8]] + (n > 99 ? own[1] : 0);
+    }
+    """
+
+    def model(a):
+        a[:8] = range(8)
+
+    call = Call("k", np.zeros(9, np.int32), np.int32(2), global_size=8)
+    check(text, call, model=model, levels=CALM)
+
+
 def test_an_unrolled_loop_waits_for_what_goes_round_its_delay_line(rng):
     text = """
     __kernel void k(__global uchar *restrict a, int n)
@@ -81,6 +99,33 @@ def test_a_late_read_that_does_not_block_leaves_the_blocking_one_at_the_entry():
         a[:] = [0, 201, 3, 504, 6, 807, 9, 1110]
 
     check(text, Call("fill"), Call("pair", np.zeros(8, np.int32)), model=model, levels=CALM)
+
+
+def test_a_write_that_blocks_does_not_hold_up_the_call_before_it():
+    text = """
+    #pragma OPENCL EXTENSION cl_intel_channels : enable
+    channel int roomy __attribute__((depth(4))), tight;
+
+    __kernel void both()
+    {
+        for (int i = 0; i < 3; i++) {
+            write_channel_nb_intel(roomy, __fpga_reg(__fpga_reg(i)));
+            write_channel_intel(tight, 10 + i);
+        }
+    }
+
+    __kernel void in_turn(__global int *restrict a)
+    {
+        for (int i = 0; i < 6; i++)
+            a[i] = i < 3 ? read_channel_intel(roomy) : read_channel_intel(tight);
+    }
+    """
+
+    def model(a):
+        a[:] = [0, 1, 2, 10, 11, 12]
+
+    calls = Call("in_turn", np.zeros(6, np.int32)), Call("both")
+    check(text, *calls, model=model, levels=CALM, together=True)
 
 
 def test_stores_that_take_turns_keep_their_order_from_one_round_to_the_next():
