@@ -117,7 +117,7 @@ class _Across(Rewriter):
         return (
             (is_latest or abs(stride.constant or 0) >= store.size_bytes)
             and (store.pred is TRUE or stride == ZERO)
-            and self._has_first_value(load.offset, loop)
+            and all(isinstance(node, Op | Carried) for node in self._makers(load.offset, loop))
             and not self._overlap.disturbed(load, loop, ignored=store)
         )
 
@@ -134,17 +134,24 @@ class _Across(Rewriter):
         self._stored[chain[-1]] = store
         return chain[0]
 
-    def _has_first_value(self, node: Node, loop: Loop) -> bool:
-        if loop not in self._affine.nest(node) or isinstance(node, Carried):
-            return True
-        return isinstance(node, Op) and all(self._has_first_value(x, loop) for x in node.args)
+    def _makers(self, value: Node, loop: Loop) -> list[Node]:
+        """The nodes that one iteration of the loop makes the value from, in program order."""
+        found: set[Node] = set()
+        pending = [value]
+        while pending:
+            node = pending.pop()
+            if node not in found and loop in self._affine.nest(node):
+                found.add(node)
+                pending += node.args if isinstance(node, Op) else ()
+        return sorted(found, key=self._affine.order.__getitem__)
 
-    def _first_value(self, node: Node, loop: Loop) -> Node:
-        """The node's value in the first iteration, computed before the loop."""
-        if loop not in self._affine.nest(node):
-            return self.value(node)
-        if isinstance(node, Carried):
-            return self.value(node.init)
-        assert isinstance(node, Op)
-        args = [self._first_value(arg, loop) for arg in node.args]
-        return self.b.op(node.code, node.width, args, node.attr)
+    def _first_value(self, value: Node, loop: Loop) -> Node:
+        """What the value is in the first iteration, computed before the loop."""
+        first: dict[Node, Node] = {}
+        for node in self._makers(value, loop):
+            if isinstance(node, Op):
+                args = [first.get(arg) or self.value(arg) for arg in node.args]
+                first[node] = self.b.op(node.code, node.width, args, node.attr)
+            elif isinstance(node, Carried):
+                first[node] = self.value(node.init)
+        return first.get(value) or self.value(value)

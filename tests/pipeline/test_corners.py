@@ -28,6 +28,28 @@ def test_a_load_that_moves_up_does_not_pass_a_store_that_moves_down(rng):
     assert runs["optimised"].arrays[0][40] == 7777
 
 
+@pytest.mark.parametrize(("steps", "step"), [(1200, "p + n"), (60, "(p + n) + (p + m) - (p + o)")])
+def test_a_value_is_forwarded_however_long_its_address_takes_to_make(steps, step, rng):
+    text = f"""
+    __kernel void k(__global int *restrict a, int n, int m, int o)
+    {{
+        for (int i = 0; i < 8; i++) {{
+            int p = i;
+            #pragma unroll
+            for (int j = 0; j < {steps}; j++)
+                p = {step};
+            a[p + 1] = a[p] + 1;
+        }}
+    }}
+    """
+
+    def model(a):
+        a[:] = a[0] + np.arange(9)
+
+    check(text, Call("k", numbers(rng, 9), *np.zeros(3, np.int32)), model=model, levels=SOFTWARE)
+
+
+@pytest.mark.slow
 def test_no_load_leaves_the_loop_that_declares_its_array():
     text = """
     __kernel void k(__global int *restrict a, int n)
@@ -46,6 +68,7 @@ def test_no_load_leaves_the_loop_that_declares_its_array():
     check(text, call, model=model, levels=CALM)
 
 
+@pytest.mark.slow
 def test_an_unrolled_loop_waits_for_what_goes_round_its_delay_line(rng):
     text = """
     __kernel void k(__global uchar *restrict a, int n)
@@ -72,6 +95,7 @@ def test_an_unrolled_loop_waits_for_what_goes_round_its_delay_line(rng):
     check(text, Call("k", np.zeros(64, np.uint8), np.int32(64)), model=model, levels=CALM)
 
 
+@pytest.mark.slow
 def test_a_late_read_that_does_not_block_leaves_the_blocking_one_at_the_entry():
     text = """
     #pragma OPENCL EXTENSION cl_intel_channels : enable
@@ -101,6 +125,7 @@ def test_a_late_read_that_does_not_block_leaves_the_blocking_one_at_the_entry():
     check(text, Call("fill"), Call("pair", np.zeros(8, np.int32)), model=model, levels=CALM)
 
 
+@pytest.mark.slow
 def test_a_write_that_blocks_does_not_hold_up_the_call_before_it():
     text = """
     #pragma OPENCL EXTENSION cl_intel_channels : enable
@@ -128,6 +153,7 @@ def test_a_write_that_blocks_does_not_hold_up_the_call_before_it():
     check(text, *calls, model=model, levels=CALM, together=True)
 
 
+@pytest.mark.slow
 def test_stores_that_take_turns_keep_their_order_from_one_round_to_the_next():
     text = """
     __kernel void k(__global int *restrict a, int rounds)
@@ -150,6 +176,7 @@ def test_stores_that_take_turns_keep_their_order_from_one_round_to_the_next():
     check(text, call, levels=CALM)
 
 
+@pytest.mark.slow
 def test_ivdep_leaves_an_atomic_update_whole():
     text = """
     __kernel void k(__global int *restrict a, int n)
@@ -168,6 +195,7 @@ def test_ivdep_leaves_an_atomic_update_whole():
     assert runs["calm"].arrays[0].tolist() == [4] * 8
 
 
+@pytest.mark.slow
 def test_a_result_outlasts_the_request_of_the_inner_loop_that_made_it():
     text = """
     __kernel void k(__global uint *restrict a, int n)
@@ -188,6 +216,7 @@ def test_a_result_outlasts_the_request_of_the_inner_loop_that_made_it():
     assert runs["calm"].arrays[0][0] == 2 << 16 | 6
 
 
+@pytest.mark.slow
 def test_a_name_that_looks_numbered_clashes_with_none():
     text = """
     __kernel void k(__global int *restrict a, __global int *restrict a__2, int n)
