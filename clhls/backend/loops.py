@@ -41,7 +41,7 @@ class _LoopBuilder:
         unwanted = () if shared.monitors else plan.ghosts
         self._carried = [carried for carried in plan.carried if carried not in unwanted]
         self._results = [result for result in plan.results if result not in unwanted]
-        self._taken = Signal(name="taken")
+        self._taken, self._busy = Signal(name="taken"), Signal(name="busy")
         if shared.monitors and plan.loop.hints.origin == "source":
             self._watch()
 
@@ -75,7 +75,7 @@ class _LoopBuilder:
 
     def _starts(self) -> Signal:
         """High in the cycle before an invocation's first token, where they come one at a time."""
-        self._busy, start = Signal(name="busy"), Signal(name="start")
+        start = Signal(name="start")
         self._m.d.comb += start.eq(self._request.valid & ~self._busy)
         return start
 

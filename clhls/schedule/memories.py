@@ -29,11 +29,8 @@ def on_chip_accesses(body: list[Node]) -> list[Access]:
 
 
 def choose_storage(memory: Memory, copies: int, target: Target) -> Storage:
-    asked, depth, has_lutram = (
-        memory.hints.storage,
-        words(memory) * copies,
-        target.family.has_lutram,
-    )
+    asked, has_lutram = memory.hints.storage, target.family.has_lutram
+    depth = words(memory) * copies
     if asked in ("registers", "bram") or (asked == "lutram" and has_lutram):
         return asked
     if asked is None and depth <= _MOST_REGISTER_WORDS:
@@ -107,6 +104,6 @@ def _wanted_copies(memory: Memory, loop: Loop, target: Target) -> int:
 
 def most_replicas(memory: Memory, copies: int, target: Target) -> int:
     """Unless the source says, a memory's replicas may take half of the device."""
-    area, half = replica_area(memory, copies, target), target.capacity
-    fits = half.brams // (2 * area.brams) if area.brams else half.luts // (2 * max(area.luts, 1))
+    area, room = replica_area(memory, copies, target), target.capacity
+    fits = room.brams // (2 * area.brams) if area.brams else room.luts // (2 * max(area.luts, 1))
     return memory.hints.max_replicas or max(fits, 1)

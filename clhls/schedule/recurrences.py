@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from clhls.ir.nodes import Access, Carried, ChannelAccess, Const, Load, Node, Print, Store
+from clhls.ir.nodes import Carried, ChannelAccess, Const, Load, Node, Print, Store
 from clhls.schedule.clusters import can_be_static
 from clhls.schedule.graph import Edge, Graph, waits_to_read, waits_to_write
 from clhls.schedule.plan import Bottleneck, Feedback
@@ -92,8 +92,7 @@ def constrain(graph: Graph, group: list[Node], edges: list[Edge], effort: Effort
     return found
 
 
-def _bypass(found: Constraints, load: Load, store: Access, edge: Edge) -> None:
-    assert isinstance(store, Store)
+def _bypass(found: Constraints, load: Load, store: Store, edge: Edge) -> None:
     reason = edge.hazard.reason
     if store not in found.bypasses.setdefault(load, []):
         found.bypasses[load].append(store)
