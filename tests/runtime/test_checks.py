@@ -232,3 +232,16 @@ def test_a_shift_register_costs_no_iterations_and_keeps_its_checks():
         emulate(source, a, 2 * 599)
     with pytest.raises(clhls.KernelFault, match="'line' out of bounds"):
         emulate(task(SHIFTED.replace("LAST", "600")), a, 1)
+
+
+@pytest.mark.parametrize(
+    ("variable", "part", "total"),
+    [("struct { int t[8], sum[2]; } x", "x.t", "x.sum"), ("int x[2][8]", "x[0]", "x[1]")],
+)
+def test_ivdep_on_part_of_a_variable_promises_nothing_of_the_rest(variable, part, total, caplog):
+    a = np.arange(8, dtype=np.int32)
+    loop = f"for (int i = 0; i < 8; i++) {{ {part}[i] = a[i]; {total}[n] += a[i]; }}"
+    pragma = f"#pragma ivdep array({part})"
+    emulate(task(f"{variable} = {{0}};\n{pragma}\n{loop} a[0] = {total}[1] + {part}[n];"), a, 1)
+    assert a[0] == 29
+    assert "'ivdep' is ignored: this is only part of a variable" in caplog.text

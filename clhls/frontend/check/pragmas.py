@@ -112,7 +112,12 @@ def _loop_pragma(
     elif name == "loop_coalesce":
         pending.hints["coalesce"] = number(1) if words else 0
     elif name == "ivdep":
-        pending.ivdep.append(_ivdep(cx, words, span))
+        safelen, array = _ivdep(cx, words, span)
+        if array is not None and _is_part(array):
+            reason = "this is only part of a variable, and the promise would cover all of it"
+            cx.problems.warn(array.span, f"'ivdep' is ignored: {reason}; declare it on its own")
+        else:
+            pending.ivdep.append((safelen, array))
     else:
         pending.hints |= _FIXED.get(name, {})
         pending.fuse_block |= name == "loop_fuse"
@@ -152,6 +157,18 @@ def _ivdep(cx: Context, words: list[Token], span: Span) -> tuple[int | None, tre
         else:
             raise Invalid(span, usage)
     return safelen, array
+
+
+def _is_part(expr: tree.Expr) -> bool:
+    """Whether it names a member or a row that shares its memory with others."""
+    match expr:
+        case tree.Member():
+            return expr.type.size_bytes < expr.base.type.size_bytes or _is_part(expr.base)
+        case tree.Dereference(pointer=tree.Advance()):
+            return True
+        case tree.AddressOf(target=inner) | tree.Convert(operand=inner):
+            return _is_part(inner)
+    return False
 
 
 def _float_settings(cx: Context, words: list[Token], span: Span) -> None:
