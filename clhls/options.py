@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import shlex
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +27,9 @@ class Options:
     single_precision_constant: bool = False
     ram_budget: int | None = None
     """Block RAMs that one kernel may spend on private copies of its arrays."""
+    target: str | None = None
+    clock_mhz: float | None = None
+    bus_width: int | None = None
     least_queues: bool = False
     """For testing: every queue as shallow as is still correct."""
 
@@ -59,6 +63,14 @@ _FLAGS: dict[str, tuple[str, ...]] = {
     **{f"-cl-std=CL{version}": () for version in ("1.0", "1.1", "1.2", "2.0", "3.0")},
 }
 
+# Each option that takes a value, with its field, its type and what the value is.
+_VALUED: dict[str, tuple[str, type, str]] = {
+    "--ram-budget": ("ram_budget", int, "a number of block RAMs"),
+    "--target": ("target", str, "a name"),
+    "--clock": ("clock_mhz", float, "a number of MHz"),
+    "--bus-width": ("bus_width", int, "a number of bits"),
+}
+
 FLAGS = tuple(_FLAGS)
 """Every option that takes no value."""
 
@@ -79,10 +91,10 @@ def parse_options(options: str | Iterable[str] | None = None) -> Options:
             defines.append(word[2:] or _value("-D", words))
         elif word.startswith("-I"):
             include_dirs.append(word[2:] or _value("-I", words))
-        elif word.partition("=")[0] == "--ram-budget":
-            fields["ram_budget"] = _count(word.partition("=")[2] or _value("--ram-budget", words))
+        elif (option := word.partition("=")[0]) in _VALUED:
+            fields |= _field(option, word.partition("=")[2] or _value(option, words))
         else:
-            close = difflib.get_close_matches(word, [*_FLAGS, "--ram-budget"], n=1)
+            close = difflib.get_close_matches(word, [*_FLAGS, *_VALUED], n=1)
             hint = f"; did you mean '{close[0]}'?" if close else ""
             raise CompileError(f"error: unknown option '{word}'{hint}")
     return Options(defines=tuple(defines), include_dirs=tuple(include_dirs), **fields)
@@ -94,7 +106,9 @@ def _value(option: str, words: Iterator[str]) -> str:
     return value
 
 
-def _count(text: str) -> int:
-    if not text.isdecimal():
-        raise CompileError(f"error: '--ram-budget' takes a number of block RAMs, not '{text}'")
-    return int(text)
+def _field(option: str, text: str) -> dict[str, Any]:
+    name, kind, expected = _VALUED[option]
+    if not text.startswith("-"):
+        with suppress(ValueError):
+            return {name: kind(text)}
+    raise CompileError(f"error: '{option}' takes {expected}, not '{text}'")

@@ -63,7 +63,14 @@ def compile_source(
     filename: StrPath = "kernel.cl",
 ) -> Program:
     """Compiles OpenCL C text. `filename` is used in messages, and names the Verilog module."""
-    parsed, device = parse_options(options), _target(target, clock_mhz, bus_width)
+    parsed = parse_options(options)
+    device = _target(
+        parsed.target if parsed.target and target == "generic" else target,
+        parsed.clock_mhz if clock_mhz is None else clock_mhz,
+        parsed.bus_width if bus_width is None else bus_width,
+    )
+    # However the target was spelt, the design and its id are the same.
+    parsed = replace(parsed, target=None, clock_mhz=None, bus_width=None)
     compilation = compile_text(text.removeprefix("\ufeff"), os.fspath(filename), parsed, device)
     for message in compilation.diagnostics.messages:
         shown = message.severity == "warning" and not parsed.no_warnings
@@ -210,7 +217,8 @@ def _check(backend: str | None, settings: Settings) -> None:
         raise LaunchError(f"the back end must be one of {', '.join(BACKENDS)}, not {backend!r}")
     for name, least in ("latency", 1), ("seed", 0), ("max_cycles", 1):
         value = getattr(settings, name)
-        if value is not None and not (isinstance(value, int | np.integer) and value >= least):
+        unlimited = name == "max_cycles" and value is None
+        if not unlimited and not (isinstance(value, int | np.integer) and value >= least):
             raise LaunchError(f"{name} must be an integer of at least {least}, not {value!r}")
     if not (isinstance(settings.stall, int | float | np.floating) and 0 <= settings.stall < 1):
         raise LaunchError(f"stall must be at least 0 and less than 1, not {settings.stall!r}")

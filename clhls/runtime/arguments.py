@@ -10,6 +10,7 @@ from math import isqrt, prod
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clhls.errors import LaunchError
 from clhls.ir.kernel import DEFAULT_MAX_GROUP_ITEMS, Size3
@@ -70,6 +71,8 @@ def mismatch(kernel: KernelInfo, info: ArgumentInfo, expected: str, given: str) 
 def describe(value: object) -> str:
     if isinstance(value, np.ndarray):
         return f"an array of {value.size} {value.dtype}"
+    if isinstance(value, int) and value.bit_length() > 128:
+        return f"an int of {value.bit_length()} bits"
     if isinstance(value, int | float | np.number):
         return f"the {type(value).__name__} {value}"
     return "None" if value is None else f"a {type(value).__name__}"
@@ -110,10 +113,14 @@ def local_bytes(kernel: KernelInfo, info: ArgumentInfo, value: object) -> int:
     return int(value.nbytes)
 
 
+def little_endian(array: NDArray[Any]) -> bytes:
+    return array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
+
+
 def value_bytes(kernel: KernelInfo, info: ArgumentInfo, value: object) -> bytes:
     """A by-value argument as the kernel sees it."""
     record = isinstance(value, np.void | np.ndarray) and value.dtype.kind == "V"
-    if record and (data := np.asarray(value).tobytes()) and len(data) == info.size_bytes:
+    if record and (data := little_endian(np.asarray(value))) and len(data) == info.size_bytes:
         return data
     given = f"a record of {np.asarray(value).nbytes} bytes" if record else describe(value)
     expected = f"a NumPy record of {info.size_bytes} bytes"

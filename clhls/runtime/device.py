@@ -48,7 +48,7 @@ class Buffer:
                 f"the buffer holds {count} {self.dtype}, but was given {arguments.describe(given)}"
             )
         self._device._finish(lambda launch: self in launch._buffers)
-        self._device._engine.write(self._place, _bytes(given))
+        self._device._engine.write(self._place, arguments.little_endian(given))
 
     def release(self) -> None:
         """Frees the memory, once no launch uses it."""
@@ -112,7 +112,7 @@ class Device:
         self._check()
         given = _host_array(array)
         self._buffers.append(buffer := Buffer(self, given, self._engine.allocate(given.nbytes)))
-        self._engine.write(buffer._place, _bytes(given))
+        self._engine.write(buffer._place, arguments.little_endian(given))
         return buffer
 
     def launch(
@@ -143,7 +143,7 @@ class Device:
         """Queues the array's elements for an `io` channel or a host pipe, and returns at once."""
         info, given = self._stream(stream, "in"), _host_array(array)
         _check_elements(info, given.dtype)
-        data, size = _bytes(given), info.size_bytes
+        data, size = arguments.little_endian(given), info.size_bytes
         if len(data) % size:
             raise LaunchError(
                 f"stream '{stream}' has elements of {size} bytes, but was given {len(data)} bytes"
@@ -261,10 +261,6 @@ def _host_array(array: ArrayLike) -> NDArray[Any]:
     if array.dtype.kind not in "biufcV" or array.dtype.hasobject:
         raise LaunchError(f"expected an array of numbers or records, not of {array.dtype}")
     return np.asarray(array)
-
-
-def _bytes(array: NDArray[Any]) -> bytes:
-    return array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
 
 
 def _check_elements(stream: StreamInfo, dtype: np.dtype[Any]) -> None:

@@ -266,3 +266,26 @@ def test_a_simulator_outlives_a_fault_too():
             device.launch("k", a, 2).wait()
         assert device.launch("k", a, 1).wait().cycles > 40
         assert a.read().tolist() == [5, 1]
+
+
+def test_a_big_endian_record_is_passed_by_its_values():
+    out = zeros(4, np.float32)
+    vector, pair = np.array((1, 2, 3, 0), INT3), np.array((1, 4), PAIR)
+    run("values", out, 1, 2, *(a.astype(a.dtype.newbyteorder(">")) for a in (vector, pair)))
+    assert out.tolist() == [1, 2, 3, 4]
+
+
+def test_an_int_too_long_to_print_is_refused():
+    with pytest.raises(clhls.LaunchError, match="an int of 20001 bits"):
+        run("add", zeros(), 1 << 20000)
+
+
+def test_options_choose_the_target_unless_a_keyword_does():
+    def manifest(*args, **keywords):
+        return clhls.compile_source("__kernel void k() {}", *args, **keywords)._manifest
+
+    options = "--target icebreaker --clock 12.5 --bus-width=64"
+    assert manifest(options) == manifest(target="icebreaker", clock_mhz=12.5, bus_width=64)
+    assert manifest(options, "generic-8", bus_width=32) == manifest(
+        target="generic-8", clock_mhz=12.5, bus_width=32
+    )
