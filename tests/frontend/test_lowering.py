@@ -7,7 +7,7 @@ import pytest
 from frontend.support import kernel_of, module_of, nodes_of, run
 
 from clhls.diagnostics import NOWHERE, Diagnostics
-from clhls.errors import KernelFault
+from clhls.errors import CompileError, KernelFault
 from clhls.frontend import literals
 from clhls.frontend.types import DOUBLE, FLOAT
 from clhls.ir.nodes import TRUE, Access, Check, Const, Declare, Load, Loop, Op, Store
@@ -98,7 +98,9 @@ def test_a_null_pointer_faults():
     source = "kernel void k(global int *p, int n) {\nglobal int *q = n ? p : NULL;\n*q = 1; }"
     run(source, out := np.zeros(1, np.int32), 1)
     assert out[0] == 1
-    with pytest.raises(KernelFault, match=r"(?s)(?=.*'NULL')(?=.*test\.cl:3)"):
+    with pytest.raises(
+        KernelFault, match=r"test\.cl:3: .* writes through a pointer that is 'NULL'"
+    ):
         run(source, out, 0)
 
 
@@ -148,3 +150,12 @@ def test_the_required_group_size_is_a_constant():
     kernel = lowered("*p = get_local_size(1);", "__attribute__((reqd_work_group_size(8, 4, 1)))")
     value = nodes_of(kernel, Store)[0].value
     assert isinstance(value, Const) and value.value == 4
+
+
+def test_an_extern_declaration_announces_a_table():
+    header, table = "extern constant int t[];", "constant int t[] = {5, 6};"
+    kernel = "kernel void k(global int *p, int n) { *p = t[n]; }"
+    run(header + table + header + kernel, out := np.zeros(1, np.int32), 1)
+    assert out[0] == 6
+    with pytest.raises(CompileError, match="'t' is extern, and is not defined before this use"):
+        run(header + kernel, out, 1)

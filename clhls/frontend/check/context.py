@@ -91,6 +91,8 @@ class Context:
         self.signatures: dict[tree.Function, Signature] = {}
         self.pipes: dict[str, tree.Variable] = {}
         """The first argument of each name that is a pipe."""
+        self.externs: set[str] = set()
+        """Variables that are only announced; a program is one translation unit."""
         self.body: Body | None = None
         self.program = tree.Program([], [], [])
         self.table_bytes = 0
@@ -139,6 +141,8 @@ class Context:
         if name in self.skipped_names:
             return AlreadyReported()
         self.skipped_names.add(name)
+        if name in self.externs:
+            return Invalid(span, f"'{name}' is extern, and is not defined before this use")
         hint = suggestion(name, known)
         looks_like_macro = len(name) > 1 and name.isupper() and not hint
         help = f"if it is a macro, define it with -D{name}=VALUE" if looks_like_macro else ""

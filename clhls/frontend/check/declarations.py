@@ -92,6 +92,9 @@ def _object(cx: Context, node: c_ast.Decl) -> tree.Declaration | None:
     found.alignment()
     variable.hints = attributes.memory_hints(found)
     found.finish()
+    if "extern" in node.storage and node.init is None:
+        cx.externs.add(node.name)
+        return None
     _place(cx, node, variable)
     if node.init is None or variable.type.complete:
         declarators.require_size(variable.type, node.coord, f"'{node.name}'")
@@ -121,8 +124,6 @@ def _place(cx: Context, node: c_ast.Decl, variable: tree.Variable) -> None:
             variable.qualifiers = qualifiers = replace(qualifiers, space="constant")
     if qualifiers.space == "global":
         raise Invalid(span, f"'{name}' cannot be __global: only what a pointer points to can be")
-    if "extern" in node.storage and node.init is None:
-        raise Invalid(span, f"'{name}' is extern, but a program is one translation unit")
     if qualifiers.space == "constant" and node.init is None:
         raise Invalid(span, f"the constant '{name}' needs an initialiser")
     if qualifiers.space == "local" and not (cx.body and cx.body.is_kernel):

@@ -45,7 +45,8 @@ def _same_function(cx: Context, function: tree.Function) -> tree.Function:
     old = cx.functions.setdefault(function.name, function)
     if types(old) != types(function):
         message = f"'{function.name}' was declared before with other types"
-        raise Invalid(function.span, message, note=(old.span, "it was declared here"))
+        help = "make the types agree, or rename one: functions cannot be overloaded"
+        raise Invalid(function.span, message, help, note=(old.span, "it was declared here"))
     cx.declare(function.name, old, function.span)
     return old
 

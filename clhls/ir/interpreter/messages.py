@@ -25,12 +25,14 @@ def quoted(span: Span) -> str:
 def out_of_bounds(kernel: str, check: Check, offset_bytes: int, size_bytes: int) -> KernelFault:
     """For a check that failed at an unsigned 32-bit offset into `size_bytes` of memory."""
     memory = check.memory
+    access = f"{check.span}: kernel '{kernel}' {'writes' if check.writes else 'reads'}"
+    if memory.name == "NULL":
+        return KernelFault(f"{access} through a pointer that is 'NULL'{quoted(check.span)}")
     index, count = element(memory, offset_bytes), size_bytes // memory.element_bytes
     partly = f" ({check.size_bytes} bytes from there)" if 0 <= index < count else ""
     return KernelFault(
-        f"{check.span}: kernel '{kernel}' {'writes' if check.writes else 'reads'} '{memory.name}' "
-        f"out of bounds, at index {index}{partly}; it has {count} element{'s' * (count != 1)}"
-        + quoted(check.span)
+        f"{access} '{memory.name}' out of bounds, at index {index}{partly}; "
+        f"it has {count} element{'s' * (count != 1)}{quoted(check.span)}"
     )
 
 
