@@ -29,7 +29,9 @@ def multiply(x: Float, y: Float) -> Bits:
     factors = (x.significand, y.significand)
     if y.fraction.value != 0:
         factors = for_dsps(x.significand), for_dsps(y.significand)
-    product = Fixed.of(factors[0], form.fraction_bits) * _known(factors[1], form.fraction_bits)
+    # A subnormal constant's own range would hide the carry that comes once it is normalised.
+    second = _known if y.normal.value else Fixed.of
+    product = Fixed.of(factors[0], form.fraction_bits) * second(factors[1], form.fraction_bits)
     exponent = x.exponent + (scale - form.bias)
     # The product of two subnormals is far too small for their leading zeros to matter.
     if mode.flush_denormals or x.bits.node is y.bits.node:

@@ -79,7 +79,8 @@ def test_conversion_in_every_rounding(code, width, source_width, signed):
 @pytest.mark.parametrize("width", [32, 64])
 def test_a_constant_operand_changes_no_result(code, width):
     common = np.array([0, -0.0, 1, -1, 2, 0.5, 3, 0.1, 1.7, 255, 2.0**-20, np.inf, np.nan])
-    corners = floats(np.random.default_rng(0), 12, width)
+    subnormals = [1, 3, 0xFFFC, 0x7FFFFF]
+    corners = [*floats(np.random.default_rng(0), 12, width), *subnormals]
     for k, value in enumerate([*as_words(common, width), *corners]):
         for place in range(3 if code is Opcode.FMA else 2):
             for mode in (FloatMode(), MODES[k % len(MODES)]):
