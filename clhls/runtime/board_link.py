@@ -181,7 +181,7 @@ class SerialLink:
                 words, trailer = heard[-expected:-WORD_BYTES], heard[-WORD_BYTES:]
                 if len(heard) >= expected and struct.pack("<I", zlib.crc32(words, crc)) == trailer:
                     return bytes(words)
-                if len(heard) > len(PATIENCE_SECONDS) * PAGE_BYTES:
+                if len(heard) > len(PATIENCE_SECONDS) * (PAGE_BYTES + WORD_BYTES):
                     break
         return None
 
