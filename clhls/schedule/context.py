@@ -10,7 +10,7 @@ from clhls.schedule.control import Lowered
 from clhls.schedule.hazards import Hazard, Hazards
 from clhls.schedule.liveness import Liveness
 from clhls.schedule.modulo import Limits
-from clhls.schedule.plan import Link
+from clhls.schedule.plan import Link, LoopPlan
 from clhls.schedule.units import plan_queue
 from clhls.target import Target
 
@@ -27,6 +27,8 @@ class Facts:
     least_queues: bool
     depths: dict[Node, int] = field(default_factory=dict)
     """How many loops are round each value."""
+    plans: dict[tuple[Loop, Setting], LoopPlan] = field(default_factory=dict)
+    """Each way of planning a loop plans all those inside it, mostly as another way did."""
 
     def __post_init__(self) -> None:
         self._measure(self.lowered.body, 0)

@@ -27,7 +27,9 @@ _SERIAL_LOSS = 1.15
 
 def plan_loop(facts: Facts, loop: Loop, setting: Setting) -> LoopPlan:
     """A plan that needs a guard which the loop lacks is only a draft: see `missing_guard`."""
-    return _LoopPlanner(facts, loop, setting).choose()
+    if (loop, setting) not in facts.plans:
+        facts.plans[loop, setting] = _LoopPlanner(facts, loop, setting).choose()
+    return replace(facts.plans[loop, setting])  # a copy: the body round it may deepen its queue
 
 
 def missing_guard(facts: Facts, plan: LoopPlan) -> Guard | None:

@@ -5,6 +5,7 @@ import pytest
 from harness import SOFTWARE, Call, build, check
 
 import clhls
+from clhls.schedule import loops
 
 CALM = ("calm",)
 
@@ -257,3 +258,14 @@ def test_a_loop_that_is_unrolled_away_says_which_hints_went_with_it(pragmas, ign
     text = HINTED.format("\n".join(f"#pragma {each}" for each in pragmas))
     remarks = [each.message for each in build(text)._compilation.diagnostics.messages]
     assert remarks == [f"'{name}' is ignored: this loop is fully unrolled" for name in ignored]
+
+
+def test_a_deep_nest_plans_each_loop_a_few_ways_only(monkeypatch):
+    planned, choose = [], loops._LoopPlanner.choose
+    monkeypatch.setattr(
+        loops._LoopPlanner, "choose", lambda self: planned.append(1) or choose(self)
+    )
+    nest = "".join(f"for (int i{k} = 0; i{k} < n; i{k}++) " for k in range(14))
+    text = f"__kernel void k(__global int *a, int n) {{ {nest} a[a[i0] & 7] += i13; }}"
+    assert len(build(text).report()["kernels"]["k"]["loops"]) == 14
+    assert len(planned) < 2 * 14**2
