@@ -16,9 +16,9 @@ def add(x: Float, y: Float) -> Bits:
         return _plus_zero(x, y.sign)
     subtract = x.sign ^ y.sign
     # Of equal magnitudes, the one whose sign an exact zero takes counts as the greater.
-    x_key, y_key = (cat(z.sign.flipped(_zero_is_plus(z)), _ordered(z)) for z in (x, y))
+    x_key, y_key = (cat(z.sign.flipped(_zero_is_plus(z)), z.magnitude) for z in (x, y))
     swap = x_key.lt(y_key)
-    big, small = (swap.pick(_digits(q), _digits(p)) for p, q in ((x, y), (y, x)))
+    big, small = (swap.pick(q.significand, p.significand) for p, q in ((x, y), (y, x)))
     exponent = x.exponent.unless(swap, y.exponent)
     first, second = x.exponent.bits, y.exponent.bits
     distance = Fixed.of(swap.pick(second - first, first - second))
@@ -29,7 +29,7 @@ def add(x: Float, y: Float) -> Bits:
     total = addend.plus(big.padded(2), subtract & ~sticky)
     # Nothing cancels where the signs are known to agree, as in a sum of squares.
     most = 1 if subtract.value == 0 else None
-    limit = None if mode.flush_denormals or most else exponent
+    limit = None if most else exponent
     digits, count, below = normalise(total, most=most, limit=limit, keep=form.precision + 1)
 
     overflow = total[-1] & exponent.bits[1:].all()
@@ -38,7 +38,6 @@ def add(x: Float, y: Float) -> Bits:
     field = exponent - count
     outcome = Outcome.of(
         swap.pick(y.sign, x.sign),
-        zero=field.negative if mode.flush_denormals else None,
         infinite=x.special | y.special,
         nan=x.nan | y.nan | x.special & y.special & subtract,
     )
@@ -88,10 +87,10 @@ def _plus_zero(x: Float, zero_sign: Bits) -> Bits:
     """Adding a zero only settles the sign of a zero, and the bits of a NaN."""
     form = x.form
     sign = (x.zero & (x.sign ^ zero_sign)).pick(~_zero_is_plus(x), x.sign)
-    fraction = _digits(x)[:-1]
+    fraction = x.fraction
     if x.mode.finite_only:
         outcome = Outcome.of(sign)
-        digits, never = _digits(x).padded(1), sign.const(0)
+        digits, never = x.significand.padded(1), sign.const(0)
         return pack(form, x.mode, outcome, x.exponent - 1, digits, never, x.field.all())
     return cat(
         x.special.pick(x.nan.padded(form.fraction_bits - 1), fraction), x.field, sign & ~x.nan
@@ -106,7 +105,3 @@ def _zero_is_plus(x: Float) -> Bits:
 def _digits(x: Float) -> Bits:
     """The significand, which is zero for a flushed subnormal too."""
     return x.normal.pick(x.significand, 0) if x.mode.flush_denormals else x.significand
-
-
-def _ordered(x: Float) -> Bits:
-    return cat(_digits(x)[:-1], x.field) if x.mode.flush_denormals else x.magnitude

@@ -23,7 +23,8 @@ from struct import Struct
 
 from clhls.ir.opcodes import FloatMode, Opcode, Rounding
 
-_FLUSHING = (Opcode.FADD, Opcode.FMUL, Opcode.FMA, Opcode.FDIV, Opcode.FSQRT)
+_FLUSHING = (Opcode.FMUL, Opcode.FMA, Opcode.FDIV, Opcode.FSQRT)
+"""Not FADD: an adder that keeps subnormals is the smaller and the faster."""
 _ORDERINGS = {Opcode.FEQ: operator.eq, Opcode.FLT: operator.lt, Opcode.FLE: operator.le}
 _ASSUMING_FINITE = (Opcode.FADD, Opcode.FMUL, Opcode.FMA, Opcode.FMIN, Opcode.FMAX, *_ORDERINGS)
 _HOST_ROUNDINGS: dict[Rounding, Callable[[float], int]] = {

@@ -66,7 +66,7 @@ def cost(operator: Operator, target: str) -> tuple[str, ...]:
     cycles, area = _measure(operator, target)
     area += bare * -1 + Resources(luts=width * (len(used) > 1))
     label = f"`{operator.expression}`" + (", relaxed" if operator.options else "")
-    return operator.operand, label, *(f"{figure:,}" for figure in (cycles, *astuple(area)))
+    return operator.operand, label, *(f"{max(n, 0):,}" for n in (cycles, *astuple(area)))
 
 
 @cache
