@@ -23,8 +23,8 @@ from bench.store import Result, digest, digest_of_sources
 from bench.suite import ROOT, Design
 from bench.timing import run_clhls, warm_tools
 from clhls.boards import find_target
-from clhls.runtime import memory_model
 from clhls.runtime.engine import Settings
+from clhls.sim import memory_model
 from clhls.target import Resources, Target
 from clhls.toolchain.cache import own_code
 from clhls.toolchain.flows import FLOWS, YOSYS

@@ -9,9 +9,9 @@ from amaranth.build import Subsignal
 
 from clhls.boards.families import describe_part
 from clhls.diagnostics import counted
-from clhls.rtl_templates.chip_ram import BANK_BYTES
-from clhls.rtl_templates.sdram import BANK_BITS, SdramChip
-from clhls.rtl_templates.uart import link_rate
+from clhls.rtl_templates.board.chip_ram import BANK_BYTES
+from clhls.rtl_templates.board.sdram import BANK_BITS, SdramChip
+from clhls.rtl_templates.board.uart import link_rate
 from clhls.target import Part, Resources, Target
 
 __all__ = [

@@ -10,10 +10,10 @@ from amaranth.lib import cdc, io, wiring
 
 from clhls.boards.board import BlockRam, Board, Spram
 from clhls.boards.clocking import Pll, drive_clocks
-from clhls.rtl_templates.chip_ram import BlockRamMemory, SpramMemory
-from clhls.rtl_templates.link_shell import Shell
-from clhls.rtl_templates.sdram import SdramChip, SdramController
-from clhls.rtl_templates.uart import link_rate
+from clhls.rtl_templates.board.chip_ram import BlockRamMemory, SpramMemory
+from clhls.rtl_templates.board.link_shell import Shell
+from clhls.rtl_templates.board.sdram import SdramChip, SdramController
+from clhls.rtl_templates.board.uart import link_rate
 
 _RESET_COUNT_BITS = 10
 """An iCE40's block RAM reads as zero for some microseconds after configuration."""

@@ -16,40 +16,40 @@ from clhls.garbage import seldom_collected
 from clhls.ir.kernel import Kernel, Module
 from clhls.ir.nodes import TRUE, Op, Print
 from clhls.options import Options
-from clhls.passes.addresses import reduce_addresses
-from clhls.passes.autorun import repeat_autorun
-from clhls.passes.balance import balance
-from clhls.passes.bank import bank_memories
-from clhls.passes.channel_loops import order_channel_loops
-from clhls.passes.channels import resolve_channels
-from clhls.passes.coalesce import coalesce
-from clhls.passes.count_loops import count_loops
-from clhls.passes.dead_code import dead_code
-from clhls.passes.delay_lines import delay_lines
-from clhls.passes.expand import expand_math, expand_operators, repeated_math
-from clhls.passes.extremes import regroup_extremes
-from clhls.passes.flatten_nests import flatten_nests
-from clhls.passes.forward import forward_across_iterations, forward_values
-from clhls.passes.fuse_loops import fuse_loops
-from clhls.passes.hoist_loads import hoist_loads
-from clhls.passes.local_atomics import expand_local_atomics
-from clhls.passes.merge_stores import merge_exclusive_stores
-from clhls.passes.narrow import narrow
-from clhls.passes.ndrange import lower_ndrange
-from clhls.passes.notes import note_operators, note_source
-from clhls.passes.polish import polish
-from clhls.passes.powers import simplify_powers
-from clhls.passes.promote import promote
-from clhls.passes.reassociate import reassociate
-from clhls.passes.record_dependences import record_dependences
-from clhls.passes.separate_checks import separate_checks
-from clhls.passes.share_operators import share_operators
-from clhls.passes.simplify import simplify
-from clhls.passes.size import check_size
-from clhls.passes.unroll import remark_on_lost_hints, unroll_fully, unroll_partly
-from clhls.passes.version_aliases import version_aliases
-from clhls.schedule.chaining import pipeline_cycles
-from clhls.schedule.plan import Plan
+from clhls.passes.loops.autorun import repeat_autorun
+from clhls.passes.loops.count_loops import count_loops
+from clhls.passes.loops.flatten_nests import flatten_nests
+from clhls.passes.loops.fuse_loops import fuse_loops
+from clhls.passes.loops.unroll import remark_on_lost_hints, unroll_fully, unroll_partly
+from clhls.passes.lower.channels import resolve_channels
+from clhls.passes.lower.clean_up import polish
+from clhls.passes.lower.expand import expand_math, expand_operators, repeated_math
+from clhls.passes.lower.notes import note_operators, note_source
+from clhls.passes.lower.separate_checks import separate_checks
+from clhls.passes.lower.size import check_size
+from clhls.passes.memory.addresses import reduce_addresses
+from clhls.passes.memory.bank import bank_memories
+from clhls.passes.memory.coalesce import coalesce
+from clhls.passes.memory.delay_lines import delay_lines
+from clhls.passes.memory.forward import forward_across_iterations, forward_values
+from clhls.passes.memory.hoist_loads import hoist_loads
+from clhls.passes.memory.local_atomics import expand_local_atomics
+from clhls.passes.memory.merge_stores import merge_exclusive_stores
+from clhls.passes.memory.promote import promote
+from clhls.passes.memory.record_dependences import record_dependences
+from clhls.passes.memory.version_aliases import version_aliases
+from clhls.passes.ndrange.channel_loops import order_channel_loops
+from clhls.passes.ndrange.launch import lower_ndrange
+from clhls.passes.scalar.balance import balance
+from clhls.passes.scalar.dead_code import dead_code
+from clhls.passes.scalar.extremes import regroup_extremes
+from clhls.passes.scalar.narrow import narrow
+from clhls.passes.scalar.powers import simplify_powers
+from clhls.passes.scalar.reassociate import reassociate
+from clhls.passes.scalar.share_operators import share_operators
+from clhls.passes.scalar.simplify import simplify
+from clhls.plan.design import Plan
+from clhls.schedule.pipeline.chaining import pipeline_cycles
 from clhls.schedule.planner import plan_module
 from clhls.target import Target
 

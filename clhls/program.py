@@ -231,7 +231,7 @@ class Program:
             from clhls.runtime.board import open_board
 
             return open_board(self._manifest, settings)
-        from clhls.runtime.simulation import open_simulator
+        from clhls.sim.simulation import open_simulator
 
         compiled = self._compilation
         return open_simulator(backend, compiled.plan, compiled.source, self._manifest, settings)

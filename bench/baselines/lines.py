@@ -12,7 +12,7 @@ from amaranth import Array, Cat, Const, Module, Signal, Value
 from amaranth.lib import memory
 from amaranth.utils import exact_log2
 
-from clhls.rtl_templates.counters import Cycle, Tally
+from clhls.rtl_templates.stream.counters import Cycle, Tally
 
 LATENCY_CYCLES = 40
 """Of the memory, in each direction."""

@@ -10,8 +10,8 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from clhls.manifest import FORMAT, Manifest
-from clhls.rtl_templates.axi import BURST_INCR, CACHE_NORMAL, axi4, axi4_lite
-from clhls.rtl_templates.control import Control, Field, Launcher
+from clhls.rtl_templates.bus.axi import BURST_INCR, CACHE_NORMAL, axi4, axi4_lite
+from clhls.rtl_templates.bus.control import Control, Field, Launcher
 
 
 class Baseline(wiring.Component, ABC):

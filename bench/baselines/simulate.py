@@ -11,7 +11,7 @@ from amaranth.sim import Simulator
 from bench.baselines.shell import Baseline
 from clhls.manifest import BUSY, START
 from clhls.runtime.engine import Allocator, Settings
-from clhls.runtime.memory_model import FILLER, MemoryModel
+from clhls.sim.memory_model import FILLER, MemoryModel
 
 _MAX_CYCLES = 100_000
 

@@ -15,8 +15,8 @@ from clhls.backend.links import Lane, Lookup, Offer
 from clhls.backend.pipeline import Pipeline, Still
 from clhls.backend.shared import Shared
 from clhls.ir.nodes import DISTINCT, Carried, Loop, Node, Op, Store
-from clhls.rtl_templates.counters import Tally
-from clhls.schedule.plan import Body, Feedback, LoopPlan, Order
+from clhls.plan.design import Body, Feedback, LoopPlan, Order
+from clhls.rtl_templates.stream.counters import Tally
 
 
 @dataclass

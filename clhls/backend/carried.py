@@ -7,8 +7,8 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from clhls.backend.pipeline import Pipeline, Still
 from clhls.backend.shared import Shared
 from clhls.ir.nodes import Carried, Node
-from clhls.rtl_templates.feedback import FeedbackFifo
-from clhls.schedule.plan import Body, Cluster, Feedback
+from clhls.plan.design import Body, Cluster, Feedback
+from clhls.rtl_templates.stream.feedback import FeedbackFifo
 
 
 class CarriedValues:

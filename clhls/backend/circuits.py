@@ -22,7 +22,7 @@ from clhls.backend.operators import fit
 from clhls.backend.pipeline import Pipeline, leaf_value
 from clhls.backend.shared import Shared
 from clhls.ir.nodes import Loop, Op
-from clhls.schedule.plan import Binding, Circuit, Cluster, Port
+from clhls.plan.design import Binding, Circuit, Cluster, Port
 
 
 class SharedOperators:

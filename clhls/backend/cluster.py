@@ -13,6 +13,7 @@ from clhls.backend.operators import expression, look_up
 from clhls.backend.pipeline import Pipeline
 from clhls.backend.rams import pick
 from clhls.backend.shared import Shared
+from clhls.cost.delays import is_wiring
 from clhls.ir.nodes import (
     Access,
     Atomic,
@@ -28,10 +29,9 @@ from clhls.ir.nodes import (
 )
 from clhls.ir.objects import Memory
 from clhls.ir.opcodes import Opcode
-from clhls.schedule.hazards import is_on_chip
-from clhls.schedule.plan import Cluster, Interlock
-from clhls.schedule.timing import is_wiring
-from clhls.schedule.unit_plans import StorePlan
+from clhls.plan.design import Cluster, Interlock
+from clhls.plan.units import StorePlan
+from clhls.schedule.pipeline.hazards import is_on_chip
 
 _DEEPEST_WIRING = 8
 """Wiring is left as an expression, but Amaranth copies an expression at every use."""

@@ -11,7 +11,7 @@ from clhls.diagnostics import Span
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import ChannelAccess, Check, Input, Loop, Node, Print, Store
 from clhls.ir.objects import Channel, Memory
-from clhls.schedule.plan import Cluster, Interlock, Order
+from clhls.plan.design import Cluster, Interlock, Order
 
 Reason = Node | Order | Interlock | Literal["interval", "queue", "turns"]
 """What a token may wait for: an access, an inner loop or an order; its cluster's II; room in the

@@ -13,8 +13,8 @@ from clhls.backend.top import Top
 from clhls.ir.dispatch import Dispatch
 from clhls.ir.nodes import Access, Atomic, Loop, Store
 from clhls.manifest import Manifest, stream_name
-from clhls.rtl_templates.streams import fires
-from clhls.schedule.plan import Body, KernelPlan, Order, Plan
+from clhls.plan.design import Body, KernelPlan, Order, Plan
+from clhls.rtl_templates.stream.parts import fires
 
 _COUNT_BITS = 64
 _LEVEL_BITS = 32

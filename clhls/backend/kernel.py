@@ -13,7 +13,7 @@ from clhls.backend.loops import build_loop
 from clhls.backend.pipeline import leaf_value
 from clhls.backend.shared import Shared
 from clhls.ir.nodes import DISTINCT, Load
-from clhls.schedule.plan import KernelPlan
+from clhls.plan.design import KernelPlan
 
 
 def build_core(plan: KernelPlan, *, monitors: bool) -> Core:

@@ -10,7 +10,7 @@ from amaranth.lib import memory
 
 from clhls.backend.units import queue
 from clhls.ir.nodes import Node
-from clhls.schedule.plan import Link
+from clhls.plan.design import Link
 
 Lookup = Callable[[Node], Value]
 

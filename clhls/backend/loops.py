@@ -12,9 +12,9 @@ from clhls.backend.links import Lane, Offer
 from clhls.backend.pipeline import Still
 from clhls.backend.shared import Shared
 from clhls.ir.nodes import Carried, Node, Result
-from clhls.rtl_templates.ring import Ring
-from clhls.schedule.plan import Link, LoopPlan
-from clhls.schedule.unit_plans import StorePlan, UnitPlan
+from clhls.plan.design import Link, LoopPlan
+from clhls.plan.units import StorePlan, UnitPlan
+from clhls.rtl_templates.stream.ring import Ring
 
 
 def build_loop(parent: Module, shared: Shared, plan: LoopPlan, still: Still) -> Call:

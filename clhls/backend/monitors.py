@@ -14,7 +14,7 @@ from clhls.backend.counters import Counters, Key
 from clhls.backend.top import Top
 from clhls.ir.nodes import Check
 from clhls.manifest import Manifest
-from clhls.schedule.plan import Body, Plan
+from clhls.plan.design import Body, Plan
 
 QUIET_CYCLES = 128
 """Longer than any memory unit's own timer."""

@@ -10,11 +10,11 @@ from amaranth import Cat, Const, Module, Signal, Value
 
 from clhls.backend.operators import expression
 from clhls.backend.shared import Shared
+from clhls.cost.delays import is_wiring
 from clhls.ir import nodes
 from clhls.ir.nodes import Input, Node, Op, Undef
 from clhls.ir.opcodes import Opcode
-from clhls.schedule.plan import Cluster
-from clhls.schedule.timing import is_wiring
+from clhls.plan.design import Cluster
 
 Still = Callable[[Node], Value]
 """Gives a value that holds for as long as anything can ask for it."""

@@ -8,7 +8,7 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import memory
 
 from clhls.ir.nodes import Load, Store
-from clhls.schedule.plan import Ram
+from clhls.plan.design import Ram
 
 _STYLES = {"registers": "logic", "lutram": "distributed", "bram": "block"}
 

@@ -14,8 +14,8 @@ from clhls.backend.rams import RamPorts, pick
 from clhls.backend.units import atomic_unit, ledger, line_pairs, load_unit, store_unit
 from clhls.ir.nodes import Access, ChannelAccess, ChannelRead, Const, Input, Load, Node, Op, Store
 from clhls.ir.objects import Memory
-from clhls.schedule.plan import KernelPlan, LedgerPlan
-from clhls.schedule.unit_plans import LoadPlan, StorePlan
+from clhls.plan.design import KernelPlan, LedgerPlan
+from clhls.plan.units import LoadPlan, StorePlan
 
 
 class Shared:

@@ -15,7 +15,7 @@ from amaranth import Const, Module, Mux, Signal, Value
 
 from clhls.backend.core import Probes
 from clhls.ir.nodes import Node, Store
-from clhls.schedule.plan import Body, Cluster, Interlock, Order
+from clhls.plan.design import Body, Cluster, Interlock, Order
 
 _CODE_BITS = 16
 

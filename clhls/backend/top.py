@@ -15,10 +15,10 @@ from clhls.backend.units import interconnect, queue
 from clhls.ir.dispatch import Dispatch
 from clhls.ir.nodes import Input, Role, launch_input
 from clhls.manifest import FORMAT, KernelInfo, Manifest, identifier, stream_name
-from clhls.rtl_templates.axi import axi4, axi4_lite
-from clhls.rtl_templates.control import Control, Field, Launcher
-from clhls.rtl_templates.dispatcher import Dispatcher
-from clhls.schedule.plan import Plan
+from clhls.plan.design import Plan
+from clhls.rtl_templates.bus.axi import axi4, axi4_lite
+from clhls.rtl_templates.bus.control import Control, Field, Launcher
+from clhls.rtl_templates.stream.dispatcher import Dispatcher
 
 
 class Top(wiring.Component):

@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from clhls.rtl_templates.arbiter import MemoryInterconnect
-from clhls.rtl_templates.atomic import AtomicUnit
-from clhls.rtl_templates.bus import Element, Words
-from clhls.rtl_templates.ledger import Ledger
-from clhls.rtl_templates.line_pair import LinePair
-from clhls.rtl_templates.load import LoadUnit
-from clhls.rtl_templates.load_fetch import Cache, Fetcher, Prefetcher, WordSource
-from clhls.rtl_templates.queue import Queue, Room
-from clhls.rtl_templates.store import StoreUnit
-from clhls.schedule.plan import LedgerPlan
-from clhls.schedule.queues import QueuePlan, plan_queue
-from clhls.schedule.unit_plans import AtomicPlan, LoadPlan, StorePlan, UnitPlan
+from clhls.plan.design import LedgerPlan
+from clhls.plan.queues import QueuePlan, plan_queue
+from clhls.plan.units import AtomicPlan, LoadPlan, StorePlan, UnitPlan
+from clhls.rtl_templates.bus.arbiter import MemoryInterconnect
+from clhls.rtl_templates.bus.ports import Element, Words
+from clhls.rtl_templates.lsu.atomic import AtomicUnit
+from clhls.rtl_templates.lsu.line_pair import LinePair
+from clhls.rtl_templates.lsu.load import LoadUnit
+from clhls.rtl_templates.lsu.load_fetch import Cache, Fetcher, Prefetcher, WordSource
+from clhls.rtl_templates.lsu.scoreboard import Ledger
+from clhls.rtl_templates.lsu.store import StoreUnit
+from clhls.rtl_templates.stream.queue import Queue, Room
 from clhls.target import Target
 
 

@@ -12,8 +12,8 @@ from clhls.diagnostics import Span
 from clhls.ir.dispatch import Dispatch
 from clhls.ir.nodes import Access, Atomic, ChannelAccess, ChannelRead, Const, Loop, Node, Store
 from clhls.ir.objects import Channel
+from clhls.plan.design import Body, Bottleneck, Cluster, Interlock, KernelPlan, LoopPlan, Order
 from clhls.schedule.explain import cause
-from clhls.schedule.plan import Body, Bottleneck, Cluster, Interlock, KernelPlan, LoopPlan, Order
 
 SATURATED = 0.8
 """The share of the beats that the bus can give, above which a wait is for bandwidth."""

@@ -10,12 +10,12 @@ from typing import Any
 from clhls.diagnostics import NOWHERE, Span
 from clhls.ir.kernel import Kernel, Module
 from clhls.ir.nodes import Access, Atomic, Store
+from clhls.plan.design import Plan
 from clhls.profiling.activity import Activity, Measurement, Stall, activities
 from clhls.profiling.bottleneck import Verdict, find_bottleneck, lost_overlaps, unit_cycles
 from clhls.report.data import Facts, place
 from clhls.report.memory import UNITS
 from clhls.report.remarks import remarks
-from clhls.schedule.plan import Plan
 
 FORMAT = 1
 

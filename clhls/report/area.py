@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import asdict
 
+from clhls.cost.area import Item, total
+from clhls.cost.delays import is_wiring
 from clhls.diagnostics import Span
 from clhls.ir.nodes import Node, Op
 from clhls.ir.opcodes import Opcode
+from clhls.plan.design import KernelPlan, SharedOperator
 from clhls.report.data import Facts, listed
 from clhls.report.memory import UNITS
 from clhls.report.names import Names
-from clhls.schedule.area import Item, total
-from clhls.schedule.plan import KernelPlan, SharedOperator
-from clhls.schedule.timing import is_wiring
 from clhls.target import Resources
 
 

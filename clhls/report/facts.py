@@ -6,8 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict
 
+from clhls.cost.area import kernel_area, total
 from clhls.diagnostics import Diagnostic
 from clhls.ir.kernel import Module
+from clhls.plan.design import Body, KernelPlan, LoopPlan, Plan
 from clhls.report.area import area_by_line
 from clhls.report.data import Facts, place
 from clhls.report.loops import lines_of, loop_facts
@@ -16,8 +18,6 @@ from clhls.report.names import Names
 from clhls.report.pipelines import over, pipeline_facts
 from clhls.report.remarks import remarks
 from clhls.report.traffic import Traffic
-from clhls.schedule.area import kernel_area, total
-from clhls.schedule.plan import Body, KernelPlan, LoopPlan, Plan
 from clhls.target import Resources, Target
 
 FORMAT = 1

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
+from clhls.plan.design import Plan
 from clhls.report.data import Facts
 from clhls.report.html import page
-from clhls.schedule.plan import Plan
 
 _MEASURED = ("synthesis", "profile")
 

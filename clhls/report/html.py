@@ -7,10 +7,10 @@ from fractions import Fraction
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from clhls.diagnostics import counted
+from clhls.plan.design import Plan
 from clhls.report import diagrams
 from clhls.report.data import RESOURCES, Facts, storage
 from clhls.report.listing import listings
-from clhls.schedule.plan import Plan
 
 
 def page(plan: Plan, facts: Facts, filename: str, text: str) -> str:

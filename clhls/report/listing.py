@@ -11,8 +11,8 @@ from pygments.token import Comment, Keyword, Number, String
 
 from clhls.diagnostics import NOWHERE
 from clhls.ir.nodes import Access, ChannelAccess, walk
+from clhls.plan.design import Plan
 from clhls.report.data import Facts, interval
-from clhls.schedule.plan import Plan
 
 _LONGEST_COLOURED = 50_000
 """Characters. Colouring more would take longer than the rest of the report."""

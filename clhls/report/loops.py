@@ -9,11 +9,11 @@ from math import ceil
 from clhls.diagnostics import counted
 from clhls.ir.nodes import Atomic, Carried, ChannelAccess, Effect, Load, Node, Op, cone, walk
 from clhls.ir.objects import Space
+from clhls.plan.design import Body, Bottleneck, Feedback, LoopPlan
 from clhls.report.data import Facts, place
 from clhls.report.names import Names, effect
 from clhls.report.traffic import Traffic
 from clhls.schedule.explain import cause
-from clhls.schedule.plan import Body, Bottleneck, Feedback, LoopPlan
 
 
 def loop_facts(

@@ -9,12 +9,12 @@ from clhls.analysis.dependence import scopes
 from clhls.diagnostics import counted
 from clhls.ir.nodes import Access, Apart, ChannelAccess, ChannelRead, Loop
 from clhls.ir.objects import Channel, Memory, Space
+from clhls.plan.design import Body, KernelPlan, LoopPlan, Plan, Ram
+from clhls.plan.units import AtomicPlan
 from clhls.report.data import Facts, listed, place, places
 from clhls.report.names import effect
 from clhls.report.traffic import Traffic
-from clhls.schedule.memories import copies_reason
-from clhls.schedule.plan import Body, KernelPlan, LoopPlan, Plan, Ram
-from clhls.schedule.unit_plans import AtomicPlan
+from clhls.schedule.onchip.memories import copies_reason
 from clhls.target import Target
 
 _APART: dict[Apart, str] = {

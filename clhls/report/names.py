@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from clhls.arith.operators import COMPOSITE, operator_name
+from clhls.cost.delays import is_wiring
 from clhls.diagnostics import Span
 from clhls.ir.nodes import (
     Access,
@@ -26,10 +27,9 @@ from clhls.ir.nodes import (
     Undef,
 )
 from clhls.ir.opcodes import Opcode
+from clhls.plan.design import KernelPlan
 from clhls.report.data import listed
-from clhls.schedule.hazards import is_global
-from clhls.schedule.plan import KernelPlan
-from clhls.schedule.timing import is_wiring
+from clhls.schedule.pipeline.hazards import is_global
 
 # The values that the compiler adds: their names in the IR and in the report, and their purposes.
 _ADDED = (

@@ -6,15 +6,15 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
+from clhls.cost.delays import is_wiring
 from clhls.diagnostics import Span
 from clhls.ir.nodes import Access, Carried, ChannelAccess, Const, Loop, Node, Op, Undef
 from clhls.ir.opcodes import Opcode
+from clhls.plan.design import Body, Cluster, Feedback, LoopPlan
 from clhls.report.data import Facts, listed, place
 from clhls.report.loops import lines_of, on_the_cycle
 from clhls.report.names import Names, effect
-from clhls.schedule.bodies import TYPICAL_TRIPS
-from clhls.schedule.plan import Body, Cluster, Feedback, LoopPlan
-from clhls.schedule.timing import is_wiring
+from clhls.schedule.loops.bodies import TYPICAL_TRIPS
 
 _MOST_EXPRESSIONS = 32
 """A body with more has a node for each line."""

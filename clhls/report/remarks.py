@@ -12,15 +12,15 @@ from clhls.diagnostics import Diagnostic, counted
 from clhls.ir.kernel import Kernel, Module
 from clhls.ir.nodes import Access, Atomic, ChannelAccess, Load, Loop, Store, walk
 from clhls.ir.objects import Memory, Space
+from clhls.plan.design import Bottleneck, KernelPlan, LoopPlan
 from clhls.report.data import interval, listed
 from clhls.report.loops import guards_overlap, is_exact, on_the_cycle, steps
 from clhls.report.memory import UNITS, variables
 from clhls.report.names import Names
 from clhls.report.traffic import Traffic
 from clhls.schedule.explain import cause
-from clhls.schedule.hazards import is_global
-from clhls.schedule.memories import copies_reason
-from clhls.schedule.plan import Bottleneck, KernelPlan, LoopPlan
+from clhls.schedule.onchip.memories import copies_reason
+from clhls.schedule.pipeline.hazards import is_global
 from clhls.target import Target
 
 _WORTH_A_REMARK = Fraction(5, 4)

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from clhls.diagnostics import counted
 from clhls.ir.kernel import Module
+from clhls.plan.design import Plan
 from clhls.report.data import RESOURCES, Facts, interval
 from clhls.report.remarks import remarks
-from clhls.schedule.plan import Plan
 
 
 def summary(plan: Plan, source: Module, facts: Facts) -> str:

@@ -8,8 +8,8 @@ from functools import cached_property
 
 from clhls.ir.kernel import Module
 from clhls.ir.nodes import Access, Atomic, Store, Stride
+from clhls.plan.design import KernelPlan, LoopPlan
 from clhls.report.strides import Site, site_of, strides_along_rows
-from clhls.schedule.plan import KernelPlan, LoopPlan
 from clhls.target import Target
 
 

@@ -8,10 +8,10 @@ from contextlib import suppress
 
 from clhls.errors import Deadlock, LaunchError, Timeout, ToolchainError
 from clhls.manifest import Manifest, StreamInfo
-from clhls.rtl_templates.link import Space
-from clhls.rtl_templates.link_pipes import RingShape
-from clhls.rtl_templates.link_shell import count_address, ring_address
-from clhls.rtl_templates.ram_port import WORD_BYTES
+from clhls.rtl_templates.board.link import Space
+from clhls.rtl_templates.board.link_pipes import RingShape
+from clhls.rtl_templates.board.link_shell import count_address, ring_address
+from clhls.rtl_templates.board.ram_port import WORD_BYTES
 from clhls.runtime.board_link import SerialLink
 from clhls.runtime.engine import Request, Result, Settings
 from clhls.runtime.registers import RegisterEngine

@@ -1,4 +1,4 @@
-"""The host's end of a board's serial link. `rtl_templates/link.py` gives the format of a frame."""
+"""The host's end of a board's serial link. `rtl_templates.board.link` gives a frame's format."""
 
 from __future__ import annotations
 
@@ -13,8 +13,7 @@ from rich.console import Console
 from rich.progress import DownloadColumn, Progress
 
 from clhls.errors import ToolchainError
-from clhls.rtl_templates.axi import PAGE_BYTES
-from clhls.rtl_templates.link import (
+from clhls.rtl_templates.board.link import (
     COMMAND,
     ESCAPE,
     ESCAPE_XOR,
@@ -23,9 +22,10 @@ from clhls.rtl_templates.link import (
     Operation,
     Space,
 )
-from clhls.rtl_templates.link_shell import CLAIMED, STATUS_ADDRESS
-from clhls.rtl_templates.ram_port import WORD_BYTES
-from clhls.rtl_templates.uart import candidate_rates
+from clhls.rtl_templates.board.link_shell import CLAIMED, STATUS_ADDRESS
+from clhls.rtl_templates.board.ram_port import WORD_BYTES
+from clhls.rtl_templates.board.uart import candidate_rates
+from clhls.rtl_templates.bus.axi import PAGE_BYTES
 
 PATIENCE_SECONDS = (0.1, 0.1, 0.1, 0.1, 0.2, 0.2, 0.4, 0.8, 1.6, 3.2)
 """How long each attempt waits for the line to speak, beyond the time that sending takes."""

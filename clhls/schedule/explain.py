@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from clhls.ir.nodes import Store
-from clhls.schedule.plan import Bottleneck
+from clhls.plan.design import Bottleneck
 
 
 def cause(bottleneck: Bottleneck) -> str:

@@ -4,27 +4,27 @@ from __future__ import annotations
 
 from functools import partial
 
+from clhls.cost.delays import Clock
 from clhls.diagnostics import error
 from clhls.ir.kernel import Kernel, Module
 from clhls.ir.nodes import Input, walk
 from clhls.options import Options
-from clhls.schedule.bodies import Shape, plan_body
-from clhls.schedule.context import Facts, Setting
-from clhls.schedule.control import Choices, lower_control
+from clhls.plan.design import Body, KernelPlan, LoopPlan, Plan
+from clhls.plan.queues import plan_queue
+from clhls.plan.verifier import verify_plan
 from clhls.schedule.explain import cause
-from clhls.schedule.hazards import Hazards, SharedPort
-from clhls.schedule.liveness import liveness
-from clhls.schedule.loops import missing_guard, plan_loop
-from clhls.schedule.memories import choose_copies, choose_storage, most_replicas
-from clhls.schedule.modulo import Limits
-from clhls.schedule.paces import plan_with_sharing
-from clhls.schedule.plan import Body, KernelPlan, LoopPlan, Plan
-from clhls.schedule.queues import plan_queue
-from clhls.schedule.rams import plan_rams, ports_to_share, wide_words
-from clhls.schedule.sequential import SequentialLoops
-from clhls.schedule.threads import threads
-from clhls.schedule.timing import Clock
-from clhls.schedule.verify import verify_plan
+from clhls.schedule.loops.bodies import Shape, plan_body
+from clhls.schedule.loops.context import Facts, Setting
+from clhls.schedule.loops.control import Choices, lower_control
+from clhls.schedule.loops.controllers import missing_guard, plan_loop
+from clhls.schedule.loops.persistent import threads
+from clhls.schedule.lsu.sequential import SequentialLoops
+from clhls.schedule.onchip.memories import choose_copies, choose_storage, most_replicas
+from clhls.schedule.onchip.rams import plan_rams, ports_to_share, wide_words
+from clhls.schedule.pipeline.hazards import Hazards, SharedPort
+from clhls.schedule.pipeline.liveness import liveness
+from clhls.schedule.pipeline.modulo import Limits
+from clhls.schedule.sharing.budgets import plan_with_sharing
 from clhls.target import Target
 
 

@@ -16,9 +16,9 @@ from clhls.boards.clocking import Pll, nearest_pll
 from clhls.boards.design import BoardDesign
 from clhls.errors import ToolchainError
 from clhls.manifest import Manifest
-from clhls.rtl_templates.link_pipes import MOST_ELEMENT_BYTES
-from clhls.rtl_templates.sdram import SdramChip
-from clhls.rtl_templates.uart import link_rate
+from clhls.rtl_templates.board.link_pipes import MOST_ELEMENT_BYTES
+from clhls.rtl_templates.board.sdram import SdramChip
+from clhls.rtl_templates.board.uart import link_rate
 from clhls.target import Resources, Target
 from clhls.toolchain.fit import check_fit
 from clhls.toolchain.flows import FLOWS

@@ -8,7 +8,7 @@ from clhls.boards.generic import GENERIC
 from clhls.ir import floats as reference
 from clhls.ir.nodes import const
 from clhls.ir.opcodes import FloatMode, Opcode
-from clhls.passes.expand import expand_operators
+from clhls.passes.lower.expand import expand_operators
 from tools.numerics.evaluate import Circuit, kernel_of, operand, operation
 from tools.numerics.operands import as_floats, as_words, floats, operands_of
 

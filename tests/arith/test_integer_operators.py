@@ -9,7 +9,7 @@ from clhls.arith.operators import COMPOSITE
 from clhls.boards.generic import GENERIC
 from clhls.ir.nodes import const
 from clhls.ir.opcodes import Opcode
-from clhls.passes.expand import expand_operators
+from clhls.passes.lower.expand import expand_operators
 from tools.numerics.evaluate import Circuit, kernel_of, operand, operation
 from tools.numerics.operands import integers
 

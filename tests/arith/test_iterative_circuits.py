@@ -4,12 +4,12 @@ from itertools import product
 
 import numpy as np
 import pytest
-from optimise.stages import agree, kernel, loops, structure
 
 from clhls.boards import find_target
-from clhls.passes.expand import expand_iteratively
-from clhls.passes.narrow import narrow
-from clhls.passes.polish import polish
+from clhls.passes.lower.clean_up import polish
+from clhls.passes.lower.expand import expand_iteratively
+from clhls.passes.scalar.narrow import narrow
+from tests.passes.stages import agree, kernel, loops, structure
 
 WITHOUT_DSPS = find_target("hx8k-breakout")
 

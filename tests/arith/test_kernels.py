@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from harness import SOFTWARE, Call, assert_same, build, check, execute, open_level
 
+from tests.harness import SOFTWARE, Call, assert_same, build, check, execute, open_level
 from tools.numerics.operands import as_floats, floats
 
 EACH = """

@@ -7,7 +7,7 @@ from clhls import CompileError
 from clhls.boards.generic import GENERIC
 from clhls.ir.nodes import const
 from clhls.ir.opcodes import MathFunction, Opcode
-from clhls.passes.expand import expand_math, expand_operators
+from clhls.passes.lower.expand import expand_math, expand_operators
 from tools.numerics.accuracy import SLOW_REFERENCES, Function, every_function
 from tools.numerics.evaluate import Circuit, operand, operation
 from tools.numerics.operands import as_floats, as_words

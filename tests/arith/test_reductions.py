@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from harness import (
+
+from tests.harness import (
     SOFTWARE,
     Call,
     assert_same,

@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 
-from harness import interpret
-
 from clhls.diagnostics import Diagnostics
 from clhls.frontend import translate
 from clhls.ir.nodes import walk
 from clhls.options import parse_options
-from clhls.passes.expand import expand_math
+from clhls.passes.lower.expand import expand_math
+from tests.harness import interpret
 
 
 def module_of(source, options="", diagnostics=None, filename="test.cl"):

@@ -7,11 +7,11 @@ import os
 from pathlib import Path
 
 import pytest
-from frontend.support import module_of
 
 import clhls
 from clhls.diagnostics import Diagnostics
 from clhls.errors import CompileError
+from tests.frontend.support import module_of
 
 FOLDER = Path(__file__).parent / "diagnostics"
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from frontend.support import module_of, nodes_of, run
 
 from clhls.diagnostics import Diagnostics
 from clhls.ir.kernel import KernelAttributes
 from clhls.ir.nodes import TRUE, Access, ChannelAccess, ChannelRead, Fence, Load, Loop, Op, Store
 from clhls.ir.objects import Ivdep, LoopHints, MemoryHints
 from clhls.ir.opcodes import Opcode
+from tests.frontend.support import module_of, nodes_of, run
 
 
 def quietly(source):

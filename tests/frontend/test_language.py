@@ -4,8 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from frontend.support import run
-from harness import Call, assert_same, build_on_pocl, run_on_pocl
+
+from tests.frontend.support import run
+from tests.harness import Call, assert_same, build_on_pocl, run_on_pocl
 
 KERNELS = sorted((Path(__file__).parent / "kernels").glob("*.cl"))
 SLOTS = 1024

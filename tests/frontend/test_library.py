@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from frontend.support import run
-from harness import Call, assert_same, build_on_pocl, run_on_pocl
 
 from clhls import Local
+from tests.frontend.support import run
+from tests.harness import Call, assert_same, build_on_pocl, run_on_pocl
 
 
 def on_both(source, *args, **sizes):

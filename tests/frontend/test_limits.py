@@ -1,11 +1,11 @@
 """Input past a limit is refused by name; input within it is translated."""
 
 import pytest
-from frontend.support import kernel_of, module_of, nodes_of
 
 from clhls.errors import CompileError
 from clhls.frontend import limits
 from clhls.ir.nodes import Store
+from tests.frontend.support import kernel_of, module_of, nodes_of
 
 
 def body(text):

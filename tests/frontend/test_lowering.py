@@ -4,7 +4,6 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from frontend.support import kernel_of, module_of, nodes_of, run
 
 from clhls.diagnostics import NOWHERE, Diagnostics
 from clhls.errors import CompileError, KernelFault
@@ -13,6 +12,7 @@ from clhls.frontend.types import DOUBLE, FLOAT
 from clhls.ir.nodes import TRUE, Access, Check, Const, Declare, Load, Loop, Op, Store
 from clhls.ir.objects import Space
 from clhls.ir.opcodes import FloatMode, Opcode
+from tests.frontend.support import kernel_of, module_of, nodes_of, run
 
 
 def lowered(body, before="", options=""):

@@ -4,7 +4,6 @@ import subprocess
 from random import Random
 
 import pytest
-from frontend.support import module_of, nodes_of
 
 from clhls.diagnostics import Diagnostics
 from clhls.errors import CompileError
@@ -15,6 +14,7 @@ from clhls.frontend.syntax.tokens import spelling, tokenize
 from clhls.ir.nodes import Store
 from clhls.ir.text import dump
 from clhls.options import parse_options
+from tests.frontend.support import module_of, nodes_of
 
 CASES = {
     "tokens_stay_apart": "#define S(f) (f*2.0f)\n#define N -1\n#define E\nS(100) z-N -E- 1e+N .5.N",

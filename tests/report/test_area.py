@@ -6,7 +6,7 @@ import pytest
 
 import clhls
 from clhls.boards import find_target
-from clhls.schedule.gates import ONE, ZERO, Gates
+from clhls.cost.gates import ONE, ZERO, Gates
 from clhls.target import Resources
 from tools.calibrate_area import FITTED, UNSEEN, compare
 

@@ -16,7 +16,7 @@ from clhls.ir.floats import FORMATS
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import Node
 from clhls.ir.opcodes import FloatMode, MathFunction, Opcode
-from clhls.passes.expand import expand_math
+from clhls.passes.lower.expand import expand_math
 from tools.numerics.evaluate import Circuit, Words, operand, operation
 from tools.numerics.operands import as_floats, as_words, floats, mixed
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import clhls
 from clhls.boards import find_target
+from clhls.cost.delays import is_wiring
 from clhls.ir.nodes import Op
-from clhls.schedule.plan import Plan
-from clhls.schedule.timing import is_wiring
+from clhls.plan.design import Plan
 from clhls.target import Resources
 from clhls.toolchain.synth import synthesize
 

@@ -1,0 +1,1 @@
+"""Delays, areas and memory timing: the one model that the compiler asks."""

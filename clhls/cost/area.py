@@ -1,0 +1,122 @@
+"""Counts what a plan will take on the device, before any tool has run.
+
+`tools/calibrate_area.py` holds the count against synthesis.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from clhls.cost.datapath import ARGUMENTS, datapath_areas
+from clhls.cost.delays import is_rom, varying_bits
+from clhls.cost.operators import operator_area
+from clhls.cost.unit_areas import interconnect_area
+from clhls.diagnostics import Span
+from clhls.ir.dispatch import Dispatch
+from clhls.ir.nodes import ChannelAccess, ChannelRead, Op, Store
+from clhls.plan.design import Body, Cluster, KernelPlan, LoopPlan
+from clhls.plan.queues import logic, tally_area
+from clhls.plan.units import AtomicPlan, LoadPlan, StorePlan
+from clhls.schedule.onchip.memories import replica_area
+from clhls.schedule.pipeline.graph import waits_to_read
+from clhls.target import Family, Resources, Target
+
+
+@dataclass(frozen=True)
+class Item:
+    span: Span
+    what: str
+    """In plain words."""
+    area: Resources
+
+
+def total(items: list[Item]) -> Resources:
+    return sum((item.area for item in items), Resources())
+
+
+def kernel_area(plan: KernelPlan, target: Target) -> list[Item]:
+    """With all its compute units, and as if it had the bus to itself. Channels are not in it."""
+    kernel, family = plan.kernel, target.family
+    units = 1 if kernel.kind == "autorun" else kernel.attributes.compute_units
+    parts = datapath_areas(plan, target)
+    arguments = parts.pop(ARGUMENTS, Resources())
+    items = [Item(x.span, what, area) for (x, what), area in parts.items() if x is not None]
+    items += [item for body in plan.body.walk() for item in _body(body, target)]
+    for ram, *beside in plan.rams:
+        replica = replica_area(ram.memory, ram.copies, target, 1 + len(beside))
+        what = f"on-chip memory '{ram.memory.name}'"
+        items.append(Item(ram.memory.span, what, replica * len(ram.readers)))
+    items = [replace(item, area=item.area * units) for item in items]
+
+    lsus = [unit for body in plan.body.walk() for unit in body.units.values()] * units
+    if lsus:
+        loads = [unit for unit in lsus if isinstance(unit, LoadPlan)]
+        stores = [unit for unit in lsus if isinstance(unit, StorePlan)]
+        atomics = [unit for unit in lsus if isinstance(unit, AtomicPlan)]
+        bus = interconnect_area(loads, stores, atomics, target)
+        items.append(Item(kernel.span, "memory interconnect", bus))
+    nodes = (node for body in plan.body.walk() for each in body.clusters for node in each.nodes)
+    for channel in dict.fromkeys(x.channel for x in nodes if isinstance(x, ChannelRead)):
+        if isinstance(channel, Dispatch):
+            dealer = _dispatcher(channel.dimensions, units, family)
+            items.append(Item(kernel.span, "dispatcher of work-groups", dealer))
+    if kernel.kind != "autorun":
+        items.append(Item(kernel.span, "control registers", _control(plan, family) + arguments))
+    return items
+
+
+def _control(plan: KernelPlan, family: Family) -> Resources:
+    """The cycle counter and the read register, and an address decoder for each input's words."""
+    words = sum(-(-leaf.width // 32) for leaf in plan.inputs)
+    return logic(family, 70 + words, 92 + words)
+
+
+def _dispatcher(dimensions: int, units: int, family: Family) -> Resources:
+    """A dimension has three 32-bit sums and a comparison. Each unit has a register for a group."""
+    return logic(family, 160 * dimensions + 4 * units, 96 * dimensions, units * 32 * dimensions)
+
+
+def _body(body: Body, target: Target) -> Iterator[Item]:
+    family = target.family
+    for access, unit in body.units.items():
+        yield Item(access.span, f"load-store unit of '{access.memory.name}'", unit.area)
+    for plan in body.loops.values():
+        yield from _loop(plan, family)
+    for order in body.orders:
+        most = order.distance + body.capacity * isinstance(order.source, Store)
+        credits = logic(family, 3 * most.bit_length() + 2, most.bit_length())
+        yield Item(order.reason.span, "counters that keep the program's order", credits)
+    for cluster in (each for each in body.clusters if each.nodes):
+        yield from _cluster(cluster, family)
+    shared = [(each.sites[0], each.circuit.cluster.nodes) for each in body.operators]
+    for site, nodes in [*((None, each.nodes) for each in body.clusters), *shared]:
+        for op in (node for node in nodes if isinstance(node, Op) and is_rom(node)):
+            yield Item((site or op).span, "operators", operator_area(op, target))
+
+
+def _cluster(cluster: Cluster, family: Family) -> Iterator[Item]:
+    span = (cluster.calls or cluster.nodes)[-1].span
+    stages = max([cluster.stages, *cluster.spacings])
+    control = logic(family, 4 + len(cluster.calls) + len(cluster.spacings) // 3, 0, stages - 1)
+    if cluster.link:
+        yield Item(span, "queues", cluster.link.queue.area)
+        control += tally_area(family, cluster.link.queue.depth) * cluster.stall_free
+    yield Item(span, "pipeline control", control)
+    for lock in cluster.interlocks:
+        bits = varying_bits(lock.load.offset)
+        comparisons = logic(family, len(lock.stages) * (2 * bits // 3 + 1), 0)
+        yield Item(lock.load.span, "comparisons with addresses under way", comparisons)
+    set_aside = [node for node in cluster.nodes if waits_to_read(node)][:-1]
+    for call in (node for node in cluster.nodes if isinstance(node, ChannelAccess)):
+        bits = call.width * (call in set_aside)
+        yield Item(call.span, "channel call", logic(family, 3 + bits, 1, bits))
+
+
+def _loop(plan: LoopPlan, family: Family) -> Iterator[Item]:
+    links = (plan.request, plan.response, plan.head, plan.back_edge)
+    queues = sum((link.queue.area for link in links if link), Resources())
+    yield Item(plan.loop.span, "queues", queues)
+    count_bits = plan.interleaving.bit_length() if plan.head else 0
+    control = logic(family, 6 + 8 * count_bits, 3 + 2 * count_bits)
+    yield Item(plan.loop.span, "loop control", control)

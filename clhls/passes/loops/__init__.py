@@ -1,0 +1,1 @@
+"""Passes that count, unroll, fuse and flatten loops."""

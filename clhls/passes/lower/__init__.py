@@ -1,0 +1,1 @@
+"""Passes that bring the IR down to what the scheduler takes."""

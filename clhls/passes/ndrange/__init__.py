@@ -1,0 +1,1 @@
+"""Passes that turn work-items and work-groups into loops."""

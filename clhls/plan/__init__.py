@@ -1,0 +1,1 @@
+"""The Plan, which holds every decision about the hardware, and its verifier."""

@@ -1,0 +1,379 @@
+"""The Plan: everything about the hardware. The emitter and the report both read it.
+
+A *token* is one iteration of a loop, or for a kernel's outermost body, one launch. A body is a
+chain of clusters. Each is a statically scheduled pipeline under one clock enable, and ends by
+starting its *calls*: the global loads, atomics and inner loops, whose latency is not known. The
+next cluster takes a token when all of them have answered. Tokens never overtake.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from math import ceil
+from typing import Literal
+
+from clhls.cost.delays import Timing
+from clhls.diagnostics import Span
+from clhls.ir.kernel import Kernel
+from clhls.ir.nodes import Access, Carried, Input, Load, Loop, Node, Op, Result, Store
+from clhls.ir.objects import Channel, Memory, Storage
+from clhls.ir.opcodes import Opcode
+from clhls.plan.queues import QueuePlan
+from clhls.plan.units import AtomicPlan, LoadPlan, StorePlan
+from clhls.target import Resources, Target
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Feedback(Node):
+    """The FIFO of a carried value; as a node, the write of args[0] into it.
+
+    Each slot is carried into the one after it, so slot k holds what was written k + 1 iterations
+    ago. Most have one slot.
+    """
+
+    slots: list[Carried]
+    restart: Literal["start", "last", "first", "never"] = "never"
+    """How the initial values get in: loaded when the loop starts; reloaded by its last iteration,
+    which takes constants; or chosen in place of the slot by its first iteration."""
+
+
+@dataclass
+class Link:
+    """A queue of tokens, and the values that they take along."""
+
+    values: list[Node]
+    queue: QueuePlan
+    ghosts: list[Node] = field(default_factory=list)
+    """Values that only a simulator's checks want. They are no part of the real queue."""
+
+
+@dataclass(frozen=True)
+class Bottleneck:
+    """What sets an initiation interval."""
+
+    kind: Literal["recurrence", "memory", "port", "channel", "exit", "pragma"]
+    variable: str
+    span: Span
+    operations: tuple[Node, ...] = ()
+    """Those on the cycle, in order."""
+
+
+@dataclass(frozen=True)
+class Order:
+    """Token n + distance enters cluster `sink` only when token n has passed `source`.
+
+    `source` is a store, which is passed when it is acknowledged, or a place in the body: 2k is
+    the entry of cluster k, and 2k + 1 its exit.
+    """
+
+    sink: int
+    source: int | Store
+    distance: int
+    reason: Bottleneck
+    aliased: bool = False
+    """It holds only in a launch whose buffers overlap."""
+
+    def covers(self, first: int, last: int) -> bool:
+        """Whether it always limits the tokens between two places to `distance`."""
+        if self.aliased or isinstance(self.source, Store):
+            return False
+        return 2 * self.sink <= first and last <= self.source
+
+
+@dataclass(frozen=True)
+class Interlock:
+    """A token waits to enter while one in `stages` is yet to store to the word that it loads."""
+
+    load: Load
+    store: Store
+    stages: range
+    predicated: bool
+    """Whether the store's predicate is known on entry."""
+
+
+@dataclass(frozen=True)
+class Watch:
+    """A store whose address is known as early as that of the load before it."""
+
+    store: Store
+    pred: Node
+    """The store's own if that is known by then too, or else TRUE."""
+
+
+@dataclass(frozen=True)
+class LedgerPlan:
+    """Holds a global load back while an earlier token's store to the same place is under way."""
+
+    watches: tuple[Watch, ...]
+    granule_bits: int
+    age_bits: int
+    queue: QueuePlan
+
+
+@dataclass(frozen=True)
+class Port:
+    """Where a circuit takes one operand of each operation, cut or extended to the input's width."""
+
+    position: int
+    input: Input
+    signed: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Circuit:
+    """An operator that is scheduled on its own, so that several operations can take turns in it."""
+
+    name: str
+    """Such as "float_add"."""
+    ports: tuple[Port, ...]
+    results: Mapping[Opcode, Node]
+    """What each kind of operation takes from the last stage. A divider serves two kinds."""
+    cluster: Cluster
+    steps: Mapping[Loop, Cluster]
+    """If it is iterative: one step of each of its loops."""
+    multiplexed: bool
+    timing: Timing
+    """Of each operation, the multiplexers included."""
+    area: Resources
+    """Without the multiplexers."""
+
+    @property
+    def interval_cycles(self) -> int:
+        """From one operation to the next."""
+        return self.timing.latency if self.steps else 1
+
+
+@dataclass(frozen=True)
+class Binding:
+    """Which copy of a circuit does an operation."""
+
+    circuit: Circuit
+    copy: int
+
+
+@dataclass(frozen=True)
+class SharedOperator:
+    """One copy of a circuit, and the operations that it does: only one, perhaps, if it iterates."""
+
+    circuit: Circuit
+    sites: list[Op]
+
+
+@dataclass(eq=False)
+class Cluster:
+    nodes: list[Node]
+    """Operands before their users."""
+    stage: dict[Node, int]
+    latency: dict[Node, int]
+    """Of the nodes whose value comes in a later stage than their operands."""
+    ready_ps: dict[Node, int]
+    """How long after the clock each value comes."""
+    lifetimes: dict[Node, int]
+    """For each value that is made or used here, the stages that it must be kept for."""
+    stages: int
+    ii: int
+    bottleneck: Bottleneck | None = None
+    spare_cycles: int = 0
+    """What was added to `ii` for sharing operators. Tokens come no faster than that anyway."""
+    bound: dict[Op, Binding] = field(default_factory=dict)
+    """The operations that have no hardware of their own."""
+    stall_free: bool = False
+    """It has no clock enable, which in a large cluster could not reach every register in time. A
+    token enters only when the queue at its end is sure to have room for it."""
+    spacings: list[int] = field(default_factory=list)
+    """A token may not enter while another is in one of these stages."""
+    read_ports: dict[Load, int] = field(default_factory=dict)
+    """Which of its memory's ports in this cluster each on-chip load uses."""
+    bypasses: dict[Load, list[Store]] = field(default_factory=dict)
+    """The stores whose data reaches a load while it is under way."""
+    interlocks: list[Interlock] = field(default_factory=list)
+    sequenced: list[Store] = field(default_factory=list)
+    """Stores in the last stage that take a cycle each at their port, but only if enabled."""
+    drains: dict[Store, bool] = field(default_factory=dict)
+    """Store units that must be idle before a token enters; True if only when buffers overlap."""
+    calls: list[Node] = field(default_factory=list)
+    link: Link | None = None
+    """To the next cluster, round the calls."""
+    ghosts: list[Node] = field(default_factory=list)
+    """The nodes that only a simulator's checks want. They take no time and no area."""
+
+    @property
+    def register_bits(self) -> int:
+        own = sum(value.width * self.registers(n) for value, n in self.lifetimes.items())
+        return own + sum(binding.circuit.area.ffs for binding in set(self.bound.values()))
+
+    def registers(self, stages: int) -> int:
+        """How many keep a value for so many stages. Each has it until the next token comes."""
+        return -(-stages // self.ii)
+
+    def early_reads(self, feedback: Feedback) -> dict[int, int]:
+        """The slots that are read while older tokens have yet to write, and how many can be."""
+        ahead = {
+            k: (self.stage[feedback] - self.stage[slot]) // self.ii
+            for k, slot in enumerate(feedback.slots)
+            if slot in self.stage
+        }
+        return {k: tokens for k, tokens in ahead.items() if tokens}
+
+
+@dataclass(eq=False)
+class Body:
+    single: bool
+    """There is never more than one token in it. So a value needs one register, and no queue."""
+    clusters: list[Cluster]
+    orders: list[Order]
+    units: dict[Access, LoadPlan | StorePlan | AtomicPlan] = field(default_factory=dict)
+    ledgers: dict[Load, LedgerPlan] = field(default_factory=dict)
+    loops: dict[Loop, LoopPlan] = field(default_factory=dict)
+    ii: int = 1
+    """Cycles between tokens, if inner loops and memory keep up."""
+    bottleneck: Bottleneck | None = None
+    latency_cycles: int = 0
+    """For a token to pass. A loop whose trip count is unknown counts as a typical one."""
+    interval_cycles: int = 1
+    """Between tokens, with inner loops counted likewise."""
+
+    @property
+    def capacity(self) -> int:
+        """Roughly how many tokens it holds."""
+        if self.single:
+            return 1
+        queued = sum(cluster.link.queue.depth for cluster in self.clusters if cluster.link)
+        return queued + sum(-(-cluster.stages // cluster.ii) for cluster in self.clusters)
+
+    @property
+    def operators(self) -> list[SharedOperator]:
+        """Each serves one cluster or, in a single body, all of them."""
+        sites: dict[tuple[Cluster | None, Binding], list[Op]] = {}
+        for cluster in self.clusters:
+            for op, binding in cluster.bound.items():
+                if op not in cluster.ghosts:
+                    sites.setdefault((None if self.single else cluster, binding), []).append(op)
+        return [SharedOperator(binding.circuit, ops) for (_, binding), ops in sites.items()]
+
+    def walk(self) -> Iterator[Body]:
+        yield self
+        for loop in self.loops.values():
+            yield from loop.body.walk()
+
+    def all_loops(self) -> list[LoopPlan]:
+        return [plan for body in self.walk() for plan in body.loops.values()]
+
+    def loops_by_label(self) -> dict[int, LoopPlan]:
+        return {plan.loop.hints.label: plan for plan in self.all_loops()}
+
+
+@dataclass(eq=False)
+class LoopPlan:
+    loop: Loop
+    carried: list[Carried]
+    results: list[Result]
+    """Those of the loop's that are used."""
+    controller: Literal["stream", "ring"]
+    """A stream starts an iteration every II cycles. In a ring, each invocation has one iteration
+    under way, and several invocations take turns."""
+    exclusive: bool
+    """An invocation ends before the next starts, so what it is given holds still."""
+    body: Body
+    request: Link
+    response: Link
+    last: Node
+    """The bit that marks an invocation's last token."""
+    runs_on: bool = False
+    """Tokens may pass after the last iteration: speculated ones, or those that idle in a ring."""
+    stop: Node | None = None
+    """In a stream that speculates: the bit of the iteration that finds the loop to be over."""
+    head: Link | None = None
+    back_edge: Link | None = None
+    """For a ring of more than one: into the body, and from its end. `back_edge` has a slot for
+    each invocation."""
+    ghosts: list[Node] = field(default_factory=list)
+    """The carried values and results that only a simulator's checks want."""
+    trips: int | None = None
+    bottleneck: Bottleneck | None = None
+    """What the interleaving of a ring hides, or else the body's."""
+
+    @property
+    def interleaving(self) -> int:
+        return self.back_edge.queue.depth if self.back_edge else 1
+
+    @property
+    def ii(self) -> int:
+        """Cycles from one iteration to the next, if inner loops and memory keep up."""
+        fills_ring = self.back_edge and not self.body.loops
+        return ceil(self.iteration_cycles) if fills_ring else self.body.ii
+
+    @property
+    def iteration_cycles(self) -> float:
+        """From one iteration to the next, of any invocation, with typical inner loops."""
+        if self.controller == "stream":
+            return self.body.interval_cycles
+        return max(self.body.interval_cycles, self.lap_cycles / self.interleaving)
+
+    @property
+    def lap_cycles(self) -> int:
+        """For a token to go once round a ring."""
+        links = (link for link in (self.head, self.back_edge) if link)
+        return self.body.latency_cycles + sum(link.queue.latency_cycles for link in links)
+
+    def duration_cycles(self, trips: int) -> int:
+        """From a request to its response."""
+        edges = self.request.queue.latency_cycles + self.response.queue.latency_cycles
+        edges += 2 * self.exclusive
+        if self.controller == "stream":
+            return edges + self.body.latency_cycles + (trips - 1) * self.body.interval_cycles
+        return edges + trips * self.lap_cycles
+
+    def occupancy_cycles(self, trips: int) -> int:
+        """From one invocation to the next."""
+        return (
+            self.duration_cycles(trips) if self.exclusive else ceil(trips * self.iteration_cycles)
+        )
+
+
+@dataclass(eq=False)
+class Ram:
+    """One bank of an on-chip variable."""
+
+    memory: Memory
+    storage: Storage
+    copies: int
+    readers: list[list[Load]] = field(default_factory=list)
+    """The loads that share each read port. Each port is a replica."""
+    writers: list[list[Store]] = field(default_factory=list)
+    """The stores of each cluster that writes, the first having priority at the one write port."""
+    arbitrated: bool = False
+
+    @property
+    def stores(self) -> list[Store]:
+        return [store for stores in self.writers for store in stores]
+
+    @property
+    def width(self) -> int:
+        return 8 * self.memory.element_bytes
+
+    @property
+    def depth(self) -> int:
+        assert self.memory.size_bytes is not None
+        return self.copies * self.memory.size_bytes // self.memory.element_bytes
+
+
+@dataclass(eq=False)
+class KernelPlan:
+    kernel: Kernel
+    """As the passes left it. The nodes below are those of a copy with its control lowered."""
+    body: Body
+    inputs: list[Input]
+    rams: list[list[Ram]]
+    """Each RAM's banks. Those that are always addressed alike lie side by side in a wide word."""
+    invalidators: dict[Load, dict[Access, bool]]
+    """The writes that make a load unit's lines stale; True if only when buffers overlap."""
+
+
+@dataclass(eq=False)
+class Plan:
+    name: str
+    target: Target
+    kernels: list[KernelPlan]
+    channels: dict[Channel, QueuePlan]

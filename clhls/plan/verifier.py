@@ -1,0 +1,86 @@
+"""Checks a Plan against what the emitter takes for granted. A failure is a bug in the scheduler."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+
+from clhls.ir.nodes import Carried, Load, Loop, Node, Op, Store
+from clhls.plan.design import Binding, Body, Cluster, Feedback, KernelPlan
+from clhls.schedule.pipeline.graph import waits_to_read, waits_to_write
+from clhls.schedule.pipeline.hazards import is_call, is_on_chip
+from clhls.schedule.sharing.circuits import composites
+
+
+def verify_plan(plan: KernelPlan) -> None:
+    for body in plan.body.walk():
+        _verify_flow(body)
+        for cluster in body.clusters:
+            _verify_stages(cluster)
+            _verify_ports(cluster, single=body.single)
+            _verify_turns(cluster, single=body.single)
+        for loop in body.loops.values():
+            assert loop.exclusive or not body.single, _at(loop.loop, "overlaps in a single body")
+            assert loop.stop or not loop.runs_on or loop.back_edge, _at(loop.loop, "never stops")
+
+
+def _at(node: Node, fault: str) -> str:
+    return f"{node.span}: {node.name or type(node).__name__} {fault}"
+
+
+def _verify_flow(body: Body) -> None:
+    """What a cluster takes from an earlier one comes through every queue between them."""
+    if body.single:
+        return
+    made: set[Node] = set()
+    brought: set[Node] = set()
+    for cluster in body.clusters:
+        for value in (each for each in cluster.lifetimes if each not in cluster.stage):
+            assert value in brought or value not in made, _at(value, "is not passed on")
+        made.update(cluster.nodes)
+        brought = {*(cluster.link.values if cluster.link else ()), *cluster.calls}
+
+
+def _verify_stages(cluster: Cluster) -> None:
+    stage, members = cluster.stage, set(cluster.nodes)
+    for node in cluster.nodes:
+        assert stage[node] + cluster.latency.get(node, 0) < cluster.stages, _at(node, "ends late")
+        for arg in () if isinstance(node, Carried | Loop) else node.args:
+            if arg in members:
+                ready = stage[arg] + cluster.latency.get(arg, 0)
+                assert ready <= stage[node] and not is_call(arg), _at(node, "runs too early")
+        if is_call(node) or waits_to_write(node):
+            assert stage[node] == cluster.stages - 1, _at(node, "is not in the last stage")
+        assert not (waits_to_read(node) and stage[node]), _at(node, "is not in the first stage")
+        for k, slot in enumerate(node.slots if isinstance(node, Feedback) else ()):
+            lag = stage[node] - stage[slot] if slot in members else 0
+            assert 0 <= lag < (k + 1) * cluster.ii, _at(slot, "is read before it is written")
+
+
+def _verify_ports(cluster: Cluster, *, single: bool) -> None:
+    uses = Counter(
+        (
+            node.memory,
+            cluster.read_ports[node] if isinstance(node, Load) else None,
+            cluster.stage[node] if single else cluster.stage[node] % cluster.ii,
+        )
+        for node in cluster.nodes
+        if isinstance(node, Load | Store) and is_on_chip(node) and node not in cluster.sequenced
+    )
+    for (memory, _, _), count in uses.items():
+        assert count == 1, f"{memory.span}: two sites want a port of '{memory.name}' together"
+
+
+def _verify_turns(cluster: Cluster, *, single: bool) -> None:
+    """No two operations want a circuit together, at any distance that their tokens may have."""
+    for op in composites(cluster.nodes):
+        assert op in cluster.bound, _at(op, "has no circuit")
+    users: dict[Binding, list[Op]] = defaultdict(list)
+    for op, binding in cluster.bound.items():
+        users[binding].append(op)
+    distances = [] if single else set(range(1, cluster.stages)).difference(cluster.spacings)
+    for binding, ops in users.items():
+        starts = {(cluster.stage[op], *op.args): cluster.stage[op] for op in ops}.values()
+        busy = [start + k for start in starts for k in range(binding.circuit.interval_cycles)]
+        taken = set(busy)
+        collides = any(stage + distance in taken for stage in taken for distance in distances)
+        assert len(taken) == len(busy) and not collides, _at(ops[0], "has no turn of its own")

@@ -1,0 +1,1 @@
+"""Plans loops: their controllers, their bodies and the values that they carry."""

@@ -1,0 +1,381 @@
+"""Plans a body: its layout, its orders, its inner loops, and the queues that hide their latency."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
+from math import ceil
+
+from clhls.ir.nodes import Access, Carried, ChannelAccess, Declare, Load, Loop, Node, Store, walk
+from clhls.ir.objects import Memory
+from clhls.plan.design import Body, Bottleneck, Cluster, Feedback, LoopPlan, Order, Watch
+from clhls.plan.queues import plan_queue
+from clhls.plan.units import LoadPlan, StorePlan
+from clhls.schedule.loops.context import Facts, Setting
+from clhls.schedule.lsu.choose import Demand, choose_unit, with_room
+from clhls.schedule.lsu.line_pairs import pair_loads
+from clhls.schedule.lsu.scoreboards import has_room_for_ledgers, plan_ledgers, watch
+from clhls.schedule.pipeline.graph import Edge, Graph
+from clhls.schedule.pipeline.hazards import Hazard, is_global
+from clhls.schedule.pipeline.layout import Layout, lay_out
+from clhls.schedule.pipeline.orders import Drains, find_orders, without_implied
+from clhls.schedule.sharing.binding import ONCE
+
+TYPICAL_TRIPS = 32
+"""What a loop is taken to run when its count is not known, in choosing between controllers."""
+_FEWEST_OUTER_TRIPS = 4
+"""Likewise in sizing queues, for a loop with loops in it. An innermost loop may run just once."""
+_LONG_TRIPS = 512
+"""A loop this long loses little by waiting for its first load."""
+_DEEPEST_SIDE_QUEUE = 255
+_SMALL_CLUSTER_BITS = 1500
+"""An enable for this many flip-flops has time for two more levels of LUTs."""
+_ALONE_CYCLES = 1 << 12
+"""The interval of a body that has one token at a time."""
+
+PlanLoop = Callable[[Facts, Loop, Setting], LoopPlan]
+
+
+@dataclass
+class Shape:
+    """What a controller asks of its body."""
+
+    loop: Loop | None
+    single: bool
+    feedbacks: list[Feedback] | None = None
+    """Those of a stream. None in a ring, whose carried values travel as the tokens' own."""
+    outputs: list[Node] = field(default_factory=list)
+    ghost_outputs: list[Node] = field(default_factory=list)
+    urgent: list[Node] = field(default_factory=list)
+    exit_stalls: bool = False
+    end: Node | None = None
+    """A bit that is 1 for a token only if no other enters before that one has left."""
+    least_ii: int = 1
+    limits: list[tuple[Node | None, int, Bottleneck]] = field(default_factory=list)
+    """At most so many tokens from the entry to where a value is known, or if None to the end."""
+
+
+def plan_body(
+    facts: Facts, shape: Shape, setting: Setting, plan_loop: PlanLoop
+) -> tuple[Body, Layout]:
+    planner = _BodyPlanner(facts, shape, setting, plan_loop)
+    return planner.plan(), planner.layout
+
+
+class _BodyPlanner:
+    def __init__(self, facts: Facts, shape: Shape, setting: Setting, plan_loop: PlanLoop) -> None:
+        self._facts, self._shape, self._setting, self._plan_loop = facts, shape, setting, plan_loop
+        self._in_order = set(setting.in_order)
+        self._in_turn: list[Edge] = []
+        self._inner: dict[Node, list[Edge]] = defaultdict(list)
+        """Carried hazards that lie wholly in one inner loop, which may be able to keep them."""
+        self._watches: dict[Load, list[Watch]] = {}
+        self._graph = self._build_graph(self._sort_hazards())
+        self.layout = lay_out(self._graph, facts.limits, shape.least_ii)
+        self._body = Body(shape.single, self.layout.clusters, [])
+
+    def plan(self) -> Body:
+        body = self._body
+        self._order()
+        for node in self._graph.nodes:
+            if isinstance(node, Loop):
+                body.loops[node] = self._plan_inner(node)
+        for index, waits in self._order().items():
+            body.clusters[index].drains = waits
+        interval = self._shortest_interval()
+        self._choose_units(interval)
+        plan_ledgers(body, self._watches, self._facts.target, least=self._facts.least_queues)
+        self._link(interval)
+        self._time()
+        return body
+
+    def _sort_hazards(self) -> list[Edge]:
+        hazards, loop, edges = self._facts.hazards, self._shape.loop, []
+        for hazard in dict.fromkeys([*hazards.of(loop), *self._setting.hazards]):
+            source, sink = (hazards.holder(end, loop) for end in (hazard.source, hazard.sink))
+            edge = Edge(source, sink, hazard)
+            # One site's own effects never overtake each other, unless a ring interleaves them.
+            is_own = hazard.source is hazard.sink
+            if hazard.distance and self._shape.feedbacks is None:
+                self._in_turn += [] if is_own else [edge]
+            elif is_own and (edge.is_direct or not hazard.storage):
+                self._in_order.add(hazard.source)
+            elif source is sink and not (hazard.storage or hazard.aliased):
+                self._inner[source].append(edge)
+            else:
+                edges.append(edge)
+        return edges
+
+    def _build_graph(self, edges: list[Edge]) -> Graph:
+        facts, shape, alive = self._facts, self._shape, self._facts.liveness
+        body = facts.lowered.body if shape.loop is None else shape.loop.body
+        feedbacks = shape.feedbacks or []
+        nodes: list[Node] = [slot for feedback in feedbacks for slot in feedback.slots]
+        nodes += [node for node in body if node in alive.live and not isinstance(node, Declare)]
+        if shape.feedbacks is not None and has_room_for_ledgers(facts.target):
+            own = facts.hazards.of(shape.loop)
+            if found := watch(nodes, edges, own, facts.lowered.sequential):
+                nodes, edges, self._watches = found.nodes, found.edges, found.watches
+        nodes += feedbacks
+        ghosts = alive.ghosts | {each for each in feedbacks if each.slots[0] in alive.ghosts}
+        chosen = {slot for each in feedbacks if each.restart == "first" for slot in each.slots}
+        operands: dict[Node, list[Node]] = {}
+        ghost_operands: dict[Node, list[Node]] = {}
+        for node in nodes:
+            values = node.args
+            if isinstance(node, Carried):
+                values = [node.init] if node in chosen else []
+            elif isinstance(node, Loop):
+                values, rest = alive.inputs(node)
+                ghost_operands[node] = self._setting.varying(facts, rest)
+            elif isinstance(node, Load):
+                watched = self._watches.get(node, ())
+                values = [*values, *(v for each in watched for v in (each.pred, each.store.offset))]
+            operands[node] = self._setting.varying(facts, values)
+        return Graph(
+            single=shape.single,
+            nodes=[node for node in nodes if node not in ghosts],
+            ghosts=[node for node in nodes if node in ghosts],
+            operands=operands,
+            edges=edges,
+            outputs=self._setting.varying(facts, shape.outputs),
+            urgent=shape.urgent,
+            ghost_operands=ghost_operands,
+            ghost_outputs=self._setting.varying(facts, shape.ghost_outputs),
+            exit_stalls=shape.exit_stalls,
+            sequenced=_seldom_together(nodes)
+            if shape.loop and shape.loop.hints.origin == "items"
+            else [],
+            pace=shape.loop.hints.pace if shape.loop else ONCE,
+        )
+
+    def _order(self) -> Drains:
+        layout = self.layout
+        orders, drains = find_orders(self._graph, layout.index, self._in_turn)
+        for value, tokens, reason in self._shape.limits:
+            end = len(layout.clusters) - 1 if value is None else layout.ready(value)[0]
+            orders.append(Order(0, 2 * end + 1, tokens, reason))
+        self._body.orders = without_implied(orders)
+        return drains
+
+    def _most_tokens(self, first: int, last: int) -> int | None:
+        """How many can be between two places, if the orders say."""
+        if self._shape.single:
+            return 1
+        return min((o.distance for o in self._body.orders if o.covers(first, last)), default=None)
+
+    def _plan_inner(self, loop: Loop) -> LoopPlan:
+        def plan(most: int | None, hazards: tuple[Hazard, ...] = ()) -> LoopPlan:
+            still_depth = (
+                self._facts.depths[loop] + 1 if self._shape.single else self._setting.still_depth
+            )
+            setting = Setting(still_depth, most == 1, most, frozenset(self._in_order), hazards)
+            return self._plan_loop(self._facts, loop, setting)
+
+        place = 2 * self.layout.index[loop]
+        most, edges = self._most_tokens(place, place + 2), self._inner[loop]
+        if most == 1 or not edges:
+            self._graph.edges += edges
+            return plan(most)
+        # The loop may keep these hazards itself, and so take invocations back to back, unless
+        # that slows its every iteration.
+        apart = plan(min(edge.hazard.distance for edge in edges))
+        taken_on = tuple(replace(edge.hazard, distance=1, dynamic=True) for edge in edges)
+        together = plan(most, taken_on)
+        if not together.exclusive and together.iteration_cycles <= apart.iteration_cycles:
+            return together
+        self._graph.edges += edges
+        return apart
+
+    def _shortest_interval(self) -> int:
+        """The least time between tokens that the queues need to allow for."""
+        if self._shape.single:
+            return _ALONE_CYCLES
+        loops = self._body.loops.values()
+        return max([*(c.ii for c in self._body.clusters), *(_least_occupancy(x) for x in loops)])
+
+    def _choose_units(self, interval: int) -> None:
+        facts, shape, body = self._facts, self._shape, self._body
+        accesses = [n for n in self._graph.nodes if isinstance(n, Access) and is_global(n)]
+        loop, innermost = shape.loop, not body.loops
+        trips = facts.lowered.loops[loop].trips if loop else None
+        is_source = loop is not None and loop.hints.origin == "source"
+        nested = loop is not None and facts.depths[loop] > 0
+        lap = sum(cluster.stages for cluster in body.clusters)
+        lap += max(map(_least_occupancy, body.loops.values()), default=0)
+        is_drained = any(False in cluster.drains.values() for cluster in body.clusters)
+        sequential = facts.lowered.sequential.intersection(accesses)
+        fed = {hazard.sink for hazard in facts.hazards.of(loop)}
+        demand = Demand(
+            interval=interval,
+            lap=lap if shape.single and loop and not is_drained else None,
+            loads=sum(isinstance(access, Load) for access in accesses),
+            interleaved=shape.feedbacks is None and not shape.single,
+            waits_for_each=shape.single and is_source and innermost,
+            refills_often=self._setting.exclusive and nested and (trips or 0) < _LONG_TRIPS,
+            stale={load for load, by in facts.hazards.invalidators.items() if False in by.values()},
+            sequential=sequential,
+            steady={x for x in sequential - fed if self._setting.is_still(facts, x.args[0])},
+            near={store for cluster in body.clusters if (store := _lone_store(cluster))},
+            least_queues=facts.least_queues,
+        )
+        counted = {order.source for order in body.orders}
+        counted |= {each.store for watched in self._watches.values() for each in watched}
+        for access in accesses:
+            unit = choose_unit(access, demand, facts.target, counted=access in counted)
+            if isinstance(unit, LoadPlan) and not (shape.single or facts.least_queues):
+                unit = with_room(unit, self._invocations_beside(access), facts.target)
+            body.units[access] = unit
+        body.units |= pair_loads(body.units, facts.target)
+
+    def _invocations_beside(self, load: Access) -> int:
+        """How many a loop that starts with the load has under way. Their answers must wait."""
+        index, body = self.layout.index[load], self._body
+        plans = [body.loops[x] for x in body.clusters[index].calls if isinstance(x, Loop)]
+        timed = [(plan, plan.trips or TYPICAL_TRIPS) for plan in plans if not plan.exclusive]
+        needs = (ceil(x.duration_cycles(trips) / x.occupancy_cycles(trips)) for x, trips in timed)
+        most = self._most_tokens(2 * index + 1, 2 * index + 2) or _DEEPEST_SIDE_QUEUE
+        return min(max(needs, default=0), most)
+
+    def _link(self, interval: int) -> None:
+        body = self._body
+        for index, (values, ghosts) in enumerate(self.layout.crossing()):
+            cluster = body.clusters[index]
+            if body.single:
+                cluster.link = self._facts.link([], [], 1)
+                continue
+            needs = [self._in_flight(call, interval) for call in cluster.calls]
+            for order in body.orders:
+                if isinstance(order.source, Store) and order.sink == index + 1:
+                    needs.append(ceil(self._store_cycles(order.source) / interval) + 2)
+            most = self._most_tokens(2 * index + 1, 2 * index + 2) or _DEEPEST_SIDE_QUEUE
+            depth = min(max(needs, default=2), most)
+            if cluster.stall_free:
+                depth += ceil((cluster.stages + 2) / interval)
+            cluster.link = link = self._facts.link(values, ghosts, depth)
+            if values == [self._shape.end] and link.queue.storage != "registers":
+                link.queue = plan_queue(1, depth, self._facts.target, "counter")
+            for loop in (call for call in cluster.calls if isinstance(call, Loop)):
+                if len(cluster.calls) > 1:  # its results may have to wait for the other calls
+                    response = body.loops[loop].response
+                    body.loops[loop].response = self._facts.link(
+                        response.values, response.ghosts, depth
+                    )
+
+    def _in_flight(self, call: Node, interval: int) -> int:
+        """The tokens that must be able to wait beside a call for it never to starve."""
+        if isinstance(call, Access):
+            unit = self._body.units[call]
+            assert not isinstance(unit, StorePlan)
+            return min(unit.capacity, ceil(2 * unit.latency_cycles / interval)) + 2
+        assert isinstance(call, Loop)
+        plan = self._body.loops[call]
+        if plan.exclusive:
+            return 3
+        if plan.controller == "ring":
+            return plan.interleaving + 4
+        return min(ceil(plan.duration_cycles(plan.trips or 1) / interval), plan.body.capacity) + 4
+
+    def _store_cycles(self, store: Store) -> int:
+        unit = self._store_unit(store)
+        return unit.latency_cycles + unit.held_cycles
+
+    def _store_unit(self, store: Store) -> StorePlan:
+        unit = next(body.units[store] for body in self._body.walk() if store in body.units)
+        assert isinstance(unit, StorePlan)
+        return unit
+
+    def _places(self, typical: bool) -> list[int]:
+        """The cycle in which a token passes each place, from the entry of the first cluster."""
+        steps = []
+        for cluster in self._body.clusters:
+            waits = [cluster.link.queue.latency_cycles if cluster.link else 1]
+            for call in cluster.calls:
+                if isinstance(call, Loop):
+                    plan = self._body.loops[call]
+                    waits.append(
+                        plan.duration_cycles(plan.trips or (TYPICAL_TRIPS if typical else 1))
+                    )
+                elif isinstance(call, Access):
+                    waits.append(self._body.units[call].latency_cycles)
+            steps += [cluster.stages - 1, max(waits)]
+        return list(accumulate(steps, initial=0))
+
+    def _time(self) -> None:
+        body = self._body
+        fewest, typical = self._places(typical=False), self._places(typical=True)
+        drain = self._drain_cycles(range(len(body.clusters)))
+        body.latency_cycles = typical[-1] + (drain if body.single else 0)
+        if body.single:
+            body.ii, body.interval_cycles = fewest[-1] + drain, body.latency_cycles
+            return
+        orders = [order for order in body.orders if order.distance and not order.aliased]
+        bounds = [_cluster_interval(cluster) for cluster in body.clusters]
+        # Where several tokens share inner loops, those loops set the pace, not the order.
+        binding = [order for order in orders if order.distance == 1 or not body.loops]
+        bounds += [(self._order_cycles(order, fewest), order.reason) for order in binding]
+        body.ii, bottleneck = max(bounds, key=lambda bound: bound[0])
+        body.bottleneck = bottleneck if body.ii > 1 else None
+        intervals = [self._order_cycles(order, typical) for order in orders]
+        intervals += [x.occupancy_cycles(x.trips or TYPICAL_TRIPS) for x in body.loops.values()]
+        body.interval_cycles = max([body.ii, *intervals])
+
+    def _drain_cycles(self, clusters: range) -> int:
+        drains = (self._body.clusters[index].drains for index in clusters)
+        stores = [store for waits in drains for store, aliased in waits.items() if not aliased]
+        return max((self._store_unit(store).latency_cycles for store in stores), default=0)
+
+    def _order_cycles(self, order: Order, places: list[int]) -> int:
+        """The interval that an order allows."""
+        if isinstance(order.source, Store):
+            end = places[2 * self.layout.index[order.source] + 1] + self._store_cycles(order.source)
+        else:
+            end = places[order.source] + self._drain_cycles(
+                range(order.sink, order.source // 2 + 1)
+            )
+        return ceil((end + 1 - places[2 * order.sink]) / order.distance)
+
+
+def _cluster_interval(cluster: Cluster) -> tuple[int, Bottleneck | None]:
+    """Blocking calls that always come together on one channel take a cycle each."""
+    calls: dict[object, list[ChannelAccess]] = defaultdict(list)
+    for node in cluster.nodes:
+        if isinstance(node, ChannelAccess) and node.blocking:
+            calls[node.channel, node.index, node.pred].append(node)
+    most = max(calls.values(), key=len, default=[])
+    ii = cluster.ii - cluster.spare_cycles
+    if len(most) < 2:
+        return ii, cluster.bottleneck
+    reason = Bottleneck("channel", most[0].channel.name, most[-1].span)
+    return ii + len(most) - 1, cluster.bottleneck or reason
+
+
+def _seldom_together(nodes: list[Node]) -> list[Node]:
+    """The stores to each RAM that the body only writes, if no two have the same predicate."""
+    sites: dict[Memory, list[Access]] = defaultdict(list)
+    for node in walk(nodes):
+        if isinstance(node, Access) and not is_global(node):
+            sites[node.memory].append(node)
+    return [
+        store
+        for stores in sites.values()
+        if all(isinstance(each, Store) and each in nodes for each in stores)
+        if len({each.pred for each in stores}) == len(stores) > 1
+        for store in stores
+    ]
+
+
+def _lone_store(cluster: Cluster) -> Node | None:
+    """In a small cluster, a global store that is its only effect."""
+    effects = [node for node in cluster.nodes if isinstance(node, Store | ChannelAccess)]
+    is_small = cluster.register_bits <= _SMALL_CLUSTER_BITS and not cluster.calls
+    return effects[0] if is_small and len(effects) == 1 else None
+
+
+def _least_occupancy(plan: LoopPlan) -> int:
+    inner = [_least_occupancy(each) for each in plan.body.loops.values()]
+    trips = plan.trips or (_FEWEST_OUTER_TRIPS if inner else 1)
+    cycles = trips * max([plan.body.ii, *inner])
+    return cycles + plan.body.latency_cycles // 2 * plan.exclusive

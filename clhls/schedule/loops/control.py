@@ -1,0 +1,299 @@
+"""Lowers loop control to plain values, so that a controller has only to look at one bit.
+
+Afterwards every loop is unconditional and uncounted: one that the source skips runs once with its
+effects switched off. An on-chip access takes a word's index in place of an offset, and a
+sequential one its first address. The result is for the scheduler alone; the interpreter would
+misread it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Literal
+
+from clhls.analysis.counted import constant_step
+from clhls.analysis.dependence import scopes
+from clhls.ir.identities.arithmetic import base_and_offset
+from clhls.ir.kernel import Kernel
+from clhls.ir.nodes import (
+    FALSE,
+    TRUE,
+    Access,
+    Carried,
+    Const,
+    Effect,
+    Input,
+    Load,
+    Loop,
+    Node,
+    Op,
+    Result,
+    cone,
+    const,
+    undef,
+)
+from clhls.ir.objects import Memory, Space
+from clhls.ir.opcodes import Opcode
+from clhls.ir.rewriter import Rewriter
+from clhls.schedule.loops import shift_counters
+from clhls.schedule.loops.persistent import threads
+from clhls.schedule.lsu.sequential import Path
+
+Guard = Literal["stream", "ring"]
+"""A guarded loop may run on past its end, to speculate or to idle in a ring, and leave no trace."""
+
+
+@dataclass
+class Control:
+    last: Node
+    """1 in the last iteration, and in a guarded loop, in all after it."""
+    stop: Node | None
+    """In a guarded loop: 1 in the last iteration alone."""
+    trips: int | None
+
+    @property
+    def bits(self) -> list[Node]:
+        return [self.last, self.stop] if self.stop else [self.last]
+
+
+@dataclass
+class Lowered:
+    body: list[Node]
+    loops: dict[Loop, Control] = field(default_factory=dict)
+    persistent: set[Carried] = field(default_factory=set)
+    """Carried values that go on from one invocation into the next."""
+    in_sequence: set[Loop] = field(default_factory=set)
+    """Loops whose invocations share state, and so cannot be interleaved."""
+    sequential: set[Node] = field(default_factory=set)
+    """Global accesses whose units count their own addresses."""
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What earlier drafts of the plan have asked for. Loops are named by their labels."""
+
+    guards: Mapping[int, Guard] = field(default_factory=dict)
+    threaded: frozenset[int] = frozenset()
+    """Loops that keep the values which the loop round them would only hand back to them."""
+    arbitrated: frozenset[Memory] = frozenset()
+    sequential: Mapping[Node, Path] = field(default_factory=dict)
+
+
+def lower_control(kernel: Kernel, choices: Choices, copies: Mapping[Memory, int]) -> Lowered:
+    lowering = _Lowering(kernel, choices, copies)
+    lowering.body(kernel.body)
+    return lowering.lowered
+
+
+@dataclass
+class _Enables:
+    """What is ANDed into the predicates of a body."""
+
+    entered: Node = TRUE
+    alive: Node = TRUE
+    speculated: set[Node] = field(default_factory=set)
+    """What the exit test depends on: these loads cannot wait for `alive`."""
+
+
+class _Lowering(Rewriter):
+    def __init__(self, kernel: Kernel, choices: Choices, copies: Mapping[Memory, int]) -> None:
+        super().__init__()
+        self.lowered = Lowered(self.b.body)
+        self._guards, self._sequential = choices.guards, choices.sequential
+        self._threads = threads(kernel.body, choices.threaded)
+        self._handed_on = {carried.init for carried in self._threads}
+        self._origins: dict[Node, tuple[Node, Node]] = {}
+        """For each value that is handed on: when it starts afresh, and from what."""
+        self._copies = copies
+        self._scopes = scopes(kernel.body)
+        self._nexts: dict[Carried, Node] = {}
+        self._zero_tests: dict[Node, Node] = {}
+        """For each counter by which an unrolled loop finds its last iteration: our own bit."""
+        self._enables = _Enables()
+        self._copy_numbers: dict[Memory, Node] = {}
+
+    def node(self, node: Node) -> Node | None:
+        match node:
+            case Op(code=Opcode.EQ, args=[counter, Const(value=0)]) if counter in self._zero_tests:
+                return self._zero_tests[counter]
+            case Op(code=Opcode.SLT, args=[Const(value=0), Input(width=width) as bound]):
+                # The test before most loops. As logic it takes a third of a carry chain's LUTs.
+                is_zero = self.b.eq(self.b.slice(bound, 0, width - 1), 0)
+                return self.b.not_(self.b.or_(self.b.slice(bound, width - 1), is_zero))
+        args = self.args(node)
+        on_chip = isinstance(node, Access) and node.memory.space is not Space.GLOBAL
+        if isinstance(node, Access) and on_chip:
+            args[1] = self._index(node.memory, args[1])
+        if isinstance(node, Effect) and not (on_chip and isinstance(node, Load)):
+            args[0] = self.b.and_(args[0], self._enabled(node))
+        if node not in self._sequential:
+            return self.copy(node, args)
+        args[1] = self._first_value(self._sequential[node])
+        copy = self.copy(node, args)
+        self.lowered.sequential.update([copy] if copy else [])
+        return copy
+
+    def _first_value(self, path: Path) -> Node:
+        """What the end of the path is in the loop's first iteration."""
+        value = self.value(path[0].args[0])
+        for operand, op in pairwise(path):
+            assert isinstance(op, Op)
+            args = [value if arg is operand else self.value(arg) for arg in op.args]
+            value = self.b.op(op.code, op.width, args, op.attr)
+        return value
+
+    def _enabled(self, effect: Effect) -> Node:
+        enables = self._enables
+        if isinstance(effect, Load) and not effect.volatile and effect in enables.speculated:
+            return enables.entered
+        return self.b.and_(enables.entered, enables.alive)
+
+    def _index(self, memory: Memory, offset: Node) -> Node:
+        assert memory.size_bytes is not None
+        bits = (memory.size_bytes // memory.element_bytes - 1).bit_length()
+        parts = [self._copy_numbers[memory]] if memory in self._copy_numbers else []
+        if bits:
+            parts.append(self.b.slice(offset, memory.element_bytes.bit_length() - 1, bits))
+        return self.b.concat(*parts) if parts else const(1, 0)
+
+    def loop(self, loop: Loop) -> None:
+        b, outer = self.b, self._enables
+        pred = self.value(loop.pred)
+        entered = b.and_(pred, self._enabled(loop))
+        guard = self._guards.get(loop.hints.label)
+        with b.loop(TRUE, loop.hints) as copy:
+            alive = b.carried(TRUE, "alive") if guard else None
+            speculated = cone([loop.again]) if guard == "stream" else set()
+            self._enables = _Enables(entered, alive or TRUE, speculated)
+            self._number_copies(loop, copy)
+            counted = self._count(loop, loop.repeats, entered) if loop.repeats else None
+            self.iteration(loop, copy)
+            b.span = loop.span
+            again = counted or b.and_(copy.again, entered)
+            values = [self._outcome(loop, result) for result in loop.results]
+            stop = None
+            if alive:
+                stop = b.and_(alive, b.not_(again))
+                again = alive.next = b.and_(alive, again)
+                held = {r.value: self._hold(loop, r, alive) for r in _distinct(loop.results)}
+                values = [held[result.value] for result in loop.results]
+            copy.again = again
+            trips = loop.repeats.value + 1 if isinstance(loop.repeats, Const) else None
+            self.lowered.loops[copy] = Control(b.not_(again), stop, trips)
+        self._enables = outer
+        for result, value in zip(loop.results, values, strict=True):
+            ran = b.result(copy, value, undef(value.width), result.name)
+            is_kept = self._thread_of(loop, result) is not None
+            self.bind(result, ran if is_kept else b.select(pred, ran, self.value(result.skipped)))
+
+    def _thread_of(self, loop: Loop, result: Result) -> Carried | None:
+        """The threaded value that the result hands back, right even if the loop is skipped."""
+        owners = (each for each in loop.carried if each in self._threads)
+        return next((each for each in owners if each.init.args[1] is result), None)
+
+    def _outcome(self, loop: Loop, result: Result) -> Node:
+        thread = self._thread_of(loop, result)
+        return self._nexts[thread] if thread else self.value(result.value)
+
+    def iteration(self, loop: Loop, copy: Loop) -> None:
+        b, registers = self.b, {}
+        first = None
+        if any(old in self._threads or old in self._handed_on for old in loop.carried):
+            self.lowered.in_sequence.add(copy)
+            first = b.carried(TRUE, "first")
+            first.next = FALSE
+        for old in loop.carried:
+            b.span = old.span
+            afresh, init = self._origins[old.init] if old in self._threads else (TRUE, None)
+            init = init or self.value(old.init)
+            if first and old in self._handed_on:
+                self._origins[old] = b.and_(afresh, first), init
+            if first and old in self._threads and old not in self._handed_on:
+                registers[old] = register = b.carried(undef(old.width), old.name)
+                self.lowered.persistent.add(register)
+                self.bind(old, b.select(b.and_(afresh, first), init, register))
+            else:
+                self.new[old] = registers[old] = b.carried(init, old.name)
+        self.body(loop.body)
+        for old, register in registers.items():
+            register.next = self.value(old.next)
+            if register in self.lowered.persistent:
+                register.next = b.select(self._enables.entered, register.next, self.new[old])
+            self._nexts[old] = register.next
+        copy.again = self.value(loop.again)
+
+    def _count(self, loop: Loop, repeats: Node, entered: Node) -> Node:
+        """`again` takes at most a LUT, so it is known as soon as an iteration starts."""
+        twins = [carried for carried in loop.carried if _counts_down(carried, repeats)]
+        b, repeats = self.b, _unextended(self.value(repeats))
+        skipped = b.not_(entered)
+        if isinstance(repeats, Const) and repeats.value in shift_counters.REPEATS:
+            last = b.or_(shift_counters.last_trip(b, repeats.value), skipped)
+        elif b.depth_of(repeats) == 0 and not isinstance(repeats, Const):
+            last = self._count_up(repeats, skipped)
+        else:
+            last = self._count_down(repeats, skipped)
+        self._zero_tests.update(dict.fromkeys(twins, last))
+        return b.not_(last)
+
+    def _count_down(self, repeats: Node, skipped: Node) -> Node:
+        """The sign of a counter. An invocation needs nothing else to know its end."""
+        b = self.b
+        bits = max(repeats.value.bit_length(), 1) if isinstance(repeats, Const) else repeats.width
+        over = b.or_(b.eq(repeats, 0), skipped)
+        left = b.carried(b.concat(b.sub(b.resize(repeats, bits), 1), over), "trips_left")
+        left.next = b.sub(left, 1)
+        return b.slice(left, bits)
+
+    def _count_up(self, repeats: Node, skipped: Node) -> Node:
+        """A count from a constant, compared an iteration ahead: half the LUTs of loading one."""
+        b = self.b
+        bound, offset = base_and_offset(repeats)
+        trips = b.carried(const(bound.width, 1 - offset), "trips")
+        reached = b.carried(FALSE, "last_trip")
+        trips.next, reached.next = b.add(trips, 1), b.eq(trips, bound)
+        return b.or_(reached, b.or_(b.eq(bound, -offset), skipped))
+
+    def _hold(self, loop: Loop, result: Result, alive: Node) -> Node:
+        """The result's value, kept from the last iteration that was alive."""
+        value = self.value(result.value)
+        if self.b.depth_of(value) < self.b.depth:
+            return value
+        speculated = self._enables.speculated
+        owner = next((c for c in loop.carried if c.next is result.value), None)
+        in_chain = owner and any(c.next is owner or c is owner.next for c in loop.carried)
+        holder = self.new[owner] if owner and owner not in speculated and not in_chain else None
+        if not isinstance(holder, Carried):
+            holder = self.b.carried(undef(value.width), result.name)
+        holder.next = self.b.select(alive, value, holder)
+        return holder.next
+
+    def _number_copies(self, loop: Loop, copy: Loop) -> None:
+        counters: dict[int, Carried] = {}
+        for memory, copies in self._copies.items():
+            if self._scopes.get(memory) is loop:
+                self.lowered.in_sequence.add(copy)
+            if self._scopes.get(memory) is loop and copies > 1:
+                if copies not in counters:
+                    counter = self.b.carried(const(copies.bit_length() - 1, 0), "copy")
+                    counter.next = self.b.add(counter, 1)
+                    self.lowered.persistent.add(counter)
+                    counters[copies] = counter
+                self._copy_numbers[memory] = counters[copies]
+
+
+def _unextended(value: Node) -> Node:
+    while isinstance(value, Op) and value.code is Opcode.ZEXT:
+        value = value.args[0]
+    return value
+
+
+def _counts_down(carried: Carried, start: Node) -> bool:
+    same_start = _unextended(carried.init) is _unextended(start)
+    return same_start and constant_step(carried) == -1
+
+
+def _distinct(results: list[Result]) -> list[Result]:
+    return list({result.value: result for result in results}.values())

@@ -1,0 +1,222 @@
+"""Chooses each loop's controller, by planning it each likely way and comparing."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from math import ceil
+
+from clhls.ir.nodes import Carried, Loop, Node, Op, cone
+from clhls.plan.design import Body, Bottleneck, Link, LoopPlan
+from clhls.plan.queues import QueuePlan, plan_queue
+from clhls.schedule.loops.bodies import Shape, plan_body
+from clhls.schedule.loops.context import Facts, Setting
+from clhls.schedule.loops.control import Guard
+from clhls.schedule.loops.feedback import feedbacks
+from clhls.schedule.pipeline.hazards import Hazard
+
+_LARGEST_RING = 127
+_RAGGED_RING_LOSS = 1.8
+"""Tokens leave a ring in order, so on unequal trip counts some idle. Measured on Mandelbrot."""
+_RING_GAIN = 0.9
+"""A ring is larger than a stream, so it must take at most this much of the stream's time."""
+_COLLIDING_CYCLES = 16
+"""What an iteration is taken to cost where its load often waits for a store to the same place."""
+_SERIAL_LOSS = 1.15
+"""One iteration at a time is much the smallest, so it may take this much of the stream's time."""
+
+
+def plan_loop(facts: Facts, loop: Loop, setting: Setting) -> LoopPlan:
+    """A plan that needs a guard which the loop lacks is only a draft: see `missing_guard`."""
+    if (loop, setting) not in facts.plans:
+        facts.plans[loop, setting] = _LoopPlanner(facts, loop, setting).choose()
+    return replace(facts.plans[loop, setting])  # a copy: the body round it may deepen its queue
+
+
+def missing_guard(facts: Facts, plan: LoopPlan) -> Guard | None:
+    if plan.runs_on and facts.lowered.loops[plan.loop].stop is None:
+        return plan.controller
+    return None
+
+
+def _likely_collision(body: Body) -> Bottleneck | None:
+    """Of the accesses that a ledger orders. If just one stays in its place, they seldom meet."""
+    for load, ledger in body.ledgers.items():
+        for store in (each.store for each in ledger.watches):
+            if (load.strides[0] == 0) == (store.strides[0] == 0):
+                return Hazard(store, load, 1).reason
+    return None
+
+
+def _inner_recurrence(body: Body) -> Bottleneck | None:
+    """One that an inner loop could hide, if its invocations came from different ones of this."""
+    reasons = (each.bottleneck for each in body.loops.values() if each.controller == "stream")
+    return next((each for each in reasons if each and each.kind in ("recurrence", "memory")), None)
+
+
+class _LoopPlanner:
+    def __init__(self, facts: Facts, loop: Loop, setting: Setting) -> None:
+        self._facts, self._loop, self._setting = facts, loop, setting
+        self._control = facts.lowered.loops[loop]
+        self._depth = facts.depths[loop] + 1
+        live = facts.liveness.live
+        self._carried = [carried for carried in loop.carried if carried in live]
+        self._results = [result for result in loop.results if result in live]
+        self._split = facts.liveness.split
+        self._exclusive = setting.exclusive or loop.hints.max_interleaving == 1
+
+    def choose(self) -> LoopPlan:
+        hints = self._loop.hints
+        if hints.max_concurrency == 1:
+            return self._serial(self._pragma("max_concurrency"))
+        best = stream = self._stream()
+        inner_results = [result for inner in stream.body.loops for result in inner.results]
+        if stream.runs_on and not cone([self._control.last]).isdisjoint(inner_results):
+            best = self._serial(Bottleneck("exit", "", self._control.last.span))
+        elif hints.ii is None and any(order.distance == 1 for order in stream.body.orders):
+            serial = self._serial(stream.bottleneck)
+            if serial.iteration_cycles <= _SERIAL_LOSS * stream.iteration_cycles:
+                best = serial
+        collision = _likely_collision(best.body)
+        hidden = best.bottleneck or collision or _inner_recurrence(best.body)
+        if hidden and hidden.kind != "port" and self._may_interleave():
+            ring = self._ring(hidden)
+            loss = _RAGGED_RING_LOSS if ring.runs_on else 1
+            cycles = max(best.iteration_cycles, _COLLIDING_CYCLES if collision else 1)
+            if loss * ring.iteration_cycles <= _RING_GAIN * cycles:
+                best = ring
+        return best
+
+    def _pragma(self, name: str) -> Bottleneck:
+        return Bottleneck("pragma", name, self._loop.span)
+
+    def _may_interleave(self) -> bool:
+        loop, setting, hazards = self._loop, self._setting, self._facts.hazards
+        if self._exclusive or setting.hazards or loop.hints.ii is not None:
+            return False
+        if loop in self._facts.lowered.in_sequence:
+            return False
+        return not any(loop in hazards.nests[effect] for effect in setting.in_order)
+
+    def _inside(self, exclusive: bool) -> Setting:
+        still_depth = self._depth if exclusive else self._setting.still_depth
+        return replace(self._setting, still_depth=still_depth)
+
+    def _stream(self) -> LoopPlan:
+        facts, loop, control, exclusive = self._facts, self._loop, self._control, self._exclusive
+        # A speculating stream marks its own last token, once it has been told to stop.
+        last = Node(width=1, name="last") if control.stop else control.last
+        outputs, ghost_outputs = self._split(
+            [] if exclusive else [(r, r.value) for r in self._results]
+        )
+        ghosts = facts.liveness.ghosts
+        parts = [[c for c in self._carried if (c in ghosts) == ghost] for ghost in (False, True)]
+        shape = Shape(
+            loop,
+            single=False,
+            feedbacks=[
+                f for part in parts for f in feedbacks(part, facts.lowered.persistent, exclusive)
+            ],
+            outputs=[last, *outputs],
+            ghost_outputs=ghost_outputs,
+            urgent=[control.stop or control.last],
+            exit_stalls=not exclusive,
+            end=last if exclusive else None,
+            least_ii=loop.hints.ii or 1,
+        )
+        if (most := loop.hints.max_concurrency) is not None:
+            shape.limits.append((None, most, self._pragma("max_concurrency")))
+        if control.stop and (ahead := loop.hints.speculated_iterations) is not None:
+            shape.limits.append((control.stop, ahead + 1, self._pragma("speculated_iterations")))
+        body, layout = plan_body(facts, shape, self._inside(exclusive), plan_loop)
+        if body.ii > 1 and body.bottleneck is None:
+            body.bottleneck = self._pragma("ii")
+        # To steer the controller in the cycle that its token enters, the bit must come early.
+        clock = facts.limits.clock
+        in_time = body.clusters[0].ready_ps.get(last, 0) <= max(
+            clock.budget_ps - 2 * clock.lut_ps, clock.lut_ps
+        )
+        plan = self._plan("stream", exclusive, body, last)
+        plan.stop = control.stop
+        plan.runs_on = control.stop is not None or layout.ready(last) != (0, 0) or not in_time
+        return plan
+
+    def _serial(self, reason: Bottleneck | None) -> LoopPlan:
+        outputs, _ = self._split([(carried, carried.next) for carried in self._carried])
+        shape = Shape(self._loop, single=True, outputs=[self._control.last, *outputs])
+        body, _ = plan_body(self._facts, shape, self._inside(True), plan_loop)
+        body.bottleneck = reason
+        return self._plan("ring", True, body, self._control.last)
+
+    def _ring(self, hidden: Bottleneck) -> LoopPlan:
+        facts, loop, last = self._facts, self._loop, self._control.last
+        inside, alive = self._inside(False), facts.liveness
+        # What the body reads from outside goes round with each token. Initial values need not.
+        circling = [inside.varying(facts, part) for part in self._split(alive.reads[loop])]
+        leaving: list[tuple[Node, Node]] = [(carried, carried.next) for carried in self._carried]
+        leaving += [(result, result.value) for result in self._results]
+        outputs = [
+            inside.varying(facts, [*values, *more])
+            for values, more in zip(self._split([(loop, last), *leaving]), circling, strict=True)
+        ]
+        shape = Shape(loop, single=False, outputs=outputs[0], ghost_outputs=outputs[1])
+        body, _ = plan_body(facts, shape, inside, plan_loop)
+        plan = self._plan("ring", False, body, last)
+        real, ghosts = self._split([(carried, carried) for carried in self._carried])
+        plan.head = facts.link([*real, *circling[0]], [*ghosts, *circling[1]], 2)
+        wanted = ceil((body.latency_cycles + 4) / body.interval_cycles) + 1
+        caps = (
+            self._setting.most_invocations,
+            loop.hints.max_interleaving,
+            loop.hints.max_concurrency,
+        )
+        slots = min(wanted, _LARGEST_RING, *(cap for cap in caps if cap))
+        back = facts.link(outputs[0], outputs[1], slots)
+        plan.back_edge = replace(back, queue=self._slots(back.queue.width, slots))
+        plan.runs_on = not self._is_uniform(last, inside)
+        plan.bottleneck = hidden
+        return plan
+
+    def _slots(self, width: int, depth: int) -> QueuePlan:
+        asked, target = self._loop.hints.feedback_storage, self._facts.target
+        cheapest = plan_queue(width, depth, target)
+        if asked is None or (asked == "ram" and cheapest.storage != "registers"):
+            return cheapest
+        in_luts = asked != "bram" and target.family.has_lutram
+        return plan_queue(
+            width, depth, target, asked if asked == "registers" else "lutram" if in_luts else "bram"
+        )
+
+    def _is_uniform(self, value: Node, inside: Setting) -> bool:
+        """Whether the value takes the same course in all the invocations that overlap."""
+        seen, pending = set(), [value]
+        while pending:
+            node = pending.pop()
+            if node not in seen and not inside.is_still(self._facts, node):
+                if self._facts.depths[node] < self._depth or not isinstance(node, Op | Carried):
+                    return False
+                seen.add(node)
+                pending += node.args
+        return True
+
+    def _plan(self, controller: Guard, exclusive: bool, body: Body, last: Node) -> LoopPlan:
+        alive, loop = self._facts.liveness, self._loop
+        return LoopPlan(
+            loop=loop,
+            carried=self._carried,
+            results=self._results,
+            controller=controller,
+            exclusive=exclusive,
+            body=body,
+            request=self._edge(*alive.inputs(loop)),
+            response=self._edge(*self._split([(result, result) for result in self._results])),
+            last=last,
+            ghosts=[node for node in [*self._carried, *self._results] if node in alive.ghosts],
+            trips=self._control.trips,
+            bottleneck=body.bottleneck,
+        )
+
+    def _edge(self, real: list[Node], ghosts: list[Node]) -> Link:
+        """A queue between the loop and the body round it."""
+        facts, outside = self._facts, self._setting
+        depth = 1 if outside.exclusive else 2
+        return facts.link(outside.varying(facts, real), outside.varying(facts, ghosts), depth)

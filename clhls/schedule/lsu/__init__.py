@@ -1,0 +1,1 @@
+"""Plans the load-store units of global memory."""

@@ -1,0 +1,132 @@
+"""Gives a ledger to each global load that only its address, at run time, can clear of a store.
+
+Without one, a load waits for the store of the iteration before, whatever its address.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Container, Iterable
+from dataclasses import dataclass, replace
+
+from clhls.ir.nodes import TRUE, Access, Load, Loop, Node, Op, Store, cone
+from clhls.ir.objects import Dependence
+from clhls.plan.design import Body, LedgerPlan, Watch
+from clhls.plan.queues import logic, plan_queue, tally_area
+from clhls.plan.units import LoadPlan, StorePlan
+from clhls.schedule.pipeline.graph import Edge
+from clhls.schedule.pipeline.hazards import Hazard, is_global
+from clhls.target import Resources, Target
+
+STAGES = 4
+_INDEX_BITS, _TURN_BITS = 10, 18
+"""Those of the component."""
+_MOST_TABLES = 4
+_BRAMS_TO_SPARE = 100
+
+
+@dataclass
+class Watching:
+    """A body's nodes and edges, once ledgers keep some of its hazards."""
+
+    nodes: list[Node]
+    edges: list[Edge]
+    watches: dict[Load, list[Watch]]
+
+
+def has_room_for_ledgers(target: Target) -> bool:
+    return target.capacity.brams >= _BRAMS_TO_SPARE
+
+
+def may_be_watched(loop: Loop, dependences: Iterable[Dependence]) -> set[int]:
+    """The sites whose addresses a ledger may need."""
+    loads = {node.site for node in loop.body if isinstance(node, Load)}
+    own = (each for each in dependences if each.loop == loop.hints.label and each.sink in loads)
+    unknown = (each for each in own if each.distance is None and not each.aliased)
+    return {site for each in unknown for site in (each.source, each.sink)}
+
+
+def watch(
+    nodes: list[Node], edges: list[Edge], own: Container[Hazard], sequential: Container[Node]
+) -> Watching | None:
+    """None unless ledgers can keep all such hazards of a stream, and one is the loop's `own`.
+
+    Those that it only takes on from the loop round it are better kept by draining it.
+    """
+    position = {node: k for k, node in enumerate(nodes)}
+    unknown = [
+        edge
+        for edge in edges
+        if edge.hazard.dynamic
+        and not edge.hazard.aliased
+        and is_global(edge.hazard.source)
+        and position[edge.sink] < position[edge.source]
+    ]
+    pairs = dict.fromkeys((edge.sink, edge.source) for edge in unknown)
+    if len(pairs) > _MOST_TABLES or not any(edge.hazard in own for edge in unknown):
+        return None
+    found = Watching(nodes, [edge for edge in edges if edge not in unknown], defaultdict(list))
+    for load, store in pairs:
+        if not (isinstance(load, Load) and isinstance(store, Store) and _comparable(load, store)):
+            return None
+        if load in sequential or store in sequential or not _bring(found, store.offset, load):
+            return None
+        pred = store.pred if _bring(found, store.pred, load) else TRUE
+        found.watches[load].append(Watch(store, pred))
+        found.edges.append(Edge(load, store, Hazard(load, store, 0)))
+    return found
+
+
+def _comparable(a: Access, b: Access) -> bool:
+    plain = all(each.size_bytes <= each.align_bytes and not each.volatile for each in (a, b))
+    return plain and a.memory is b.memory and a.absolute == b.absolute
+
+
+def _bring(body: Watching, value: Node, load: Load) -> bool:
+    """Moves what makes the value to before the load, if that is only arithmetic and free loads."""
+    needed, at = cone([value]), body.nodes.index(load)
+    before, after = body.nodes[:at], body.nodes[at:]
+    needed.update(x for x in after if isinstance(x, Loop) and not needed.isdisjoint(x.results))
+    moved = [node for node in after if node in needed]
+    tied = {edge.sink for edge in body.edges if not (edge.hazard.aliased and edge.hazard.distance)}
+    tied.update(body.watches)  # such a load must stay behind what was brought for it
+    if load in needed or not all(isinstance(x, Op | Load) and x not in tied for x in moved):
+        return False
+    body.nodes = [*before, *moved, *(node for node in after if node not in needed)]
+    return True
+
+
+def plan_ledgers(
+    body: Body, watches: dict[Load, list[Watch]], target: Target, *, least: bool
+) -> None:
+    """Needs the body's units. Each load's then counts its ledger in its latency, room and area."""
+    for load, watched in watches.items():
+        unit, stores = body.units[load], [body.units[each.store] for each in watched]
+        assert isinstance(unit, LoadPlan)
+        count_bits = [each.count_bits for each in stores if isinstance(each, StorePlan)]
+        age_bits = (_most_under_way(body) + (1 << max(count_bits))).bit_length()
+        size = max(load.size_bytes, *(each.store.size_bytes for each in watched))
+        width = target.address_bits + 1 + len(watched) * age_bits
+        queue = plan_queue(width, 1 if least else STAGES + 4, target)
+        ledger = LedgerPlan(tuple(watched), (size - 1).bit_length(), age_bits, queue)
+        body.ledgers[load] = ledger
+        body.units[load] = replace(
+            unit,
+            latency_cycles=unit.latency_cycles + STAGES + queue.latency_cycles,
+            capacity=unit.capacity + queue.depth,
+            area=unit.area + _area(ledger, target),
+        )
+
+
+def _most_under_way(body: Body) -> int:
+    """The queues between clusters are not yet sized, but none is deeper than 255 and a cluster."""
+    return sum(2 * cluster.stages + 260 for cluster in body.clusters)
+
+
+def _area(ledger: LedgerPlan, target: Target) -> Resources:
+    family, bits, age_bits = target.family, target.address_bits, ledger.age_bits
+    hashing = logic(family, 2 * _INDEX_BITS, _INDEX_BITS)
+    common = logic(family, _TURN_BITS, _TURN_BITS, 2 * _TURN_BITS + STAGES * (bits + 2)) + hashing
+    table = logic(family, 2 * _TURN_BITS + 4 * age_bits, _TURN_BITS + age_bits, 3 * _TURN_BITS)
+    tables = (table + hashing + Resources(brams=1)) * len(ledger.watches)
+    return common + tables + ledger.queue.area + tally_area(family, ledger.queue.depth)

@@ -1,0 +1,1 @@
+"""Plans on-chip memories and their ports."""

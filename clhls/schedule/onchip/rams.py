@@ -1,0 +1,113 @@
+"""Shares the ports of each RAM among the clusters that are never active together."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from clhls.ir.nodes import Load, Loop, Store
+from clhls.ir.objects import Memory, Storage
+from clhls.plan.design import Body, Cluster, Ram
+from clhls.schedule.pipeline.hazards import SharedPort, is_on_chip
+
+
+@dataclass(frozen=True)
+class _Step:
+    """Where, in one body, a cluster is: that cluster itself, or inside a loop that it calls."""
+
+    body: Body
+    index: int
+    loop: Loop | None
+
+
+_Path = tuple[_Step, ...]
+
+
+def plan_rams(
+    body: Body, storage: Mapping[Memory, Storage], copies: Mapping[Memory, int]
+) -> list[Ram]:
+    rams: dict[Memory, Ram] = {}
+    readers: dict[Memory, list[list[_Path]]] = defaultdict(list)
+    writers: dict[Memory, list[_Path]] = defaultdict(list)
+    for path, cluster in _clusters(body, ()):
+        loads: dict[tuple[Memory, int], list[Load]] = defaultdict(list)
+        stores: dict[Memory, list[Store]] = defaultdict(list)
+        for node in cluster.nodes:
+            if isinstance(node, Load | Store) and is_on_chip(node):
+                memory = node.memory
+                rams.setdefault(memory, Ram(memory, storage[memory], copies[memory]))
+                if isinstance(node, Load):
+                    loads[memory, cluster.read_ports[node]].append(node)
+                else:
+                    stores[memory].append(node)
+        for (memory, _), sites in loads.items():
+            ports = readers[memory]
+            free = (k for k, users in enumerate(ports) if all(_apart(path, u) for u in users))
+            port = next(free, len(ports))
+            if port == len(ports):
+                ports.append([])
+                rams[memory].readers.append([])
+            ports[port].append(path)
+            rams[memory].readers[port] += sites
+        for memory, writes in stores.items():
+            rams[memory].arbitrated |= not all(_apart(path, other) for other in writers[memory])
+            writers[memory].append(path)
+            # The earlier loop wins: it can run only so far ahead, and the later one then has work.
+            rams[memory].writers.append(writes)
+    return list(rams.values())
+
+
+def ports_to_share(body: Body, rams: list[Ram], most: Mapping[Memory, int]) -> set[SharedPort]:
+    """The loads that must be kept apart for each RAM to have no more replicas than it may."""
+    homes = {load: c for each in body.walk() for c in each.clusters for load in c.read_ports}
+    found: set[SharedPort] = set()
+    for ram in rams:
+        allowed, extra = ram.readers[: most[ram.memory]], ram.readers[most[ram.memory] :]
+        for k, loads in enumerate(extra):
+            for load in loads:
+                free = [port for port in allowed if homes[load] not in map(homes.get, port)]
+                rivals = free[k % len(free)]
+                found.update((ram.memory, frozenset((load.site, x.site))) for x in rivals)
+    return found
+
+
+def wide_words(body: Body, rams: list[Ram]) -> list[list[Ram]]:
+    """Groups the banks of a variable whose sites pair up, at one index in one stage.
+
+    A block RAM that a short bank leaves mostly empty then serves several.
+    """
+    places = {
+        node: (cluster, cluster.stage[node], node.offset)
+        for _, cluster in _clusters(body, ())
+        for node in cluster.nodes
+        if isinstance(node, Load | Store) and node not in cluster.sequenced
+    }
+    groups: dict[object, list[Ram]] = defaultdict(list)
+    for ram in rams:
+        sharers: list[Sequence[Load | Store]] = [*ram.readers, ram.stores]
+        ports = tuple(tuple(places.get(site, site) for site in sites) for sites in sharers)
+        alone = ram.storage != "bram" or ram.arbitrated
+        groups[ram if alone else (ram.memory.bank_of, ram.depth, ports)].append(ram)
+    return list(groups.values())
+
+
+def _clusters(body: Body, path: _Path) -> Iterator[tuple[_Path, Cluster]]:
+    for index, cluster in enumerate(body.clusters):
+        yield (*path, _Step(body, index, None)), cluster
+        for call in cluster.calls:
+            if isinstance(call, Loop):
+                yield from _clusters(body.loops[call].body, (*path, _Step(body, index, call)))
+
+
+def _apart(a: _Path, b: _Path) -> bool:
+    """Whether two clusters never hold tokens at the same time."""
+    for x, y in zip(a, b, strict=False):
+        if x != y:
+            if x.index == y.index and x.loop and y.loop:
+                return False  # called side by side
+            first = 2 * min(x.index, y.index)
+            last = max(2 * step.index + (2 if step.loop else 1) for step in (x, y))
+            orders = x.body.orders
+            return x.body.single or any(o.distance == 1 and o.covers(first, last) for o in orders)
+    return False

@@ -1,0 +1,1 @@
+"""Cuts a body into clusters, and schedules each as a pipeline."""

@@ -1,0 +1,147 @@
+"""Turns the recorded dependences into hazards between the nodes of one body."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Container, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations, product
+from typing import Literal
+
+from clhls.analysis.dependence import scopes
+from clhls.ir.nodes import Access, Atomic, ChannelAccess, Effect, Load, Loop, Node, Print, Store
+from clhls.ir.objects import Dependence, Memory, Space
+from clhls.plan.design import Bottleneck
+
+SharedPort = tuple[Memory, frozenset[int]]
+"""A bank, and the sites of loads in different clusters that must never be active together."""
+
+
+@dataclass(frozen=True)
+class Hazard:
+    """`sink` must wait for `source`. Either may lie inside an inner loop of the body."""
+
+    source: Effect
+    sink: Effect
+    distance: int
+    """In iterations; 0 within one."""
+    dynamic: bool = False
+    """The distance is only a lower bound: comparing addresses at run time can do better."""
+    aliased: bool = False
+    storage: bool = False
+    """No value flows: the iterations only take turns with the copies of a private variable."""
+    port: bool = False
+    """No value flows: two loads take turns with a read port."""
+
+    @property
+    def reason(self) -> Bottleneck:
+        operations = self.sink, self.source
+        if isinstance(self.source, Access):
+            kind: Literal["port", "memory"] = "port" if self.port else "memory"
+            return Bottleneck(kind, self.source.memory.name, self.sink.span, operations)
+        name = self.source.channel.name if isinstance(self.source, ChannelAccess) else "printf"
+        return Bottleneck("channel", name, self.sink.span, operations)
+
+
+def is_global(node: Node) -> bool:
+    return isinstance(node, Access) and node.memory.space is Space.GLOBAL
+
+
+def is_on_chip(node: Node) -> bool:
+    return isinstance(node, Access) and node.memory.space is not Space.GLOBAL
+
+
+def is_call(node: Node) -> bool:
+    """Whether the node answers in its own time, between two clusters."""
+    return isinstance(node, Loop) or (is_global(node) and not isinstance(node, Store))
+
+
+class Hazards:
+    def __init__(
+        self,
+        body: list[Node],
+        live: set[Node],
+        dependences: tuple[Dependence, ...],
+        copies: Mapping[Memory, int],
+        shared_ports: Container[SharedPort] = (),
+    ) -> None:
+        self.nests: dict[Node, tuple[Loop, ...]] = {}
+        """The loops round each live effect and loop."""
+        self._place(body, (), live)
+        self._of_body: dict[Loop | None, list[Hazard]] = defaultdict(list)
+        sites: dict[int, list[Effect]] = defaultdict(list)
+        for node in self.nests:
+            if isinstance(node, Access | ChannelAccess | Print):
+                sites[node.site].append(node)
+        for dependence in dependences:
+            for source, sink in product(sites[dependence.source], sites[dependence.sink]):
+                self._add(dependence, source, sink)
+        accesses = [node for node in self.nests if isinstance(node, Access)]
+        for memory, loop in scopes(body).items():
+            users = [access for access in accesses if access.memory is memory]
+            self._of_body[loop] += [
+                Hazard(source, sink, copies[memory], storage=True)
+                for source, sink in product(users, users)
+                if isinstance(sink, Store)
+            ]
+        loads = [node for node in accesses if isinstance(node, Load)] if shared_ports else []
+        for first, second in combinations(loads, 2):
+            port = first.memory, frozenset((first.site, second.site))
+            if first.memory is second.memory and port in shared_ports:
+                self._take_turns(first, second)
+
+    def of(self, loop: Loop | None) -> list[Hazard]:
+        """The hazards of a loop's body, or of the outermost one."""
+        return self._of_body[loop]
+
+    def holder(self, effect: Node, loop: Loop | None) -> Node:
+        """The node of the loop's body that is the effect, or has it inside."""
+        path = (*self.nests[effect], effect)
+        return path[path.index(loop) + 1] if loop else path[0]
+
+    @cached_property
+    def invalidators(self) -> dict[Load, dict[Access, bool]]:
+        """For each global load, the writes that it can depend on, and if only by aliasing."""
+        found: dict[Load, dict[Access, bool]] = defaultdict(dict)
+        for hazard in self._all():
+            source, sink = hazard.source, hazard.sink
+            if isinstance(sink, Load) and is_global(sink) and isinstance(source, Store | Atomic):
+                found[sink][source] = found[sink].get(source, True) and hazard.aliased
+        return dict(found)
+
+    def _all(self) -> Iterator[Hazard]:
+        return (hazard for hazards in self._of_body.values() for hazard in hazards)
+
+    def _place(self, body: list[Node], nest: tuple[Loop, ...], live: set[Node]) -> None:
+        for node in body:
+            if isinstance(node, Effect) and node in live:
+                self.nests[node] = nest
+            if isinstance(node, Loop):
+                self._place(node.body, (*nest, node), live)
+
+    def _shared(self, a: Effect, b: Effect) -> list[Loop]:
+        return [x for x, y in zip(self.nests[a], self.nests[b], strict=False) if x is y]
+
+    def _take_turns(self, first: Load, second: Load) -> None:
+        """One token at a time passes from the first to the second, in the body where they part."""
+        shared = self._shared(first, second)
+        self._of_body[shared[-1] if shared else None].append(Hazard(first, second, 0, port=True))
+        if shared:
+            self._of_body[shared[-1]].append(Hazard(second, first, 1, port=True))
+        for loop in shared[:-1]:  # a ring would let in a token of each invocation
+            self._of_body[loop].append(Hazard(first, first, 1, port=True))
+
+    def _add(self, dependence: Dependence, source: Effect, sink: Effect) -> None:
+        banks = {x.memory for x in (source, sink) if isinstance(x, Access) and is_on_chip(x)}
+        if len(banks) > 1:
+            return
+        shared = self._shared(source, sink)
+        if dependence.loop is None:
+            hazard = Hazard(source, sink, 0, aliased=dependence.aliased)
+            self._of_body[shared[-1] if shared else None].append(hazard)
+        for loop in shared:
+            if loop.hints.label == dependence.loop:
+                distance, aliased = dependence.distance, dependence.aliased
+                hazard = Hazard(source, sink, distance or 1, distance is None, aliased)
+                self._of_body[loop].append(hazard)

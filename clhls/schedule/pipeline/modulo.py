@@ -1,0 +1,383 @@
+"""Schedules one cluster at the least initiation interval.
+
+Recurrences are taken one at a time, sources first. Each is placed as early as it can be; a carried
+constraint that is then broken pushes its sink later, and the recurrence is placed again. If that
+never settles, the constraint that keeps breaking is why the interval is too short.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from clhls.analysis.components import components
+from clhls.cost.delays import INSTANT, Clock, Timing, is_wiring
+from clhls.ir.nodes import Access, Carried, Const, Load, Node, Store
+from clhls.ir.objects import LONGEST_II, Memory
+from clhls.plan.design import Bottleneck, Cluster, Feedback, Interlock
+from clhls.schedule.onchip.ports import Ports
+from clhls.schedule.pipeline.chaining import Chain
+from clhls.schedule.pipeline.clusters import Cut
+from clhls.schedule.pipeline.graph import Graph, is_movable, waits_to_read, waits_to_write
+from clhls.schedule.pipeline.hazards import is_call, is_on_chip
+from clhls.schedule.pipeline.recurrences import (
+    BYPASSED_LATENCY,
+    Constraint,
+    Constraints,
+    Effort,
+    constrain,
+    is_scheduled,
+    plain,
+)
+from clhls.schedule.pipeline.retiming import Bounds, lifetimes, retime
+from clhls.schedule.sharing.binding import Turns, choose_circuits
+
+
+@dataclass(frozen=True)
+class Limits:
+    clock: Clock
+    replicas: Mapping[Memory, int]
+    """The most read ports that each memory may have."""
+    arbitrated: frozenset[Memory]
+    """A store to one of these may stall its cluster, so its predicate must be a register."""
+
+
+class CutsNeeded(Exception):
+    """The cluster can be scheduled only if it is cut here."""
+
+    def __init__(self, cuts: list[Cut]) -> None:
+        self.cuts = cuts
+
+
+_Waiting = Literal["everywhere", "off recurrences", "nowhere"]
+"""Where an operation waits for a circuit that is busy, rather than getting another copy."""
+
+
+class _TooShort(Exception):
+    def __init__(self, reason: Bottleneck, wanted: int | None = None) -> None:
+        self.reason = reason
+        self.wanted = wanted
+        """The least interval at which the recurrences settle, if that is known."""
+
+
+def schedule_cluster(graph: Graph, nodes: list[Node], limits: Limits, least_ii: int) -> Cluster:
+    problem = _Problem(graph, nodes, limits)
+    ii, reason = max(problem.port_bound(), (least_ii, None), key=lambda bound: bound[0])
+    failed, best = ii - 1, None
+    while best is None or best.ii > failed + 1:
+        try:
+            best = _Schedule(problem, ii, "everywhere" if graph.single else "nowhere")
+        except _TooShort as failure:
+            failed, reason = ii, failure.reason
+            assert failed <= LONGEST_II
+            if failure.wanted and best is None:
+                failed, ii = failure.wanted - 1, failure.wanted
+                continue
+        # Double until an interval works, then halve the gap.
+        ii = 2 * failed if best is None else (failed + best.ii) // 2
+    if graph.single or not problem.circuits:
+        return best.finish(reason)
+    shared = _share(problem, best)
+    return replace(shared.finish(reason), spare_cycles=shared.ii - best.ii)
+
+
+def _share(problem: _Problem, fastest: _Schedule) -> _Schedule:
+    """Slows the cluster to its body's pace, and has operations wait for their turn.
+
+    If a recurrence cannot wait, it gets more copies of a circuit.
+    """
+    busy = sum(circuit.interval_cycles for circuit in problem.circuits.values())
+    ii = max(fastest.ii, min(problem.graph.pace.interval_cycles, fastest.stages + busy))
+    while True:
+        with suppress(_TooShort):
+            return _Schedule(problem, ii, "everywhere")
+        with suppress(_TooShort):
+            return _Schedule(problem, ii, "off recurrences")
+        ii += 1
+        assert ii <= LONGEST_II
+
+
+class _Problem:
+    """What is the same at every interval."""
+
+    def __init__(self, graph: Graph, nodes: list[Node], limits: Limits) -> None:
+        self.graph, self.limits, self.nodes = graph, limits, nodes
+        self.members = members = set(nodes)
+        self.waiting = [node for node in nodes if waits_to_write(node) or node in graph.sequenced]
+        """Writes that may keep a token waiting."""
+        self.exits = [*filter(is_call, nodes), *self.waiting]
+        """These stand in the last stage, wherever that comes to be."""
+        staged = members.difference(self.exits)
+        # What stands in the last stage takes its turn there, in the program's order.
+        edges = [
+            e for e in graph.edges if e.source in staged and e.sink in members and is_scheduled(e)
+        ]
+        self.within: dict[Node, list[Constraint]] = defaultdict(list)
+        sources: dict[Node, list[Node]] = {node: list(graph.sources(node)) for node in nodes}
+        for edge in edges:
+            sources[edge.sink].append(edge.source)
+            if not edge.hazard.distance:
+                self.within[edge.sink].append(plain(edge))
+        for node in nodes:
+            if node in graph.feedbacks:
+                sources[node].append(graph.feedbacks[node])
+        self.groups = components([node for node in nodes if node in staged], sources.__getitem__)
+        group_of = {node: group[0] for group in self.groups for node in group}
+        self.carried = defaultdict(list)
+        """The carried hazards within each recurrence, by its first node."""
+        for edge in edges:
+            if edge.hazard.distance and group_of[edge.source] is group_of[edge.sink]:
+                self.carried[group_of[edge.sink]].append(edge)
+            elif edge.hazard.distance:
+                self.within[edge.sink].append(plain(edge))
+        self._last_read = next(filter(waits_to_read, reversed(nodes)), None)
+        recurrent = {node for group in self.groups if len(group) > 1 for node in group}
+        self.circuits = choose_circuits(graph, nodes, recurrent, limits.clock.target)
+        self.timings = {node: self._timing(node) for node in nodes}
+        self.sites = Counter(
+            (n.memory, type(n))
+            for n in nodes
+            if isinstance(n, Access) and is_on_chip(n) and n in staged
+        )
+
+    def port_bound(self) -> tuple[int, Bottleneck | None]:
+        bound: tuple[int, Bottleneck | None] = 1, None
+        for (memory, kind), count in self.sites.items():
+            ii = -(-count // (1 if kind is Store else self.limits.replicas[memory]))
+            if ii > bound[0] and not self.graph.single:
+                sites = [n for n in self.nodes if isinstance(n, kind) and n.memory is memory]
+                bound = ii, Bottleneck("port", memory.name, sites[-1].span, tuple(sites))
+        return bound
+
+    def _timing(self, node: Node) -> Timing:
+        clock = self.limits.clock
+        if node in self.circuits:
+            return self.circuits[node].timing
+        if isinstance(node, Carried) and self.graph.feedbacks[node].restart == "first":
+            return Timing(clock.lut_ps)
+        if isinstance(node, Feedback) and node.restart == "start":
+            loads = not all(isinstance(slot.init, Const) for slot in node.slots)
+            return Timing(clock.lut_ps * loads)
+        if waits_to_read(node) and node is not self._last_read:
+            return Timing(clock.lut_ps + clock.fanout_ps(node))  # it may have been set aside
+        return INSTANT if is_call(node) else clock.timing(node)
+
+
+class _Schedule:
+    """A schedule at one interval. Making it raises `_TooShort` if there is none."""
+
+    def __init__(self, problem: _Problem, ii: int, waiting: _Waiting) -> None:
+        self.ii = ii
+        self._waiting = waiting
+        self._problem = problem
+        self._graph = problem.graph
+        self._clock = problem.limits.clock
+        self._chain = Chain(self._clock)
+        self._timings = dict(problem.timings)
+        self._ports = Ports(
+            problem.sites, problem.limits.replicas, None if self._graph.single else ii
+        )
+        self._turns = Turns(problem.circuits, self._graph.pace, None if self._graph.single else ii)
+        self._chosen: list[Constraints] = []
+        slowest = None
+        for group in problem.groups:
+            if len(group) == 1:
+                self._place(group[0], 0, [], spare_ports=True)
+            elif reason := self._place_recurrence(group):
+                # The tables of ports and of turns hold for one interval only.
+                if waiting != "nowhere" or any(map(is_on_chip, group)):
+                    raise _TooShort(slowest or reason, self.ii if slowest else None)
+                slowest = self._lengthen(group, reason)
+        if slowest:
+            raise _TooShort(slowest, self.ii)
+
+    def _lengthen(self, group: list[Node], reason: Bottleneck) -> Bottleneck:
+        """Finds the interval that a recurrence needs, without placing all the rest for each try."""
+        failed, enough = self.ii, None
+        while enough is None or enough > failed + 1:
+            self.ii = 2 * failed if enough is None else (failed + enough) // 2
+            if failure := self._place_recurrence(group):
+                failed, reason = self.ii, failure
+                assert failed <= LONGEST_II
+            else:
+                enough = self.ii
+        self.ii = enough
+        return reason
+
+    @property
+    def stages(self) -> int:
+        return 1 + self._chain.earliest(self._chain.ready)
+
+    def _place(self, node: Node, floor: int, more: list[Constraint], *, spare_ports: bool) -> None:
+        chain, timing, operands = self._chain, self._timings[node], self._graph.operands[node]
+        stage = max(floor, chain.earliest(operands))
+        for each in [*self._problem.within[node], *more]:
+            if each.source in chain.stage:
+                stage = max(stage, chain.stage[each.source] + each.gap - each.distance * self.ii)
+        if isinstance(node, Feedback):
+            stage = max([stage, *(chain.stage.get(slot, 0) for slot in node.slots)])
+        if isinstance(node, Store) and node.memory in self._problem.limits.arbitrated:
+            stage = max(stage, self._once_registered(node.pred))
+        circuit = self._problem.circuits.get(node)
+        if circuit and circuit.multiplexed:
+            stage = max(stage, 1)  # whether the first stage has a token is known too late
+        if isinstance(node, Access) and is_on_chip(node):
+            stage = chain.first_fit(node, timing, operands, stage)
+            stage = self._ports.reserve(node, stage, spare_ports)
+        elif circuit and self._waiting != "nowhere":
+            stage = chain.first_fit(node, timing, operands, stage)
+            stage = self._turns.reserve(node, stage, spare_ports or self._waiting == "everywhere")
+        else:
+            chain.place_first(node, timing, operands, stage)
+            return
+        chain.place(node, timing, operands, stage)
+
+    def _once_registered(self, value: Node) -> int:
+        arrival = self._chain.ready.get(value)
+        return 0 if arrival is None else arrival.stage + (arrival.time_ps > 0)
+
+    def _place_recurrence(self, group: list[Node]) -> Bottleneck | None:
+        """Gives the reason, if the interval is too short for it."""
+        failure, tried = None, []
+        for effort in Effort:
+            constraints = constrain(self._graph, group, self._problem.carried[group[0]], effort)
+            if constraints in tried:
+                continue
+            tried.append(constraints)
+            self._timings.update({node: self._problem.timings[node] for node in group})
+            for load in constraints.bypasses:
+                setup_ps = self._timings[load].delay_ps
+                self._timings[load] = Timing(setup_ps, BYPASSED_LATENCY)
+            for slot in constraints.early:
+                self._timings[slot] = Timing(self._clock.early_read_ps(slot))
+            failure = self._settle(group, constraints)
+            if failure is None:
+                self._chosen.append(constraints)
+                return None
+        assert failure is not None
+        return replace(failure.reason, operations=self._cycle(failure, set(group)))
+
+    def _settle(self, group: list[Node], constraints: Constraints) -> Constraint | None:
+        """Places a recurrence, or gives a constraint that cannot be met."""
+        stage = self._chain.stage
+        within: dict[Node, list[Constraint]] = defaultdict(list)
+        for each in constraints.within:
+            within[each.sink].append(each)
+        floors: dict[Node, int] = {}
+        horizon = None
+        broken: list[Constraint] = []
+        for _ in range(len(constraints.across) + 4):
+            for node in group:
+                self._ports.release(node)
+                self._turns.release(node)
+                stage.pop(node, None)
+            for node in group:
+                self._place(node, floors.get(node, 0), within[node], spare_ports=False)
+
+            def floor(each: Constraint) -> int:
+                return stage[each.source] + each.gap - each.distance * self.ii
+
+            broken = [each for each in constraints.across if stage[each.sink] < floor(each)]
+            if not broken:
+                return None
+            # Once all of it has moved past where it first ended, moving on changes nothing.
+            horizon = max(stage[node] for node in group) + 1 if horizon is None else horizon
+            if all(stage[each.sink] > horizon for each in broken):
+                break
+            if any(waits_to_read(each.sink) for each in broken):
+                break  # a blocking read cannot leave the first stage
+            for each in broken:
+                floors[each.sink] = max(floors.get(each.sink, 0), floor(each))
+        return max(broken, key=lambda each: floor(each) - stage[each.sink])
+
+    def _cycle(self, constraint: Constraint, group: set[Node]) -> tuple[Node, ...]:
+        """The slowest way through the recurrence to the constraint's source."""
+        ready, path = self._chain.ready, [constraint.source]
+        while operands := [v for v in self._graph.operands[path[-1]] if v in group]:
+            path.append(max(operands, key=lambda v: (ready[v].stage, ready[v].time_ps)))
+        return tuple(node for node in reversed(path) if not is_wiring(node))
+
+    def finish(self, reason: Bottleneck | None) -> Cluster:
+        problem, chain = self._problem, self._chain
+        interlocked = [pair for chosen in self._chosen for pair in chosen.interlocked]
+        self._ask_for_cuts(interlocked)
+        leaving = self._leaving()
+        last = self._last_stage(leaving)
+        chain.stage.update(dict.fromkeys(problem.exits, last))
+        if not self._graph.single:
+            self._retime(leaving, last)
+        return Cluster(
+            nodes=list(problem.nodes),
+            stage=chain.stage,
+            latency={node: t.latency for node, t in self._timings.items() if t.latency},
+            ready_ps={node: arrival.time_ps for node, arrival in chain.ready.items()},
+            lifetimes=lifetimes(self._graph, chain, leaving, last),
+            stages=last + 1,
+            ii=self.ii,
+            bottleneck=reason,
+            bound=self._turns.bindings(),
+            spacings=sorted({*range(1, self.ii), *self._ports.spacings(), *self._turns.spacings()}),
+            read_ports=self._ports.read_ports(),
+            bypasses={k: v for chosen in self._chosen for k, v in chosen.bypasses.items()},
+            interlocks=[self._interlock(load, store) for load, store in dict.fromkeys(interlocked)],
+            sequenced=[node for node in problem.waiting if isinstance(node, Store)],
+            calls=[node for node in problem.exits if is_call(node)],
+        )
+
+    def _interlock(self, load: Load, store: Store) -> Interlock:
+        stage = self._chain.stage
+        stages = range(1, stage[store] - stage[load] + 1)
+        return Interlock(load, store, stages, store.pred not in self._problem.members)
+
+    def _ask_for_cuts(self, interlocked: list[tuple[Load, Store]]) -> None:
+        """What is looked at on entry must be there by then."""
+        members = self._problem.members
+        group_of = {node: group for group in self._problem.groups for node in group}
+        cuts: list[Cut] = []
+        for load, store in interlocked:
+            addresses = [v for v in (load.offset, store.offset) if v in members]
+            cuts += [(value, load) for value in addresses]
+            if addresses and store.pred in members and store.pred not in group_of[load]:
+                cuts.append((store.pred, load))
+        for read in filter(waits_to_read, self._problem.nodes):
+            if self._chain.stage[read]:
+                cuts += [(value, read) for value in self._graph.operands[read]]
+        if cuts:
+            raise CutsNeeded(cuts)
+
+    def _leaving(self) -> set[Node]:
+        """The values that a call, a later cluster or the controller takes."""
+        graph, stage = self._graph, self._chain.stage
+        return {
+            node
+            for node in stage
+            if node in graph.outputs or any(user not in stage for user in graph.users.get(node, ()))
+        }
+
+    def _last_stage(self, leaving: set[Node]) -> int:
+        ready, latest_ps = self._chain.ready, self._clock.budget_ps - self._clock.lut_ps
+        bounds = [arrival.stage for arrival in ready.values()]
+        bounds += [ready[v].stage + 1 for v in leaving if ready[v].time_ps > latest_ps]
+        for write in self._problem.waiting:
+            # Past stage 0 a token is sure of its values, however long it waits.
+            operands = write.args if isinstance(write, Store) else write.args[:1]
+            bounds += [1, *map(self._once_registered, operands)]
+            earlier = [each for each in self._problem.within[write] if each.source in ready]
+            bounds += [self._chain.stage[each.source] + each.gap for each in earlier]
+        return max(bounds, default=0)
+
+    def _retime(self, leaving: set[Node], last: int) -> None:
+        problem = self._problem
+        tied = {node for edge in self._graph.edges for node in (edge.source, edge.sink)}
+        # At II=1 every load has a port to itself, whatever its stage.
+        free_loads = [
+            n for n in problem.nodes if isinstance(n, Load) and self.ii == 1 and n not in tied
+        ]
+        movable = {*filter(is_movable, problem.nodes), *free_loads}
+        movable = movable.difference(problem.exits, problem.circuits)
+        early = {value for node in problem.waiting for value in self._graph.operands[node]}
+        bounds = Bounds(movable, leaving, early, last)
+        retime(self._graph, self._chain, problem.groups, self._timings, bounds)

@@ -1,0 +1,1 @@
+"""Shares operators among the operations that have time to wait for them."""

@@ -1,0 +1,174 @@
+"""Chooses the operations that share a circuit, and gives each its turn in one."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, count
+
+from clhls.arith.multiply import DSP_WORTH_LUTS
+from clhls.cost.operators import picking_luts
+from clhls.ir.nodes import Node, Op
+from clhls.ir.objects import Pace
+from clhls.ir.opcodes import Opcode
+from clhls.plan.design import Binding, Circuit
+from clhls.plan.queues import LUTS_PER_BRAM
+from clhls.schedule.pipeline.graph import Graph
+from clhls.schedule.sharing.circuits import (
+    composites,
+    design,
+    instant_circuit,
+    kind_of,
+    logic_area,
+    signature_of,
+)
+from clhls.target import Resources, Target
+
+ONCE = Pace(interval_cycles=128)
+"""Of the outermost body, which runs once: a circuit may be busy for so long before it is copied."""
+
+
+def worth_keeping(ops: Iterable[Op], pace: Pace, target: Target) -> list[Op]:
+    """Of one body's composite operations, those that are smaller in a common circuit."""
+    kept = []
+    # A product on DSPs is expanded, and then its DSPs are shared with all the others.
+    for group in _by_kind(op for op in ops if op.code is not Opcode.MUL or _in_luts(target)):
+        own = {op: _worth(logic_area(signature_of([op]), target)) for op in group}
+        members = [op for op in group if own[op] > _cost_of_joining(op)]
+        if members:
+            apart = sum({tuple(op.args): own[op] for op in members}.values())
+            _, together = _cheapest(members, pace, target, single=True)
+            kept += members if together < apart else []
+    return kept
+
+
+def choose_circuits(
+    graph: Graph, nodes: list[Node], recurrent: Container[Node], target: Target
+) -> dict[Node, Circuit]:
+    """For one cluster's composite operations, and for its DSPs if they have time to spare."""
+    pace, members = graph.pace, set(nodes)
+    if pace.interval_cycles == 1:
+        return {op: _own_circuit(op, target, single=graph.single) for op in composites(nodes)}
+    ops = [node for node in (graph.nodes if graph.single else nodes) if isinstance(node, Op)]
+    products = (op for op in ops if op.code is Opcode.PRODUCT)
+    free = (op for op in products if pace.on_recurrences or op not in recurrent)
+    groups = _by_kind(composites(ops)) + [group for group in _by_kind(free) if len(group) > 1]
+    circuits: dict[Node, Circuit] = {}
+    for group in groups:
+        circuit, _ = _cheapest(group, pace, target, single=graph.single)
+        circuits.update({op: circuit for op in group if op in members})
+    return circuits
+
+
+def _own_circuit(op: Op, target: Target, *, single: bool) -> Circuit:
+    """A new object, so that no other operation takes turns in it."""
+    return replace(design(signature_of([op]), target, 1, iterative=False, single=single))
+
+
+def bind_ghosts(ghosts: list[Node], first_copy: int, target: Target) -> dict[Op, Binding]:
+    """An operation that was kept for sharing may have turned out to serve only a check."""
+    numbered = enumerate(composites(ghosts), first_copy)
+    return {op: Binding(instant_circuit(op, target), copy) for copy, op in numbered}
+
+
+def _in_luts(target: Target) -> bool:
+    return not target.family.dsp_bits
+
+
+def _by_kind(ops: Iterable[Op]) -> list[list[Op]]:
+    groups: dict[Hashable, list[Op]] = defaultdict(list)
+    for op in ops:
+        groups[kind_of(op)].append(op)
+    return list(groups.values())
+
+
+def _worth(area: Resources) -> int:
+    """In LUTs."""
+    return area.luts + area.dsps * DSP_WORTH_LUTS + area.brams * LUTS_PER_BRAM
+
+
+def _cost_of_joining(op: Op) -> int:
+    """Its inputs to the multiplexers, and registers to keep its operands until its turn."""
+    return 2 * sum(port.input.width for port in signature_of([op]).ports)
+
+
+def _turns(ops: Iterable[Node]) -> int:
+    """A quotient and a remainder of the same operands take one."""
+    return len({tuple(op.args) for op in ops})
+
+
+def _copies(circuit: Circuit, turns: int, interval_cycles: int) -> int:
+    return -(-turns // (interval_cycles // circuit.interval_cycles))
+
+
+def _cheapest(
+    ops: Sequence[Op], pace: Pace, target: Target, *, single: bool
+) -> tuple[Circuit, int]:
+    """The pipelined circuit or the iterative one, and what enough copies of it are worth."""
+    signature, turns = signature_of(ops), _turns(ops)
+    sites = min(turns, pace.interval_cycles)
+    options = []
+    for iterative in dict.fromkeys((False, pace.iterative)):
+        circuit = design(signature, target, sites, iterative=iterative, single=single)
+        if circuit.interval_cycles <= pace.interval_cycles:
+            copies = _copies(circuit, turns, pace.interval_cycles)
+            picking = picking_luts(circuit.ports, -(-turns // copies))
+            area = logic_area(signature, target, iterative=iterative)
+            options.append((circuit, copies * (_worth(area) + picking)))
+    return min(options, key=lambda option: option[1])
+
+
+class Turns:
+    """The modulo reservation table of a cluster's circuits."""
+
+    def __init__(self, circuits: Mapping[Node, Circuit], pace: Pace, ii: int | None) -> None:
+        """`ii` is None if tokens never overlap."""
+        self._circuits, self._ii = circuits, ii
+        self._interval = ii or pace.interval_cycles
+        users: dict[Circuit, list[Node]] = defaultdict(list)
+        for op, circuit in circuits.items():
+            users[circuit].append(op)
+        self._turns = {circuit: _turns(ops) for circuit, ops in users.items()}
+        self._slots: dict[tuple[Binding, int], list[Node]] = defaultdict(list)
+        self._places: dict[Node, tuple[Binding, int]] = {}
+
+    def reserve(self, op: Node, earliest: int, waits: bool) -> int:
+        """Takes the first free stage if the operation `waits`; or else another copy."""
+        circuit = self._circuits[op]
+        copies = range(_copies(circuit, self._turns[circuit], self._interval))
+        stages = range(earliest, earliest + self._ii) if self._ii else count(earliest)
+        places = chain(
+            ((Binding(circuit, k), stage) for stage in (stages if waits else ()) for k in copies),
+            ((Binding(circuit, k), earliest) for k in count()),
+        )
+        place = self._places[op] = next(each for each in places if self._is_free(op, *each))
+        for slot in self._occupied(*place):
+            slot.append(op)
+        return place[1]
+
+    def release(self, node: Node) -> None:
+        if node in self._places:
+            for slot in self._occupied(*self._places.pop(node)):
+                slot.remove(node)
+
+    def bindings(self) -> dict[Op, Binding]:
+        return {op: self._places[op][0] for op in self._circuits if isinstance(op, Op)}
+
+    def spacings(self) -> set[int]:
+        """Tokens that could meet in a circuit must be a whole number of intervals apart."""
+        if self._ii is None:
+            return set()
+        stages: dict[Binding, list[int]] = defaultdict(list)
+        for binding, stage in self._places.values():
+            stages[binding].append(stage)
+        spans = (max(at) - min(at) + each.circuit.interval_cycles for each, at in stages.items())
+        return {distance for distance in range(max(spans, default=0)) if distance % self._ii}
+
+    def _is_free(self, op: Node, binding: Binding, stage: int) -> bool:
+        others = (other for slot in self._occupied(binding, stage) for other in slot)
+        return all(other.args == op.args and self._places[other][1] == stage for other in others)
+
+    def _occupied(self, binding: Binding, stage: int) -> list[list[Node]]:
+        stages = range(stage, stage + binding.circuit.interval_cycles)
+        return [self._slots[binding, each % self._ii if self._ii else each] for each in stages]

@@ -1,0 +1,250 @@
+"""Designs one circuit that can do each of several like operations, and cuts it into stages."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from clhls.arith.bits import Bits
+from clhls.arith.extents import trimmed
+from clhls.arith.fixed import width_for
+from clhls.arith.operators import COMPOSITE, operator_name
+from clhls.cost.delays import INSTANT, Clock, Timing, is_wiring, lut_levels, varying_bits
+from clhls.cost.operators import operator_area
+from clhls.ir.builder import Builder
+from clhls.ir.floats import effective_mode
+from clhls.ir.kernel import Kernel
+from clhls.ir.nodes import TRUE, Const, Input, Leaf, Loop, Node, Op, Print, Role, launch_input, walk
+from clhls.ir.opcodes import Attribute, FloatMode, MathFunction, Opcode
+from clhls.passes.lower.clean_up import lower_math, polish
+from clhls.passes.lower.expand import expand_iteratively, expand_operators
+from clhls.plan.design import Circuit, Cluster, Port
+from clhls.schedule.pipeline.chaining import Arrival, Chain
+from clhls.schedule.pipeline.graph import Graph
+from clhls.schedule.pipeline.retiming import Bounds, lifetimes, retime
+from clhls.target import Resources, Target
+
+_QUOTIENTS = {Opcode.UREM: Opcode.UDIV, Opcode.SREM: Opcode.SDIV}
+_SIGNEDNESS = {Opcode.UDIV: False, Opcode.SDIV: True, Opcode.MUL: None}
+"""How integer operators read their operands. A product's low bits are the same either way."""
+_REMEMBERED = 1024
+
+
+def composites(nodes: Iterable[Node]) -> list[Op]:
+    """The operations that have no primitive: each is either expanded or given a circuit."""
+    ops = (node for node in nodes if isinstance(node, Op))
+    return [op for op in ops if op.code in COMPOSITE or op.code is Opcode.MATH]
+
+
+def kind_of(op: Op) -> Hashable:
+    """Operations of one kind can share a circuit."""
+    code = _QUOTIENTS.get(op.code, op.code)
+    if code is Opcode.PRODUCT or code in _SIGNEDNESS:
+        return code, op.attr  # narrow operands are extended
+    return code, op.width, op.args[0].width, _attribute(op)
+
+
+def _attribute(op: Op) -> Attribute:
+    return effective_mode(op.code, op.attr) if isinstance(op.attr, FloatMode) else op.attr
+
+
+@dataclass(frozen=True)
+class Signature:
+    """What some operations of one kind ask of a circuit. The less, the smaller it is."""
+
+    codes: tuple[Opcode, ...]
+    width: int
+    attr: Attribute
+    operands: tuple[tuple[Const | Port, int], ...]
+    """Where each comes from, and its width."""
+
+    @property
+    def ports(self) -> tuple[Port, ...]:
+        return tuple(dict.fromkeys(each for each, _ in self.operands if isinstance(each, Port)))
+
+
+def signature_of(ops: Sequence[Op]) -> Signature:
+    first = ops[0]
+    columns = list(zip(*(op.args for op in ops), strict=True))
+    operands = tuple(
+        (_source(first, columns.index(column), column), max(arg.width for arg in column))
+        for column in columns
+    )
+    if first.code is Opcode.PRODUCT:  # the same operands may be read with different signs
+        assert isinstance(first.attr, tuple)
+        operands = tuple(
+            (Port(k, launch_input(Role.VALUE, k, width), bool(first.attr[k])), width)
+            for k, (_, width) in enumerate(operands)
+        )
+    codes = tuple(sorted({op.code for op in ops}, key=lambda code: code.value))
+    return Signature(codes, max(op.width for op in ops), _attribute(first), operands)
+
+
+def _source(op: Op, position: int, values: Sequence[Node]) -> Const | Port:
+    """The constant that all the operations have here, or else a port just wide enough."""
+    if isinstance(values[0], Const) and len(set(values)) == 1:
+        return values[0]
+    width, signed = max(each.width for each in values), False
+    if (code := _QUOTIENTS.get(op.code, op.code)) in _SIGNEDNESS:
+        ranges = [trimmed(Bits(Builder(), each), signed=_SIGNEDNESS[code]) for each in values]
+        low, high = min(each.low for each in ranges), max(each.high for each in ranges)
+        width, signed = min(width_for(low, high), width), low < 0
+    return Port(position, launch_input(Role.VALUE, position, width), signed)
+
+
+@lru_cache(_REMEMBERED)
+def _logic(signature: Signature, target: Target, iterative: bool) -> tuple[list[Node], list[Node]]:
+    """The circuit's nodes, and its result for each of the signature's codes."""
+    b = Builder()
+    args = [
+        b.resize(each.input, width, signed=each.signed) if isinstance(each, Port) else each
+        for each, width in signature.operands
+    ]
+    results = [b.op(code, signature.width, args, signature.attr) for code in signature.codes]
+    b.append(Print(args=[TRUE, *results], format=""))
+    expand = expand_iteratively if iterative else expand_operators
+    *nodes, outputs = polish(expand(lower_math(Kernel("", "task", (), b.body)), target)).body
+    return nodes, outputs.args[1:]
+
+
+def logic_area(signature: Signature, target: Target, *, iterative: bool = False) -> Resources:
+    """All of the circuit but its pipeline registers."""
+    nodes = list(walk(_logic(signature, target, iterative)[0]))
+    state = sum(each.width for loop in nodes if isinstance(loop, Loop) for each in loop.carried)
+    areas = (operator_area(node, target) for node in nodes if isinstance(node, Op))
+    return sum(areas, Resources(luts=state, ffs=state))
+
+
+def design(
+    signature: Signature, target: Target, sites: int, *, iterative: bool, single: bool
+) -> Circuit:
+    """For up to `sites` operations. In a `single` body, the result comes from a register."""
+    levels = lut_levels(2 * sites) if sites > 1 else 0
+    return _design(signature, target, levels, iterative, single)
+
+
+@lru_cache(_REMEMBERED)
+def _design(
+    signature: Signature, target: Target, levels: int, iterative: bool, single: bool
+) -> Circuit:
+    nodes, results = _logic(signature, target, iterative)
+    clock = Clock(target, {})
+    timings = {node: clock.timing(node) for node in nodes}
+    steps = {}
+    for loop in (node for node in nodes if isinstance(node, Loop)):
+        steps[loop], timings[loop] = _step(loop, clock)
+    inputs = {
+        port.input: Arrival(0, levels and levels * clock.lut_ps + clock.fanout_ps(port.input))
+        for port in signature.ports
+    }
+    graph = _graph(nodes, results)
+    chain = _chain(graph, timings, Chain(clock), inputs)
+    last = chain.earliest(results)
+    # Without a register, two circuits that feed each other in turn would make a loop of logic.
+    registered = not last or (single and _end_ps(chain, results, last) > 0)
+    last += registered
+    if not steps:
+        bounds = Bounds(set(nodes), set(results), set(results if registered else ()), last)
+        retime(graph, chain, [[node] for node in nodes], timings, bounds)
+        chain = _chain(graph, timings, chain, inputs)
+    entry_ps = [chain.ready[each].time_ps for each in inputs]
+    entry_ps += [_entry_ps(chain, graph, node, timings[node]) for node in nodes]
+    cluster = _cluster(graph, chain, timings, last)
+    kept = cluster.lifetimes.items()
+    bits = sum(varying_bits(v) * (n > 0 and not is_wiring(v) if steps else n) for v, n in kept)
+    return Circuit(
+        name=_name(signature),
+        ports=signature.ports,
+        results=dict(zip(signature.codes, results, strict=True)),
+        cluster=cluster,
+        steps=steps,
+        multiplexed=levels > 0,
+        timing=Timing(max(entry_ps, default=0), last, _end_ps(chain, results, last)),
+        area=logic_area(signature, target, iterative=iterative) + Resources(ffs=bits),
+    )
+
+
+def instant_circuit(op: Op, target: Target) -> Circuit:
+    """One that takes no time, for a ghost."""
+    signature = signature_of([op])
+    nodes, (result,) = _logic(signature, target, False)
+    cluster = Cluster(nodes, dict.fromkeys(nodes, 0), {}, {}, {}, stages=1, ii=1)
+    name, results = _name(signature), {op.code: result}
+    return Circuit(name, signature.ports, results, cluster, {}, False, INSTANT, Resources())
+
+
+def _name(signature: Signature) -> str:
+    if isinstance(signature.attr, MathFunction):
+        return signature.attr.name
+    code = Opcode.MUL if signature.codes[0] is Opcode.PRODUCT else signature.codes[0]
+    return operator_name(code, signature.width, signature.operands[0][1])
+
+
+def _graph(nodes: list[Node], outputs: list[Node]) -> Graph:
+    def operands(node: Node) -> list[Node]:
+        values = node.args
+        if isinstance(node, Loop):
+            inside = {*node.carried, *node.body}
+            values = [v for n in (*node.carried, *node.body) for v in n.args if v not in inside]
+        varying = (v for v in values if isinstance(v, Input) or not isinstance(v, Leaf))
+        return list(dict.fromkeys(varying))
+
+    return Graph(False, nodes, [], {node: operands(node) for node in nodes}, [], outputs)
+
+
+def _chain(
+    graph: Graph, timings: dict[Node, Timing], floors: Chain, inputs: dict[Input, Arrival]
+) -> Chain:
+    """Each node as early as it can be, but no earlier than in `floors`."""
+    chain = Chain(floors.clock)
+    chain.ready.update(inputs.items())
+    for node in graph.nodes:
+        timing, operands = timings[node], graph.operands[node]
+        stage = max(chain.earliest(operands), floors.stage.get(node, 0))
+        chain.place(node, timing, operands, chain.first_fit(node, timing, operands, stage))
+        if isinstance(node, Loop):
+            chain.ready.update(dict.fromkeys(node.results, chain.ready[node]))
+    return chain
+
+
+def _end_ps(chain: Chain, values: Sequence[Node], stage: int) -> int:
+    arrivals = (chain.ready[value] for value in values if value in chain.ready)
+    return max((each.time_ps for each in arrivals if each.stage == stage), default=0)
+
+
+def _entry_ps(chain: Chain, graph: Graph, node: Node, timing: Timing) -> int:
+    """How much of the first stage the node leaves used."""
+    if chain.stage[node]:
+        return 0
+    if timing.latency:
+        return _end_ps(chain, graph.operands[node], 0) + timing.delay_ps
+    return chain.ready[node].time_ps
+
+
+def _step(loop: Loop, clock: Clock) -> tuple[Cluster, Timing]:
+    """One step, in as many stages as it needs; and the whole loop, as an operator."""
+    assert isinstance(loop.repeats, Const)
+    nexts, values = [each.next for each in loop.carried], [each.value for each in loop.results]
+    graph = _graph(loop.body, nexts)
+    timings = {node: clock.timing(node) for node in loop.body}
+    chain = _chain(graph, timings, Chain(clock), {})
+    assert not chain.earliest(values), "a loop's results are its registers"
+    last = chain.earliest(nexts)
+    # One more LUT chooses between the next value and the first.
+    last += _end_ps(chain, nexts, last) + clock.lut_ps > clock.budget_ps
+    latency = 1 + loop.repeats.value * (last + 1)
+    timing = Timing(clock.lut_ps, latency, _end_ps(chain, values, 0))
+    return _cluster(graph, chain, timings, last), timing
+
+
+def _cluster(graph: Graph, chain: Chain, timings: dict[Node, Timing], last: int) -> Cluster:
+    return Cluster(
+        nodes=graph.nodes,
+        stage=chain.stage,
+        latency={node: timing.latency for node, timing in timings.items() if timing.latency},
+        ready_ps={node: arrival.time_ps for node, arrival in chain.ready.items()},
+        lifetimes=lifetimes(graph, chain, set(graph.outputs), last),
+        stages=last + 1,
+        ii=1,
+    )

@@ -1,0 +1,1 @@
+"""The simulators and their memory models."""

@@ -1,0 +1,1 @@
+"""What a design needs on a board: memory controllers and the host link."""

@@ -1,0 +1,207 @@
+"""The board's end of the host link: frames on a serial line become accesses of words.
+
+A request is FLAG and then, with every FLAG and ESCAPE among them escaped, four little-endian
+words: a `COMMAND`, a word address, a value, and the CRC-32 of those three. A request with a wrong
+CRC is ignored. A reply is not escaped, and ends with the CRC-32 of the request's first three words,
+its payload and the reply's own words, so it can answer no other request.
+"""
+
+from __future__ import annotations
+
+import enum
+
+from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from clhls.rtl_templates.board.ram_port import PAGE_WORD_BITS
+from clhls.rtl_templates.board.uart import UartReceiver, UartTransmitter
+
+FLAG = 0x7E
+ESCAPE = 0x7D
+ESCAPE_XOR = 0x20
+SEQUENCE_BITS = 6
+_POLYNOMIAL = 0xEDB88320
+
+
+class Space(enum.IntEnum):
+    MEMORY = 0
+    REGISTERS = 1
+    SHELL = 2
+
+
+class Operation(enum.IntEnum):
+    READ = 0
+    """Replies with the words from the address to the one whose place in the page is `number`."""
+    WRITE = 1
+    """Stores the payload that follows in those words, and replies with the CRC alone."""
+    SET = 2
+    """Stores the value if `number` is the count of the SETs done so far, and does not reply.
+    So a SET that is sent again is done once, and none overtakes one that was lost."""
+
+
+COMMAND = data.StructLayout({"number": PAGE_WORD_BITS, "space": 2, "operation": 2})
+"""The bits above these only go into the CRC. The host varies them to tell its attempts apart."""
+
+
+def word_bus(address_bits: int) -> wiring.Signature:
+    """One access at a time. `start` and `done` last a cycle; the rest holds between them."""
+    outputs = {"start": 1, "write": 1, "space": 2, "address": address_bits - 2, "value": 32}
+    return wiring.Signature(
+        {name: Out(width) for name, width in outputs.items()} | {"done": In(1), "result": In(32)}
+    )
+
+
+class Deframer(wiring.Component):
+    """Removes the escapes, and gives each byte's bits in the 8 cycles after it."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            {
+                "i": In(stream.Signature(8, always_ready=True)),
+                "o": Out(stream.Signature(1, always_ready=True)),
+                "flag": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        byte, escaped = self.i.payload, Signal()
+        bits, given = Signal(8, reset_less=True), Signal(3)
+        is_flag, is_escape = byte == FLAG, byte == ESCAPE
+        m.d.comb += self.o.payload.eq(bits[0])
+        m.d.sync += self.flag.eq(self.i.valid & is_flag)
+        with m.If(self.o.valid):
+            m.d.sync += [bits.eq(bits >> 1), given.eq(given + 1), self.o.valid.eq(~given.all())]
+        with m.Else():
+            m.d.sync += bits.eq(byte ^ Mux(escaped, ESCAPE_XOR, 0))
+            with m.If(self.i.valid):
+                m.d.sync += [escaped.eq(is_escape), self.o.valid.eq(~is_flag & ~is_escape)]
+        return m
+
+
+class Link(wiring.Component):
+    """Works a bit at a time, with one CRC register for both directions, to be small.
+
+    The line is half duplex: a FLAG cuts a reply short. An access that takes more than 30 cycles
+    may lose a byte, which the CRC shows.
+    """
+
+    def __init__(self, *, address_bits: int, divisor: int) -> None:
+        self._divisor = divisor
+        super().__init__(
+            {
+                "rx": In(1, init=1),
+                "tx": Out(1, init=1),
+                "bus": Out(word_bus(address_bits)),
+                "sets_done": Out(SEQUENCE_BITS),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        m.submodules.receiver = receiver = UartReceiver(self._divisor)
+        m.submodules.deframer = deframer = Deframer()
+        m.submodules.transmitter = transmitter = UartTransmitter(self._divisor)
+        wiring.connect(m, receiver.o, deframer.i)
+        m.d.comb += [receiver.rx.eq(self.rx), self.tx.eq(transmitter.tx)]
+
+        bus, bit = self.bus, deframer.o.payload
+        command = Signal(COMMAND, reset_less=True)
+        address = Signal.like(bus.address, reset_less=True)
+        value, crc = Signal(32, reset_less=True), Signal(32, reset_less=True)
+        position = Signal(5, reset_less=True)
+        step, word_end, damaged = Signal(), Signal(), Signal(reset_less=True)
+        last, in_turn = Signal(reset_less=True), Signal(reset_less=True)
+        reading, setting = command.operation == Operation.READ, command.operation[1]
+        m.d.comb += [bus.space.eq(command.space), bus.write.eq(~reading)]
+        m.d.comb += [bus.address.eq(address), bus.value.eq(value)]
+        m.d.comb += word_end.eq(step & position.all())
+        m.d.sync += last.eq(address[:PAGE_WORD_BITS] == command.number)
+        m.d.sync += in_turn.eq(command.number[:SEQUENCE_BITS] == self.sets_done)
+        m.d.sync += bus.start.eq(0)
+
+        def await_word(after: str | None = None) -> None:
+            """A FLAG starts a request at any time but during an access."""
+            if after is not None:
+                with m.If(word_end):
+                    m.next = after
+            with m.If(deframer.flag):
+                m.next = "FLAG"
+
+        def access() -> None:
+            m.d.sync += bus.start.eq(1)
+            m.next = "ACCESS"
+
+        with m.FSM() as fsm:
+            with m.State("IDLE"):
+                await_word()
+            with m.State("FLAG"):
+                m.next = "COMMAND"
+            with m.State("COMMAND"):
+                _shift_in(m, command.as_value(), bit, step & (position < COMMAND.size))
+                await_word("ADDRESS")
+            with m.State("ADDRESS"):
+                _shift_in(m, address, bit, step & (position < len(address)))
+                await_word("VALUE")
+            with m.State("VALUE"):
+                await_word("CHECK")
+            with m.State("CHECK"):
+                await_word("DECIDE")
+            with m.State("DECIDE"):
+                with m.If(damaged | setting & ~in_turn):
+                    m.next = "IDLE"
+                with m.Elif(reading | setting):
+                    access()
+                with m.Else():
+                    m.next = "PAYLOAD"
+            with m.State("PAYLOAD"):
+                with m.If(word_end):
+                    access()
+                await_word()
+            with m.State("ACCESS"), m.If(bus.done):
+                m.d.sync += self.sets_done.eq(self.sets_done + setting)
+                with m.If(setting):
+                    m.next = "IDLE"
+                with m.Elif(reading):
+                    m.next = "REPLY"
+                with m.Else():
+                    m.next = "ADVANCE"
+            with m.State("REPLY"):
+                await_word("ADVANCE")
+            with m.State("ADVANCE"):
+                m.d.sync += address[:PAGE_WORD_BITS].eq(address[:PAGE_WORD_BITS] + 1)
+                with m.If(last):
+                    m.next = "TRAILER"
+                with m.Elif(reading):
+                    access()
+                with m.Else():
+                    m.next = "PAYLOAD"
+            with m.State("TRAILER"):
+                await_word("IDLE")
+
+        replying, trailing, checking = map(fsm.ongoing, ("REPLY", "TRAILER", "CHECK"))
+        sending = replying | trailing
+        m.d.comb += transmitter.i.valid.eq(sending)
+        m.d.comb += transmitter.i.payload.eq(Mux(trailing, ~crc[0], value[0]))
+        with m.If(fsm.ongoing("ACCESS")):
+            m.d.sync += value.eq(Mux(bus.done, bus.result, value))
+        with m.Else():
+            m.d.comb += step.eq(Mux(sending, transmitter.i.ready, deframer.o.valid))
+            _shift_in(m, value, bit, step & ~checking)
+
+        # A CRC that is being compared or sent only rotates, which leaves it as it was.
+        rotating = checking | trailing
+        feedback = crc[0] ^ Mux(replying, value[0], bit)
+        taps = Const(_POLYNOMIAL, 31) & (feedback & ~rotating).replicate(31)
+        with m.If(fsm.ongoing("FLAG")):
+            m.d.sync += [crc.eq(-1), position.eq(0), damaged.eq(0)]
+        with m.Elif(step):
+            m.d.sync += crc.eq(Cat(crc[1:] ^ taps, Mux(rotating, crc[0], feedback)))
+            m.d.sync += [position.eq(position + 1), damaged.eq(damaged | checking & ~feedback)]
+        return m
+
+
+def _shift_in(m: Module, register: Value, bit: Value, enable: Value) -> None:
+    with m.If(enable):
+        m.d.sync += register.eq(Cat(register[1:], bit))

@@ -1,0 +1,1 @@
+"""AXI4 ports, the interconnect and the control registers."""

@@ -1,0 +1,1 @@
+"""Queues, counters and arbiters, and the controllers made of them."""

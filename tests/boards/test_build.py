@@ -1,0 +1,213 @@
+import json
+import os
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from amaranth import Module
+
+import clhls
+from clhls.boards import find_board
+from clhls.cli import main
+from clhls.target import Resources
+from clhls.toolchain import build as building
+from clhls.toolchain.build import build_board, read_build
+from clhls.toolchain.implement import Placement, Unroutable
+from clhls.toolchain.yowasp import Tool
+from tests.boards.simulated import SimulatedBoard, needs_verilator
+
+SOURCE = Path(__file__).with_name("products.cl")
+EMPTY = "__kernel void nothing() {}"
+
+
+@pytest.mark.slow
+@needs_verilator
+def test_the_icebreakers_netlist_sums_products(tmp_path, capsys, rng):
+    folder = tmp_path / "a build"
+    assert main(["build", str(SOURCE), "--target", "icebreaker", "-o", str(folder)]) == 0
+    assert "runs at 24 MHz" in capsys.readouterr().out
+    assert sorted(os.listdir(folder)) == [
+        *("build.json", "logs", "manifest.json", "products.bin", "products.v"),
+        *("report.html", "report.json"),
+    ]
+    build = read_build(folder)
+    assert (build.dsps, build.baud) == (2, 6_000_000) and build.fmax_mhz >= 24
+
+    board = SimulatedBoard.from_netlist(build, folder, find_board("icebreaker"), tmp_path)
+    x = rng.integers(0, 2**16, 201, np.uint16)
+    with board.plugged_in() as line, clhls.connect(folder, line.port) as device:
+        device._engine.allocate(65_536 - 256)  # so that both SPRAM banks are used
+        source, result = device.buffer(x), device.buffer(np.zeros(len(x), np.uint32))
+        cycles = device.launch("products", source, result, 40_503, 65_521, len(x)).wait().cycles
+        expected = np.convolve(x, [40_503, 65_521])[:-1].astype(np.uint32)
+        np.testing.assert_array_equal(result.read(), expected)
+    assert 1.5 * len(x) < cycles < 1.5 * len(x) + 100
+
+
+class Tools:
+    """Stands in for Yosys, nextpnr and the packer, with the speed that each run is to reach."""
+
+    def __init__(self, monkeypatch, folder):
+        self.folder, self.runs, self.speeds = folder, [], iter(())
+        monkeypatch.setattr(building, "map_to_cells", lambda *arguments: 0)
+        monkeypatch.setattr(building, "place_and_route", self._place)
+        monkeypatch.setattr(building, "BoardDesign", self._design)
+        monkeypatch.setattr(Tool, "run", self._pack)
+        self.program = clhls.compile_source(EMPTY, target="icebreaker")
+        monkeypatch.setattr(self.program, "component", lambda: None)
+        monkeypatch.setattr(self.program, "save", lambda folder: None)
+
+    def build(self, *speeds, **changes):
+        self.runs, self.speeds = [], iter(speeds)
+        manifest = replace(self.program._manifest, **changes)
+        return build_board(self.program, manifest, find_board("icebreaker"), self.folder)
+
+    def contents(self):
+        return {path.name: path.read_bytes() for path in self.folder.iterdir() if path.is_file()}
+
+    def _design(self, *arguments):
+        return Module()
+
+    def _place(self, target, work, seed, arguments, progress):
+        self.runs.append((target.clock_mhz, seed))
+        if isinstance(speed := next(self.speeds), BaseException):
+            raise speed
+        (work / arguments[-1]).write_text(f"{target.clock_mhz} {seed}")
+        return Placement(Resources(), {"clk": speed}, ())
+
+    def _pack(self, arguments, log, *rest):
+        shutil.copy(log.parent / arguments[0], log.parent / arguments[1])
+
+
+@pytest.fixture
+def tools(monkeypatch, tmp_path):
+    return Tools(monkeypatch, tmp_path)
+
+
+def test_other_seeds_come_before_a_slower_clock(tools):
+    build = tools.build(23, Unroutable(), 25)
+    assert (build.clock_mhz, build.seed, build.fmax_mhz) == (24, 3, 25)
+    assert tools.contents()["kernel.bin"] == b"24.0 3"
+
+
+def test_the_clock_and_the_link_step_down(tools):
+    build = tools.build(22, 23.5, 23, 22, 22.6)
+    assert tools.runs == [(24, 1), (24, 2), (24, 3), (22.5, 1), (22.5, 2)]
+    assert (build.requested_clock_mhz, build.clock_mhz, build.baud) == (24, 22.5, 1_500_000)
+    assert tools.contents()["kernel.bin"] == b"22.5 2"
+
+
+@pytest.mark.parametrize(
+    ("outcome", "error", "message"),
+    [
+        (12, clhls.ToolchainError, "reached 12 MHz of 24; the PLL .* no clock as slow as"),
+        (KeyboardInterrupt(), KeyboardInterrupt, None),
+    ],
+)
+def test_a_failed_build_leaves_the_last_good_one(tools, outcome, error, message):
+    (tools.folder / "notes.txt").write_text("mine")
+    good = tools.build(30)
+    before = tools.contents()
+    with pytest.raises(error, match=message):
+        tools.build(outcome)
+    assert tools.contents() == before and read_build(tools.folder) == good
+    assert tools.build(23, 31).seed == 2
+    assert sorted(os.listdir(tools.folder)) == ["build.json", "kernel.bin", "logs", "notes.txt"]
+
+
+def test_a_build_removes_its_old_logs_and_none_of_the_users_files(tools):
+    (logs := tools.folder / "logs").mkdir()
+    (logs / "mine.log").touch()
+    tools.build(30)
+    (logs / "nextpnr-seed3.log").touch()
+    tools.build(30)
+    assert sorted(os.listdir(logs)) == ["mine.log", "top.pcf"]
+    (tools.folder / "unfinished").mkdir()
+    (draft := tools.folder / "unfinished/draft.cl").touch()
+    with pytest.raises(clhls.ToolchainError, match="holds other files"):
+        tools.build(30)
+    assert draft.exists()
+
+
+def test_a_record_may_gain_keys_but_not_lose_them(tools):
+    build, path = tools.build(30), tools.folder / "build.json"
+    path.write_text(path.read_text().replace("{", '{"later": 1,'))
+    assert read_build(tools.folder) == build
+    path.write_text(path.read_text().replace("sha256", "md5"))
+    with pytest.raises(clhls.ToolchainError, match="it has no 'sha256'"):
+        read_build(tools.folder)
+
+
+def test_a_bus_that_the_board_lacks(tools):
+    with pytest.raises(clhls.ToolchainError, match="32 bits wide, not 64"):
+        tools.build(bus_width=64)
+
+
+def test_what_cannot_fit_is_refused_with_its_lines(tmp_path, capsys):
+    source = tmp_path / "big.cl"
+    source.write_text(
+        "__kernel void big(__global long *x, long a, long b) {\n"
+        "  for (int i = 0; i < 99; i++)\n"
+        "    x[i] = (a + i) * (b ^ i);\n"
+        "}\n"
+    )
+    assert main(["build", str(source), "--target", "icebreaker", "-o", str(tmp_path / "o")]) == 1
+    message = capsys.readouterr().err
+    assert "need about 10 DSPs, and it has 8" in message and "big.cl:3: 10 DSPs" in message
+    assert not (tmp_path / "o").exists()
+
+
+@pytest.fixture
+def programmer(tools, tmp_path_factory, monkeypatch):
+    """A folder that is the whole PATH, and a finished build."""
+    tools.build(30)
+    folder = tmp_path_factory.mktemp("bin")
+    monkeypatch.setenv("PATH", str(folder))
+
+    def install(name, status=0):
+        (folder / name).write_text(f'#!/bin/sh\necho "$@" > "{folder}/called"\nexit {status}\n')
+        (folder / name).chmod(0o755)
+        return folder / "called"
+
+    return install
+
+
+def rename_target(folder, name):
+    record = json.loads((folder / "build.json").read_text())
+    (folder / "build.json").write_text(json.dumps(record | {"target": name}))
+
+
+@pytest.mark.parametrize(
+    ("board", "options", "tool", "words"),
+    [
+        ("icebreaker", ["--persist"], "iceprog", ""),
+        ("hx8k-breakout", [], "iceprog", "-S "),
+        ("ulx3s-25f", [], "openFPGALoader", "--board ulx3s "),
+        ("tang-nano-9k", ["--persist"], "openFPGALoader", "--board tangnano9k --write-flash "),
+    ],
+)
+def test_flash_calls_the_boards_programmer(programmer, tmp_path, board, options, tool, words):
+    rename_target(tmp_path, board)
+    called = programmer(tool)
+    assert main(["flash", str(tmp_path), *options]) == 0
+    assert called.read_text() == f"{words}{tmp_path / 'kernel.bin'}\n"
+
+
+def test_what_stops_a_flash(programmer, tmp_path, capsys):
+    def complaint(*options):
+        assert main(["flash", str(tmp_path), *options]) == 1
+        return capsys.readouterr().err
+
+    assert "give --persist" in complaint()
+    assert "install the package 'fpga-icestorm'" in complaint("--persist")
+    programmer("iceprog", status=2)
+    assert "iceprog failed with status 2" in complaint("--persist")
+    assert "built for 'icebreaker', not 'icepi-zero'" in complaint("--target", "icepi-zero")
+    rename_target(tmp_path, "mine.py")
+    assert "give its board file with --target" in complaint()
+    (tmp_path / "kernel.bin").write_text("cut sho")
+    assert "has changed since it was built" in complaint()
+    (tmp_path / "build.json").unlink()
+    assert "holds no build" in complaint()

@@ -1,0 +1,109 @@
+"""Takes source through the target-independent passes alone, and looks at the result."""
+
+from collections import Counter
+
+import numpy as np
+
+from clhls import frontend
+from clhls.diagnostics import Diagnostics
+from clhls.ir.nodes import Access, Loop, Op, walk
+from clhls.ir.objects import Space
+from clhls.ir.opcodes import Opcode
+from clhls.options import Options
+from clhls.passes.loops.count_loops import count_loops
+from clhls.passes.loops.unroll import unroll_fully, unroll_partly
+from clhls.passes.lower.separate_checks import separate_checks
+from clhls.passes.memory.delay_lines import delay_lines
+from clhls.passes.memory.promote import promote
+from clhls.passes.scalar.balance import balance
+from clhls.passes.scalar.dead_code import dead_code
+from clhls.passes.scalar.narrow import narrow
+from clhls.passes.scalar.parity import parity
+from clhls.passes.scalar.share_operators import share_operators
+from clhls.passes.scalar.simplify import simplify
+from tests.harness import assert_same, interpret
+
+WIRING = {Opcode.SLICE, Opcode.CONCAT, Opcode.ZEXT, Opcode.SEXT}
+
+
+def kernel(body, given="int", result="int"):
+    arguments = f"global {given} *restrict in, global {result} *restrict out, int n"
+    return f"kernel void k({arguments}) {{{body}}}"
+
+
+def translate(source):
+    options = Options(defines=('UNROLL=_Pragma("unroll")',))
+    return frontend.translate(source, "kernel.cl", options, Diagnostics()).kernels[0]
+
+
+def structure(code, diagnostics=None):
+    """Up to unrolling and promotion, with values still at their source widths."""
+    while True:
+        code = count_loops(dead_code(simplify(code)))
+        if (changed := promote(unroll_fully(delay_lines(code)))) is code:
+            return dead_code(simplify(unroll_partly(code, diagnostics or Diagnostics())))
+        code = changed
+
+
+def optimise(code):
+    return parity(narrow(narrow(balance(separate_checks(share_operators(structure(code)))))))
+
+
+def agree(source, *launches, through=optimise):
+    """Asserts that the passes keep each launch's results, and gives the kernel that they make."""
+    before = translate(source)
+    after = through(before)
+    for args in launches:
+        runs = []
+        for code in before, after:
+            copies = [arg.copy() if isinstance(arg, np.ndarray) else arg for arg in args]
+            interpret(code, *copies, lowered=True)
+            runs.append([arg for arg in copies if isinstance(arg, np.ndarray)])
+        assert_same(runs[1], runs[0], f"with {[arg for arg in args if np.isscalar(arg)]}")
+    return after
+
+
+def nodes(within, kind):
+    return [node for node in walk(within.body) if isinstance(node, kind)]
+
+
+def loops(code):
+    return nodes(code, Loop)
+
+
+def operators(within):
+    """How many there are of each operation but wiring, by names such as "add32"."""
+    ops = [op for op in nodes(within, Op) if op.code not in WIRING]
+    return Counter(f"{op.code.name.lower()}{op.width}" for op in ops)
+
+
+def on_chip(code):
+    memories = dict.fromkeys(access.memory for access in nodes(code, Access))
+    return [memory for memory in memories if memory.space is not Space.GLOBAL]
+
+
+def carried(loop):
+    """By name. A counter comes after the twin that its bounds checks use, and so replaces it."""
+    return {each.name: each for each in loop.carried}
+
+
+def recurrence(value):
+    """The most operations, wiring aside, on a path from a carried value to its next."""
+    lengths = {value: 0}
+
+    def length(node):
+        if node not in lengths:
+            found = (
+                [n for arg in node.args if (n := length(arg)) is not None]
+                if isinstance(node, Op)
+                else []
+            )
+            lengths[node] = max(found) + (node.code not in WIRING) if found else None
+        return lengths[node]
+
+    return length(value.next)
+
+
+def depth(node):
+    """The most operations, wiring aside, on a path to the node."""
+    return max(map(depth, node.args)) + (node.code not in WIRING) if isinstance(node, Op) else 0
