@@ -70,7 +70,7 @@ class ClusterBuilder:
                 self._operator(node, stage, args)
             case Load() | Store() if is_on_chip(node):
                 self._ram(node, stage, args)
-            case Load() if node in self._shared.ledgers:
+            case Load() if node in self._shared.scoreboards:
                 self._watched_request(node, stage, args)
             case Access():
                 self._request(node, stage, args)
@@ -206,8 +206,8 @@ class ClusterBuilder:
         self.needs(stage, request.ready, depth, access)
 
     def _watched_request(self, load: Load, stage: int, args: list[Value]) -> None:
-        m, pipe, plan = self._m, self._pipe, self._shared.ledger_plans[load]
-        request = self._shared.ledgers[load].request
+        m, pipe, plan = self._m, self._pipe, self._shared.scoreboard_plans[load]
+        request = self._shared.scoreboards[load].request
         m.d.comb += [
             request.payload.load.enable.eq(args[0]),
             request.payload.load.address.eq(args[1]),

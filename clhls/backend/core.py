@@ -48,7 +48,7 @@ class Probes:
     units: dict[Node, Any] = field(default_factory=dict)
     """The load-store unit of each global access."""
     awaited: dict[Node, list[tuple[Store, Value]]] = field(default_factory=dict)
-    """For each load with a ledger: the stores, each with a bit that is high while it is awaited."""
+    """For each load with a scoreboard: its stores, each with a bit that is high while awaited."""
     moving: Signal = field(default_factory=lambda: Signal(name="moving"))
     """High if a token moves in this cycle."""
 

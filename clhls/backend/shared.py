@@ -11,10 +11,10 @@ from amaranth.lib import stream
 
 from clhls.backend.core import Core
 from clhls.backend.rams import RamPorts, pick
-from clhls.backend.units import atomic_unit, ledger, line_pairs, load_unit, store_unit
+from clhls.backend.units import atomic_unit, line_pairs, load_unit, scoreboard, store_unit
 from clhls.ir.nodes import Access, ChannelAccess, ChannelRead, Const, Input, Load, Node, Op, Store
 from clhls.ir.objects import Memory
-from clhls.plan.design import KernelPlan, LedgerPlan
+from clhls.plan.design import KernelPlan, ScoreboardPlan
 from clhls.plan.units import LoadPlan, StorePlan
 
 
@@ -39,8 +39,12 @@ class Shared:
             self._add_unit(access, unit_plan)
         for pair in line_pairs(self.units.values()):
             m.submodules[self.name("line_pair")] = pair
-        self.ledger_plans = {k: v for body in plan.body.walk() for k, v in body.ledgers.items()}
-        self.ledgers = {load: self._ledger(load, each) for load, each in self.ledger_plans.items()}
+        self.scoreboard_plans = {
+            k: v for body in plan.body.walk() for k, v in body.scoreboards.items()
+        }
+        self.scoreboards = {
+            load: self._scoreboard(load, each) for load, each in self.scoreboard_plans.items()
+        }
 
     def _add_unit(self, access: Access, plan: Any) -> None:
         if isinstance(plan, LoadPlan):
@@ -57,12 +61,12 @@ class Shared:
         if isinstance(access, Store):
             self.flushes[access] = []
 
-    def _ledger(self, load: Load, plan: LedgerPlan) -> Any:
+    def _scoreboard(self, load: Load, plan: ScoreboardPlan) -> Any:
         m, request = self._m, self.units[load].request
         stores = [each.store for each in plan.watches]
         retired = [self.units[store].retired for store in stores]
-        component = ledger(plan, len(request.payload.address), [len(each) for each in retired])
-        m.submodules[self.name(f"ledger_{load.memory.name}", load)] = component
+        component = scoreboard(plan, len(request.payload.address), [len(each) for each in retired])
+        m.submodules[self.name(f"scoreboard_{load.memory.name}", load)] = component
         m.d.comb += [
             request.valid.eq(component.load.valid),
             request.payload.address.eq(component.load.payload.address),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from clhls.plan.design import LedgerPlan
+from clhls.plan.design import ScoreboardPlan
 from clhls.plan.queues import QueuePlan, plan_queue
 from clhls.plan.units import AtomicPlan, LoadPlan, StorePlan, UnitPlan
 from clhls.rtl_templates.bus.arbiter import MemoryInterconnect
@@ -14,7 +14,7 @@ from clhls.rtl_templates.lsu.atomic import AtomicUnit
 from clhls.rtl_templates.lsu.line_pair import LinePair
 from clhls.rtl_templates.lsu.load import LoadUnit
 from clhls.rtl_templates.lsu.load_fetch import Cache, Fetcher, Prefetcher, WordSource
-from clhls.rtl_templates.lsu.scoreboard import Ledger
+from clhls.rtl_templates.lsu.scoreboard import Scoreboard
 from clhls.rtl_templates.lsu.store import StoreUnit
 from clhls.rtl_templates.stream.queue import Queue, Room
 from clhls.target import Target
@@ -85,8 +85,8 @@ def atomic_unit(plan: AtomicPlan) -> AtomicUnit:
     )
 
 
-def ledger(plan: LedgerPlan, address_bits: int, count_bits: list[int]) -> Ledger:
-    return Ledger(address_bits, plan.granule_bits, count_bits, plan.age_bits, _room(plan.queue))
+def scoreboard(plan: ScoreboardPlan, address_bits: int, count_bits: list[int]) -> Scoreboard:
+    return Scoreboard(address_bits, plan.granule_bits, count_bits, plan.age_bits, _room(plan.queue))
 
 
 def interconnect(

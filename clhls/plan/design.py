@@ -102,7 +102,7 @@ class Watch:
 
 
 @dataclass(frozen=True)
-class LedgerPlan:
+class ScoreboardPlan:
     """Holds a global load back while an earlier token's store to the same place is under way."""
 
     watches: tuple[Watch, ...]
@@ -224,7 +224,7 @@ class Body:
     clusters: list[Cluster]
     orders: list[Order]
     units: dict[Access, LoadPlan | StorePlan | AtomicPlan] = field(default_factory=dict)
-    ledgers: dict[Load, LedgerPlan] = field(default_factory=dict)
+    scoreboards: dict[Load, ScoreboardPlan] = field(default_factory=dict)
     loops: dict[Loop, LoopPlan] = field(default_factory=dict)
     ii: int = 1
     """Cycles between tokens, if inner loops and memory keep up."""

@@ -17,7 +17,7 @@ _POLYNOMIAL = 0b111_1101_1011
 """Primitive and dense, so that addresses a power of two apart get indices far apart."""
 
 
-class Ledger(wiring.Component):
+class Scoreboard(wiring.Component):
     """Stands before a load unit, in a loop where each iteration loads and then stores.
 
     A request gives an iteration's load, and where each of its stores will go. For each store, a

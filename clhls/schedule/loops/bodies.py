@@ -16,7 +16,7 @@ from clhls.plan.units import LoadPlan, StorePlan
 from clhls.schedule.loops.context import Facts, Setting
 from clhls.schedule.lsu.choose import Demand, choose_unit, with_room
 from clhls.schedule.lsu.line_pairs import pair_loads
-from clhls.schedule.lsu.scoreboards import has_room_for_ledgers, plan_ledgers, watch
+from clhls.schedule.lsu.scoreboards import has_room_for_scoreboards, plan_scoreboards, watch
 from clhls.schedule.pipeline.graph import Edge, Graph
 from clhls.schedule.pipeline.hazards import Hazard, is_global
 from clhls.schedule.pipeline.layout import Layout, lay_out
@@ -86,7 +86,7 @@ class _BodyPlanner:
             body.clusters[index].drains = waits
         interval = self._shortest_interval()
         self._choose_units(interval)
-        plan_ledgers(body, self._watches, self._facts.target, least=self._facts.least_queues)
+        plan_scoreboards(body, self._watches, self._facts.target, least=self._facts.least_queues)
         self._link(interval)
         self._time()
         return body
@@ -114,7 +114,7 @@ class _BodyPlanner:
         feedbacks = shape.feedbacks or []
         nodes: list[Node] = [slot for feedback in feedbacks for slot in feedback.slots]
         nodes += [node for node in body if node in alive.live and not isinstance(node, Declare)]
-        if shape.feedbacks is not None and has_room_for_ledgers(facts.target):
+        if shape.feedbacks is not None and has_room_for_scoreboards(facts.target):
             own = facts.hazards.of(shape.loop)
             if found := watch(nodes, edges, own, facts.lowered.sequential):
                 nodes, edges, self._watches = found.nodes, found.edges, found.watches

@@ -39,9 +39,9 @@ def missing_guard(facts: Facts, plan: LoopPlan) -> Guard | None:
 
 
 def _likely_collision(body: Body) -> Bottleneck | None:
-    """Of the accesses that a ledger orders. If just one stays in its place, they seldom meet."""
-    for load, ledger in body.ledgers.items():
-        for store in (each.store for each in ledger.watches):
+    """Of the accesses that a scoreboard orders. If just one stays in place, they seldom meet."""
+    for load, scoreboard in body.scoreboards.items():
+        for store in (each.store for each in scoreboard.watches):
             if (load.strides[0] == 0) == (store.strides[0] == 0):
                 return Hazard(store, load, 1).reason
     return None

@@ -1,4 +1,4 @@
-"""Gives a ledger to each global load that only its address, at run time, can clear of a store.
+"""Gives a scoreboard to each global load that only its address, at run time, can clear of a store.
 
 Without one, a load waits for the store of the iteration before, whatever its address.
 """
@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from clhls.ir.nodes import TRUE, Access, Load, Loop, Node, Op, Store, cone
 from clhls.ir.objects import Dependence
-from clhls.plan.design import Body, LedgerPlan, Watch
+from clhls.plan.design import Body, ScoreboardPlan, Watch
 from clhls.plan.queues import logic, plan_queue, tally_area
 from clhls.plan.units import LoadPlan, StorePlan
 from clhls.schedule.pipeline.graph import Edge
@@ -27,19 +27,19 @@ _BRAMS_TO_SPARE = 100
 
 @dataclass
 class Watching:
-    """A body's nodes and edges, once ledgers keep some of its hazards."""
+    """A body's nodes and edges, once scoreboards keep some of its hazards."""
 
     nodes: list[Node]
     edges: list[Edge]
     watches: dict[Load, list[Watch]]
 
 
-def has_room_for_ledgers(target: Target) -> bool:
+def has_room_for_scoreboards(target: Target) -> bool:
     return target.capacity.brams >= _BRAMS_TO_SPARE
 
 
 def may_be_watched(loop: Loop, dependences: Iterable[Dependence]) -> set[int]:
-    """The sites whose addresses a ledger may need."""
+    """The sites whose addresses a scoreboard may need."""
     loads = {node.site for node in loop.body if isinstance(node, Load)}
     own = (each for each in dependences if each.loop == loop.hints.label and each.sink in loads)
     unknown = (each for each in own if each.distance is None and not each.aliased)
@@ -49,7 +49,7 @@ def may_be_watched(loop: Loop, dependences: Iterable[Dependence]) -> set[int]:
 def watch(
     nodes: list[Node], edges: list[Edge], own: Container[Hazard], sequential: Container[Node]
 ) -> Watching | None:
-    """None unless ledgers can keep all such hazards of a stream, and one is the loop's `own`.
+    """None unless scoreboards can keep all such hazards of a stream, and one is the loop's `own`.
 
     Those that it only takes on from the loop round it are better kept by draining it.
     """
@@ -96,10 +96,10 @@ def _bring(body: Watching, value: Node, load: Load) -> bool:
     return True
 
 
-def plan_ledgers(
+def plan_scoreboards(
     body: Body, watches: dict[Load, list[Watch]], target: Target, *, least: bool
 ) -> None:
-    """Needs the body's units. Each load's then counts its ledger in its latency, room and area."""
+    """Needs the body's units, and adds each scoreboard to its load's latency, room and area."""
     for load, watched in watches.items():
         unit, stores = body.units[load], [body.units[each.store] for each in watched]
         assert isinstance(unit, LoadPlan)
@@ -108,13 +108,13 @@ def plan_ledgers(
         size = max(load.size_bytes, *(each.store.size_bytes for each in watched))
         width = target.address_bits + 1 + len(watched) * age_bits
         queue = plan_queue(width, 1 if least else STAGES + 4, target)
-        ledger = LedgerPlan(tuple(watched), (size - 1).bit_length(), age_bits, queue)
-        body.ledgers[load] = ledger
+        scoreboard = ScoreboardPlan(tuple(watched), (size - 1).bit_length(), age_bits, queue)
+        body.scoreboards[load] = scoreboard
         body.units[load] = replace(
             unit,
             latency_cycles=unit.latency_cycles + STAGES + queue.latency_cycles,
             capacity=unit.capacity + queue.depth,
-            area=unit.area + _area(ledger, target),
+            area=unit.area + _area(scoreboard, target),
         )
 
 
@@ -123,10 +123,10 @@ def _most_under_way(body: Body) -> int:
     return sum(2 * cluster.stages + 260 for cluster in body.clusters)
 
 
-def _area(ledger: LedgerPlan, target: Target) -> Resources:
-    family, bits, age_bits = target.family, target.address_bits, ledger.age_bits
+def _area(scoreboard: ScoreboardPlan, target: Target) -> Resources:
+    family, bits, age_bits = target.family, target.address_bits, scoreboard.age_bits
     hashing = logic(family, 2 * _INDEX_BITS, _INDEX_BITS)
     common = logic(family, _TURN_BITS, _TURN_BITS, 2 * _TURN_BITS + STAGES * (bits + 2)) + hashing
     table = logic(family, 2 * _TURN_BITS + 4 * age_bits, _TURN_BITS + age_bits, 3 * _TURN_BITS)
-    tables = (table + hashing + Resources(brams=1)) * len(ledger.watches)
-    return common + tables + ledger.queue.area + tally_area(family, ledger.queue.depth)
+    tables = (table + hashing + Resources(brams=1)) * len(scoreboard.watches)
+    return common + tables + scoreboard.queue.area + tally_area(family, scoreboard.queue.depth)

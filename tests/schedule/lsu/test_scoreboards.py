@@ -20,9 +20,9 @@ def source(body, kind="int"):
 
 
 def watched(body, kind="int", **options):
-    """How many stores each load with a ledger watches."""
+    """How many stores each load with a scoreboard watches."""
     plan = build(source(body, kind), **options)._compilation.plan.kernels[0]
-    return [len(x.watches) for each in plan.body.walk() for x in each.ledgers.values()]
+    return [len(x.watches) for each in plan.body.walk() for x in each.scoreboards.values()]
 
 
 def cycles(body, places, **options):
@@ -31,7 +31,7 @@ def cycles(body, places, **options):
 
 
 @pytest.mark.parametrize(
-    ("body", "ledgers"),
+    ("body", "scoreboards"),
     [
         (SCATTER, [1]),
         ("if (a[p[i]] < i) a[p[i]] = i;", [1]),
@@ -42,8 +42,8 @@ def cycles(body, places, **options):
         ("vstore2(vload2(0, a + p[i]) + 1, 0, a + p[i]);", []),
     ],
 )
-def test_which_loads_get_one(body, ledgers):
-    assert watched(body) == ledgers
+def test_which_loads_get_one(body, scoreboards):
+    assert watched(body) == scoreboards
 
 
 def test_each_of_two_stores_may_depend_on_the_other_ones_load():

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import clhls
+from clhls.schedule.loops import controllers
 from tests.harness import SOFTWARE, Call, build, check
 
 CALM = ("calm",)
