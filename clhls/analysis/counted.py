@@ -54,6 +54,27 @@ def steps(loop: Loop, inside: Container[Node]) -> dict[Node, int]:
     return found
 
 
+def never_wraps(value: Node, inside: Container[Node]) -> bool:
+    """Whether the source promises that a value of a loop moves without signed overflow.
+
+    It does if every step from the loop's counters to the value, and each counter's own, is
+    `Op.no_wrap`. What comes from outside the loop may have wrapped: it does not move.
+    """
+    seen, pending = set(), [value]
+    while pending:
+        node = pending.pop()
+        if node in seen or node not in inside:
+            continue
+        seen.add(node)
+        if isinstance(node, Carried):
+            pending.append(node.next)
+        elif isinstance(node, Op) and node.no_wrap:
+            pending += node.args
+        else:
+            return False
+    return True
+
+
 def cone(roots: Iterable[Node], inside: dict[Node, int]) -> list[Node]:
     """The loop's values that the roots depend on, in any iteration, in program order."""
     found: set[Node] = set()

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from clhls.diagnostics import NOWHERE, Span
 from clhls.ir import semantics
 from clhls.ir.identities import simplest
+from clhls.ir.identities.arithmetic import keeping_promise
 from clhls.ir.nodes import TRUE, Carried, Const, Load, Loop, Node, Op, Result, Store, const
 from clhls.ir.objects import LoopHints, Memory
 from clhls.ir.opcodes import COMMUTATIVE, Attribute, Opcode
@@ -59,13 +60,40 @@ class Builder:
             args = args[::-1]
         if (simpler := simplest(self, code, width, args, attr)) is not None:
             return simpler
+        return self._place(code, width, args, attr, no_wrap=False)
+
+    def no_wrap(self, code: Opcode, a: Operand, b: Operand) -> Node:
+        """An ADD, SUB, MUL or SHL whose signed result is promised to fit. See `Op.no_wrap`."""
+        x, y = (a, _count(b)) if code is Opcode.SHL and isinstance(a, Node) else _pair(a, b)
+        if code in COMMUTATIVE and isinstance(x, Const):
+            x, y = y, x
+        if (same := keeping_promise(self, code, x, y)) is not None:
+            return same
+        if isinstance(x, Const) and isinstance(y, Const):
+            return self.op(code, x.width, [x, y])
+        simpler = simplest(self, code, x.width, [x, y], None)
+        return simpler or self._place(code, x.width, [x, y], None, no_wrap=True)
+
+    def _place(
+        self, code: Opcode, width: int, args: Sequence[Node], attr: Attribute, *, no_wrap: bool
+    ) -> Node:
+        """A shared operation keeps the promise only if all who asked for it made one."""
         depth = max([self._depths.get(arg, 0) for arg in args])
         scope = self._scopes[depth]
         key = code, width, frozenset(args) if code in COMMUTATIVE else tuple(args), attr
         if key not in scope.ops:
             node = Op(code=code, width=width, args=list(args), attr=attr, span=self.span)
+            node.no_wrap = no_wrap
             scope.ops[key] = self.append(node, depth)
+        elif not no_wrap:
+            scope.ops[key].no_wrap = False
         return scope.ops[key]
+
+    def like(self, op: Op, args: Sequence[Node]) -> Node:
+        """The same operation, with its promise, on operands that stand for the same values."""
+        if op.no_wrap:
+            return self.no_wrap(op.code, *args)
+        return self.op(op.code, op.width, args, op.attr)
 
     def append(self, node: N, depth: int | None = None) -> N:
         """Adds a node as it is: to the open loop, or before the loops deeper than `depth`."""

@@ -109,6 +109,9 @@ DISTINCT = launch_input(Role.DISTINCT, 0, 1)
 class Op(Node):
     code: Opcode
     attr: Attribute = None
+    no_wrap: bool = False
+    """Of ADD, SUB, MUL and SHL: the source promises that the signed result fits, wherever the
+    program depends on it. Nothing else rules out overflow. Dropping the promise is always safe."""
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

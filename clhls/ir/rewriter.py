@@ -47,7 +47,7 @@ class Rewriter:
     def copy(self, node: Node, args: list[Node]) -> Node | None:
         """Builds the like of `node` on other operands. An effect that never runs is dropped."""
         if isinstance(node, Op):
-            return self.b.op(node.code, node.width, args, node.attr)
+            return self.b.like(node, args)
         if isinstance(node, Effect) and args[0] is FALSE:
             return undef(node.width) if node.width else None
         return self.b.append(replace(node, args=args))

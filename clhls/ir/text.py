@@ -81,6 +81,7 @@ class _Printer:
     def _node(self, node: Node) -> str:
         if isinstance(node, Op):
             attr = "" if node.attr is None else f" <{self._show(node.attr)}>"
+            attr += " [no_wrap]" * node.no_wrap
             return f"{node.code.name.lower()} {', '.join(map(self._value, node.args))}{attr}"
         args = node.args[1:-1] if isinstance(node, Store) and node.mask is TRUE else node.args[1:]
         operands = [self._value(arg) for arg in args]

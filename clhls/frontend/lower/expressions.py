@@ -11,6 +11,7 @@ from clhls.frontend.lower.state import Lowering
 from clhls.frontend.lower.values import Reference, Value, node, nodes, reference
 from clhls.frontend.types import VOID, Number, Pointer, Vector
 from clhls.ir.nodes import FALSE, TRUE, Const, Node, const
+from clhls.ir.opcodes import Opcode
 
 
 def value(cx: Lowering, expr: tree.Expr) -> Value:
@@ -39,9 +40,9 @@ def _value(cx: Lowering, expr: tree.Expr) -> Value:
             return _binary(cx, expr)
         case tree.Advance(type=Pointer(target=target)):
             pointer = reference(value(cx, expr.pointer))
-            distance = b.mul(node(value(cx, expr.elements)), target.size_bytes)
-            move = b.sub if expr.backward else b.add
-            return [replace(pointer, offset=move(pointer.offset, distance))]
+            distance = b.no_wrap(Opcode.MUL, node(value(cx, expr.elements)), target.size_bytes)
+            move = Opcode.SUB if expr.backward else Opcode.ADD
+            return [replace(pointer, offset=b.no_wrap(move, pointer.offset, distance))]
         case tree.AddressOf():
             return [_address(cx, expr.target)]
         case tree.Assign():

@@ -119,7 +119,7 @@ def targets(
             continue
         cx.charge(len(layout))
         memory = cx.objects.memory(tag)
-        offset = const(32, size_bytes) if tag == NULL_TAG else b.add(pointer.offset, start)
+        offset = const(32, size_bytes) if tag == NULL_TAG else pointer.moved(b, start).offset
         if writes and memory.space is Space.CONSTANT and tag != NULL_TAG:
             raise Invalid(b.span, f"cannot write to '{memory.name}', which is constant")
         known = isinstance(offset, Const) and memory.argument is None
@@ -139,7 +139,7 @@ def _inside(memory: Memory, offset: Node, size_bytes: int) -> bool:
 
 def _site(cx: Lowering, place: InMemory, memory: Memory, at: int) -> tuple[Node, dict[str, object]]:
     """The offset of one scalar, and the fields of its access."""
-    offset = cx.b.add(place.pointer.offset, at)
+    offset = place.pointer.moved(cx.b, at).offset
     align_bytes = alignment_at(place.align_bytes, at)
     if isinstance(offset, Const):
         align_bytes = alignment_at(align_bytes, offset.value)

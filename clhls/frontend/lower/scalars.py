@@ -125,7 +125,11 @@ def binary(b: Builder, operator: str, type: Type, x: Node, y: Node, mode: FloatM
         # OpenCL C 6.3.j: only the low bits of the count are used.
         y = b.resize(y, (type.bits - 1).bit_length())
         y = const(32, y.value) if isinstance(y, Const) else y
-    return b.op(_INTEGER[operator][type.signed], type.bits, [x, y])
+    code = _INTEGER[operator][type.signed]
+    if operator in ("+", "-", "*") and type.signed and type.bits >= 32 and not type.arbitrary:
+        # C99 6.5.5: signed overflow is undefined. Unsigned sums, shifts and conversions wrap.
+        return b.no_wrap(code, x, y)
+    return b.op(code, type.bits, [x, y])
 
 
 def _compare(b: Builder, operator: str, type: Type, x: Node, y: Node, mode: FloatMode) -> Node:

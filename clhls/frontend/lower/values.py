@@ -10,6 +10,7 @@ from typing import cast
 from clhls.frontend.types import Int, Layout, Number, Type
 from clhls.ir.builder import Builder
 from clhls.ir.nodes import Leaf, Node, const, undef
+from clhls.ir.opcodes import Opcode
 
 TAG_BITS = 16
 NULL_TAG = 0
@@ -35,7 +36,8 @@ class Reference:
         return Reference(candidates, tag, offset)
 
     def moved(self, b: Builder, distance_bytes: Node | int) -> Reference:
-        return Reference(self.candidates, self.tag, b.add(self.offset, distance_bytes))
+        offset = b.no_wrap(Opcode.ADD, self.offset, distance_bytes)
+        return Reference(self.candidates, self.tag, offset)
 
     def points_to(self, b: Builder, tag: int) -> Node:
         if tag not in self.candidates or len(self.candidates) == 1:

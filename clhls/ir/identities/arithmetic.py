@@ -18,6 +18,25 @@ def base_and_offset(node: Node) -> tuple[Node, int]:
     return node, 0
 
 
+def keeping_promise(b: Builder, code: Opcode, x: Node, y: Node) -> Node | None:
+    """The identities below that give the same whole number, and so keep `Op.no_wrap`."""
+    limit = 1 << x.width - 1
+    match code, x, y:
+        case _, Const(), Const():
+            return None
+        case Opcode.SUB, _, Const(signed=amount) if amount != -limit:
+            return b.no_wrap(Opcode.ADD, x, -amount)
+        case Opcode.MUL, _, Const(signed=factor) if factor > 0 and factor.bit_count() == 1:
+            return b.no_wrap(Opcode.SHL, x, factor.bit_length() - 1)
+        case Opcode.ADD, _, _ if x is y:
+            return b.no_wrap(Opcode.SHL, x, 1)
+        case _, Op(no_wrap=True, args=[base, Const(signed=p)]), Const(signed=q) if x.code is code:
+            total = p * q if code is Opcode.MUL else p + q
+            fits = total < x.width if code is Opcode.SHL else -limit <= total < limit
+            return b.no_wrap(code, base, total) if fits and code is not Opcode.SUB else None
+    return None
+
+
 def add(b: Builder, code: Opcode, x: Node, y: Node) -> Node | None:
     if x.width == 1:
         return b.xor(x, y)

@@ -1,7 +1,8 @@
 """Gives a loop `repeats` if its trip count is known on entry. Needs `simplify` first.
 
-The count is exact for every loop that ends, up to the limits of the counter's type. As C allows,
-it may end a loop whose counter would wrap round for ever, and takes it that `int` never overflows.
+The count is exact for every loop that ends. A counter may wrap unless the source promises that it
+does not (`Op.no_wrap`); the sign of a comparison promises nothing. A loop whose counter would wrap
+for ever may be given an end, unless the counter is narrow and others can watch the loop run.
 """
 
 from __future__ import annotations
@@ -11,10 +12,22 @@ from functools import cached_property, reduce
 
 from clhls.analysis.affine import Affine
 from clhls.analysis.conditions import assuming, decided
-from clhls.analysis.counted import simulated_trips, steps, varying
+from clhls.analysis.counted import never_wraps, simulated_trips, steps, varying
 from clhls.analysis.predicates import literals
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import TRUE, Carried, Const, Loop, Node, Op, const, walk
+from clhls.ir.nodes import (
+    TRUE,
+    Access,
+    Carried,
+    ChannelAccess,
+    Const,
+    Loop,
+    Node,
+    Op,
+    Print,
+    const,
+    walk,
+)
 from clhls.ir.opcodes import Opcode
 from clhls.passes.loops.iterations import IterationCopier
 
@@ -39,6 +52,8 @@ class _Test:
     counter: Node
     """`moving`, or what it extends."""
     step: int
+    promised: bool
+    """The counter never overflows as a signed number."""
 
     @property
     def rising(self) -> bool:
@@ -107,9 +122,7 @@ class _Counter(IterationCopier):
                 pending += missing
                 continue
             else:
-                made[each] = self.b.op(
-                    each.code, each.width, [made[a] for a in each.args], each.attr
-                )
+                made[each] = self.b.like(each, [made[arg] for arg in each.args])
             pending.pop()
         return made[node]
 
@@ -121,22 +134,35 @@ class _Counter(IterationCopier):
         first = self._at(test.moving, 0, moves)
         if test.rising != (test.step > 0) or (test.signed and test.compare.code is Opcode.ULT):
             return None
-        if self._may_wrap(test, first):
-            # With a stride that is a power of two, a counter that wraps once wraps for ever.
-            constant = isinstance(first, Const) and isinstance(test.bound, Const)
-            if not alone or stride.bit_count() > 1 or constant:
-                return None
+        # With a stride that is a power of two, a counter that wraps once wraps for ever.
+        constant = isinstance(first, Const) and isinstance(test.bound, Const)
+        endless = alone and stride.bit_count() == 1 and not constant and _may_end(loop, test)
+        needs_promise = self._may_wrap(test, first) and not endless
+        if needs_promise and not (test.signed and test.promised):
+            return None
         # In a `for` or `while` loop, the predicate is the same test, one iteration earlier.
-        if decided(self._known, self._at(test.compare, -1, moves)) == test.wanted:
+        guarded = decided(self._known, self._at(test.compare, -1, moves)) == test.wanted
+        if guarded and self._enters_in_order(test, moves, needs_promise):
             return b.binary(Opcode.UDIV, self._room(loop, test, -1, moves), stride)
         passes = b.eq(self._at(test.compare, 0, moves), int(test.wanted))
         more = b.binary(Opcode.UDIV, self._room(loop, test, 0, moves), stride)
         return b.select(passes, b.add(more, 1), 0)
 
+    def _enters_in_order(self, test: _Test, moves: dict[Node, int], needs_promise: bool) -> bool:
+        """Whether the counter does not wrap on its way to its first value, from the one before.
+
+        The source need not take that step at all, so its promise may not cover it.
+        """
+        before, first = (self._at(test.counter, k, moves) for k in (-1, 0))
+        if isinstance(before, Const) and isinstance(first, Const):
+            moved = first.signed - before.signed if test.signed else first.value - before.value
+            return moved == test.step
+        starts = [self.value(each.init) for each in moves if isinstance(each, Carried)]
+        return not needs_promise or before in starts or _is_promised(before, first)
+
     def _may_wrap(self, test: _Test, first: Node) -> bool:
+        """Whether the step after a value that passes the test can cross the end of the range."""
         width, stride = test.counter.width, abs(test.step)
-        if test.signed and width >= 32:
-            return False
         least = -(test.signed << width - 1)
         limit = least + (1 << width) - 1 if test.rising else least
         if not isinstance(test.bound, Const):
@@ -172,7 +198,8 @@ class _Counter(IterationCopier):
         """Solves first + step * repeats = bound, modulo the counter's range."""
         b, width = self.b, test.counter.width
         twos = (test.step & -test.step).bit_length() - 1
-        if test.wanted or (not alone and (twos or test.moving is not test.counter)):
+        may_miss = twos or test.moving is not test.counter
+        if test.wanted or (may_miss and not (alone and _may_end(loop, test))):
             return None
         first, bound = self._at(test.counter, 0, moves), b.slice(self.value(test.bound), 0, width)
         gap = b.sub(bound, first) if test.step > 0 else b.sub(first, bound)
@@ -182,6 +209,26 @@ class _Counter(IterationCopier):
             return None
         inverse = pow(abs(test.step) >> twos, -1, 1 << width)
         return b.mul(b.slice(gap, twos, width - twos), inverse)
+
+
+def _is_promised(before: Node, first: Node) -> bool:
+    """Whether a value is a promised step from another, or both are promised sums or products."""
+    if not isinstance(first, Op) or not first.no_wrap:
+        return False
+    return before in first.args or (isinstance(before, Op) and before.no_wrap)
+
+
+def _may_end(loop: Loop, test: _Test) -> bool:
+    """Whether the loop may be given an end, where its counter would wrap for ever.
+
+    An endless loop is of use if others see what it does: `for (uchar i = 0; i < n; i++)` round a
+    channel write is a sawtooth for n = 256.
+    """
+    return test.counter.width >= 32 or not any(
+        isinstance(node, ChannelAccess | Print)
+        or (isinstance(node, Access) and (node.volatile or node.atomic))
+        for node in walk(loop.body)
+    )
 
 
 def _exit_test(
@@ -194,4 +241,4 @@ def _exit_test(
     counter = moving.args[0] if extended else moving
     if bound in inside or not moves.get(counter):
         return None
-    return _Test(node, wanted, moving, bound, counter, moves[counter])
+    return _Test(node, wanted, moving, bound, counter, moves[counter], never_wraps(counter, inside))
