@@ -9,10 +9,10 @@ from amaranth.build import Subsignal
 
 from clhls.boards.families import describe_part
 from clhls.diagnostics import counted
-from clhls.rtl_templates.board.chip_ram import BANK_BYTES
-from clhls.rtl_templates.board.sdram import BANK_BITS, SdramChip
+from clhls.rtl_templates.board.chip_ram import ANSWER_CYCLES, BANK_BYTES, BANKED_ANSWER_CYCLES
+from clhls.rtl_templates.board.sdram_chip import BANK_BITS, SdramChip
 from clhls.rtl_templates.board.uart import link_rate
-from clhls.target import Part, Resources, Target
+from clhls.target import Family, OnChipMemory, Part, Resources, Target
 
 __all__ = [
     "BUS_WIDTH",
@@ -52,6 +52,18 @@ class Spram:
 Memory = BlockRam | Spram | SdramChip
 
 _LATENCY_CYCLES = {BlockRam: 6, Spram: 6, SdramChip: 24}
+_SHELL_AREA = {
+    "ecp5": Resources(luts=510, ffs=300),
+    "ice40": Resources(luts=560, ffs=300),
+    "gowin": Resources(luts=460, ffs=300),
+}
+"""The reset, the host link and the way from AXI to the memory, as synthesized with no kernels.
+
+An iCE40's figure allows a logic cell for half of the flip-flops, which share none with a LUT.
+"""
+_SDRAM_CONTROLLER_AREA = Resources(luts=140, ffs=370)
+_BANK_AREA = Resources(luts=3, ffs=85)
+"""The registers round each bank of a large block RAM."""
 _MEMORY_NAMES = {BlockRam: "block RAM", Spram: "SPRAM", SdramChip: "SDRAM"}
 
 
@@ -113,9 +125,9 @@ class Board:
             raise ValueError(f"an {self.part.device} has no SPRAM")
         if isinstance(self.memory, SdramChip) and self.target.family.name != "ecp5":
             raise ValueError(f"SDRAM is supported on an ECP5, not on an {self.part.device}")
-        if self.reserved.brams > self.target.capacity.brams:
+        if self.target.free.brams < 0:
             raise ValueError(
-                f"the memory takes {self.reserved.brams} block RAMs, "
+                f"the memory takes {self.target.reserved.brams} block RAMs, "
                 f"but an {self.part.device} has {self.target.capacity.brams}"
             )
         if self.clock_mhz <= 0 or self.baud <= 0:
@@ -160,17 +172,10 @@ class Board:
         return f"{size} {_MEMORY_NAMES[type(self.memory)]}"
 
     @property
-    def reserved(self) -> Resources:
-        """The block RAMs that global memory takes."""
-        if not isinstance(self.memory, BlockRam):
-            return Resources()
-        block_bits = min(depth * width for depth, width in self.target.family.bram_shapes)
-        return Resources(brams=8 * self.memory.size_bytes // block_bits)
-
-    @property
     def target(self) -> Target:
         family, capacity = describe_part(self.part)
         banked = isinstance(self.memory, BlockRam) and self.memory.size_bytes > BANK_BYTES
+        on_chip = OnChipMemory(BANKED_ANSWER_CYCLES if banked else ANSWER_CYCLES)
         return Target(
             name=self.name,
             family=family,
@@ -181,4 +186,16 @@ class Board:
             address_bits=self.memory.size_bytes.bit_length() - 1,
             part=self.part,
             baud=self.baud,
+            memory=self.memory if isinstance(self.memory, SdramChip) else on_chip,
+            reserved=self._reserved(family),
         )
+
+    def _reserved(self, family: Family) -> Resources:
+        if isinstance(self.memory, SdramChip):
+            return _SHELL_AREA[family.name] + _SDRAM_CONTROLLER_AREA
+        if isinstance(self.memory, Spram):
+            return _SHELL_AREA[family.name]
+        block_bits = min(depth * width for depth, width in family.bram_shapes)
+        banks = self.memory.size_bytes // BANK_BYTES
+        memory = Resources(brams=8 * self.memory.size_bytes // block_bits)
+        return _SHELL_AREA[family.name] + memory + _BANK_AREA * (banks if banks > 1 else 0)

@@ -12,7 +12,8 @@ from clhls.boards.board import BlockRam, Board, Spram
 from clhls.boards.clocking import Pll, drive_clocks
 from clhls.rtl_templates.board.chip_ram import BlockRamMemory, SpramMemory
 from clhls.rtl_templates.board.link_shell import Shell
-from clhls.rtl_templates.board.sdram import SdramChip, SdramController
+from clhls.rtl_templates.board.sdram import SdramController
+from clhls.rtl_templates.board.sdram_chip import SdramChip
 from clhls.rtl_templates.board.uart import link_rate
 
 _RESET_COUNT_BITS = 10

@@ -23,7 +23,7 @@ from clhls.runtime import arguments
 from clhls.runtime.arguments import Size
 from clhls.runtime.device import Buffer, Device
 from clhls.runtime.engine import Engine, Result, Settings
-from clhls.target import Target
+from clhls.target import IdealMemory, Target
 
 StrPath = str | os.PathLike[str]
 
@@ -110,6 +110,8 @@ def _target(name: StrPath | Target, clock_mhz: float | None, bus_width: int | No
         raise CompileError(f"error: the clock must be from 1 to 1000 MHz, not {clock_mhz}")
     if bus_width is not None and bus_width not in BUS_WIDTHS:
         raise CompileError(f"error: the bus width must be one of {BUS_WIDTHS}, not {bus_width}")
+    if bus_width not in (None, target.bus_width):  # a board's own memory has only one width
+        target = replace(target, memory=IdealMemory())
     # The design's id is a hash of these, so 20, 20.0 and NumPy's numbers must come out alike.
     clock = float(clock_mhz or target.clock_mhz)
     return replace(
@@ -169,7 +171,7 @@ class Program:
         self,
         backend: str | None = None,
         *,
-        latency: int = 40,
+        latency: int | None = None,
         stall: float = 0.0,
         seed: int = 0,
         max_cycles: int | None = None,
@@ -242,8 +244,8 @@ def check_settings(backend: str | None, settings: Settings) -> None:
         raise LaunchError(f"the back end must be one of {', '.join(BACKENDS)}, not {backend!r}")
     for name, least in ("latency", 1), ("seed", 0), ("max_cycles", 1):
         value = getattr(settings, name)
-        unlimited = name == "max_cycles" and value is None
-        if not unlimited and not (isinstance(value, int | np.integer) and value >= least):
+        optional = name != "seed" and value is None
+        if not optional and not (isinstance(value, int | np.integer) and value >= least):
             raise LaunchError(f"{name} must be an integer of at least {least}, not {value!r}")
     if not (isinstance(settings.stall, int | float | np.floating) and 0 <= settings.stall < 1):
         raise LaunchError(f"stall must be at least 0 and less than 1, not {settings.stall!r}")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from clhls.rtl_templates.board.sdram_chip import SdramChip
 
 MOST_LUTRAM_BITS = 1024
 """A memory up to this size goes in LUT RAM, in a family that has any."""
@@ -42,6 +44,9 @@ class Resources:
             self.brams + other.brams,
         )
 
+    def __sub__(self, other: Resources) -> Resources:
+        return self + other * -1
+
     def __mul__(self, count: int) -> Resources:
         return Resources(self.luts * count, self.ffs * count, self.dsps * count, self.brams * count)
 
@@ -69,6 +74,23 @@ class Part:
 
 
 @dataclass(frozen=True)
+class IdealMemory:
+    """Takes an address and a beat in every cycle in each direction, wherever they lie."""
+
+
+@dataclass(frozen=True)
+class OnChipMemory:
+    """Block RAM or SPRAM with one port, which reads or writes a word in every cycle."""
+
+    answer_cycles: int
+    """From a word's command to its response."""
+
+
+GlobalMemory = IdealMemory | OnChipMemory | SdramChip
+"""`cost.memory` says how long each takes."""
+
+
+@dataclass(frozen=True)
 class Target:
     name: str
     family: Family
@@ -84,6 +106,14 @@ class Target:
     """What `synth` places the design on."""
     baud: int | None = None
     """The rate of the serial link to the host; None if the target is not a board."""
+    memory: GlobalMemory = field(default_factory=IdealMemory)
+    reserved: Resources = Resources()
+    """What a board's host link, its memory's controller and the memory itself take."""
+
+    @property
+    def free(self) -> Resources:
+        """What is left for the kernels."""
+        return self.capacity - self.reserved
 
     @property
     def period_ps(self) -> int:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from amaranth.sim import Simulator
 
 from bench.baselines.shell import Baseline
+from clhls.boards.generic import GENERIC
 from clhls.manifest import BUSY, START
 from clhls.runtime.engine import Allocator, Settings
 from clhls.sim.memory_model import FILLER, MemoryModel
@@ -19,6 +21,7 @@ _MAX_CYCLES = 100_000
 def simulate(design: Baseline, launches: Sequence[Sequence[Any]], settings: Settings) -> list[int]:
     """Runs a launch for each list of arguments, and gives their cycles. Updates arrays in place."""
     storage = bytearray()
+    settings = replace(settings, latency=settings.latency or GENERIC.memory_latency_cycles)
     memory = MemoryModel(storage, design.manifest.bus_width // 8, settings)
     host = _Host(design, memory, storage)
     cycles = []

@@ -48,13 +48,15 @@ class Monitored(Elaboratable):
         self.domain = ClockDomain("sync")
         self.inputs: dict[str, Signal] = {"clk": self.domain.clk, "rst": self.domain.rst}
         self.outputs: dict[str, Signal] = {}
+        self.beside: dict[str, Elaboratable] = {}
+        """Further submodules, such as a board's memory controller."""
         self._drivers: list[Any] = []
 
         prefixes = {info.port: f"io{number}" for number, info in enumerate(manifest.streams)}
         for (first, *rest), member, signal in top.signature.flatten(top):
             ports = self.inputs if member.flow == wiring.In else self.outputs
             ports["_".join([prefixes.get(first, first), *rest])] = signal
-        self._input("memory_busy", 1)
+        self._memory_busy = self._input("memory_busy", 1)
         for info in manifest.kernels:
             for index, argument in enumerate(info.arguments):
                 if argument.kind in ("buffer", "local"):
@@ -84,6 +86,8 @@ class Monitored(Elaboratable):
         m = Module()
         m.domains.sync = self.domain
         m.submodules.design = self.top
+        for name, logic in self.beside.items():
+            m.submodules[name] = logic
         if self._counters:
             m.submodules.counters = self._counters.logic
         m.d.comb += self._drivers
@@ -93,8 +97,9 @@ class Monitored(Elaboratable):
             m.d.sync += self._quiet.eq(0)
         return m
 
-    def _input(self, name: str, width: int) -> None:
-        self.inputs[name] = Signal(width, name=name)
+    def _input(self, name: str, width: int) -> Signal:
+        self.inputs[name] = signal = Signal(width, name=name)
+        return signal
 
     def _output(self, name: str, value: Value) -> Signal:
         self.outputs[name] = signal = Signal(max(len(value), 1), name=name)
@@ -123,7 +128,7 @@ class Monitored(Elaboratable):
     def _activity(self) -> Iterator[Value]:
         top = self.top
         yield from (core.probes.moving for core in top.cores)
-        yield from (self.inputs["memory_busy"], top.s_axi.awvalid, top.s_axi.arvalid)
+        yield from (self._memory_busy, top.s_axi.awvalid, top.s_axi.arvalid)
         if self._manifest.has_memory:
             yield from (top.m_axi.arvalid, top.m_axi.awvalid, top.m_axi.wvalid)
         for info in self._manifest.streams:

@@ -114,13 +114,11 @@ def _check_ignored(names: Sequence[str], jobs: Sequence[Job]) -> None:
 
 
 def _rules(args: argparse.Namespace, target: Target) -> Rules:
-    from clhls.boards import GENERIC_TARGETS, find_board
     from clhls.explore.search import Rules
     from clhls.program import check_settings
     from clhls.toolchain.flows import FLOWS
 
-    reserved = Resources() if args.target in GENERIC_TARGETS else find_board(args.target).reserved
-    room = target.capacity + reserved * -1
+    room = target.free
     limits = _once("--limit", args.limit)
     room = replace(room, **{kind: min(n, getattr(room, kind)) for kind, n in limits.items()})
     settings = launch.settings(args)

@@ -33,7 +33,7 @@ def add_launch_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_memory_arguments(group: argparse._ActionsContainer) -> None:
     add = group.add_argument
-    add("--latency", type=common.count, metavar="CYCLES", help="of the simulated memory")
+    add("--latency", type=common.count, metavar="CYCLES", help="simulate an ideal memory instead")
     add("--stall", type=float, metavar="CHANCE", help="that a bus channel pauses in a cycle")
     add("--seed", type=common.count, default=0, metavar="N", help="for --stall and random:N")
     add("--max-cycles", type=common.count, metavar="N", help="give up after this many")

@@ -22,7 +22,8 @@ from clhls.ir.objects import BUFFER_ALIGN_BYTES
 class Settings:
     """The keywords of `Program.open`. A back end ignores those that mean nothing to it."""
 
-    latency: int = 40
+    latency: int | None = None
+    """Of an ideal memory, to be simulated in place of the target's own."""
     stall: float = 0.0
     seed: int = 0
     max_cycles: int | None = None

@@ -13,7 +13,7 @@ from amaranth.sim import Simulator
 from clhls.backend.monitors import Monitored
 from clhls.manifest import Manifest
 from clhls.runtime.engine import Settings
-from clhls.sim.memory_model import MemoryModel
+from clhls.sim.memory_model import MemoryModel, WordMemory
 
 
 class AmaranthBench:
@@ -24,7 +24,11 @@ class AmaranthBench:
     ) -> None:
         self._design = design
         self._manifest = manifest
-        self._memory = MemoryModel(storage, manifest.bus_width // 8, settings)
+        self._memory = (
+            WordMemory(storage, settings)
+            if settings.latency is None
+            else MemoryModel(storage, manifest.bus_width // 8, settings)
+        )
         self._streams: list[deque[int]] = [deque() for _ in manifest.streams]
         self._inputs = dict.fromkeys(design.inputs, 0)
         self._changes: dict[str, int] = {}
@@ -91,8 +95,9 @@ class AmaranthBench:
     def _drive(self) -> None:
         if self._manifest.has_memory:
             for name, value in self._memory.drive().items():
-                self.poke(f"m_axi_{name}", value)
-            self.poke("memory_busy", self._memory.busy)
+                self.poke(self._memory.prefix + name, value)
+            if isinstance(self._memory, MemoryModel):
+                self.poke("memory_busy", self._memory.busy)
         for number, info in enumerate(self._manifest.streams):
             if info.direction == "out":
                 self.poke(f"io{number}_ready", 1)
@@ -103,7 +108,7 @@ class AmaranthBench:
 
     def _sample(self) -> None:
         if self._manifest.has_memory:
-            self._memory.sample(lambda name: self.peek(f"m_axi_{name}"))
+            self._memory.sample(lambda name: self.peek(self._memory.prefix + name))
         for number, info in enumerate(self._manifest.streams):
             elements = self._streams[number]
             if info.direction == "out" and self.peek(f"io{number}_valid"):

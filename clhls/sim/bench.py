@@ -10,6 +10,8 @@ class Bench(Protocol):
     """Ports are those of `backend.monitors.Monitored`, and streams are numbered as in the manifest.
 
     The bench offers an element on each input stream whenever it has one, and always takes one.
+    If its settings have a latency it is the ideal memory; if not, the design has a board's
+    controller attached, and the bench only keeps the data.
     """
 
     def poke(self, port: str, value: int) -> None:

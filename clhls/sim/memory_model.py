@@ -1,7 +1,6 @@
-"""The AXI4 memory of the simulators. `native_bench.cpp` follows it statement for statement.
+"""The memories of the simulators. `native_bench.cpp` follows them statement for statement.
 
-It is as unhelpful as AXI allows, so that missing ordering shows: a read samples memory when its
-address is taken, and a write takes effect only when its response is given.
+In each cycle, call `drive` for what a memory shows, then `sample` with what it sees.
 """
 
 from __future__ import annotations
@@ -19,6 +18,7 @@ FILLER = b"\xa5"
 
 _MASK64 = (1 << 64) - 1
 _PAUSE_BITS = 12
+_WORD_BYTES = 4
 
 
 def pause_threshold(stall: float) -> int:
@@ -33,15 +33,62 @@ class _Burst:
     size_log2: int
 
 
+class _Pauses:
+    def __init__(self, settings: Settings) -> None:
+        self._threshold = pause_threshold(settings.stall)
+        self._random = int(settings.seed) & _MASK64
+
+    def draw(self) -> list[bool]:
+        """Whether each of the five channels may move, from one step of SplitMix64."""
+        if not self._threshold:
+            return [True] * 5
+        self._random = bits = (self._random + 0x9E3779B97F4A7C15) & _MASK64
+        bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9 & _MASK64
+        bits = (bits ^ bits >> 27) * 0x94D049BB133111EB & _MASK64
+        bits ^= bits >> 31
+        shares = (bits >> _PAUSE_BITS * channel & (1 << _PAUSE_BITS) - 1 for channel in range(5))
+        return [share >= self._threshold for share in shares]
+
+
+class WordMemory:
+    """The data of a board's memory, whose timing is in the design: see `board_memory.py`."""
+
+    prefix = "ram_"
+
+    def __init__(self, storage: bytearray, settings: Settings) -> None:
+        self._storage = storage
+        self._pauses = _Pauses(settings)
+        self._answers: deque[int] = deque()
+
+    def drive(self) -> dict[str, int]:
+        answer = self._answers[0] if self._answers else 0
+        return {"pause": not self._pauses.draw()[0], "answer": answer}
+
+    def sample(self, see: Callable[[str], int]) -> None:
+        if see("answered"):
+            self._answers.popleft()
+        if see("access"):
+            address = _WORD_BYTES * see("word")
+            if see("write"):
+                _store(self._storage, address, see("data"), see("mask"))
+            self._answers.append(_load(self._storage, address, _WORD_BYTES))
+
+
 class MemoryModel:
-    """In each cycle, call `drive` for what the memory shows, then `sample` with what it sees."""
+    """The ideal AXI4 memory.
+
+    It is as unhelpful as AXI allows, so that missing ordering shows: a read samples memory when its
+    address is taken, and a write takes effect only when its response is given.
+    """
+
+    prefix = "m_axi_"
 
     def __init__(self, storage: bytearray, beat_bytes: int, settings: Settings) -> None:
         self._storage = storage
         self._beat_bytes = beat_bytes
+        assert settings.latency is not None
         self._latency = int(settings.latency)
-        self._threshold = pause_threshold(settings.stall)
-        self._random = int(settings.seed) & _MASK64
+        self._pauses = _Pauses(settings)
         self._now = 0
         self._shown: dict[str, int] = dict.fromkeys(("rvalid", "bvalid"), 0)
         self._reads = self._writes = 0
@@ -56,7 +103,7 @@ class MemoryModel:
 
     def drive(self) -> dict[str, int]:
         shown = self._shown
-        go_ar, go_aw, go_w, go_r, go_b = self._draw()
+        go_ar, go_aw, go_w, go_r, go_b = self._pauses.draw()
         shown["arready"] = go_ar and self._reads < OUTSTANDING
         shown["awready"] = go_aw and self._writes < OUTSTANDING
         shown["wready"] = go_w
@@ -92,17 +139,6 @@ class MemoryModel:
                 shown["bvalid"] = 0
         self._now += 1
 
-    def _draw(self) -> list[bool]:
-        """Whether each of the five channels may move, from one step of SplitMix64."""
-        if not self._threshold:
-            return [True] * 5
-        self._random = bits = (self._random + 0x9E3779B97F4A7C15) & _MASK64
-        bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9 & _MASK64
-        bits = (bits ^ bits >> 27) * 0x94D049BB133111EB & _MASK64
-        bits ^= bits >> 31
-        shares = (bits >> _PAUSE_BITS * channel & (1 << _PAUSE_BITS) - 1 for channel in range(5))
-        return [share >= self._threshold for share in shares]
-
     def _lines(self, burst: _Burst) -> list[int]:
         """Where each beat's whole bus word starts."""
         addresses = (burst.address + (beat << burst.size_log2) for beat in range(burst.beats))
@@ -110,14 +146,22 @@ class MemoryModel:
 
     def _read(self, burst: _Burst) -> None:
         for beat, line in enumerate(self._lines(burst), start=1):
-            data = self._storage[line : line + self._beat_bytes].ljust(self._beat_bytes, FILLER)
-            due = self._now + self._latency
-            self._read_beats.append((due, int.from_bytes(data, "little"), beat == burst.beats))
+            data = _load(self._storage, line, self._beat_bytes)
+            self._read_beats.append((self._now + self._latency, data, beat == burst.beats))
         self._reads += 1
 
     def _write(self, beats: list[tuple[int, int, int]]) -> None:
         for line, data, strobes in beats:
-            for byte in range(min(self._beat_bytes, len(self._storage) - line)):
-                if strobes >> byte & 1:
-                    self._storage[line + byte] = data >> 8 * byte & 0xFF
+            _store(self._storage, line, data, strobes)
         beats.clear()
+
+
+def _load(storage: bytearray, address: int, size_bytes: int) -> int:
+    data = storage[address : address + size_bytes].ljust(size_bytes, FILLER)
+    return int.from_bytes(data, "little")
+
+
+def _store(storage: bytearray, address: int, data: int, strobes: int) -> None:
+    for byte in range(min(strobes.bit_length(), len(storage) - address)):
+        if strobes >> byte & 1:
+            storage[address + byte] = data >> 8 * byte & 0xFF

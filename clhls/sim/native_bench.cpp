@@ -1,5 +1,5 @@
 // The clock loop of the native simulator, with its memory and streams. It is compiled once, and
-// reaches a design through the functions in cxxrtl_design.h. The memory follows memory_model.py
+// reaches a design through the functions in cxxrtl_design.h. The memories follow memory_model.py
 // statement for statement, so that both simulators count the same cycles.
 
 #include <algorithm>
@@ -27,6 +27,7 @@ struct Design {
   }
 };
 
+// A latency of 0 asks for a `WordMemory`.
 struct MemorySettings {
   uint64_t beat_bytes, latency, threshold, seed, outstanding, filler;
 };
@@ -56,10 +57,63 @@ struct Burst {
       : address(*ports.address), beats(*ports.length + 1), size_log2(*ports.size) {}
 };
 
+struct Pauses {
+  uint64_t threshold, random;
+
+  std::array<bool, 5> draw() {
+    std::array<bool, 5> go = {{true, true, true, true, true}};
+    if (!threshold)
+      return go;
+    uint64_t bits = random += 0x9E3779B97F4A7C15;
+    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
+    bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
+    bits ^= bits >> 31;
+    for (int channel = 0; channel < 5; channel++)
+      go[channel] = (bits >> PAUSE_BITS * channel & ((1 << PAUSE_BITS) - 1)) >= threshold;
+    return go;
+  }
+};
+
+class WordMemory {
+public:
+  WordMemory(const Design &design, const MemorySettings &settings)
+      : filler(settings.filler), pauses{settings.threshold, settings.seed},
+        pause(design.port("ram_pause")), answer(design.port("ram_answer")),
+        access(design.port("ram_access")), write(design.port("ram_write")),
+        word(design.port("ram_word")), data(design.port("ram_data")),
+        mask(design.port("ram_mask")), answered(design.port("ram_answered")) {}
+
+  void drive() {
+    *pause = !pauses.draw()[0];
+    *answer = answers.empty() ? 0 : answers.front();
+  }
+
+  void sample(Storage storage) {
+    if (*answered)
+      answers.pop_front();
+    if (!*access)
+      return;
+    uint32_t found = 0;
+    for (uint64_t byte = 0, at = uint64_t(*word) * 4; byte < 4; byte++, at++) {
+      if (at < storage.size && *write && *mask >> byte & 1)
+        storage.bytes[at] = *data >> 8 * byte;
+      found |= uint32_t(at < storage.size ? storage.bytes[at] : filler) << 8 * byte;
+    }
+    answers.push_back(found);
+  }
+
+private:
+  uint8_t filler;
+  Pauses pauses;
+  std::deque<uint32_t> answers;
+  Port pause, answer, access, write, word, data, mask, answered;
+};
+
 class Memory {
 public:
   Memory(const Design &design, const MemorySettings &settings)
-      : settings(settings), random(settings.seed), ar(design, "m_axi_ar"), aw(design, "m_axi_aw"),
+      : settings(settings), pauses{settings.threshold, settings.seed},
+        ar(design, "m_axi_ar"), aw(design, "m_axi_aw"),
         rvalid(design.port("m_axi_rvalid")), rready(design.port("m_axi_rready")),
         rdata(design.port("m_axi_rdata")), rlast(design.port("m_axi_rlast")),
         wvalid(design.port("m_axi_wvalid")), wready(design.port("m_axi_wready")),
@@ -68,7 +122,7 @@ public:
         busy(design.port("memory_busy")) {}
 
   void drive() {
-    const std::array<bool, 5> go = draw();
+    const std::array<bool, 5> go = pauses.draw();
     *ar.ready = go[0] && reads < settings.outstanding;
     *aw.ready = go[1] && writes < settings.outstanding;
     *wready = go[2];
@@ -130,19 +184,6 @@ private:
     std::vector<WriteBeat> beats;
   };
 
-  std::array<bool, 5> draw() {
-    std::array<bool, 5> go = {{true, true, true, true, true}};
-    if (!settings.threshold)
-      return go;
-    uint64_t bits = random += 0x9E3779B97F4A7C15;
-    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
-    bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
-    bits ^= bits >> 31;
-    for (int channel = 0; channel < 5; channel++)
-      go[channel] = (bits >> PAUSE_BITS * channel & ((1 << PAUSE_BITS) - 1)) >= settings.threshold;
-    return go;
-  }
-
   uint64_t line(const Burst &burst, uint64_t beat) const {
     return (burst.address + (beat << burst.size_log2)) & ~(settings.beat_bytes - 1);
   }
@@ -183,7 +224,8 @@ private:
   }
 
   MemorySettings settings;
-  uint64_t random, now = 0, reads = 0, writes = 0;
+  Pauses pauses;
+  uint64_t now = 0, reads = 0, writes = 0;
   bool showing_beat = false, showing_response = false;
   std::deque<ReadBeat> read_beats;
   std::deque<Burst> write_bursts;
@@ -226,7 +268,8 @@ struct Stream {
 struct Bench {
   Design design;
   Port events;
-  std::vector<Memory> memories; // one, or none
+  std::vector<Memory> memories; // this and the next hold at most one between them
+  std::vector<WordMemory> word_memories;
   std::vector<Stream> streams;
 };
 
@@ -236,9 +279,11 @@ extern "C" {
 
 // `directions` has an 'i' or an 'o' for each stream. `settings` is null if there is no memory.
 Bench *bench_create(const Design *design, const MemorySettings *settings, const char *directions) {
-  Bench *bench = new Bench{*design, design->port("events"), {}, {}};
-  if (settings)
+  Bench *bench = new Bench{*design, design->port("events"), {}, {}, {}};
+  if (settings && settings->latency)
     bench->memories.emplace_back(*design, *settings);
+  else if (settings)
+    bench->word_memories.emplace_back(*design, *settings);
   for (size_t number = 0; directions[number]; number++)
     bench->streams.emplace_back(*design, "io" + std::to_string(number), directions[number] == 'i');
   return bench;
@@ -254,10 +299,14 @@ uint64_t bench_run(Bench *bench, uint64_t cycles, uint8_t *bytes, uint64_t size,
     bench->design.edge(bench->design.self);
     for (Memory &memory : bench->memories)
       memory.drive();
+    for (WordMemory &memory : bench->word_memories)
+      memory.drive();
     for (Stream &stream : bench->streams)
       stream.drive();
     bench->design.settle(bench->design.self);
     for (Memory &memory : bench->memories)
+      memory.sample({bytes, size});
+    for (WordMemory &memory : bench->word_memories)
       memory.sample({bytes, size});
     for (Stream &stream : bench->streams)
       stream.sample();

@@ -90,7 +90,7 @@ class NativeBench:
         design = (c_void_p * 4)(self._design, *(ctypes.cast(each, c_void_p) for each in functions))
         memory = (c_uint64 * 6)(
             manifest.bus_width // 8,
-            int(settings.latency),
+            int(settings.latency or 0),
             pause_threshold(settings.stall),
             int(settings.seed),
             OUTSTANDING,

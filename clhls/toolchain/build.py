@@ -17,7 +17,7 @@ from clhls.boards.design import BoardDesign
 from clhls.errors import ToolchainError
 from clhls.manifest import Manifest
 from clhls.rtl_templates.board.link_pipes import MOST_ELEMENT_BYTES
-from clhls.rtl_templates.board.sdram import SdramChip
+from clhls.rtl_templates.board.sdram_chip import SdramChip
 from clhls.rtl_templates.board.uart import link_rate
 from clhls.target import Resources, Target
 from clhls.toolchain.fit import check_fit
@@ -102,7 +102,7 @@ def build_board(
     target, flow = board.target, FLOWS[board.target.family.name]
     _check_board(manifest, board)
     flow.nextpnr.require()
-    check_fit(program.report(), target, board.reserved)
+    check_fit(program.report(), target)
     staging = folder / UNFINISHED
     work = _clear(staging)
     progress("writing the Verilog and the report")

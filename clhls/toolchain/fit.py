@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from clhls.target import Resources, Target
+from clhls.target import Target
 from clhls.toolchain.implement import DoesNotFit
 
 _NAMES = {"luts": "LUTs", "ffs": "flip-flops", "dsps": "DSPs", "brams": "block RAMs"}
@@ -15,11 +15,10 @@ _DOUBT = {"luts": 0.3, "ffs": 0.3, "dsps": 0.0, "brams": 0.1}
 _USERS_SHOWN = 5
 
 
-def check_fit(report: Mapping[str, Any], target: Target, reserved: Resources) -> None:
-    """`report` is that of report.json, and `reserved` what the board's own logic takes."""
-    for kind, capacity in asdict(target.capacity).items():
+def check_fit(report: Mapping[str, Any], target: Target) -> None:
+    """`report` is that of report.json."""
+    for kind, free in asdict(target.free).items():
         needed = report["area"][kind]
-        free = capacity - getattr(reserved, kind)
         if needed > free * (1 + _DOUBT[kind]):
             raise DoesNotFit(
                 f"the design does not fit {target.name}: the kernels need about {needed:,} "

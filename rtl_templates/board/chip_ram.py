@@ -13,6 +13,8 @@ from clhls.rtl_templates.board.ram_port import WORD_BYTES, ram_port
 
 BANK_BYTES = 32 * 1024
 _BANK_WORD_BITS = (BANK_BYTES // WORD_BYTES - 1).bit_length()
+ANSWER_CYCLES = 2
+BANKED_ANSWER_CYCLES = 4
 
 
 class _ChipRam(wiring.Component):
@@ -37,6 +39,20 @@ class _ChipRam(wiring.Component):
         m.d.comb += [response.valid.eq(valid), response.p.tag.eq(tag), response.p.data.eq(data)]
 
 
+class TimedRam(_ChipRam):
+    """Answers when the others do, but holds no data. It is for a simulator that keeps the data."""
+
+    def __init__(self, address_bits: int, answer_cycles: int) -> None:
+        self._answer_cycles = answer_cycles
+        super().__init__(address_bits)
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        cycles = self._answer_cycles
+        self._respond(m, Const(0, 32), latency_cycles=cycles, data_cycles=cycles)
+        return m
+
+
 class BlockRamMemory(_ChipRam):
     """Answers after 2 cycles: a block RAM's data comes late, so it is registered at once.
 
@@ -50,7 +66,9 @@ class BlockRamMemory(_ChipRam):
         mask = Mux(command.valid & command.p.tag.write, command.p.mask, 0)
         word, bank = command.p.address[:_BANK_WORD_BITS], command.p.address[_BANK_WORD_BITS:]
         if not len(bank):
-            self._respond(m, _bank(m, "bank", word, command.p.data, mask), latency_cycles=2)
+            self._respond(
+                m, _bank(m, "bank", word, command.p.data, mask), latency_cycles=ANSWER_CYCLES
+            )
             return m
 
         def delayed(value: Value) -> Signal:
@@ -65,7 +83,7 @@ class BlockRamMemory(_ChipRam):
             inputs = (delayed(Mux(bank == index, x, 0)) for x in (word, command.p.data, mask))
             answer = _bank(m, f"bank{index}", *inputs)
             answers.append(delayed(Mux(answering == index, answer, 0)))
-        self._respond(m, reduce(or_, answers), latency_cycles=4, data_cycles=3)
+        self._respond(m, reduce(or_, answers), latency_cycles=BANKED_ANSWER_CYCLES, data_cycles=3)
         return m
 
 
@@ -112,5 +130,5 @@ class SpramMemory(_ChipRam):
                 )
         read_bank = Signal(reset_less=True)
         m.d.sync += read_bank.eq(bank)
-        self._respond(m, Mux(read_bank, outputs[1], outputs[0]), latency_cycles=2)
+        self._respond(m, Mux(read_bank, outputs[1], outputs[0]), latency_cycles=ANSWER_CYCLES)
         return m

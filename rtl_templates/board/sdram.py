@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from math import ceil
 from typing import Any
 
@@ -11,45 +10,14 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from clhls.rtl_templates.board.ram_port import TAG, ram_port
+from clhls.rtl_templates.board.sdram_chip import BANK_BITS, BURST_LENGTH, CAS_LATENCY, SdramChip
 
-BANK_BITS = 2
-CAS_LATENCY = 3
-BURST_LENGTH = 2
 _MODE = CAS_LATENCY << 4 | BURST_LENGTH.bit_length() - 1
 _MODE_CYCLES = 2
 _START_UP_REFRESHES = 8
 _ALL_BANKS = 1 << 10
 _PIN_REGISTER_CYCLES = 3
 """A command passes our register and the output pin's, and read data the input pin's."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class SdramChip:
-    """The default timings are those of the slowest grade of PC133 parts, so any such chip works."""
-
-    row_bits: int
-    column_bits: int
-    max_clock_mhz: float = 133
-    power_up_ns: float = 200_000
-    refresh_all_rows_ns: float = 64_000_000
-    rp_ns: float = 20
-    rcd_ns: float = 20
-    rrd_ns: float = 15
-    ras_ns: float = 45
-    rc_ns: float = 67.5
-    rfc_ns: float = 67.5
-    wr_ns: float = 15
-
-    def __post_init__(self) -> None:
-        if not (11 <= self.row_bits <= 13 and 8 <= self.column_bits <= 10):
-            raise ValueError(
-                "an SDRAM has 11 to 13 row bits and 8 to 10 column bits, "
-                f"not {self.row_bits} and {self.column_bits}"
-            )
-
-    @property
-    def size_bytes(self) -> int:
-        return 2 << self.row_bits + BANK_BITS + self.column_bits
 
 
 def sdram_pins(chip: SdramChip) -> wiring.Signature:
@@ -82,18 +50,17 @@ class SdramController(wiring.Component):
     A row stays open in each bank until another is wanted there or a refresh is due. Consecutive
     addresses fill a row and then go on in the next bank. A command to an open row is answered
     after 10 cycles. `pins` must each pass one register at the pad. `ready` rises when the start-up
-    sequence is over. No path is combinational.
+    sequence is over; a `warm` controller, which is for simulation, skips it. No path is
+    combinational.
     """
 
-    def __init__(self, chip: SdramChip, clock_mhz: float) -> None:
+    def __init__(self, chip: SdramChip, clock_mhz: float, *, warm: bool = False) -> None:
         if clock_mhz > chip.max_clock_mhz:
             raise ValueError(f"the SDRAM allows {chip.max_clock_mhz} MHz, not {clock_mhz}")
-        self._chip, self._period_ns = chip, 1000 / clock_mhz
+        self._chip, self._least, self._warm = chip, chip.cycles(clock_mhz), warm
         port = ram_port(chip.size_bytes.bit_length() - 1)
-        super().__init__({"port": In(port), "pins": Out(sdram_pins(chip)), "ready": Out(1)})
-
-    def _cycles(self, time_ns: float) -> int:
-        return ceil(round(time_ns / self._period_ns, 6))
+        ready = Out(1, init=warm)
+        super().__init__({"port": In(port), "pins": Out(sdram_pins(chip)), "ready": ready})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -103,11 +70,9 @@ class SdramController(wiring.Component):
         row = command.p.address[-chip.row_bits :]
         write = command.p.tag.write
 
-        rp, rfc = self._cycles(chip.rp_ns), self._cycles(chip.rfc_ns)
-        rcd = self._cycles(max(chip.rcd_ns, chip.rrd_ns))
-        ras = max(self._cycles(chip.ras_ns), self._cycles(chip.rc_ns) - rp)
-        recovery = BURST_LENGTH - 1 + max(self._cycles(chip.wr_ns), 2)
-        turnaround = CAS_LATENCY + BURST_LENGTH + 1
+        least = self._least
+        rp, rcd, rfc, ras = least.rp, least.rcd, least.rfc, least.ras
+        recovery, turnaround = least.recovery, least.turnaround
         any_command = _Timer(m, "command_timer", max(rp, rcd, rfc, _MODE_CYCLES))
         precharge = _Timer(m, "precharge_timer", max(ras, recovery))
         write_after_read = _Timer(m, "write_timer", turnaround)
@@ -168,13 +133,11 @@ class SdramController(wiring.Component):
 
     def _refresh_clock(self, m: Module) -> tuple[Signal, Value]:
         """Whether a refresh is due, and whether those of the start-up sequence have been done."""
-        # A refresh may start a few cycles late, so they are asked for a little too often.
-        interval_ns = 0.99 * self._chip.refresh_all_rows_ns / (1 << self._chip.row_bits)
-        interval = int(interval_ns / self._period_ns)
-        power_up = ceil(self._cycles(self._chip.power_up_ns) / interval)
+        interval = self._least.refresh_interval
+        power_up = ceil(self._least.power_up / interval)
         countdown = Signal(range(-1, interval), init=interval - 2)
         intervals = Signal(range(power_up + _START_UP_REFRESHES + 1))
-        due, powered, started = Signal(name="refresh_due"), Signal(), Signal()
+        due, powered, started = Signal(name="refresh_due"), Signal(init=self._warm), Signal()
         m.d.sync += countdown.eq(countdown - 1)
         m.d.sync += powered.eq(powered | (intervals == power_up))
         m.d.sync += started.eq(started | (intervals == power_up + _START_UP_REFRESHES))
@@ -193,10 +156,10 @@ class SdramController(wiring.Component):
         with m.If(any_command.expired & precharge.expired):
             with m.If(~precharged):
                 m.d.sync += [pins.ras.eq(1), pins.we.eq(1), precharged.eq(1)]
-                any_command.hold(self._cycles(self._chip.rp_ns))
+                any_command.hold(self._least.rp)
             with m.Elif(~refreshed):
                 m.d.sync += [pins.ras.eq(1), pins.cas.eq(1), refreshed.eq(1)]
-                any_command.hold(self._cycles(self._chip.rfc_ns))
+                any_command.hold(self._least.rfc)
                 m.d.comb += done.eq(self.ready | ~started)
             with m.Else():
                 m.d.sync += [pins.ras.eq(1), pins.cas.eq(1), pins.we.eq(1), self.ready.eq(1)]

@@ -20,7 +20,7 @@ from serial.serialposix import TCGETS2
 
 from clhls.boards.clocking import nearest_pll
 from clhls.boards.design import BoardDesign
-from clhls.rtl_templates.board.sdram import SdramChip
+from clhls.rtl_templates.board.sdram_chip import SdramChip
 from clhls.rtl_templates.board.uart import link_rate
 from clhls.runtime import board_link
 from clhls.toolchain.flows import YOSYS

@@ -36,8 +36,8 @@ def test_a_board_gives_its_own_memory_and_device():
     assert FLOWS["ecp5"].part_arguments(target.part) == [
         *("--45k", "--package", "CABGA381", "--speed", "6")
     ]
-    assert find_board("ulx3s-85f-bram").reserved.brams == 128
-    assert find_board("hx8k-breakout").reserved.brams == 16
+    assert find_target("ulx3s-85f-bram").reserved.brams == 128
+    assert find_target("hx8k-breakout").reserved.brams == 16
 
 
 def test_the_faster_grade_has_the_shorter_delays():
