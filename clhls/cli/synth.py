@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from clhls.cli import common
 from clhls.target import Resources
@@ -36,7 +36,7 @@ def execute(args: argparse.Namespace) -> None:
     folder, target = common.output_folder(args), program._target
     seeds = [] if args.area_only else args.seeds
     if seeds:
-        check_fit(program.report(), target, Resources())
+        check_fit(program.report(), replace(target, reserved=Resources()))
     with common.step("synthesizing") as progress:
         top = program.component()
         result = synthesize(top, target, folder, seeds=seeds, progress=progress)
