@@ -1,14 +1,14 @@
-"""From source text to Plan: the order of the passes.
-
-The scheduler runs the last of them, `expand_operators` and `polish`, once it knows what is shared.
-"""
+"""From source text to Plan. `PASSES` is the order of the passes; nothing else orders them."""
 
 from __future__ import annotations
 
+import difflib
+import sys
 from dataclasses import dataclass, replace
 from functools import partial
 
 from clhls.analysis.ready_made import ready_made
+from clhls.cost.budget import budget
 from clhls.diagnostics import Diagnostics
 from clhls.errors import CompileError
 from clhls.frontend import translate
@@ -27,6 +27,17 @@ from clhls.passes.lower.expand import expand_math, expand_operators, repeated_ma
 from clhls.passes.lower.notes import note_operators, note_source
 from clhls.passes.lower.separate_checks import separate_checks
 from clhls.passes.lower.size import check_size
+from clhls.passes.manager import (
+    Context,
+    ModulePass,
+    Pass,
+    Repeat,
+    inspect,
+    names,
+    plain,
+    run_on_kernel,
+    run_on_module,
+)
 from clhls.passes.memory.addresses import reduce_addresses
 from clhls.passes.memory.bank import bank_memories
 from clhls.passes.memory.coalesce import coalesce
@@ -49,9 +60,78 @@ from clhls.passes.scalar.reassociate import reassociate
 from clhls.passes.scalar.share_operators import share_operators
 from clhls.passes.scalar.simplify import simplify
 from clhls.plan.design import Plan
+from clhls.plan.text import dump_plan
 from clhls.schedule.pipeline.chaining import pipeline_cycles
 from clhls.schedule.planner import plan_module
 from clhls.target import Target
+
+TIDY = (plain(simplify), plain(dead_code), plain(count_loops))
+
+RESOLVE = (
+    ModulePass("order-channel-loops", lambda m, c: order_channel_loops(m, c.diagnostics)),
+    plain(simplify_powers),
+)
+"""These decide results, so the emulator runs what they make."""
+
+FLATTEN = (
+    *TIDY,
+    Repeat(
+        (plain(delay_lines), plain(unroll_fully), plain(promote)),
+        clean_up=TIDY,
+        compare=lambda rolled, flat, c: remark_on_lost_hints(rolled, flat, c.diagnostics),
+    ),
+    Pass("fuse-loops", lambda k, c: fuse_loops(k, c.diagnostics)),
+    Pass("flatten-nests", lambda k, c: flatten_nests(k, c.diagnostics)),
+    plain(hoist_loads),
+    plain(forward_values),
+    *TIDY,
+    plain(share_operators),
+    replace(plain(version_aliases), when=lambda k, _: k.kind == "task"),
+    Pass("unroll-partly", lambda k, c: unroll_partly(k, c.diagnostics)),
+    *TIDY,
+)
+"""These unroll loops, and turn into values the arrays that can be."""
+
+CHECK = (
+    ModulePass("resolve-channels", lambda m, c: resolve_channels(m, c.diagnostics)),
+    ModulePass("check-size", lambda m, c: check_size(m, c.target)),
+)
+
+REASSOCIATE = (
+    Pass("reassociate", lambda k, c: reassociate(k, partial(operator_cycles, target=c.target))),
+)
+"""This changes rounding, so the emulator runs a kernel that it has changed as it leaves it."""
+
+ARITHMETIC = (plain(separate_checks), plain(balance), plain(narrow))
+
+OPTIMISE = (
+    plain(note_source),
+    Pass("expand-math", lambda k, _: expand_math(k, repeated_math(k) | ready_made(k))),
+    plain(regroup_extremes),
+    Pass("lower-ndrange", lambda k, c: lower_ndrange(k, c.diagnostics)),
+    plain(repeat_autorun),
+    *TIDY,
+    # Memory, while addresses are still the source's arithmetic.
+    replace(plain(version_aliases), when=lambda k, _: k.kind == "ndrange"),
+    plain(expand_local_atomics),
+    plain(hoist_loads),
+    plain(forward_values),
+    plain(forward_across_iterations),
+    *TIDY,
+    plain(coalesce),
+    plain(merge_exclusive_stores),
+    plain(dead_code),
+    plain(record_dependences),
+    Pass("bank-memories", lambda k, c: bank_memories(k, c.target.family)),
+    Pass("reduce-addresses", lambda k, c: reduce_addresses(k, c.target)),
+    *ARITHMETIC,
+    plain(note_operators),
+)
+
+PASSES = (*RESOLVE, *FLATTEN, *CHECK, *REASSOCIATE, *OPTIMISE)
+
+FRONT_END = "front-end"
+"""What `--print-after` calls the IR as it is before any pass."""
 
 
 @dataclass(frozen=True)
@@ -82,19 +162,23 @@ def compile_module(
     target: Target,
     diagnostics: Diagnostics,
 ) -> Compilation:
-    source = order_channel_loops(source, diagnostics)
-    source = replace(source, kernels=tuple(map(simplify_powers, source.kernels)))
-    flat = replace(source, kernels=tuple(_flatten(each, diagnostics) for each in source.kernels))
-    flat = resolve_channels(flat, diagnostics)
-    check_size(flat.kernels, target)
+    context = Context(options, target, budget(options, target), diagnostics)
+    _check_pass_names(options.debug.print_after)
+    for kernel in source.kernels:
+        inspect(FRONT_END, kernel, context)
+    source = run_on_module(RESOLVE, source, context)
+    flat = run_on_module((*FLATTEN, *CHECK), source, context)
     emulated, optimised = [], []
     for original, kernel in zip(source.kernels, flat.kernels, strict=True):
-        reordered = reassociate(kernel, partial(operator_cycles, target=target))
+        reordered = run_on_kernel(REASSOCIATE, kernel, context)
         emulated.append(expand_math(original if reordered is kernel else reordered))
-        whole = repeated_math(reordered) | ready_made(reordered)
-        expanded = expand_math(note_source(reordered), whole)
-        optimised.append(_optimise(expanded, target, diagnostics))
-    plan = plan_module(replace(flat, kernels=tuple(optimised)), options, target)
+        optimised.append(run_on_kernel(OPTIMISE, reordered, context))
+    with context.stopwatch.timing("plan"):
+        plan = plan_module(replace(flat, kernels=tuple(optimised)), options, target)
+    if options.debug.print_plan:
+        print(dump_plan(plan), file=sys.stderr)
+    if options.debug.time_passes:
+        print(context.stopwatch, file=sys.stderr)
     module = replace(flat, kernels=tuple(expand_math(each.kernel) for each in plan.kernels))
     warnings = [each for each in diagnostics.messages if each.severity == "warning"]
     if warnings and options.warnings_are_errors and not options.no_warnings:
@@ -103,35 +187,13 @@ def compile_module(
     return Compilation(filename, text, source, checked, module, plan, diagnostics)
 
 
-def _tidy(kernel: Kernel) -> Kernel:
-    return count_loops(dead_code(simplify(kernel)))
-
-
-def _flatten(kernel: Kernel, diagnostics: Diagnostics) -> Kernel:
-    """Unrolls loops, and turns into values the arrays that can be."""
-    rolled = kernel = _tidy(kernel)
-    while (flatter := promote(unroll_fully(delay_lines(kernel)))) is not kernel:
-        kernel = _tidy(flatter)
-    remark_on_lost_hints(rolled, kernel, diagnostics)
-    kernel = flatten_nests(fuse_loops(kernel, diagnostics), diagnostics)
-    kernel = _tidy(forward_values(hoist_loads(kernel)))
-    kernel = share_operators(kernel)
-    kernel = version_aliases(kernel) if kernel.kind == "task" else kernel
-    return _tidy(unroll_partly(kernel, diagnostics))
-
-
-def _optimise(kernel: Kernel, target: Target, diagnostics: Diagnostics) -> Kernel:
-    kernel = _tidy(repeat_autorun(lower_ndrange(regroup_extremes(kernel), diagnostics)))
-    # Memory, while addresses are still the source's arithmetic.
-    kernel = version_aliases(kernel) if kernel.kind == "ndrange" else kernel
-    kernel = expand_local_atomics(kernel)
-    kernel = forward_values(hoist_loads(kernel))
-    kernel = _tidy(forward_across_iterations(kernel))
-    kernel = dead_code(merge_exclusive_stores(coalesce(kernel)))
-    kernel = record_dependences(kernel)
-    kernel = bank_memories(kernel, target.family)
-    kernel = reduce_addresses(kernel, target)
-    return note_operators(narrow(balance(separate_checks(kernel))))
+def _check_pass_names(asked: tuple[str, ...]) -> None:
+    known = ["all", FRONT_END, *names(PASSES)]
+    for name in asked:
+        if name not in known:
+            close = difflib.get_close_matches(name, known, n=1)
+            hint = f"did you mean '{close[0]}'?" if close else f"they are {', '.join(known)}"
+            raise CompileError(f"error: there is no pass '{name}'; {hint}")
 
 
 def operator_cycles(op: Op, target: Target) -> int:

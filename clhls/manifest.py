@@ -18,7 +18,7 @@ from clhls.fingerprint import fingerprint
 from clhls.ir.kernel import Argument, Kernel, Module, Size3
 from clhls.ir.nodes import Atomic, Barrier, ChannelAccess, ChannelRead, ChannelWrite, Store, walk
 from clhls.ir.objects import BUFFER_ALIGN_BYTES, Channel
-from clhls.options import Options
+from clhls.options import Debug, Options
 from clhls.target import Target
 
 FORMAT = 1
@@ -184,7 +184,12 @@ def describe(source: Module, options: Options, target: Target) -> Manifest:
             end += -(-size // BLOCK_ALIGN_BYTES) * BLOCK_ALIGN_BYTES
     # What the preprocessor's options did is in the source already, and paths differ by machine.
     options = replace(
-        options, defines=(), include_dirs=(), no_warnings=False, warnings_are_errors=False
+        options,
+        defines=(),
+        include_dirs=(),
+        no_warnings=False,
+        warnings_are_errors=False,
+        debug=Debug(),
     )
     return Manifest(
         name=identifier(source.name),

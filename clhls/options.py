@@ -3,17 +3,45 @@
 from __future__ import annotations
 
 import difflib
+import re
 import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from clhls.errors import CompileError
+
+Level = Literal["1", "2", "3", "s"]
+"""What follows -O."""
+
+RESOURCE_KINDS = ("luts", "ffs", "dsps", "brams")
+
+
+@dataclass(frozen=True)
+class Limit:
+    """`--limit KIND=N`, or `--limit KIND=N%` for a share of what the device has free."""
+
+    kind: str
+    amount: float
+    is_percent: bool = False
+
+
+@dataclass(frozen=True)
+class Debug:
+    """For work on the compiler. None of these changes the design."""
+
+    print_after: tuple[str, ...] = ()
+    print_plan: bool = False
+    verify_each: bool = False
+    time_passes: bool = False
 
 
 @dataclass(frozen=True)
 class Options:
+    level: Level = "2"
+    limits: tuple[Limit, ...] = ()
+    """In the order of `RESOURCE_KINDS`, with no kind twice. `cost.budget` applies them."""
     defines: tuple[str, ...] = ()
     """Each as after -D: "NAME", "NAME=VALUE" or "F(x)=VALUE"."""
     include_dirs: tuple[str, ...] = ()
@@ -31,6 +59,7 @@ class Options:
     bus_width: int | None = None
     least_queues: bool = False
     """For testing: every queue as shallow as is still correct."""
+    debug: Debug = Debug()
 
 
 # Each flag, with the fields that it switches on. Those with none only allow what changes nothing.
@@ -54,7 +83,6 @@ _FLAGS: dict[str, tuple[str, ...]] = {
     "-cl-fp32-correctly-rounded-divide-sqrt": (),
     "-cl-no-signed-zeros": (),
     "-cl-strict-aliasing": (),
-    "-cl-opt-disable": (),
     "-cl-kernel-arg-info": (),
     "-cl-uniform-work-group-size": (),
     **{f"-cl-std=CL{version}": () for version in ("1.0", "1.1", "1.2", "2.0", "3.0")},
@@ -68,7 +96,21 @@ _VALUED: dict[str, tuple[str, type, str]] = {
     "--bus-width": ("bus_width", int, "a number of bits"),
 }
 
-FLAGS = tuple(_FLAGS)
+_LEVELS: dict[str, Level] = {
+    "-O0": "1",
+    "-cl-opt-disable": "1",
+    "-O1": "1",
+    "-O2": "2",
+    "-O3": "3",
+    "-Os": "s",
+}
+_DEBUG_FLAGS = {
+    "--print-plan": "print_plan",
+    "--verify-each": "verify_each",
+    "--time-passes": "time_passes",
+}
+
+FLAGS = (*_LEVELS, *_FLAGS, *_DEBUG_FLAGS)
 """Every option that takes no value."""
 
 
@@ -81,20 +123,52 @@ def parse_options(options: str | Iterable[str] | None = None) -> Options:
     defines: list[str] = []
     include_dirs: list[str] = []
     fields: dict[str, Any] = {}
+    debug: dict[str, Any] = {"print_after": ()}
+    limits: dict[str, Limit] = {}
     for word in words:
+        option, _, joined = word.partition("=")
         if word in _FLAGS:
             fields |= dict.fromkeys(_FLAGS[word], True)
+        elif word in _LEVELS:
+            fields["level"] = _LEVELS[word]
+        elif word in _DEBUG_FLAGS:
+            debug[_DEBUG_FLAGS[word]] = True
         elif word.startswith("-D"):
             defines.append(word[2:] or _value("-D", words))
         elif word.startswith("-I"):
             include_dirs.append(word[2:] or _value("-I", words))
-        elif (option := word.partition("=")[0]) in _VALUED:
-            fields |= _field(option, word.partition("=")[2] or _value(option, words))
+        elif option == "--limit":
+            limit = parse_limit(joined or _value(option, words))
+            limits[limit.kind] = limit
+        elif option == "--print-after":
+            debug["print_after"] += (joined or _value(option, words),)
+        elif option in _VALUED:
+            fields |= _field(option, joined or _value(option, words))
         else:
-            close = difflib.get_close_matches(word, [*_FLAGS, *_VALUED], n=1)
+            close = difflib.get_close_matches(word, [*FLAGS, *_VALUED, "--limit"], n=1)
             hint = f"; did you mean '{close[0]}'?" if close else ""
             raise CompileError(f"error: unknown option '{word}'{hint}")
-    return Options(defines=tuple(defines), include_dirs=tuple(include_dirs), **fields)
+    return Options(
+        defines=tuple(defines),
+        include_dirs=tuple(include_dirs),
+        limits=tuple(limits[kind] for kind in RESOURCE_KINDS if kind in limits),
+        debug=Debug(**debug),
+        **fields,
+    )
+
+
+def parse_limit(text: str) -> Limit:
+    kind, _, amount = text.partition("=")
+    if kind not in RESOURCE_KINDS:
+        kinds = ", ".join(RESOURCE_KINDS)
+        raise CompileError(f"error: '--limit' takes one of {kinds}, not '{kind}'")
+    if re.fullmatch(r"[0-9]{1,18}", amount):
+        return Limit(kind, int(amount))
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?%", amount) and float(amount[:-1]) <= 100:
+        return Limit(kind, float(amount[:-1]), is_percent=True)
+    raise CompileError(
+        f"error: '--limit {kind}=' takes a whole number or a share up to 100%, not '{amount}'"
+    )
 
 
 def _value(option: str, words: Iterator[str]) -> str:

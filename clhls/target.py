@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 
 from clhls.rtl_templates.board.sdram_chip import SdramChip
 
@@ -49,6 +49,10 @@ class Resources:
 
     def __mul__(self, count: int) -> Resources:
         return Resources(self.luts * count, self.ffs * count, self.dsps * count, self.brams * count)
+
+    def scaled(self, share: float) -> Resources:
+        """Rounded down."""
+        return Resources(*(int(amount * share) for amount in astuple(self)))
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,7 @@ def build(source, options="", *, target="generic", **fields):
     """A `clhls.Program`. `fields` override those of `Options`, such as `least_queues`."""
     from clhls.driver import compile_text
 
-    parsed = replace(parse_options(options), **fields)
+    parsed = replace(parse_options(f"{options} --verify-each"), **fields)
     device = find_target(target) if isinstance(target, str) else target
     name = str(source) if isinstance(source, Path) else "kernel.cl"
     return clhls.Program(compile_text(_text(source), name, parsed, device), parsed, device)

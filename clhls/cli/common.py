@@ -14,17 +14,25 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from clhls.options import FLAGS
+from clhls.errors import CompileError
+from clhls.options import FLAGS, parse_limit
 
 if TYPE_CHECKING:
     from clhls.program import Program
 
 _LONG_SECONDS = 3
 _FLAG_HELP = {
+    "-O1": "build the loops as the source has them, and refuse what does not fit",
+    "-O2": "aim at an iteration a cycle, and slow down as far as needed to fit (the default)",
+    "-O3": "build the fastest design within the budget",
+    "-Os": "build the smallest design",
     "-w": "show no warnings",
     "-Werror": "treat warnings as errors",
     "-fp-relaxed": "allow float sums to be reordered",
     "-fpc": "accepted, as by aoc; it changes no result",
+    "--print-plan": "print the schedule of every loop",
+    "--verify-each": "verify the IR after every pass",
+    "--time-passes": "print how long each pass took",
 }
 
 
@@ -50,15 +58,25 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
         help="of the global memory port: 32, 64, 128, 256 or 512",
     )
     add("--ram-budget", type=count, metavar="N", help="block RAMs for a kernel's private copies")
+    add(
+        "--limit",
+        type=_limit,
+        action="append",
+        metavar="KIND=N",
+        help="use at most N luts, ffs, dsps or brams; or with N%%, that share of the free ones",
+    )
     for flag in FLAGS:
         shown = _FLAG_HELP.get(flag, argparse.SUPPRESS)
         add(flag, dest="flags", action="append_const", const=flag, help=shown)
+    add("--print-after", action="append", metavar="PASS", help="print the IR after PASS, or 'all'")
 
 
 def option_words(args: argparse.Namespace) -> list[str]:
     options = list(args.flags or ())
     options += [word for define in args.defines or () for word in ("-D", define)]
     options += [word for folder in args.includes or () for word in ("-I", folder)]
+    options += [f"--limit={limit}" for limit in args.limit or ()]
+    options += [f"--print-after={name}" for name in args.print_after or ()]
     if args.ram_budget is not None:
         options.append(f"--ram-budget={args.ram_budget}")
     return options
@@ -127,6 +145,14 @@ def count(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"expected a whole number, not '{text}'")
     return int(text)
+
+
+def _limit(text: str) -> str:
+    try:
+        parse_limit(text)
+    except CompileError as problem:
+        raise argparse.ArgumentTypeError(str(problem).removeprefix("error: ")) from None
+    return text
 
 
 def _megahertz(text: str) -> float:

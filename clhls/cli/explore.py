@@ -8,11 +8,11 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
 from functools import partial
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 from clhls.cli import common, launch
+from clhls.cost.budget import budget
 from clhls.errors import LaunchError
 from clhls.ir.kernel import Size3
 from clhls.runtime.arguments import unknown
@@ -51,7 +51,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     many("--vary", type=_macro, metavar="NAME=A,B,...", help="values for -D")
     add = parser.add_argument_group("what to accept").add_argument
     many = partial(add, action="append", default=[])
-    many("--limit", type=_limit, metavar="KIND=N", help="use at most N luts, ffs, dsps or brams")
     add(
         "--tolerance",
         type=_tolerance,
@@ -85,7 +84,8 @@ def execute(args: argparse.Namespace) -> None:
     unroll, macros = _once("--unroll", args.unroll), _once("--vary", args.vary)
     words, filename = common.option_words(args), os.fspath(args.source)
     options, target = program.resolve(words, args.target, args.clock, args.bus_width)
-    rules, read_job = _rules(args, target), partial(launch.read_job, args=args)
+    rules = _rules(args, budget(options, target), target)
+    read_job = partial(launch.read_job, args=args)
     with common.step(f"reading {filename}") as progress:
         source = Source(program.read(filename), filename, options, target, read_job)
         points = list_points(source, Axes(args.lanes, args.units, args.group, unroll, macros))
@@ -113,14 +113,11 @@ def _check_ignored(names: Sequence[str], jobs: Sequence[Job]) -> None:
             raise unknown("result", name, outputs)
 
 
-def _rules(args: argparse.Namespace, target: Target) -> Rules:
+def _rules(args: argparse.Namespace, room: Resources, target: Target) -> Rules:
     from clhls.explore.search import Rules
     from clhls.program import check_settings
     from clhls.toolchain.flows import FLOWS
 
-    room = target.free
-    limits = _once("--limit", args.limit)
-    room = replace(room, **{kind: min(n, getattr(room, kind)) for kind, n in limits.items()})
     settings = launch.settings(args)
     check_settings(args.backend, Settings(**settings))
     if args.place and not args.scheduler:
@@ -191,13 +188,6 @@ def _macro(text: str) -> tuple[str, list[str]]:
     if not name.isidentifier() or not all(values.split(",")):
         raise argparse.ArgumentTypeError(f"expected NAME=A,B,..., not '{text}'")
     return name, _listed(values, lambda word: [word])
-
-
-def _limit(text: str) -> tuple[str, int]:
-    kind, _, most = text.partition("=")
-    if kind not in (kinds := asdict(Resources())):
-        raise argparse.ArgumentTypeError(f"expected one of {', '.join(kinds)}, not '{kind}'")
-    return kind, common.count(most)
 
 
 def _tolerance(text: str) -> float:

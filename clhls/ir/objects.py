@@ -135,8 +135,11 @@ class LoopHints:
     """Iterations over "groups" or "items" have no order between them, except for channels and
     atomics. A "generated" loop is one the compiler wrote, such as one that fills an array. A
     "fallback" loop stands in for one of the source's when buffers overlap."""
+    id: int = field(default=0, compare=False)
+    """Which of its kernel's loops this is in the source, with calls inlined, from 1; 0 for one
+    that the compiler wrote. Every pass keeps it, so the copies and tiles of a loop share it."""
     label: int = 0
-    """What a `Dependence` calls the loop."""
+    """What a `Dependence` and the Plan call the loop. Unlike `id`, no two loops share it."""
     pace: Pace = Pace()
 
     def with_memories(self, successors: Callable[[Memory], Iterable[Memory]]) -> LoopHints:

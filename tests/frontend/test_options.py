@@ -42,6 +42,9 @@ def test_flags(flag, fields):
         ("-fp-relax", "unknown option '-fp-relax'; did you mean '-fp-relaxed'"),
         ("-D", "'-D' needs a value"),
         ("--ram-budget many", "takes a number of block RAMs, not 'many'"),
+        ("--limit gates=4", "takes one of luts, ffs, dsps, brams, not 'gates'"),
+        ("--limit luts=101%", "takes a whole number or a share up to 100%, not '101%'"),
+        ("--limit luts", "takes a whole number or a share up to 100%, not ''"),
         ('-I "open', "cannot split the options"),
     ],
 )

@@ -1,26 +1,18 @@
-"""Takes source through the target-independent passes alone, and looks at the result."""
+"""Takes source through some of the driver's passes, and looks at the result."""
 
 from collections import Counter
 
 import numpy as np
 
-from clhls import frontend
+from clhls import driver, frontend
+from clhls.boards import find_target
 from clhls.diagnostics import Diagnostics
 from clhls.ir.nodes import Access, Loop, Op, walk
 from clhls.ir.objects import Space
 from clhls.ir.opcodes import Opcode
-from clhls.options import Options
-from clhls.passes.loops.count_loops import count_loops
-from clhls.passes.loops.unroll import unroll_fully, unroll_partly
-from clhls.passes.lower.separate_checks import separate_checks
-from clhls.passes.memory.delay_lines import delay_lines
-from clhls.passes.memory.promote import promote
-from clhls.passes.scalar.balance import balance
-from clhls.passes.scalar.dead_code import dead_code
-from clhls.passes.scalar.narrow import narrow
-from clhls.passes.scalar.parity import parity
-from clhls.passes.scalar.share_operators import share_operators
-from clhls.passes.scalar.simplify import simplify
+from clhls.options import Options, parse_options
+from clhls.passes.lower.clean_up import polish
+from clhls.passes.manager import Context, run_on_kernel
 from tests.harness import assert_same, interpret
 
 WIRING = {Opcode.SLICE, Opcode.CONCAT, Opcode.ZEXT, Opcode.SEXT}
@@ -36,17 +28,21 @@ def translate(source):
     return frontend.translate(source, "kernel.cl", options, Diagnostics()).kernels[0]
 
 
+def run_passes(code, steps, diagnostics=None):
+    """For the generic target. The IR is verified after each."""
+    options, target = parse_options("-O1 --verify-each"), find_target("generic")
+    context = Context(options, target, target.free, diagnostics or Diagnostics())
+    return run_on_kernel(steps, code, context)
+
+
 def structure(code, diagnostics=None):
     """Up to unrolling and promotion, with values still at their source widths."""
-    while True:
-        code = count_loops(dead_code(simplify(code)))
-        if (changed := promote(unroll_fully(delay_lines(code)))) is code:
-            return dead_code(simplify(unroll_partly(code, diagnostics or Diagnostics())))
-        code = changed
+    return run_passes(code, driver.FLATTEN, diagnostics)
 
 
-def optimise(code):
-    return parity(narrow(narrow(balance(separate_checks(share_operators(structure(code)))))))
+def optimise(code, diagnostics=None):
+    """`structure`, and then the passes on arithmetic, which leave the accesses as they are."""
+    return polish(run_passes(code, (*driver.FLATTEN, *driver.ARITHMETIC), diagnostics))
 
 
 def agree(source, *launches, through=optimise):

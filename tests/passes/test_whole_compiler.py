@@ -64,7 +64,7 @@ def test_snapshot():
 
 SNAPSHOT = """
   %0:8 = slice $n <0>
-  loop repeats 99
+  loop repeats 99 [id=1]
     %i.1:7 = carried 0 then %5
     %window[1].2:8 = carried 0 then %window[0].3
     %window[0].3:8 = carried 0 then %0

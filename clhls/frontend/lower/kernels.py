@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 
 from clhls.frontend import limits, tree
@@ -13,7 +14,7 @@ from clhls.frontend.lower.values import Reference, Value
 from clhls.frontend.problems import Fatal, Problems
 from clhls.frontend.types import Pointer, innermost, numpy_name
 from clhls.ir.kernel import Argument, Kernel, Size3
-from clhls.ir.nodes import Role, launch_input
+from clhls.ir.nodes import Loop, Role, launch_input, walk
 from clhls.ir.objects import Memory, Space
 from clhls.ir.opcodes import FloatMode
 
@@ -60,6 +61,9 @@ def _kernel(
             break
     for span, message in cx.warnings:
         problems.warn(span, message)
+    loops = (x for x in walk(cx.b.body) if isinstance(x, Loop) and x.hints.origin == "source")
+    for number, loop in enumerate(loops, 1):
+        loop.hints = replace(loop.hints, id=number)
     arguments = tuple(argument for argument, _ in pairs)
     return Kernel(
         function.name, entry.kind, arguments, cx.b.body, entry.attributes, function.span, compute_id

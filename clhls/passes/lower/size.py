@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
 
 from clhls.arith.operators import COMPOSITE
 from clhls.diagnostics import error
-from clhls.ir.kernel import Kernel
+from clhls.ir.kernel import Kernel, Module
 from clhls.ir.nodes import TRUE, Const, Node, Op, Print, Role, launch_input, walk
 from clhls.ir.opcodes import Opcode
 from clhls.passes.lower.expand import expand_math, expand_operators
@@ -18,10 +17,10 @@ MOST_GATES = 1_000_000
 _LARGEST_CIRCUIT = 50_000
 
 
-def check_size(kernels: Iterable[Kernel], target: Target) -> None:
+def check_size(module: Module, target: Target) -> Module:
     """Builds one circuit of each kind. An integer operation with a constant counts as one gate."""
     total = 0
-    for kernel in kernels:
+    for kernel in module.kernels:
         lanes = kernel.attributes.simd
         nodes = list(walk(kernel.body))
         ops = [node for node in nodes if isinstance(node, Op) and _is_circuit(node)]
@@ -37,6 +36,7 @@ def check_size(kernels: Iterable[Kernel], target: Target) -> None:
                 f"past the limit of {MOST_GATES:,}",
                 "unroll less, or ask for fewer SIMD lanes",
             )
+    return module
 
 
 def _is_circuit(op: Op) -> bool:

@@ -4,9 +4,7 @@ import numpy as np
 import pytest
 
 from clhls.diagnostics import Diagnostics
-from clhls.passes.loops.flatten_nests import flatten_nests
-from clhls.passes.loops.fuse_loops import fuse_loops
-from tests.passes.stages import agree, kernel, loops, optimise, structure
+from tests.passes.stages import agree, kernel, loops, optimise
 
 
 def restructured(rng, body):
@@ -14,7 +12,7 @@ def restructured(rng, body):
     diagnostics = Diagnostics()
 
     def through(code):
-        return optimise(flatten_nests(fuse_loops(structure(code), diagnostics), diagnostics))
+        return optimise(code, diagnostics)
 
     data = rng.integers(0, 50, 200).astype(np.int32)
     launches = [(data, np.zeros(200, np.int32), np.int32(n)) for n in (0, 1, 2, 5)]

@@ -1,0 +1,26 @@
+"""How much of the device a program may take."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from clhls.options import Options
+from clhls.target import Resources, Target
+
+_O3_SHARE = 0.8
+"""`-O3` fills its budget, and a full device is slow to route and seldom meets its clock."""
+
+
+def budget(options: Options, target: Target) -> Resources:
+    """For all the kernels, their channels and their bus together.
+
+    It is what the board leaves free, or at `-O3` a share of that. `--limit` takes its place for
+    one kind of resource, but cannot give more than is free.
+    """
+    free = target.free
+    allowed = free.scaled(_O3_SHARE) if options.level == "3" else free
+    for limit in options.limits:
+        most = getattr(free, limit.kind)
+        asked = most * limit.amount / 100 if limit.is_percent else limit.amount
+        allowed = replace(allowed, **{limit.kind: min(int(asked), most)})
+    return allowed
