@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from math import gcd
 
 from clhls.analysis.affine import ZERO, Affine, Polynomial
+from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import Access, Atomic, Barrier, Declare, Fence, Load, Loop, Node, Store, walk
 from clhls.ir.objects import Memory, Space
 
@@ -19,6 +20,14 @@ def may_alias(a: Access, b: Access) -> bool:
         each.memory.space is Space.GLOBAL and not (each.memory.restrict or each.distinct)
         for each in (a, b)
     )
+
+
+def may_overlap(kernel: Kernel) -> bool:
+    """Whether the kernel writes a buffer that may be one which it reaches by another pointer."""
+    accesses = [node for node in walk(kernel.body) if isinstance(node, Access)]
+    any_use = {each.memory: each for each in accesses if each.memory.space is Space.GLOBAL}
+    writes = {each.memory: each for each in accesses if not isinstance(each, Load)}
+    return any(may_alias(write, other) for write in writes.values() for other in any_use.values())
 
 
 def exposes(node: Node, memory: Memory) -> bool:
@@ -65,14 +74,14 @@ class Overlap:
                 if may_alias(node, load):
                     return True
                 depth = self._affine.depth(loop) - 1
-                if node.memory is load.memory and not self._apart(node, load, depth):
+                if node.memory is load.memory and not self.apart(node, load, depth):
                     return True
         return False
 
     def together(self, a: Access, b: Access) -> bool:
         """Whether accesses to one memory can overlap in one iteration of every loop they share."""
         nests = zip(self._affine.nest(a), self._affine.nest(b), strict=False)
-        return not self._apart(a, b, sum(x is y for x, y in nests))
+        return not self.apart(a, b, sum(x is y for x, y in nests))
 
     def carried(self, source: Access, sink: Access, loop: Loop) -> Carry | None:
         """How `sink` can overlap what `source` touched in an earlier iteration of the loop."""
@@ -95,7 +104,7 @@ class Overlap:
 
     def _find_carry(self, source: Access, sink: Access, loop: Loop) -> Carry | None:
         depth = self._affine.depth(loop)
-        if self._apart(source, sink, depth - 1):
+        if self.apart(source, sink, depth - 1):
             return None
         first, second = self._extent(source, depth), self._extent(sink, depth)
         if first is None or second is None:
@@ -116,7 +125,7 @@ class Overlap:
                 return None
         return Carry(None)
 
-    def _apart(self, a: Access, b: Access, depth: int) -> bool:
+    def apart(self, a: Access, b: Access, depth: int) -> bool:
         """Whether they never overlap while the outermost `depth` loops stand still."""
         key = self._pair(a, b), depth
         if key not in self._aparts:
