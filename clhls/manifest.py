@@ -17,7 +17,8 @@ from clhls.errors import ToolchainError
 from clhls.fingerprint import fingerprint
 from clhls.ir.kernel import Argument, Kernel, Module, Size3
 from clhls.ir.nodes import Atomic, Barrier, ChannelAccess, ChannelRead, ChannelWrite, Store, walk
-from clhls.ir.objects import BUFFER_ALIGN_BYTES, Channel
+from clhls.ir.objects import BUFFER_ALIGN_BYTES, Channel, Member
+from clhls.ir.sharing import Sharing, buffer_sharing, channel_groups
 from clhls.options import Debug, Options
 from clhls.target import Target
 
@@ -75,6 +76,9 @@ class ArgumentInfo:
     """The most that a launch may ask for a `__local` pointer."""
     register: int | None
     """Where a buffer's address goes, or a value's bytes in as many words as they need."""
+    sharing: Sharing = "plain"
+    members: tuple[Member, ...] = ()
+    """Of the value or of what is pointed to, if it is a struct."""
 
     @property
     def words(self) -> int:
@@ -100,6 +104,8 @@ class KernelInfo:
     """The address of each of `KERNEL_REGISTERS`. An autorun kernel has none."""
     interrupt_bit: int | None
     """Its bit in `interrupt_status` and `interrupt_enable`. Past 32 kernels, bits are shared."""
+    channel_group: int = 0
+    """Kernels that use channels have the same number if those join them, however indirectly."""
 
 
 @dataclass(frozen=True)
@@ -115,6 +121,7 @@ class StreamInfo:
     """As the design sees it."""
     size_bytes: int
     scalar: str | None
+    members: tuple[Member, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -162,6 +169,10 @@ class Manifest:
 
 
 def _kernel_from_json(fields: dict[str, Any]) -> KernelInfo:
+    for argument in fields["arguments"]:
+        # The first release did not write the sharing, and only the type can hint at it.
+        if "volatile" in argument["type_name"].split():
+            argument.setdefault("sharing", "polled")
     fields["arguments"] = [_known(ArgumentInfo, argument) for argument in fields["arguments"]]
     fields |= {key: tuple(value) for key, value in fields.items() if isinstance(value, list)}
     return _known(KernelInfo, fields)
@@ -169,6 +180,8 @@ def _kernel_from_json(fields: dict[str, Any]) -> KernelInfo:
 
 def _known(kind: type[_Record], fields: dict[str, Any]) -> _Record:
     """Keys may be added without a new format, so those that `kind` lacks are left out."""
+    if "members" in fields:
+        fields["members"] = tuple(_known(Member, member) for member in fields["members"])
     return kind(**{key: fields[key] for key in fields.keys() & kind.__annotations__})
 
 
@@ -176,9 +189,11 @@ def describe(source: Module, options: Options, target: Target) -> Manifest:
     """The manifest of a program, given as the front end translated it."""
     kernels: list[KernelInfo] = []
     end = BLOCK_ALIGN_BYTES
+    groups = channel_groups(source)
     for kernel in {kernel.name: kernel for kernel in source.kernels}.values():
         launchable = sum(info.kind != "autorun" for info in kernels)
-        kernels.append(info := _describe_kernel(kernel, end, launchable % 32))
+        info = _describe_kernel(kernel, end, launchable % 32, groups.get(kernel.name, 0))
+        kernels.append(info)
         if info.kind != "autorun":
             size = ARGUMENTS_OFFSET + 4 * sum(argument.words for argument in info.arguments)
             end += -(-size // BLOCK_ALIGN_BYTES) * BLOCK_ALIGN_BYTES
@@ -207,13 +222,15 @@ def describe(source: Module, options: Options, target: Target) -> Manifest:
     )
 
 
-def _describe_kernel(kernel: Kernel, base: int, interrupt_bit: int) -> KernelInfo:
+def _describe_kernel(kernel: Kernel, base: int, interrupt_bit: int, group: int) -> KernelInfo:
     nodes = list(walk(kernel.body))
     written = {node.memory.argument for node in nodes if isinstance(node, Store | Atomic)}
+    sharing = buffer_sharing(kernel)
     arguments = []
     address = base + ARGUMENTS_OFFSET
     for index, argument in enumerate(kernel.arguments):
-        arguments.append(info := _describe_argument(argument, index in written, address))
+        info = _describe_argument(argument, index in written, sharing.get(index, "plain"), address)
+        arguments.append(info)
         address += 4 * info.words
     launchable = kernel.kind != "autorun"
     attributes = kernel.attributes
@@ -232,10 +249,13 @@ def _describe_kernel(kernel: Kernel, base: int, interrupt_bit: int) -> KernelInf
         max_work_dim=attributes.max_work_dim,
         registers={name: base + at for name, at in KERNEL_REGISTERS.items() if launchable},
         interrupt_bit=interrupt_bit if launchable else None,
+        channel_group=group,
     )
 
 
-def _describe_argument(argument: Argument, written: bool, address: int) -> ArgumentInfo:
+def _describe_argument(
+    argument: Argument, written: bool, sharing: Sharing, address: int
+) -> ArgumentInfo:
     local = argument.memory if argument.kind == "local" else None
     return ArgumentInfo(
         name=argument.name,
@@ -246,6 +266,8 @@ def _describe_argument(argument: Argument, written: bool, address: int) -> Argum
         written=written and argument.kind == "buffer",
         limit_bytes=local.size_bytes if local else None,
         register=address if argument.kind in ("buffer", "value") else None,
+        sharing=sharing,
+        members=argument.members,
     )
 
 
@@ -273,6 +295,7 @@ def _describe_streams(source: Module) -> tuple[StreamInfo, ...]:
                 direction="out" if channel in written else "in",
                 size_bytes=-(-channel.width // 8),
                 scalar=channel.scalar,
+                members=channel.members,
             )
     return tuple(streams.values())
 

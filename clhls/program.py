@@ -185,7 +185,8 @@ class Program:
         waveform = Path(vcd) if vcd else None
         settings = Settings(latency, stall, seed, max_cycles, waveform, port, bool(profile))
         check_settings(backend, settings)
-        return Device(self._manifest, partial(self._engine, backend, settings))
+        each = settings.for_each_engine()
+        return Device(self._manifest, lambda: self._engine(backend, next(each)))
 
     def run(
         self,

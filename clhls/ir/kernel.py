@@ -7,7 +7,7 @@ from typing import Literal
 
 from clhls.diagnostics import NOWHERE, Span
 from clhls.ir.nodes import Node
-from clhls.ir.objects import Channel, Dependence, Memory
+from clhls.ir.objects import Channel, Dependence, Member, Memory
 
 DEFAULT_MAX_GROUP_ITEMS = 256
 """The largest work-group of a kernel that has a barrier and does not say."""
@@ -26,6 +26,8 @@ class Argument:
     scalar: str | None
     """NumPy's name for that type or its vector element, such as "int32"; None for any other."""
     memory: Memory | None = None
+    members: tuple[Member, ...] = ()
+    """Of that type, if it is a struct."""
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,21 @@ class Memory:
     """Of a bank: the bytes in a row of the variable, and the bytes that a row now takes."""
 
 
+@dataclass(frozen=True)
+class Member:
+    """A member of a struct that the host sees. A vector or an array is `count` elements."""
+
+    name: str
+    offset_bytes: int
+    size_bytes: int
+    """Of one element."""
+    count: int
+    scalar: str | None
+    """NumPy's name for the element, if it is a number."""
+    members: tuple[Member, ...]
+    """The element's own, if it is a struct."""
+
+
 @dataclass(eq=False, kw_only=True)
 class Channel:
     """A channel or a pipe, or an array of `count` of them."""
@@ -78,7 +93,8 @@ class Channel:
     io: str | None = None
     """The name of the port, where one end is outside the program."""
     scalar: str | None = None
-    """As in `Argument`."""
+    members: tuple[Member, ...] = ()
+    """Both as in `Argument`."""
     span: Span = NOWHERE
 
     @property

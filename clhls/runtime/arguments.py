@@ -17,6 +17,7 @@ from clhls.errors import LaunchError
 from clhls.ir.kernel import DEFAULT_MAX_GROUP_ITEMS, Size3
 from clhls.manifest import ArgumentInfo, KernelInfo, Manifest, StreamInfo
 from clhls.runtime.engine import Geometry
+from clhls.runtime.records import misplaced
 
 Size = int | Sequence[int] | None
 
@@ -65,8 +66,7 @@ def pair(kernel: KernelInfo, args: Sequence[object]) -> list[tuple[ArgumentInfo,
 
 def mismatch(kernel: KernelInfo, info: ArgumentInfo, expected: str, given: str) -> LaunchError:
     return LaunchError(
-        f"argument '{info.name}' of kernel '{kernel.name}' is '{info.type_name}': "
-        f"expected {expected}, but was given {given}"
+        f"{name_of(kernel, info)} is '{info.type_name}': expected {expected}, but was given {given}"
     )
 
 
@@ -110,6 +110,18 @@ def check_pointer(kernel: KernelInfo, info: ArgumentInfo, dtype: np.dtype[Any]) 
         given = f"{dtype.itemsize}-byte records" if dtype.kind == "V" else dtype
         expected = f"a buffer of {element_types(info.scalar, info.size_bytes)}"
         raise mismatch(kernel, info, expected, f"one of {given}")
+    if not untyped:
+        check_layout(name_of(kernel, info), info, dtype)
+
+
+def name_of(kernel: KernelInfo, info: ArgumentInfo) -> str:
+    return f"argument '{info.name}' of kernel '{kernel.name}'"
+
+
+def check_layout(where: str, info: ArgumentInfo | StreamInfo, dtype: np.dtype[Any]) -> None:
+    """Refuses a record of the right size whose fields the kernel would misread."""
+    if problem := misplaced(dtype, info.scalar, info.size_bytes, info.members):
+        raise LaunchError(f"the record for {where} is not laid out as in the source: {problem}")
 
 
 def check_rows(
@@ -144,7 +156,7 @@ def little_endian(array: NDArray[Any]) -> bytes:
     return array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
 
 
-def from_little_endian(data: bytes, dtype: np.dtype[Any]) -> NDArray[Any]:
+def from_little_endian(data: bytes | memoryview, dtype: np.dtype[Any]) -> NDArray[Any]:
     return np.frombuffer(bytearray(data), dtype.newbyteorder("<")).astype(dtype, copy=False)
 
 
@@ -153,6 +165,10 @@ def value_bytes(kernel: KernelInfo, info: ArgumentInfo, value: object) -> bytes:
     record = isinstance(value, np.void | np.ndarray) and value.dtype.kind == "V"
     record = record and is_plain(np.asarray(value).dtype)
     if record and (data := little_endian(np.asarray(value))) and len(data) == info.size_bytes:
+        if np.asarray(value).size == 1:
+            check_layout(name_of(kernel, info), info, np.asarray(value).dtype)
+        elif info.members:
+            raise mismatch(kernel, info, "one record", describe(value))
         return data
     given = f"a record of {np.asarray(value).nbytes} bytes" if record else describe(value)
     expected = f"a NumPy record of {info.size_bytes} bytes"

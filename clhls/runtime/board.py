@@ -100,6 +100,13 @@ class BoardEngine(RegisterEngine):
             self.forget()
             raise
 
+    def step(self) -> dict[str, Result]:
+        finished = self.poll()
+        moved = [pipe.move() for pipe in self._pipes.values()]
+        if not finished and not any(moved):
+            time.sleep(_POLL_SECONDS)
+        return finished
+
     def send(self, stream: str, elements: Sequence[int]) -> None:
         self._pipes[stream].elements += elements
         self._pipes[stream].move()

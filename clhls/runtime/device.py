@@ -2,74 +2,128 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from math import prod
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from clhls.errors import LaunchError
+from clhls.errors import Deadlock, LaunchError, Timeout
+from clhls.ir.objects import BUFFER_ALIGN_BYTES
 from clhls.manifest import ArgumentInfo, KernelInfo, Manifest, StreamInfo
 from clhls.runtime import arguments
 from clhls.runtime.arguments import Size
 from clhls.runtime.engine import Allocation, Engine, Request, Result
+from clhls.runtime.ordering import Order, Ticket, Use, are_distinct
+
+_WORD_BYTES = 4
 
 
 class Buffer:
     """An array in the device's global memory. `Device.buffer` makes one."""
 
-    def __init__(self, device: Device, array: NDArray[Any], place: Allocation) -> None:
-        self._device, self._place = device, place
+    def __init__(
+        self,
+        device: Device,
+        dtype: np.dtype[Any],
+        shape: tuple[int, ...],
+        whole: Buffer | None = None,
+        start: int = 0,
+    ) -> None:
+        self._device, self._whole = device, whole or self
+        self._start, self._stop = start, start + prod(shape) * dtype.itemsize
         self._released = False
-        self.dtype, self.shape = array.dtype, array.shape
+        self.dtype, self.shape = dtype, shape
 
-    def read(self) -> NDArray[Any]:
+    def read(self, *, wait: bool = True) -> NDArray[Any]:
         """A copy of the contents, after the launches that write this buffer have finished."""
         self._check()
-        self._device._finish(lambda launch: self in launch._written)
-        data = self._device._engine.read(self._place)
-        return arguments.from_little_endian(data, self.dtype).reshape(self.shape)
+        if wait:
+            self._wait(writing=False)
+        words = self._words()
+        data = memoryview(self._device._engine.read(words))[self._start - words.offset_bytes :]
+        array = arguments.from_little_endian(data[: self._stop - self._start], self.dtype)
+        return array.reshape(self.shape)
 
-    def write(self, array: ArrayLike) -> None:
+    def write(self, array: ArrayLike, *, wait: bool = True) -> None:
         """Replaces the contents, after the launches that use this buffer have finished."""
         self._check()
         given = _host_array(array)
-        if given.dtype != self.dtype or given.nbytes != self._place.size_bytes:
-            count = self._place.size_bytes // self.dtype.itemsize
+        if given.dtype != self.dtype or given.nbytes != self._stop - self._start:
             raise LaunchError(
-                f"the buffer holds {count} {self.dtype}, but was given {arguments.describe(given)}"
+                f"the buffer holds {prod(self.shape)} {self.dtype}, "
+                f"but was given {arguments.describe(given)}"
             )
-        self._device._finish(lambda launch: self in launch._buffers)
-        self._device._engine.write(self._place, arguments.little_endian(given))
+        if wait:
+            self._wait(writing=True)
+        engine, words, data = self._device._engine, self._words(), arguments.little_endian(given)
+        if words.size_bytes > len(data):
+            around, start = engine.read(words), self._start - words.offset_bytes
+            data = around[:start] + data + around[start + len(data) :]
+        engine.write(words, data)
+
+    def view(self, offset_bytes: int, size_bytes: int) -> Buffer:
+        """A buffer of `uint8` that is a range of this one's bytes, and not a copy of them."""
+        self._check()
+        if not 0 <= offset_bytes <= offset_bytes + size_bytes <= self._stop - self._start:
+            raise LaunchError(
+                f"{size_bytes} bytes from byte {offset_bytes} are not all in a buffer of "
+                f"{self._stop - self._start} bytes"
+            )
+        start = self._start + offset_bytes
+        return Buffer(self._device, np.dtype(np.uint8), (size_bytes,), self._whole, start)
 
     def release(self) -> None:
         """Frees the memory, once no launch uses it."""
         self._released = True
-        self._device._sweep()
+        if self in self._device._places:
+            self._device._released.add(self)
+            self._device._sweep()
+
+    @property
+    def _place(self) -> Allocation:
+        return self._device._places[self._whole].part(self._start, self._stop - self._start)
+
+    def _words(self) -> Allocation:
+        """The whole words that hold it, since a board's link moves nothing less."""
+        start = self._start - self._start % _WORD_BYTES
+        stop = min(self._stop + -self._stop % _WORD_BYTES, self._whole._stop)
+        return self._device._places[self._whole].part(start, stop - start)
+
+    def _wait(self, *, writing: bool) -> None:
+        while self._device._order.is_busy(self._whole, self._start, self._stop, writing=writing):
+            self._device._advance()
 
     def _check(self) -> None:
         self._device._check()
-        if self._released:
+        if self._released or self._whole._released:
             raise LaunchError("the buffer has been released")
 
 
 class Launch:
     """A kernel that is queued, running or finished. `Device.launch` makes one."""
 
-    def __init__(self, device: Device, request: Request, used: list[tuple[Buffer, bool]]) -> None:
-        self._device, self._request = device, request
-        self._buffers = [buffer for buffer, _ in used]
-        self._written = [buffer for buffer, written in used if written]
-        self._outcome: Result | Exception | None = None
+    def __init__(self, device: Device, ticket: Ticket) -> None:
+        self._device, self._ticket = device, ticket
+
+    @property
+    def started(self) -> bool:
+        return self._ticket.started
+
+    @property
+    def done(self) -> bool:
+        """Whether `wait` would return, or raise, at once."""
+        return self._ticket.outcome is not None
 
     def wait(self) -> Result:
         """Runs all kernels until this launch has finished."""
-        self._device._finish(lambda launch: launch is self)
-        if isinstance(self._outcome, Exception):
-            raise self._outcome
-        assert self._outcome is not None
-        return self._outcome
+        while (outcome := self._ticket.outcome) is None:
+            self._device._advance()
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
 
 
 class Device:
@@ -82,8 +136,9 @@ class Device:
     def __init__(self, manifest: Manifest, open_engine: Callable[[], Engine]) -> None:
         self._manifest, self._open_engine = manifest, open_engine
         self._engine = open_engine()
-        self._buffers: list[Buffer] = []
-        self._pending: list[Launch] = []
+        self._places: dict[Buffer, Allocation] = {}
+        self._released: set[Buffer] = set()
+        self._order = Order()
         self._received: dict[str, list[int]] = {}
         self._closed = self._failed = False
         self._moving: dict[Buffer, bytes] | None = None
@@ -98,14 +153,15 @@ class Device:
         """Gives up any launch that has not finished."""
         if not self._closed:
             self._closed = True
-            self._abandon(LaunchError("the device was closed before the launch finished"))
+            self._order.abandon(LaunchError("the device was closed before the launch finished"))
             self._engine.close()
 
     def buffer(self, array: ArrayLike) -> Buffer:
         """A new buffer that holds a copy of the array."""
         self._check()
         given = _host_array(array)
-        self._buffers.append(buffer := Buffer(self, given, self._engine.allocate(given.nbytes)))
+        buffer = Buffer(self, given.dtype, given.shape)
+        self._places[buffer] = self._engine.allocate(given.nbytes)
         self._engine.write(buffer._place, arguments.little_endian(given))
         return buffer
 
@@ -118,21 +174,29 @@ class Device:
         local_size: Size = None,
         global_offset: Size = None,
     ) -> Launch:
-        """Starts the kernel, or queues it behind its earlier launches, and returns at once."""
+        """Starts the kernel, or queues it behind the launches it needs, and returns at once."""
         self._ready()
         info = arguments.find_kernel(self._manifest, kernel)
         pairs = arguments.pair(info, args)
         values = tuple(self._argument(info, *each) for each in pairs)
         shape = arguments.geometry(info, global_size, local_size, global_offset)
-        used = [(value, each.written) for each, value in pairs if isinstance(value, Buffer)]
-        buffers = [buffer for buffer, _ in used]
-        distinct = not any(written and buffers.count(buffer) > 1 for buffer, written in used)
-        launch = Launch(self, Request(kernel, values, shape, distinct), used)
+        uses = [
+            Use(b._whole, b._start, b._stop, each) for each, b in pairs if isinstance(b, Buffer)
+        ]
+        ticket = Ticket(info, Request(kernel, values, shape, are_distinct(uses)), uses)
         with self._running():
-            if not self._first(kernel):
-                self._engine.start(launch._request)
-            self._pending.append(launch)
-        return launch
+            self._order.add(ticket)
+            self._proceed({})
+        return Launch(self, ticket)
+
+    def step(self) -> bool:
+        """Runs all kernels for a moment, for a host that cannot wait. False if none can move."""
+        self._ready()
+        with self._running():
+            finished = self._engine.step()
+            self._proceed(finished or {})
+        self._sweep()
+        return finished is not None
 
     def send(self, stream: str, array: ArrayLike) -> None:
         """Queues the array's elements for an `io` channel or a host pipe, and returns at once."""
@@ -198,12 +262,15 @@ class Device:
         if not isinstance(value, Buffer):
             hint = "; device.buffer(array) makes one" * isinstance(value, np.ndarray)
             raise arguments.mismatch(kernel, info, "a buffer", arguments.describe(value) + hint)
-        if value._device is not self or value._released:
-            given = "one that has been released" if value._released else "one of another device"
+        released = value._released or value._whole._released
+        if value._device is not self or released:
+            given = "one that has been released" if released else "one of another device"
             raise arguments.mismatch(kernel, info, "a buffer of this device", given)
+        if value._start % BUFFER_ALIGN_BYTES:
+            expected = f"a view that starts at a multiple of {BUFFER_ALIGN_BYTES} bytes"
+            raise arguments.mismatch(kernel, info, expected, f"one at byte {value._start}")
         arguments.check_pointer(kernel, info, value.dtype)
-        where = f"argument '{info.name}' of kernel '{kernel.name}'"
-        arguments.check_rows(where, info, value.dtype, value.shape)
+        arguments.check_rows(arguments.name_of(kernel, info), info, value.dtype, value.shape)
         return value._place
 
     def _check(self) -> None:
@@ -214,7 +281,7 @@ class Device:
             self._engine.close()
             self._engine = self._open_engine()
             for buffer, data in self._moving.items():
-                buffer._place = self._engine.allocate(len(data))
+                self._places[buffer] = self._engine.allocate(len(data))
                 self._engine.write(buffer._place, data)
             self._received.clear()
             self._moving, self._failed = None, False
@@ -224,27 +291,24 @@ class Device:
         """After an error, moves the buffers to a fresh engine."""
         self._check()
         if self._failed:
-            self._moving = {each: self._engine.read(each._place) for each in self._buffers}
+            self._moving = {each: self._engine.read(place) for each, place in self._places.items()}
             self._check()
-
-    def _first(self, kernel: str) -> Launch | None:
-        return next((each for each in self._pending if each._request.kernel == kernel), None)
-
-    def _finish(self, matters: Callable[[Launch], bool]) -> None:
-        while any(map(matters, self._pending)):
-            self._advance()
 
     def _advance(self, awaited: tuple[str, int] | None = None) -> None:
         with self._running():
-            finished = self._engine.advance(awaited)
-            for kernel, result in finished.items():
-                launch = self._first(kernel)
-                assert launch is not None
-                launch._outcome = result
-                self._pending.remove(launch)
-            for following in filter(None, map(self._first, finished)):
-                self._engine.start(following._request)
+            try:
+                finished = self._engine.advance(awaited)
+            except (Deadlock, Timeout) as error:
+                error.args = ("\n  help: ".join([str(error), *self._order.reasons()]),)
+                raise
+            self._proceed(finished)
         self._sweep()
+
+    def _proceed(self, finished: Mapping[str, Result]) -> None:
+        for kernel, result in finished.items():
+            self._order.finish(kernel, result)
+        for ticket in self._order.take_ready():
+            self._engine.start(ticket.request)
 
     @contextmanager
     def _running(self) -> Iterator[None]:
@@ -254,22 +318,16 @@ class Device:
         except BaseException as error:
             self._failed = True
             interrupted = LaunchError("the launch was interrupted")
-            self._abandon(error if isinstance(error, Exception) else interrupted)
+            self._order.abandon(error if isinstance(error, Exception) else interrupted)
             raise
-
-    def _abandon(self, error: Exception) -> None:
-        for launch in self._pending:
-            launch._outcome = error
-        self._pending.clear()
 
     def _sweep(self) -> None:
         """Frees the released buffers that no launch uses."""
         if self._closed or self._moving is not None:
             return
-        for buffer in [each for each in self._buffers if each._released]:
-            if not any(buffer in launch._buffers for launch in self._pending):
-                self._buffers.remove(buffer)
-                self._engine.release(buffer._place)
+        for buffer in [each for each in self._released if not self._order.is_used(each)]:
+            self._released.remove(buffer)
+            self._engine.release(self._places.pop(buffer))
 
 
 def _host_array(array: ArrayLike) -> NDArray[Any]:
@@ -285,3 +343,4 @@ def _check_elements(stream: StreamInfo, dtype: np.dtype[Any]) -> None:
     if not (fits and arguments.serves(dtype, stream.scalar, stream.size_bytes)):
         expected = arguments.element_types(stream.scalar, stream.size_bytes)
         raise LaunchError(f"stream '{stream.name}' carries {expected}, not {dtype}")
+    arguments.check_layout(f"stream '{stream.name}'", stream, dtype)

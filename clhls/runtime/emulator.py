@@ -54,10 +54,10 @@ class Emulator:
         del self._buffers[buffer]
 
     def write(self, buffer: Allocation, data: bytes) -> None:
-        self._buffers[buffer][:] = data
+        self._storage(buffer)[:] = data
 
     def read(self, buffer: Allocation) -> bytes:
-        return bytes(self._buffers[buffer])
+        return bytes(self._storage(buffer))
 
     def start(self, request: Request) -> None:
         self._begin(next(k for k in self._module.kernels if k.name == request.kernel), request)
@@ -87,9 +87,23 @@ class Emulator:
                     raise messages.timeout(int(limit), "loop iterations", self._loops())
         return {}
 
+    def step(self) -> dict[str, Result] | None:
+        if not (movable := self._movable()):
+            return None
+        finished = [each for each in movable if self._step(each, _TURN_ITERATIONS)]
+        return {each.kernel.name: Result(None) for each in finished}
+
+    def _storage(self, buffer: Allocation) -> bytearray | memoryview:
+        data, start = self._buffers[buffer.whole], buffer.offset_bytes
+        return memoryview(data)[start : start + buffer.size_bytes] if buffer.parent else data
+
     def _begin(self, kernel: Kernel, request: Request) -> None:
+        # The checks take arguments for one buffer if their storage is one object.
+        ranges: dict[tuple[int, int], bytearray | memoryview] = {}
         storage = {
-            index: self._buffers[given] if isinstance(given, Allocation) else bytearray(given)
+            index: ranges.setdefault((given.address, given.size_bytes), self._storage(given))
+            if isinstance(given, Allocation)
+            else bytearray(given)
             for index, given in enumerate(request.arguments)
             if isinstance(given, Allocation | int)
         }

@@ -6,8 +6,9 @@ valid, and never two launches of one kernel at once.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count
 from math import prod
 from pathlib import Path
 from typing import Any, Protocol
@@ -31,6 +32,13 @@ class Settings:
     port: str | None = None
     profile: bool = False
 
+    def for_each_engine(self) -> Iterator[Settings]:
+        """A device opens a new engine after an error. Each has a waveform of its own."""
+        yield self
+        for number in count(2):
+            vcd = self.vcd and self.vcd.with_stem(f"{self.vcd.stem}.{number}")
+            yield replace(self, vcd=vcd)
+
 
 @dataclass(frozen=True)
 class Result:
@@ -46,6 +54,21 @@ class Allocation:
 
     address: int
     size_bytes: int
+    parent: Allocation | None = None
+    """What the allocator gave, if this is only a range of its bytes."""
+
+    @property
+    def whole(self) -> Allocation:
+        return self.parent or self
+
+    @property
+    def offset_bytes(self) -> int:
+        return self.address - self.whole.address
+
+    def part(self, offset_bytes: int, size_bytes: int) -> Allocation:
+        if size_bytes == self.size_bytes:
+            return self
+        return Allocation(self.address + offset_bytes, size_bytes, self.whole)
 
 
 @dataclass(frozen=True)
@@ -114,7 +137,10 @@ class Engine(Protocol):
     def release(self, buffer: Allocation) -> None: ...
 
     def write(self, buffer: Allocation, data: bytes) -> None:
-        """`data` is as long as the buffer. Kernels may be running."""
+        """`data` is as long as the buffer. Kernels may be running.
+
+        A part of a buffer starts at a whole word, and ends at one or with the buffer.
+        """
 
     def read(self, buffer: Allocation) -> bytes: ...
 
@@ -126,6 +152,12 @@ class Engine(Protocol):
 
         Gives the name and the result of each kernel that finished. Raises `KernelFault`,
         `Deadlock`, or `Timeout` if this call takes more than `max_cycles`.
+        """
+
+    def step(self) -> dict[str, Result] | None:
+        """Runs all kernels for a moment, and gives those that finished; None if none can move.
+
+        More may be started afterwards, so this raises `KernelFault` but no `Deadlock` or `Timeout`.
         """
 
     def send(self, stream: str, elements: Sequence[int]) -> None:

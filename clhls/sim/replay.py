@@ -29,12 +29,15 @@ class _Replay:
         self._finished: set[str] = set()
 
     def write(self, buffer: Allocation, data: bytes) -> None:
-        if buffer not in self._buffers:
-            self._buffers[buffer] = self.emulator.allocate(buffer.size_bytes)
-        self.emulator.write(self._buffers[buffer], data)
+        self.emulator.write(self._place(buffer), data)
+
+    def _place(self, buffer: Allocation) -> Allocation:
+        if buffer.whole not in self._buffers:
+            self._buffers[buffer.whole] = self.emulator.allocate(buffer.whole.size_bytes)
+        return self._buffers[buffer.whole].part(buffer.offset_bytes, buffer.size_bytes)
 
     def start(self, request: Request) -> None:
-        given = (self._buffers[a] if isinstance(a, Allocation) else a for a in request.arguments)
+        given = (self._place(a) if isinstance(a, Allocation) else a for a in request.arguments)
         self.emulator.start(replace(request, arguments=tuple(given)))
 
     def finish(self, kernels: set[str]) -> None:

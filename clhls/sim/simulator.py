@@ -24,6 +24,7 @@ from clhls.sim.replay import Journal
 
 _STRIDE_CYCLES = 20_000
 """The longest run without a return to Python, where an interrupt from the keyboard is seen."""
+_STEP_CYCLES = 1_000
 
 
 class Simulator(RegisterEngine):
@@ -90,13 +91,23 @@ class Simulator(RegisterEngine):
         while not goal or self._bench.available(goal[0]) < goal[1]:
             if self._now >= deadline:
                 raise self._timeout()
-            events = self._run(int(min(_STRIDE_CYCLES, deadline - self._now)), goal)
-            if events & Event.INTERRUPT and (finished := self.poll()):
-                self._journal.finish(finished)
-                return {name: self._profiled(name, each) for name, each in finished.items()}
-            if events & Event.STUCK:
+            finished = self._stride(int(min(_STRIDE_CYCLES, deadline - self._now)), goal)
+            if finished is None:
                 raise self._deadlock(awaited)
+            if finished:
+                return finished
         return {}
+
+    def step(self) -> dict[str, Result] | None:
+        self.dispatch()
+        return self._stride(_STEP_CYCLES, None)
+
+    def _stride(self, cycles: int, goal: tuple[int, int] | None) -> dict[str, Result] | None:
+        events = self._run(cycles, goal)
+        if events & Event.INTERRUPT and (finished := self.poll()):
+            self._journal.finish(finished)
+            return {name: self._profiled(name, each) for name, each in finished.items()}
+        return None if events & Event.STUCK else {}
 
     def write_memory(self, address: int, data: bytes) -> None:
         self._storage += FILLER * (address + len(data) - len(self._storage))

@@ -268,14 +268,16 @@ def test_a_saved_program_has_its_four_files(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_simulator_outlives_a_fault_too():
+def test_a_simulator_outlives_a_fault_too_and_keeps_its_waveform(tmp_path):
     source = "__kernel void k(__global int *a, int n) { a[n] = n; }"
-    with clhls.compile_source(source).open("amaranth") as device:
+    with clhls.compile_source(source).open("amaranth", vcd=tmp_path / "run.vcd") as device:
         a = device.buffer(np.int32([5, 5]))
         with pytest.raises(clhls.KernelFault, match="index 2"):
             device.launch("k", a, 2).wait()
         assert device.launch("k", a, 1).wait().cycles > 40
         assert a.read().tolist() == [5, 1]
+    faulted, later = ((tmp_path / name).read_text() for name in ("run.vcd", "run.2.vcd"))
+    assert 0 < faulted.count("\n#") < later.count("\n#")
 
 
 def test_a_big_endian_record_is_passed_by_its_values():

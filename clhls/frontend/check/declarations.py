@@ -11,6 +11,7 @@ from clhls.frontend.check import attributes, declarators, expressions, functions
 from clhls.frontend.check.context import Context, Qualified
 from clhls.frontend.lower import constants
 from clhls.frontend.lower.initialisers import PLAIN_SCALARS
+from clhls.frontend.members import members_of
 from clhls.frontend.problems import Fatal, Invalid
 from clhls.frontend.types import (
     VECTOR_LENGTHS,
@@ -197,6 +198,7 @@ def new_channel(
         depth=found.integer("depth", least=0) or found.integer("xcl_reqd_pipe_depth") or 0,
         io=found.string(port) if port else None,
         scalar=numpy_name(endpoint.payload),
+        members=members_of(endpoint.payload),
         span=variable.span,
     )
     cx.program.channels.append(channel)

@@ -11,6 +11,7 @@ from clhls.frontend.lower import statements, values
 from clhls.frontend.lower.objects import Objects
 from clhls.frontend.lower.state import Budget, Lowering
 from clhls.frontend.lower.values import Reference, Value
+from clhls.frontend.members import members_of
 from clhls.frontend.problems import Fatal, Problems
 from clhls.frontend.types import Pointer, innermost, numpy_name
 from clhls.ir.kernel import Argument, Kernel, Size3
@@ -78,7 +79,9 @@ def _argument(cx: Lowering, index: int, parameter: tree.Variable) -> tuple[Argum
     if not isinstance(type, Pointer):
         cx.charge(type.scalar_count)
         bits = launch_input(Role.VALUE, index, 8 * type.size_bytes)
-        by_value = Argument(name, "value", str(type), type.size_bytes, numpy_name(type))
+        by_value = Argument(
+            name, "value", str(type), type.size_bytes, numpy_name(type), members=members_of(type)
+        )
         return by_value, values.unpack(cx.b, type, bits)
     local, element = type.qualifiers.space == "local", innermost(type.target)
     element_bytes = element.size_bytes or 1
@@ -100,5 +103,6 @@ def _argument(cx: Lowering, index: int, parameter: tree.Variable) -> tuple[Argum
         element_bytes,
         numpy_name(element),
         cx.objects.memory(tag),
+        members_of(element),
     )
     return buffer, [Reference.to(tag)]

@@ -71,7 +71,7 @@ class Execution:
         kernel: Kernel,
         world: World,
         inputs: Callable[[Role, int], int],
-        storage: Mapping[int, bytearray],
+        storage: Mapping[int, bytearray | memoryview],
         *,
         lowered: bool,
     ) -> None:
