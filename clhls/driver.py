@@ -53,6 +53,7 @@ from clhls.passes.ndrange.channel_loops import order_channel_loops
 from clhls.passes.ndrange.launch import lower_ndrange
 from clhls.passes.scalar.balance import balance
 from clhls.passes.scalar.dead_code import dead_code
+from clhls.passes.scalar.demote_doubles import demote_doubles
 from clhls.passes.scalar.extremes import regroup_extremes
 from clhls.passes.scalar.narrow import narrow
 from clhls.passes.scalar.powers import simplify_powers
@@ -70,6 +71,7 @@ TIDY = (plain(simplify), plain(dead_code), plain(count_loops))
 RESOLVE = (
     ModulePass("order-channel-loops", lambda m, c: order_channel_loops(m, c.diagnostics)),
     plain(simplify_powers),
+    plain(demote_doubles),
 )
 """These decide results, so the emulator runs what they make."""
 

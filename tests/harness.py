@@ -9,7 +9,6 @@ are never changed, except by `interpret`.
 """
 
 import os
-import re
 import warnings
 from dataclasses import dataclass, replace
 from functools import cache
@@ -168,15 +167,13 @@ def _pocl():
 
 
 def build_on_pocl(source, options=""):
-    """With clhls's rules for numbers: nothing is fused, and literals are doubles only if asked."""
+    """With clhls's rule that nothing is fused."""
     cl, queue = _pocl()
     text = _text(source)
     flags = ["-w", *(f"-D{define}" for define in parse_options(options).defines)]
     flags += [word for word in options.split() if word.startswith("-cl-")]
     if isinstance(source, Path):
         flags += ["-I", str(source.parent)]
-    if not re.search(r"\bdouble\d*\b|cl_khr_fp64", re.sub(r"//.*", "", text) + options):
-        flags.append("-cl-single-precision-constant")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", cl.CompilerWarning)
         return cl.Program(queue.context, f"#pragma OPENCL FP_CONTRACT OFF\n{text}").build(flags)

@@ -12,11 +12,23 @@ from clhls.ir.opcodes import FloatMode
 
 
 def to_float(x: Float, form: Format) -> Bits:
-    widens = form.width > x.form.width
-    significand, exponent = x.normalised() if widens else (x.significand, x.exponent)
+    if form.width > x.form.width:
+        return _widened(x, form)
     outcome = Outcome.of(x.sign, infinite=x.special, nan=x.nan)
-    value = Fixed.of(significand, x.form.fraction_bits)
-    return finish(form, x.mode, outcome, exponent + (form.bias - x.form.bias), value)
+    value = Fixed.of(x.significand, x.form.fraction_bits)
+    return finish(form, x.mode, outcome, x.exponent + (form.bias - x.form.bias), value)
+
+
+def _widened(x: Float, form: Format) -> Bits:
+    """Nothing is rounded, so the new digits are constant zeros, which later operators drop."""
+    significand, exponent = x.normalised()
+    field = (exponent + (form.bias - x.form.bias)).word(form.exponent_bits)
+    fraction = x.special.pick(x.nan.padded(x.form.fraction_bits - 1), significand[:-1])
+    return cat(
+        fraction.padded(form.precision - x.form.precision),
+        x.special.pick(-1, significand[-1].pick(field, 0)),
+        x.sign & ~x.nan,
+    )
 
 
 def from_integer(bits: Bits, form: Format, mode: FloatMode) -> Bits:

@@ -14,7 +14,7 @@ from pathlib import PurePath
 
 from clhls.diagnostics import Diagnostics, Span
 from clhls.frontend import limits
-from clhls.frontend.check.program import check_program, float_mode, uses_double
+from clhls.frontend.check.program import check_program, float_mode
 from clhls.frontend.lower.kernels import lower_program
 from clhls.frontend.problems import Invalid, Problems
 from clhls.frontend.syntax.parser import parse
@@ -56,8 +56,7 @@ def translate_tokens(
     problems, start = Problems(diagnostics), Span(filename, 1)
     with _deep_trees(), problems.recovering():
         items, skipped_names = parse(tokens, start, problems)
-        has_double = uses_double(tokens)
-        program = check_program(items, skipped_names, options, problems, has_double=has_double)
+        program = check_program(items, skipped_names, options, problems)
         problems.raise_if_any()
         if not program.entries:
             raise Invalid(start, "the program has no kernel", "mark a function with __kernel")

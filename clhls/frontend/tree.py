@@ -303,6 +303,8 @@ class Program:
     channels: list[Channel]
     prologue: list[Declaration]
     """Constants at program scope that hold pointers, which each kernel sets up for itself."""
+    double_literals: dict[Span, Span] = field(default_factory=dict)
+    """As in the IR's `Notes`."""
 
 
 def variable_of(expr: LValue) -> Variable | None:

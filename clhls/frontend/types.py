@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from clhls.diagnostics import Span
+
 AddressSpace = Literal["private", "global", "local", "constant", "channel"]
 """Channels have a space of their own, so that no pointer to data can lead to one."""
 
@@ -121,6 +123,8 @@ class Int(Number):
 @dataclass(frozen=True)
 class Float(Number):
     fraction_bits: int
+    literal: Span | None = field(default=None, compare=False)
+    """The literal with no suffix, if that is all that makes the value a double."""
 
     @property
     def bias(self) -> int:
@@ -383,7 +387,7 @@ def common_type(left: Type, right: Type) -> Type:
     def rank(type: Type) -> tuple[int, ...]:
         if isinstance(type, Int):
             return 0, type.bits, not type.signed, not type.arbitrary
-        return 1, type.size_bytes
+        return 1, type.size_bytes, isinstance(type, Float) and type.literal is None
 
     return max(promoted(left), promoted(right), key=rank)
 

@@ -65,6 +65,8 @@ class Notes:
     functions: tuple[tuple[Span, str], ...] = ()
     """The calls of math functions."""
     operators: tuple[Operator, ...] = ()
+    double_literals: tuple[tuple[Span, Span], ...] = ()
+    """Each operation that is in double only for a literal with no suffix, and that literal."""
 
 
 @dataclass(frozen=True, eq=False)

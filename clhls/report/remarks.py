@@ -14,6 +14,7 @@ from clhls.ir.nodes import Access, Atomic, ChannelAccess, Load, Loop, Store, wal
 from clhls.ir.objects import Memory, Space
 from clhls.plan.design import Bottleneck, KernelPlan, LoopPlan
 from clhls.report.data import interval, listed
+from clhls.report.literals import costly_literals
 from clhls.report.loops import guards_overlap, is_exact, on_the_cycle, steps
 from clhls.report.memory import UNITS, variables
 from clhls.report.names import Names
@@ -31,6 +32,8 @@ _WIDEST_BUS = 512
 def remarks(plan: KernelPlan, source: Module, target: Target) -> list[Diagnostic]:
     traffic = Traffic(plan, source, target)
     found, names = [*_aliasing(plan), *_arbiters(plan), *_budget(plan, target)], Names(plan)
+    written = next(each for each in source.kernels if each.name == plan.kernel.name)
+    found += costly_literals(written, plan.kernel, target)
     for loop in plan.body.all_loops():
         found += _too_few_copies(loop, plan.kernel)
         if loop.loop.hints.origin in ("source", "items"):

@@ -251,3 +251,22 @@ def test_integers_of_any_width():
     """
     run(source, out := np.zeros(10, np.int64), 601)
     assert out.tolist() == [-423, -271, 178929, 0, -512, 577, 4, 2**39, 0, -423]
+
+
+@pytest.mark.parametrize("count", [0, 1, 45, 46, 47, 64, 93, 1000])
+def test_a_shift_count_wraps_at_any_width(count):
+    source = """
+        #include "ihc_apint.h"
+        kernel void k(global long *out, int n) {
+            out[0] = (uint46_t)1 << n;
+            out[1] = (int46_t)-0x123456789abL >> n;
+            out[2] = (uint3_t)1 << n;
+            out[3] = (uint8_t)1 << n;
+            out[4] = (uint1_t)1 << n;
+            out[5] = (uint46_t)1 << 47;
+            out[6] = (uint46_t)1 << (uint2_t)n;
+        }
+    """
+    run(source, out := np.zeros(7, np.int64), count)
+    wrapped = [1 << count % 46, -0x123456789AB >> count % 46, 1 << count % 3, 1 << count % 8]
+    assert out.tolist() == [*wrapped, 1, 2, 1 << count % 4]

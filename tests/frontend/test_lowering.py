@@ -5,14 +5,14 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from clhls.diagnostics import NOWHERE, Diagnostics
+from clhls.diagnostics import NOWHERE
 from clhls.errors import CompileError, KernelFault
 from clhls.frontend import literals
 from clhls.frontend.types import DOUBLE, FLOAT
 from clhls.ir.nodes import TRUE, Access, Check, Const, Declare, Load, Loop, Op, Store
 from clhls.ir.objects import Space
 from clhls.ir.opcodes import FloatMode, Opcode
-from tests.frontend.support import kernel_of, module_of, nodes_of, run
+from tests.frontend.support import kernel_of, nodes_of, run
 
 
 def lowered(body, before="", options=""):
@@ -119,22 +119,10 @@ def test_float_modes_come_from_options_and_scoped_pragmas():
     assert [add.attr for add in operations(kernel, Opcode.FADD)] == [usual, scoped, usual]
 
 
-@pytest.mark.parametrize(
-    ("before", "options", "width", "remarks"),
-    [
-        ("", "", 32, 1),
-        ("#pragma OPENCL EXTENSION cl_khr_fp64 : enable", "", 64, 0),
-        ("typedef double2 pair;", "", 64, 0),
-        ("// double\n#if 0\ndouble\n#endif", "", 32, 1),
-        ("typedef double real;", "-cl-single-precision-constant", 32, 0),
-    ],
-)
-def test_the_type_of_a_literal_with_no_suffix(before, options, width, remarks):
-    diagnostics = Diagnostics()
-    source = f"{before}\nkernel void k(global float *f) {{ *f = *f * 0.1 + 0.2; }}"
-    (kernel,) = module_of(source, options, diagnostics).kernels
+@pytest.mark.parametrize(("options", "width"), [("", 64), ("-cl-single-precision-constant", 32)])
+def test_the_type_of_a_literal_with_no_suffix(options, width):
+    kernel = kernel_of("kernel void k(global float *f) { *f = *f * 0.1 + 0.2; }", options)
     assert [node.width for node in operations(kernel, Opcode.FMUL)] == [width]
-    assert len(diagnostics.messages) == remarks
 
 
 def test_literals_are_rounded_once(rng):

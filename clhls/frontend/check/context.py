@@ -78,8 +78,6 @@ class Context:
         self.mode = mode
         self.literal_type = literal_type
         """Of a floating literal with no suffix."""
-        self.explain_literals = False
-        """The user has yet to be told that such a literal is a float."""
         self.skipped_names = skipped_names
         """Already reported as unknown, or perhaps declared in text that had an error."""
         built_in: dict[str, Symbol] = {name: Qualified(type) for name, type in NAMED_TYPES.items()}
@@ -154,6 +152,11 @@ class Context:
         names = (token.text for token in tokens)
         type_names = [name for name in names if isinstance(self.names.get(name), Qualified)]
         return parse_expression(tokens, span, type_names)
+
+    def note_arithmetic(self, type: Type, span: Span) -> None:
+        """Remembers an operation that would be in float but for a literal."""
+        if isinstance(type, Float) and type.literal:
+            self.program.double_literals[span] = type.literal
 
     def mark_costly(self) -> None:
         if self.body:

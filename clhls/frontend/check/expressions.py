@@ -18,7 +18,7 @@ from clhls.frontend.problems import Invalid
 from clhls.frontend.syntax.parser import Parenthesised
 from clhls.frontend.types import (
     CHAR,
-    FLOAT,
+    DOUBLE,
     INT,
     UINT,
     VOID,
@@ -137,20 +137,12 @@ def _constant(cx: Context, node: c_ast.Constant, span: Span) -> tree.Expr:
         value, integer_type = literals.integer(node.value, span)
         return tree.Constant(integer_type, span, value)
     exact, suffixed = literals.real(node.value, span)
-    if suffixed is None and cx.explain_literals:
-        cx.explain_literals = False
-        cx.problems.remark(
-            span,
-            f"'{node.value}' and other literals with no suffix are floats, since the program does "
-            "not use double",
-            "enable cl_khr_fp64 to make them doubles",
-        )
     type = suffixed or cx.literal_type
+    if suffixed is None and type == DOUBLE:
+        type = replace(type, literal=span)
     bits = literals.float_bits(exact, type)
     if bits == type.infinity or (exact and not bits):
-        result = "infinity" if bits else "zero"
-        help = "enable cl_khr_fp64 to make it a double" if type == FLOAT and not suffixed else ""
-        cx.problems.warn(span, f"'{node.value}' is {result} as a {type}", help)
+        cx.problems.warn(span, f"'{node.value}' is {'infinity' if bits else 'zero'} as a {type}")
     return tree.Constant(type, span, bits)
 
 

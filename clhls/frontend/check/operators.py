@@ -25,6 +25,7 @@ from clhls.frontend.types import (
     common_type,
     mask_type,
     promoted,
+    shaped_like,
 )
 
 _INTEGER_ONLY = ("%", "&", "|", "^", "<<", ">>")
@@ -57,6 +58,7 @@ def binary(cx: Context, operator: str, left: tree.Expr, right: tree.Expr, span: 
         return _shift(cx, operator, left, right, span)
     type = _operand_type(operator, left, right, span)
     left, right = to(left, type), to(right, type)
+    cx.note_arithmetic(type, span)
     if type.lane == HALF:
         raise Invalid(span, "'half' is only for storage", "convert an operand to float")
     if operator in COMPARISONS:
@@ -118,7 +120,12 @@ def _shift(cx: Context, operator: str, left: tree.Expr, right: tree.Expr, span: 
     type = promoted(left.type)
     if right.type.scalar_count not in (1, type.scalar_count):
         raise _mismatch(operator, left, right, span)
-    count = right if isinstance(type, Int) and type.arbitrary else to(right, type)
+    count = to(right, type)
+    if isinstance(lane := type.lane, Int) and lane.arbitrary:
+        # The count may not fit the type, and must be whole for its remainder to be right.
+        whole = right.type.lane
+        assert isinstance(whole, Int)
+        count = to(right, shaped_like(type, whole))
     return tree.Binary(type, span, operator, to(left, type), count, cx.mode)
 
 

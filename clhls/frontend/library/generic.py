@@ -59,7 +59,7 @@ def call_type(site: Site, given: Sequence[Type], family: Sequence[Type]) -> Type
     vectors = [type for type in given if isinstance(type, Vector)]
     if vectors:
         type: Type = vectors[0]
-    elif all(other == given[0] for other in given):
+    elif isinstance(given[0], Int) and all(other == given[0] for other in given):
         type = given[0]
     else:
         type = reduce(common_type, given)
@@ -105,6 +105,7 @@ def _resolve(site: Site, letters: list[str], family: Sequence[Type]) -> Type:
             raise site.no_match()
     if isinstance(type.lane, Float):
         site.cx.mark_costly()
+        site.cx.note_arithmetic(type, site.span)
     return type
 
 

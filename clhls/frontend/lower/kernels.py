@@ -14,7 +14,7 @@ from clhls.frontend.lower.values import Reference, Value
 from clhls.frontend.members import members_of
 from clhls.frontend.problems import Fatal, Problems
 from clhls.frontend.types import Pointer, innermost, numpy_name
-from clhls.ir.kernel import Argument, Kernel, Size3
+from clhls.ir.kernel import Argument, Kernel, Notes, Size3
 from clhls.ir.nodes import Loop, Role, launch_input, walk
 from clhls.ir.objects import Memory, Space
 from clhls.ir.opcodes import FloatMode
@@ -66,8 +66,16 @@ def _kernel(
     for number, loop in enumerate(loops, 1):
         loop.hints = replace(loop.hints, id=number)
     arguments = tuple(argument for argument, _ in pairs)
+    notes = Notes(double_literals=tuple(program.double_literals.items()))
     return Kernel(
-        function.name, entry.kind, arguments, cx.b.body, entry.attributes, function.span, compute_id
+        function.name,
+        entry.kind,
+        arguments,
+        cx.b.body,
+        entry.attributes,
+        function.span,
+        compute_id,
+        notes=notes,
     )
 
 

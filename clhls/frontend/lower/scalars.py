@@ -121,15 +121,21 @@ def binary(b: Builder, operator: str, type: Type, x: Node, y: Node, mode: FloatM
         y = negate(b, type, y) if operator == "-" else y
         return b.op(_FLOAT[operator], type.bits, [x, y], mode)
     assert isinstance(type, Int)
-    if operator in ("<<", ">>") and not type.arbitrary:
-        # OpenCL C 6.3.j: only the low bits of the count are used.
-        y = b.resize(y, (type.bits - 1).bit_length())
-        y = const(32, y.value) if isinstance(y, Const) else y
+    if operator in ("<<", ">>"):
+        y = _shift_count(b, y, type.bits)
     code = _INTEGER[operator][type.signed]
     if operator in ("+", "-", "*") and type.signed and type.bits >= 32 and not type.arbitrary:
         # C99 6.5.5: signed overflow is undefined. Unsigned sums, shifts and conversions wrap.
         return b.no_wrap(code, x, y)
     return b.op(code, type.bits, [x, y])
+
+
+def _shift_count(b: Builder, count: Node, bits: int) -> Node:
+    """OpenCL C 6.3.j: the count is taken modulo the width, which need not be a power of two."""
+    if bits.bit_count() > 1 and bits < 1 << count.width:
+        count = b.binary(Opcode.UREM, count, bits)
+    count = b.resize(count, (bits - 1).bit_length()) if bits > 1 else const(1, 0)
+    return const(32, count.value) if isinstance(count, Const) else count
 
 
 def _compare(b: Builder, operator: str, type: Type, x: Node, y: Node, mode: FloatMode) -> Node:

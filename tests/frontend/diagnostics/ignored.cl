@@ -16,7 +16,7 @@ kernel void ignored(global float *out, global const int *in __attribute__((depth
     #pragma HLS PIPELINE
     __attribute__((xcl_pipeline_loop))
     for (int i = 0; i < SIZE; i++)
-        out[i] = 0.2 + 1e50;
+        out[i] = 0.2 + 1e50f;
     global int *writable = in, *other = out;
     printf("%d\n", out[0], half_of(*in));
 }
