@@ -7,6 +7,8 @@ import sys
 from dataclasses import dataclass, replace
 from functools import partial
 
+from clhls.analysis.aliasing import gains_by_distinct_buffers
+from clhls.analysis.overlap import may_overlap
 from clhls.analysis.ready_made import ready_made
 from clhls.cost.budget import budget
 from clhls.diagnostics import Diagnostics
@@ -48,7 +50,7 @@ from clhls.passes.memory.local_atomics import expand_local_atomics
 from clhls.passes.memory.merge_stores import merge_exclusive_stores
 from clhls.passes.memory.promote import promote
 from clhls.passes.memory.record_dependences import record_dependences
-from clhls.passes.memory.version_aliases import version_aliases
+from clhls.passes.memory.versions import assume_distinct, can_join, join_versions, roll_up
 from clhls.passes.ndrange.channel_loops import order_channel_loops
 from clhls.passes.ndrange.launch import lower_ndrange
 from clhls.passes.scalar.balance import balance
@@ -75,6 +77,11 @@ RESOLVE = (
 )
 """These decide results, so the emulator runs what they make."""
 
+ASSUME_DISTINCT = replace(
+    plain(assume_distinct), when=lambda k, c: c.options.level != "s" and may_overlap(k)
+)
+"""The passes from here to the end of `OPTIMISE` also run on the kernel's other versions."""
+
 FLATTEN = (
     *TIDY,
     Repeat(
@@ -88,7 +95,6 @@ FLATTEN = (
     plain(forward_values),
     *TIDY,
     plain(share_operators),
-    replace(plain(version_aliases), when=lambda k, _: k.kind == "task"),
     Pass("unroll-partly", lambda k, c: unroll_partly(k, c.diagnostics)),
     *TIDY,
 )
@@ -114,7 +120,6 @@ OPTIMISE = (
     plain(repeat_autorun),
     *TIDY,
     # Memory, while addresses are still the source's arithmetic.
-    replace(plain(version_aliases), when=lambda k, _: k.kind == "ndrange"),
     plain(expand_local_atomics),
     plain(hoist_loads),
     plain(forward_values),
@@ -123,6 +128,9 @@ OPTIMISE = (
     plain(coalesce),
     plain(merge_exclusive_stores),
     plain(dead_code),
+)
+
+LOWER = (
     plain(record_dependences),
     Pass("bank-memories", lambda k, c: bank_memories(k, c.target.family)),
     Pass("reduce-addresses", lambda k, c: reduce_addresses(k, c.target)),
@@ -130,7 +138,7 @@ OPTIMISE = (
     plain(note_operators),
 )
 
-PASSES = (*RESOLVE, *FLATTEN, *CHECK, *REASSOCIATE, *OPTIMISE)
+PASSES = (*RESOLVE, ASSUME_DISTINCT, *FLATTEN, *CHECK, *REASSOCIATE, *OPTIMISE, *LOWER)
 
 FRONT_END = "front-end"
 """What `--print-after` calls the IR as it is before any pass."""
@@ -169,12 +177,14 @@ def compile_module(
     for kernel in source.kernels:
         inspect(FRONT_END, kernel, context)
     source = run_on_module(RESOLVE, source, context)
-    flat = run_on_module((*FLATTEN, *CHECK), source, context)
+    flat = run_on_module((ASSUME_DISTINCT, *FLATTEN, *CHECK), source, context)
     emulated, optimised = [], []
     for original, kernel in zip(source.kernels, flat.kernels, strict=True):
-        reordered = run_on_kernel(REASSOCIATE, kernel, context)
-        emulated.append(expand_math(original if reordered is kernel else reordered))
-        optimised.append(run_on_kernel(OPTIMISE, reordered, context))
+        version = _optimise(kernel, context)
+        if ASSUME_DISTINCT.when(original, context):
+            version = _allow_overlap(version, replace(source, kernels=(original,)), context)
+        emulated.append(expand_math(version.reassociated or original))
+        optimised.append(run_on_kernel(LOWER, version.optimised, context))
     with context.stopwatch.timing("plan"):
         plan = plan_module(replace(flat, kernels=tuple(optimised)), options, target)
     if options.debug.print_plan:
@@ -187,6 +197,42 @@ def compile_module(
         raise CompileError("\n".join(str(replace(each, severity="error")) for each in warnings))
     checked = replace(source, kernels=tuple(emulated))
     return Compilation(filename, text, source, checked, module, plan, diagnostics)
+
+
+@dataclass(frozen=True)
+class _Version:
+    optimised: Kernel
+    reassociated: Kernel | None
+    """What the emulator must run, if the source would give other bits."""
+
+
+def _optimise(flat: Kernel, context: Context) -> _Version:
+    reordered = run_on_kernel(REASSOCIATE, flat, context)
+    optimised = run_on_kernel(OPTIMISE, reordered, context)
+    return _Version(optimised, None if reordered is flat else reordered)
+
+
+def _allow_overlap(fast: _Version, source: Module, context: Context) -> _Version:
+    """Joins the fast version of the module's one kernel to a fallback, or does without both."""
+    (original,) = source.kernels
+
+    def version(kernel: Kernel, options: Options) -> _Version:
+        quiet = replace(context, options=options, diagnostics=Diagnostics())
+        flat = run_on_module((*FLATTEN, *CHECK), replace(source, kernels=(kernel,)), quiet)
+        return _optimise(flat.kernels[0], quiet)
+
+    given = version(original, context.options)
+    if not gains_by_distinct_buffers(fast.optimised, given.optimised):
+        return given
+    rolled = roll_up(original)
+    fallback = version(rolled, replace(context.options, level="1"))
+    if not can_join(fast.optimised, fallback.optimised):
+        return given
+    joined = join_versions(fast.optimised, fallback.optimised, original)
+    if not (fast.reassociated or fallback.reassociated):
+        return _Version(joined, None)
+    pair = fast.reassociated or assume_distinct(original), fallback.reassociated or rolled
+    return _Version(joined, join_versions(*pair, original))
 
 
 def _check_pass_names(asked: tuple[str, ...]) -> None:

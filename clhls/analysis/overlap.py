@@ -17,8 +17,7 @@ from clhls.ir.objects import Memory, Space
 def may_alias(a: Access, b: Access) -> bool:
     """Whether the two go to different memories that can be one buffer, passed twice."""
     return a.memory is not b.memory and all(
-        each.memory.space is Space.GLOBAL and not (each.memory.restrict or each.distinct)
-        for each in (a, b)
+        each.memory.space is Space.GLOBAL and not each.memory.restrict for each in (a, b)
     )
 
 

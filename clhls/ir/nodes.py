@@ -149,8 +149,8 @@ class Access(Effect):
     cache_bytes: int | None = None
     strides: tuple[Stride, ...] = ()
     """How the offset moves in an iteration of each loop round the access, innermost first."""
-    distinct: bool = False
-    """It runs only in launches whose buffers are distinct."""
+    fallback: bool = False
+    """It belongs to the sequential version, which runs only in launches whose buffers overlap."""
     absolute: bool = False
     """The offset includes the buffer's own address (`Role.ADDRESS`)."""
     merged: tuple[Span, ...] = ()

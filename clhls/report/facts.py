@@ -99,6 +99,6 @@ def _lsus(
     found: tuple[list[Facts], list[Facts]] = [], []
     for access, body in sites:
         loop = loops.get(body)
-        is_spare = loop is not None and loop.loop.hints.origin == "fallback"
-        found[is_spare].append(lsu_facts(access, body, loop, traffic) | {"pipeline": numbers[body]})
+        facts = lsu_facts(access, body, loop, traffic) | {"pipeline": numbers[body]}
+        found[access.fallback].append(facts)
     return found

@@ -67,10 +67,13 @@ def lsu_facts(access: Access, body: Body, loop: LoopPlan | None, traffic: Traffi
 
 
 def variables(plan: KernelPlan) -> dict[Memory, list[Ram]]:
-    """The banks of each on-chip variable."""
+    """The banks of each on-chip variable, but for the copies that the fallback has."""
     found: dict[Memory, list[Ram]] = defaultdict(list)
     for lanes in plan.rams:
-        found[lanes[0].memory.bank_of or lanes[0].memory] += lanes
+        if not any(
+            site.fallback for sites in [lanes[0].stores, *lanes[0].readers] for site in sites
+        ):
+            found[lanes[0].memory.bank_of or lanes[0].memory] += lanes
     return found
 
 

@@ -187,10 +187,12 @@ def _aliasing(plan: KernelPlan) -> Iterator[Diagnostic]:
     loops = plan.body.all_loops()
     hot = [each for each in loops if each.loop.hints.origin != "fallback"]
     apart = [access for each in hot for access in each.body.units if access.apart == "overlap"]
-    if not loose or not (apart or any(map(guards_overlap, loops))):
+    if not loose or not (apart or len(hot) < len(loops) or any(map(guards_overlap, hot))):
         return
     message = "the kernel has logic to keep its accesses in order if its buffers overlap"
-    if apart:
+    if len(hot) < len(loops):
+        message = "the kernel has a second, sequential version for launches whose buffers overlap"
+    elif apart:
         buffers = listed(f"'{access.memory.name}'" for access in apart)
         message = f"the accesses to {buffers} cannot merge, because the buffers may overlap"
     remedy = f"if they never do, declare {', '.join(repr(m.name) for m in loose)} restrict"

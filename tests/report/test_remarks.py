@@ -186,12 +186,6 @@ REMEDIES = {
         "widen --bus-width",
         LANES.but(options="--bus-width 512"),
     ),
-    "restrict": (
-        PAIRS,
-        "cannot merge",
-        "declare 'a', 'b' restrict",
-        PAIRS.but(restrict="restrict"),
-    ),
     "copies": (
         ROWS,
         "runs its inner loops in turn",
@@ -245,6 +239,14 @@ def test_the_lanes_that_the_bus_can_feed_are_as_fast_and_smaller():
     assert "use 8 lanes in all" in facts(LANES)["remarks"][0]["help"]
     assert cycles(fewer) <= cycles(LANES)
     assert facts(fewer)["area"]["luts"] < facts(LANES)["area"]["luts"]
+
+
+def test_accesses_merge_without_restrict_except_in_the_smallest_design():
+    assert remarks_with(PAIRS, "cannot merge") == []
+    smallest = PAIRS.but(options="--bus-width 64 -Os")
+    (remark,) = remarks_with(smallest, "cannot merge")
+    assert "declare 'a', 'b' restrict" in remark["help"]
+    assert remarks_with(smallest.but(restrict="restrict"), "cannot merge") == []
 
 
 def test_restrict_saves_the_logic_that_keeps_order():

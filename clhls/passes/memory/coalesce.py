@@ -140,7 +140,7 @@ class _Coalescer(Rewriter):
         if isinstance(access, Store) and access.mask is not TRUE:
             return None
         base = self._affine[access.offset] - self._start(access)
-        return type(access), access.memory, base, access.lsu, access.distinct
+        return type(access), access.memory, base, access.lsu
 
     def _ends(self, group: _Group, access: Access, is_alike: bool) -> bool:
         """Whether the access is a load that cannot move up, or stops stores from moving down."""

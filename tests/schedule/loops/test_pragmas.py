@@ -113,7 +113,7 @@ def test_an_unrolled_loop_without_restrict_is_wide_and_still_right_in_place(rng)
     """
     kernel = build(text).report()["kernels"]["k"]
     assert [lsu["width"] for lsu in kernel["lsus"]] == [128, 128, 32]
-    assert [lsu["width"] for lsu in kernel["fallback_lsus"]] == [32, 32]
+    assert [lsu["width"] for lsu in kernel["fallback_lsus"]] == [32, 32, 32]
     data = rng.integers(-99, 99, 1024).astype(np.int32)
     check(text, Call("k", data, data, np.int32(21)), backend="native")
     apart = check(text, Call("k", data, data.copy(), np.int32(1021)), backend="native")
