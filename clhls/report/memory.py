@@ -70,9 +70,8 @@ def variables(plan: KernelPlan) -> dict[Memory, list[Ram]]:
     """The banks of each on-chip variable, but for the copies that the fallback has."""
     found: dict[Memory, list[Ram]] = defaultdict(list)
     for lanes in plan.rams:
-        if not any(
-            site.fallback for sites in [lanes[0].stores, *lanes[0].readers] for site in sites
-        ):
+        loads = (load for port in lanes[0].readers for load in port)
+        if not any(site.fallback for site in [*loads, *lanes[0].stores]):
             found[lanes[0].memory.bank_of or lanes[0].memory] += lanes
     return found
 
