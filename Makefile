@@ -14,7 +14,7 @@ help:
 	@echo "make quick   lint, then the tests that are not marked slow"
 	@echo "make lint    ruff, mypy and the import layers"
 	@echo "make fuzz    random kernels against PoCL; options go in FUZZ=..."
-	@echo "make bench   measure for docs/benchmark.md, which is slow; options go in BENCH=..."
+	@echo "make bench   measure for docs/measurements/benchmark.md, which is slow; options go in BENCH=..."
 	@echo "make lock    pin the newest dependencies in requirements.lock"
 	@echo "make clean   remove $(VENV), build/ and the tools' caches"
 

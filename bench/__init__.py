@@ -1,1 +1,1 @@
-"""The benchmark that docs/benchmark.md reports. `python -m bench --help` says how to run it."""
+"""The benchmark of docs/measurements/benchmark.md. `python -m bench --help` says how to run it."""

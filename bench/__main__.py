@@ -1,4 +1,4 @@
-"""Measures what has not been measured yet, and writes the tables of docs/benchmark.md."""
+"""Measures what has not been measured yet, and updates docs/measurements/benchmark.md."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from bench.targets import targets
 from clhls.cli.common import count
 from clhls.cli.synth import seed_list
 
-PAGE = suite.ROOT / "docs" / "benchmark.md"
+PAGE = suite.ROOT / "docs" / "measurements" / "benchmark.md"
 _COSTS = "costs"
 
 Step = tuple[str, Callable[[], Result]]
@@ -76,9 +76,9 @@ def _run(steps: Sequence[Step], jobs: int, after_each: Callable[[], None]) -> bo
 def write_page() -> str:
     """Gives the table of targets."""
     look = cache(measure.figures)
-    verdicts = list(targets(look, timing.costs().facts()))
+    costs = timing.costs().facts()
     filled = {
-        "targets": verdicts,
+        "costs": tables.costs(costs),
         "workloads": tables.workloads(),
         "kernels": tables.kernels(suite.STANDARD, look),
         "clock": tables.kernels(suite.FAST, look),
@@ -88,7 +88,7 @@ def write_page() -> str:
         "tools": tables.tools(),
     }
     PAGE.write_text(tables.fill(PAGE.read_text("utf-8"), filled), "utf-8")
-    return tables.markdown(verdicts)
+    return tables.markdown(targets(look, costs))
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -44,7 +44,7 @@ class Design:
 
 @dataclass(frozen=True)
 class Run:
-    """One of Bambu's. docs/benchmark.md says how they were measured."""
+    """One of Bambu's. docs/measurements/benchmark.md says how they were measured."""
 
     cycles: int
     fmax_mhz: int

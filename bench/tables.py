@@ -1,4 +1,4 @@
-"""The measured figures as the tables of docs/benchmark.md."""
+"""The measured figures as the tables of docs/measurements/benchmark.md."""
 
 from __future__ import annotations
 
@@ -8,10 +8,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import astuple
 from importlib import metadata
 from statistics import geometric_mean
+from typing import Any
 
 from bench import suite
 from bench.measure import Figures
 from bench.suite import Design, Run
+from bench.timing import ROUNDS
 
 Row = Sequence[str]
 Lookup = Callable[[Design], Figures]
@@ -56,7 +58,7 @@ def workloads() -> Iterator[Row]:
     yield "Kernel", "Source", "Ideal cycles", "They are"
     for design in suite.STANDARD:
         job, path = design.job(), os.path.relpath(design.source, suite.ROOT)
-        source = " ".join([f"[{path}](../{path})", *(f"`{each}`" for each in design.options)])
+        source = " ".join([f"[{path}](../../{path})", *(f"`{each}`" for each in design.options)])
         yield f"`{design.name}`", source, number(job.ideal_cycles), job.ideal
 
 
@@ -94,6 +96,17 @@ def bambu(rivals: Rivals, look: Lookup) -> Iterator[Row]:
             *(*map(number, astuple(run)), number(gain, ".2f")),
         )
     yield "Geometric mean", *[""] * 8, number(mean(gains), ".2f")
+
+
+def costs(facts: dict[str, Any] | None) -> Iterator[Row]:
+    def seconds(name: str) -> float | None:
+        return facts[name]["seconds"] if facts else None
+
+    yield "What is measured", "Result"
+    for name in "first run", "cached run":
+        yield f"A {name} of `vector_add`, in seconds", number(seconds(name), ".1f")
+    growth = number(ratio(seconds("many"), seconds("few")), ".1f")
+    yield f"The time to compile {ROUNDS[1]} unrolled rounds, over that for {ROUNDS[0]}", growth
 
 
 def tools() -> Iterator[Row]:

@@ -1,4 +1,4 @@
-"""Hold the report's area estimate against synthesis, and print the table of docs/synthesis.md.
+"""Hold the report's area estimate against synthesis, for docs/internals/cost-model.md.
 
 python -m tools.calibrate_area              # every kernel; syntheses are cached
 python -m tools.calibrate_area fir gcd      # only these

@@ -1,6 +1,6 @@
 """Measure how examples/hash.cl scales with SIMD lanes and compute units, as a Markdown table.
 
-python tools/measure_scaling.py            # every row of docs/ndrange.md
+python tools/measure_scaling.py            # every row of docs/measurements/benchmark.md
 python tools/measure_scaling.py 4x1 1x4    # lanes x units
 """
 

@@ -1,4 +1,4 @@
-"""Limits on the input, each far above real use. docs/language.md lists them."""
+"""Limits on the input, each far above real use. docs/reference/language.md lists them."""
 
 SOURCE_CHARACTERS = 2 << 20
 """In the source and everything that it includes."""

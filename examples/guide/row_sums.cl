@@ -1,8 +1,8 @@
 // The sum of each row of a matrix that is stored by columns, on top of a common start. With
-// -DITEMS, each row is a work-item. At most TURNS rows take turns in the inner loop.
+// -DITEMS, each row is a work-item. At most INTERLEAVING rows share the inner loop.
 
-#ifndef TURNS
-#define TURNS 127
+#ifndef INTERLEAVING
+#define INTERLEAVING 127
 #endif
 
 __kernel void row_sums(__global const float *restrict a, __global float *restrict out,
@@ -16,7 +16,7 @@ __kernel void row_sums(__global const float *restrict a, __global float *restric
 #endif
     {
         float sum = start;
-        #pragma max_interleaving TURNS
+        #pragma max_interleaving INTERLEAVING
         for (int i = 0; i < columns; i++)
             sum += a[i * rows + row];
         out[row] = sum;

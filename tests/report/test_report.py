@@ -56,7 +56,7 @@ def test_every_key_is_documented():
     tile = f"int t[64]; {EACH} t[a[i] & 63] = i; *b = t[n];"
     reports = [report(ROWS), report(channels), report(f"{HEAD.format('int')}{{ {tile} }}")]
     names = {name for each in reports for name in each["kernels"]}
-    documented = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "report-format.md").read_text()))
+    documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/reference/report-format.md").read_text()))
     assert keys_of(reports) - names <= documented
 
 

@@ -1,4 +1,4 @@
-"""Measures what docs/numbers.md reports. `errors` and `costs` can rewrite their tables there."""
+"""Measures the operators. `errors` and `costs` can update docs/measurements/operators.md."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from pathlib import Path
 from clhls.arith.library import REDUCED_POINTS
 from tools.numerics import accuracy, costs
 
-_PAGE = Path(__file__).parents[2] / "docs" / "numbers.md"
+_PAGE = Path(__file__).parents[2] / "docs" / "measurements" / "operators.md"
 _SLOW_SHARE = 50
 """A function whose reference is mpmath's gets this many times fewer operands."""
 

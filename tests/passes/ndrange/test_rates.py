@@ -1,4 +1,4 @@
-"""The throughput that docs/ndrange.md promises, on the calm memory."""
+"""The throughput that docs/reference/ndrange.md promises, on the calm memory."""
 
 from pathlib import Path
 
