@@ -43,19 +43,19 @@ def _window(known: Fact, demand: int) -> Window:
     return Window(min(low, top - 1), min(needed.bit_length(), top), needed >> top != 0)
 
 
-def _threads(nodes: list[Node]) -> dict[Node, list[Node]]:
+def _persistent_values(nodes: list[Node]) -> dict[Node, list[Node]]:
     """The carried values and results that hand one variable through a nest.
 
     They get one window, so that the scheduler can still keep them in one register.
     """
-    threads: dict[Node, list[Node]] = {}
+    persistent: dict[Node, list[Node]] = {}
     for loop in (node for node in nodes if isinstance(node, Loop)):
         for carried in (each for each in loop.carried if hands_back(each, loop)):
-            members = threads.setdefault(carried.init, [carried.init])
+            members = persistent.setdefault(carried.init, [carried.init])
             for node in carried, carried.init.args[1]:
                 members.append(node)
-                threads[node] = members
-    return threads
+                persistent[node] = members
+    return persistent
 
 
 class Demands:
@@ -65,14 +65,16 @@ class Demands:
         self.ranges = Ranges(body)
         self._demands: dict[Node, int] = defaultdict(int)
         nodes = list(walk(body))
-        self.threads = _threads(nodes)
+        self.persistent = _persistent_values(nodes)
         order = {node: k for k, node in enumerate(nodes)}
         heap = sorted(-k for k, node in enumerate(nodes) if isinstance(node, Effect))
         queued = set(heap)
         while heap:
             queued.remove(heap[0])
             for arg, demand in self._operand_demands(nodes[-heapq.heappop(heap)]):
-                for each in self.threads.get(arg, (arg,)) if demand & ~self._demands[arg] else ():
+                for each in (
+                    self.persistent.get(arg, (arg,)) if demand & ~self._demands[arg] else ()
+                ):
                     self._demands[each] |= demand
                     if isinstance(each, Op | Carried | Result) and -order[each] not in queued:
                         queued.add(-order[each])
@@ -80,8 +82,8 @@ class Demands:
 
     def window(self, node: Node) -> Window:
         known = self.ranges[node]
-        if node in self.threads:
-            known = reduce(Fact.join, (self.ranges[each] for each in self.threads[node]))
+        if node in self.persistent:
+            known = reduce(Fact.join, (self.ranges[each] for each in self.persistent[node]))
         return _window(known, self._demands[node])
 
     def needed(self, node: Node) -> int:

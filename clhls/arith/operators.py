@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from clhls.arith import float_add, float_compare, float_convert, float_multiply
 from clhls.arith.bits import Bits, cat
@@ -11,6 +11,7 @@ from clhls.arith.multiply import multiply
 from clhls.arith.packing import Float
 from clhls.arith.shifts import leading_zeros, population_count
 from clhls.ir.floats import FORMATS, effective_mode
+from clhls.ir.nodes import Node, Op
 from clhls.ir.opcodes import Attribute, FloatMode, Opcode
 
 _FLOAT_TYPES = {16: "half", 32: "float", 64: "double"}
@@ -42,6 +43,12 @@ _FLOAT_OPERATORS: dict[Opcode, tuple[str, Callable[..., Bits]]] = {
 COMPOSITE = frozenset(
     {*_INTEGER_NAMES, *_FLOAT_OPERATORS, Opcode.FCONVERT, Opcode.FTOI, Opcode.ITOF}
 )
+
+
+def composites(nodes: Iterable[Node]) -> list[Op]:
+    """The operations that have no primitive: each is either expanded or given a circuit."""
+    ops = (node for node in nodes if isinstance(node, Op))
+    return [op for op in ops if op.code in COMPOSITE or op.code is Opcode.MATH]
 
 
 def operator_name(code: Opcode, width: int, operand_width: int) -> str:

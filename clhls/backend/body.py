@@ -1,4 +1,4 @@
-"""A body: its clusters, the calls and queues between them, and the orders across them."""
+"""A body: its clusters, the units, loops and queues between them, and the orders across them."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from clhls.backend.carried import CarriedValues
 from clhls.backend.circuits import SharedOperators
 from clhls.backend.cluster import ClusterBuilder
 from clhls.backend.links import Lane, Lookup, Offer
-from clhls.backend.pipeline import Pipeline, Still
+from clhls.backend.pipeline import Invariant, Pipeline
 from clhls.backend.shared import Shared
 from clhls.ir.nodes import DISTINCT, Carried, Loop, Node, Op, Store
 from clhls.plan.design import Body, Feedback, LoopPlan, Order
@@ -20,7 +20,7 @@ from clhls.rtl_templates.stream.counters import Tally
 
 
 @dataclass
-class Call:
+class InnerLoop:
     """An inner loop, as the body round it sees it."""
 
     request: Lane
@@ -29,23 +29,25 @@ class Call:
     """Results that stay in the loop's own registers, until its next request comes."""
 
 
-BuildLoop = Callable[[Module, Shared, LoopPlan, Still], Call]
+BuildLoop = Callable[[Module, Shared, LoopPlan, Invariant], InnerLoop]
 
 
 class BodyBuilder:
     """After `build`, a controller may ask for more values. Then it must call `finish`."""
 
     def __init__(
-        self, m: Module, shared: Shared, body: Body, still: Still, build_loop: BuildLoop
+        self, m: Module, shared: Shared, body: Body, invariant: Invariant, build_loop: BuildLoop
     ) -> None:
         self._m, self._shared, self._body = m, shared, body
-        self._outer, self._build_loop = still, build_loop
+        self._outer, self._build_loop = invariant, build_loop
         self._kept: dict[Node, Value] = {}
         self._operators = SharedOperators(m, shared, single=body.single)
         self._builders: list[ClusterBuilder] = []
         self._offers: list[list[Value]] = []
         self.pipes = [
-            Pipeline(m, shared, cluster, shared.name("cluster"), self._still, single=body.single)
+            Pipeline(
+                m, shared, cluster, shared.name("cluster"), self._invariant, single=body.single
+            )
             for cluster in body.clusters
         ]
         self.leaves = self.pipes[-1].moves(body.clusters[-1].stages - 1)
@@ -63,7 +65,7 @@ class BodyBuilder:
                 for node, value in each.values.items():
                     pipe.define(node, 0, value)
             nodes = [node for node in cluster.nodes if not isinstance(node, Loop)]
-            for node in [*nodes, *(cluster.ghosts if shared.monitors else ())]:
+            for node in [*nodes, *(cluster.sim_only if shared.monitors else ())]:
                 if carried and isinstance(node, Carried):
                     carried.read(node, cluster, pipe)
                 elif carried and isinstance(node, Feedback):
@@ -78,7 +80,10 @@ class BodyBuilder:
                 self._send(lane, None if cluster.stall_free else builder, pipe, last)
                 if cluster.stall_free:
                     builder.entry.append(("queue", self._reserves(lane, pipe)))
-                offers = [lane.offer, *(self._call(x, builder, pipe, last) for x in cluster.calls)]
+                offers = [
+                    lane.offer,
+                    *(self._start(x, builder, pipe, last) for x in cluster.variable_latency),
+                ]
             elif beyond is not None:
                 builder.needs(last, beyond.ready, beyond.depth)
             shared.moving += [pipe.moves(stage) for stage in dict.fromkeys((0, last))]
@@ -116,7 +121,7 @@ class BodyBuilder:
         for pipe in self.pipes:
             pipe.finish()
 
-    def _still(self, node: Node) -> Value:
+    def _invariant(self, node: Node) -> Value:
         return self.held(node) if self._body.single else self._outer(node)
 
     def _send(self, lane: Lane, builder: ClusterBuilder | None, pipe: Pipeline, stage: int) -> None:
@@ -131,17 +136,17 @@ class BodyBuilder:
         self._m.d.comb += [reserved.up.eq(pipe.moves(0)), reserved.down.eq(lane.offer.taken)]
         return ~reserved.full
 
-    def _call(self, node: Node, builder: ClusterBuilder, pipe: Pipeline, stage: int) -> Offer:
+    def _start(self, node: Node, builder: ClusterBuilder, pipe: Pipeline, stage: int) -> Offer:
         if not isinstance(node, Loop):
             response = self._shared.units[node].response
             return Offer(response.valid, response.ready, {node: response.payload})
-        call = self._build_loop(self._m, self._shared, self._body.loops[node], self._still)
-        self._send(call.request, builder, pipe, stage)
+        inner = self._build_loop(self._m, self._shared, self._body.loops[node], self._invariant)
+        self._send(inner.request, builder, pipe, stage)
         if self._shared.monitors:
-            self._shared.core.probes.requests[node] = call.request.offer.valid
+            self._shared.core.probes.requests[node] = inner.request.offer.valid
         if self._body.single:  # or else they may show what the next token asks of the loop
-            self._kept |= call.kept
-        return call.response
+            self._kept |= inner.kept
+        return inner.response
 
     def _permits(self, order: Order) -> Value:
         """Counts the tokens that may yet enter the order's sink."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from amaranth import Cat, Module, Mux, Signal, Value
 
-from clhls.backend.pipeline import Pipeline, Still
+from clhls.backend.pipeline import Invariant, Pipeline
 from clhls.backend.shared import Shared
 from clhls.ir.nodes import Carried, Node
 from clhls.plan.design import Body, Cluster, Feedback
@@ -13,10 +13,10 @@ from clhls.rtl_templates.stream.feedback import FeedbackFifo
 
 class CarriedValues:
     def __init__(
-        self, m: Module, shared: Shared, body: Body, still: Still, last: Node, start: Value
+        self, m: Module, shared: Shared, body: Body, invariant: Invariant, last: Node, start: Value
     ) -> None:
         """`start` is high before an invocation's first token, if invocations do not overlap."""
-        self._m, self._shared, self._still = m, shared, still
+        self._m, self._shared, self._invariant = m, shared, invariant
         self._last, self._start = last, start
         self._fifos: dict[Feedback, FeedbackFifo] = {}
         self._slots: dict[Carried, tuple[Feedback, int]] = {}
@@ -26,7 +26,7 @@ class CarriedValues:
         self.latest: dict[Node, Value] = {}
         """For each value that is pushed into a FIFO, the slot that keeps it."""
         for cluster in body.clusters:
-            for node in [*cluster.nodes, *(cluster.ghosts if shared.monitors else ())]:
+            for node in [*cluster.nodes, *(cluster.sim_only if shared.monitors else ())]:
                 if isinstance(node, Feedback):
                     self._add(node, cluster)
 
@@ -40,7 +40,7 @@ class CarriedValues:
             self._slots[slot] = feedback, k
             self.latest[slot.next] = fifo.slots[k]
             if feedback.restart in ("start", "last"):
-                self._m.d.comb += fifo.initial[k].eq(self._still(slot.init))
+                self._m.d.comb += fifo.initial[k].eq(self._invariant(slot.init))
 
     def read(self, slot: Carried, cluster: Cluster, pipe: Pipeline) -> None:
         feedback, k = self._slots[slot]
@@ -51,7 +51,7 @@ class CarriedValues:
             if feedback.restart == "last":  # the tokens ahead may be the invocation's before
                 ends = self._shared.signal(self._last, "_ahead")
                 self._ends.append((ends, pipe, range(stage + 1, cluster.stage[feedback] + 1)))
-                value = Mux(ends, self._still(slot.init), value)
+                value = Mux(ends, self._invariant(slot.init), value)
         if feedback.restart == "first":
             value = Mux(self._first(pipe, stage), pipe.value(slot.init, stage), value)
         signal = self._shared.signal(slot)

@@ -12,8 +12,8 @@ from amaranth import Cat, Module, Mux, Signal, Value
 
 from clhls.backend.pipeline import Pipeline
 from clhls.backend.shared import Shared
+from clhls.ir.kinds import waits_to_read
 from clhls.ir.nodes import ChannelAccess, ChannelRead, ChannelWrite, Node
-from clhls.schedule.pipeline.graph import waits_to_read
 
 
 class _Turns:

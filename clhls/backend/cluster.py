@@ -14,6 +14,7 @@ from clhls.backend.pipeline import Pipeline
 from clhls.backend.rams import pick
 from clhls.backend.shared import Shared
 from clhls.cost.delays import is_wiring
+from clhls.ir.kinds import is_on_chip
 from clhls.ir.nodes import (
     Access,
     Atomic,
@@ -31,7 +32,6 @@ from clhls.ir.objects import Memory
 from clhls.ir.opcodes import Opcode
 from clhls.plan.design import Cluster, Interlock
 from clhls.plan.units import StorePlan
-from clhls.schedule.pipeline.hazards import is_on_chip
 
 _DEEPEST_WIRING = 8
 """Wiring is left as an expression, but Amaranth copies an expression at every use."""

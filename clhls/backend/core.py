@@ -27,7 +27,7 @@ class ClusterProbe:
     entry: list[tuple[Reason, Value]]
     room: list[tuple[Reason, Value]]
     offers: list[Value]
-    """A token has come from the cluster before; then, each of that cluster's calls has answered."""
+    """A token has come from the cluster before; then one for each answer that it waits for."""
 
 
 @dataclass

@@ -93,17 +93,21 @@ class Counters:
             for reason, passes in probe.entry:
                 if isinstance(reason, Order):
                     self._count((body, "ordered", reason), probe.offers[0] & ~passes)
-            for place, call in enumerate(cluster.calls, start=1):
-                if isinstance(call, Loop):
+            for place, operation in enumerate(cluster.variable_latency, start=1):
+                if isinstance(operation, Loop):
                     done = probes.clusters[body.clusters[index + 1]].offers[place]
                     asked, taken = (
                         _moves(probes, body, index, -1),
                         _moves(probes, body, index + 1, 0),
                     )
-                    inner = body.loops[call].body
+                    inner = body.loops[operation].body
                     self._count((inner, "invocations"), asked)
                     self._body(
-                        probes, inner, self._level(asked, taken) != 0, probes.requests[call], done
+                        probes,
+                        inner,
+                        self._level(asked, taken) != 0,
+                        probes.requests[operation],
+                        done,
                     )
 
     def _access(self, access: Access, lsu: Any) -> None:

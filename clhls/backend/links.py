@@ -25,7 +25,7 @@ class Offer:
 
 
 class Lane:
-    """The hardware of a `Link`. Its ghosts, if any are wanted, go in a FIFO that follows it."""
+    """The hardware of a `Link`. Simulation-only values go in a FIFO that follows it."""
 
     def __init__(self, m: Module, link: Link, name: str, *, monitors: bool) -> None:
         self._m, self._link = m, link
@@ -33,10 +33,12 @@ class Lane:
         self.ready: Value = self._queue.i.ready
         self.depth = link.queue.depth
         values = _unpack(link.values, self._queue.o.payload)
-        self._ghosts = link.ghosts if monitors else []
-        if self._ghosts:
-            self._ghost_input = Signal(sum(g.width for g in self._ghosts), name=f"{name}_ghosts")
-            values |= _unpack(self._ghosts, self._shadow(name))
+        self._sim_only = link.sim_only if monitors else []
+        if self._sim_only:
+            self._sim_only_input = Signal(
+                sum(g.width for g in self._sim_only), name=f"{name}_sim_only"
+            )
+            values |= _unpack(self._sim_only, self._shadow(name))
         self.offer = Offer(self._queue.o.valid, self._queue.o.ready, values)
 
     def push(self, strobe: Value, lookup: Lookup) -> None:
@@ -45,16 +47,16 @@ class Lane:
         comb += self._queue.i.valid.eq(strobe)
         if self._link.values:
             comb += self._queue.i.payload.eq(Cat(map(lookup, self._link.values)))
-        if self._ghosts:
-            comb += self._ghost_input.eq(Cat(map(lookup, self._ghosts)))
+        if self._sim_only:
+            comb += self._sim_only_input.eq(Cat(map(lookup, self._sim_only)))
 
     def _shadow(self, name: str) -> Value:
         m, real = self._m, self._queue
         bits = self._link.queue.depth.bit_length()
-        ram = memory.Memory(shape=len(self._ghost_input), depth=1 << bits, init=[])
+        ram = memory.Memory(shape=len(self._sim_only_input), depth=1 << bits, init=[])
         m.submodules[f"{name}_shadow"] = ram
         write, read = ram.write_port(), ram.read_port(domain="comb")
-        m.d.comb += [write.data.eq(self._ghost_input), write.en.eq(real.i.valid)]
+        m.d.comb += [write.data.eq(self._sim_only_input), write.en.eq(real.i.valid)]
         m.d.sync += write.addr.eq(write.addr + real.i.valid)
         m.d.sync += read.addr.eq(read.addr + (real.o.valid & real.o.ready))
         return read.data

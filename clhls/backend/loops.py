@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 
-from clhls.backend.body import BodyBuilder, Call
+from clhls.backend.body import BodyBuilder, InnerLoop
 from clhls.backend.carried import CarriedValues
 from clhls.backend.links import Lane, Offer
-from clhls.backend.pipeline import Still
+from clhls.backend.pipeline import Invariant
 from clhls.backend.shared import Shared
 from clhls.ir.nodes import Carried, Node, Result
 from clhls.plan.design import Link, LoopPlan
@@ -17,29 +17,29 @@ from clhls.plan.units import StorePlan, UnitPlan
 from clhls.rtl_templates.stream.ring import Ring
 
 
-def build_loop(parent: Module, shared: Shared, plan: LoopPlan, still: Still) -> Call:
+def build_loop(parent: Module, shared: Shared, plan: LoopPlan, invariant: Invariant) -> InnerLoop:
     m = Module()
     parent.submodules[shared.name(f"loop_line{plan.loop.span.line}", plan.loop)] = m
-    builder = _LoopBuilder(m, shared, plan, still)
+    builder = _LoopBuilder(m, shared, plan, invariant)
     if plan.controller == "stream":
         builder.stream()
     elif plan.exclusive:
         builder.serial()
     else:
         builder.ring()
-    return builder.call
+    return builder.ports
 
 
 class _LoopBuilder:
-    def __init__(self, m: Module, shared: Shared, plan: LoopPlan, outer: Still) -> None:
+    def __init__(self, m: Module, shared: Shared, plan: LoopPlan, outer: Invariant) -> None:
         self._m, self._shared, self._plan, self._outer = m, shared, plan, outer
         request = self._lane(plan.request, "request")
         self._request, self._response = request.offer, self._lane(plan.response, "response")
-        self.call = Call(request, self._response.offer, {})
+        self.ports = InnerLoop(request, self._response.offer, {})
         self._own: dict[Node, Value] = dict(request.offer.values) if plan.exclusive else {}
-        """What holds still for this loop, but not for the body round it."""
-        self._body = BodyBuilder(m, shared, plan.body, self._still, build_loop)
-        unwanted = () if shared.monitors else plan.ghosts
+        """What is invariant in this loop, but not in the body round it."""
+        self._body = BodyBuilder(m, shared, plan.body, self._invariant, build_loop)
+        unwanted = () if shared.monitors else plan.sim_only
         self._carried = [carried for carried in plan.carried if carried not in unwanted]
         self._results = [result for result in plan.results if result not in unwanted]
         self._taken, self._busy = Signal(name="taken"), Signal(name="busy")
@@ -50,14 +50,14 @@ class _LoopBuilder:
     def _lane(self, link: Link, name: str) -> Lane:
         return Lane(self._m, link, name, monitors=self._shared.monitors)
 
-    def _still(self, node: Node) -> Value:
+    def _invariant(self, node: Node) -> Value:
         return self._own[node] if node in self._own else self._outer(node)
 
     def _watch(self) -> None:
         waiting = Signal(16, name="invocations")
         entered = self._request.valid & self._request.taken
         self._m.d.sync += waiting.eq(
-            waiting + entered - (self.call.response.valid & self.call.response.taken)
+            waiting + entered - (self.ports.response.valid & self.ports.response.taken)
         )
         running = Signal(name="running")
         self._m.d.comb += running.eq(self._request.valid | (waiting != 0))
@@ -73,7 +73,7 @@ class _LoopBuilder:
         m.d.comb += self._request.taken.eq(answers)
         values: dict[Node, Value] = {each: result(each.value) for each in self._results}
         response.push(answers, values.__getitem__)
-        self.call.kept = values
+        self.ports.kept = values
 
     def _starts(self) -> Signal:
         """High in the cycle before an invocation's first token, where they come one at a time."""
@@ -93,7 +93,7 @@ class _LoopBuilder:
         values = {} if plan.exclusive else dict(self._request.values)
         if plan.stop is not None:
             values[plan.last] = stopping = Signal(name="stopping")
-        carried = CarriedValues(m, self._shared, plan.body, self._still, plan.last, start)
+        carried = CarriedValues(m, self._shared, plan.body, self._invariant, plan.last, start)
         beyond = None if plan.exclusive else self._response
         body.build(Offer(issuing, taken, values), beyond, carried)
         carried.finish()
@@ -123,7 +123,7 @@ class _LoopBuilder:
         repeats = Signal()
         m.d.comb += repeats.eq(body.leaves & ~last)
         m.d.sync += issuing.eq(start | repeats | issuing & ~self._taken)
-        inits = [register.eq(self._still(each.init)) for each, register in registers.items()]
+        inits = [register.eq(self._invariant(each.init)) for each, register in registers.items()]
         nexts = [register.eq(body.at_exit(each.next)) for each, register in registers.items()]
         with m.If(start):
             m.d.sync += inits

@@ -16,7 +16,7 @@ from clhls.ir.nodes import Input, Node, Op, Undef
 from clhls.ir.opcodes import Opcode
 from clhls.plan.design import Cluster
 
-Still = Callable[[Node], Value]
+Invariant = Callable[[Node], Value]
 """Gives a value that holds for as long as anything can ask for it."""
 
 
@@ -35,9 +35,16 @@ class Pipeline:
     """
 
     def __init__(
-        self, m: Module, shared: Shared, cluster: Cluster, name: str, still: Still, *, single: bool
+        self,
+        m: Module,
+        shared: Shared,
+        cluster: Cluster,
+        name: str,
+        invariant: Invariant,
+        *,
+        single: bool,
     ) -> None:
-        self._m, self._shared, self._still, self._single = m, shared, still, single
+        self._m, self._shared, self._invariant, self._single = m, shared, invariant, single
         self._cluster = cluster
         self.name = name
         self.go = Signal(name=f"{name}_go")
@@ -82,7 +89,7 @@ class Pipeline:
 
     def value(self, node: Node, stage: int) -> Value:
         if node not in self._values:
-            return self._still(node)
+            return self._invariant(node)
         first, signals = self._values[node]
         assert stage >= first, (node.name, node.span)
         if self._single and stage > first:
@@ -106,7 +113,7 @@ class Pipeline:
     def held(self, node: Node) -> Value:
         """The value that the latest token had, from the cycle after it was made."""
         if node not in self._values:
-            return self._still(node)
+            return self._invariant(node)
         if node not in self._held:
             if isinstance(node, Op) and is_wiring(node) and self._single:
                 self._held[node] = expression(node, [self.held(arg) for arg in node.args])

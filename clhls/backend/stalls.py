@@ -22,10 +22,10 @@ _CODE_BITS = 16
 
 @dataclass(frozen=True)
 class Hold:
-    kind: Literal["passing", "outside", "call", "port", "acknowledgement", "entry", "turns"]
-    """Tokens are merely on their way; what follows the body has no room; a call has not answered;
-    a store or a channel call cannot be made; a store is not done; the cluster's II, an order or an
-    interlock; two calls on one channel."""
+    kind: Literal["passing", "outside", "answer", "port", "acknowledgement", "entry", "turns"]
+    """Tokens are merely on their way; what follows the body has no room; a variable-latency
+    operation has not answered; a store or a channel call cannot be made; a store is not done; the
+    cluster's II, an order or an interlock; two calls on one channel."""
     subject: Node | Order | Interlock | Cluster | None = None
 
 
@@ -47,9 +47,9 @@ class HoldFinder:
     def _code(self, hold: Hold) -> Value:
         return Const(self.holds.setdefault(hold, len(self.holds)), _CODE_BITS)
 
-    def _call(self, call: Node) -> Value:
-        code = self._code(Hold("call", call))
-        for store, waiting in self._probes.awaited.get(call, ()):
+    def _unanswered(self, operation: Node) -> Value:
+        code = self._code(Hold("answer", operation))
+        for store, waiting in self._probes.awaited.get(operation, ()):
             code = Mux(waiting, self._code(Hold("acknowledgement", store)), code)
         return code
 
@@ -87,7 +87,7 @@ class HoldFinder:
                 yield ~ready, self._code(Hold("port", reason))
             elif isinstance(reason, Node):  # a load unit is also full when no one takes its answers
                 yield ~ready & (beyond != 0), beyond
-                yield ~ready, self._call(reason)
+                yield ~ready, self._unanswered(reason)
             elif reason == "queue":
                 yield ~ready, self._code(OUTSIDE) if cluster.link is None else beyond
             else:
@@ -97,12 +97,12 @@ class HoldFinder:
         """Why a token that has come to the cluster does not enter."""
         cluster = self._body.clusters[index]
         probe = self._probes.clusters[cluster]
-        calls = self._body.clusters[index - 1].calls if index else []
-        # Until its interval is over, it would not enter even if its calls had answered.
+        started = self._body.clusters[index - 1].variable_latency if index else []
+        # Until its interval is over, it would not enter even if all had answered.
         for passes in (passes for reason, passes in probe.entry if reason == "interval"):
             yield ~passes, self._code(Hold("entry", cluster))
-        for call, answered in zip(calls, probe.offers[1:], strict=True):
-            yield ~answered, self._call(call)
+        for operation, answered in zip(started, probe.offers[1:], strict=True):
+            yield ~answered, self._unanswered(operation)
         for reason, passes in probe.entry:
             if isinstance(reason, Order) and not isinstance(reason.source, Store):
                 yield ~passes & (beyond != 0), beyond  # whatever delays the token that is awaited

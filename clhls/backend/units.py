@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from clhls.cost.queues import plan_queue
 from clhls.plan.design import ScoreboardPlan
-from clhls.plan.queues import QueuePlan, plan_queue
+from clhls.plan.queues import QueuePlan
 from clhls.plan.units import AtomicPlan, LoadPlan, StorePlan, UnitPlan
 from clhls.rtl_templates.bus.arbiter import MemoryInterconnect
 from clhls.rtl_templates.bus.ports import Element, Words

@@ -8,18 +8,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from clhls.cost.cells import logic, ram_area, tally_area
 from clhls.cost.datapath import ARGUMENTS, datapath_areas
 from clhls.cost.delays import is_rom, varying_bits
 from clhls.cost.operators import operator_area
 from clhls.cost.unit_areas import interconnect_area
 from clhls.diagnostics import Span
 from clhls.ir.dispatch import Dispatch
+from clhls.ir.kinds import waits_to_read
 from clhls.ir.nodes import ChannelAccess, ChannelRead, Op, Store
 from clhls.plan.design import Body, Cluster, KernelPlan, LoopPlan
-from clhls.plan.queues import logic, tally_area
 from clhls.plan.units import AtomicPlan, LoadPlan, StorePlan
-from clhls.schedule.onchip.memories import replica_area
-from clhls.schedule.pipeline.graph import waits_to_read
 from clhls.target import Family, Resources, Target
 
 
@@ -44,7 +43,7 @@ def kernel_area(plan: KernelPlan, target: Target) -> list[Item]:
     items = [Item(x.span, what, area) for (x, what), area in parts.items() if x is not None]
     items += [item for body in plan.body.walk() for item in _body(body, target)]
     for ram, *beside in plan.rams:
-        replica = replica_area(ram.memory, ram.copies, target, 1 + len(beside))
+        replica = ram_area(family, ram.storage, ram.width * (1 + len(beside)), ram.depth)
         what = f"on-chip memory '{ram.memory.name}'"
         items.append(Item(ram.memory.span, what, replica * len(ram.readers)))
     items = [replace(item, area=item.area * units) for item in items]
@@ -96,9 +95,11 @@ def _body(body: Body, target: Target) -> Iterator[Item]:
 
 
 def _cluster(cluster: Cluster, family: Family) -> Iterator[Item]:
-    span = (cluster.calls or cluster.nodes)[-1].span
+    span = (cluster.variable_latency or cluster.nodes)[-1].span
     stages = max([cluster.stages, *cluster.spacings])
-    control = logic(family, 4 + len(cluster.calls) + len(cluster.spacings) // 3, 0, stages - 1)
+    control = logic(
+        family, 4 + len(cluster.variable_latency) + len(cluster.spacings) // 3, 0, stages - 1
+    )
     if cluster.link:
         yield Item(span, "queues", cluster.link.queue.area)
         control += tally_area(family, cluster.link.queue.depth) * cluster.stall_free

@@ -11,6 +11,7 @@ from functools import partial
 from clhls.cost.delays import is_rom, is_wiring
 from clhls.cost.gates import ZERO, Gates
 from clhls.cost.operator_gates import Word, chosen, constant, equal, operate, resized, tree
+from clhls.ir.kinds import is_on_chip
 from clhls.ir.nodes import (
     Carried,
     ChannelAccess,
@@ -27,7 +28,6 @@ from clhls.ir.nodes import (
 )
 from clhls.ir.objects import BUFFER_ALIGN_BYTES
 from clhls.plan.design import Body, Cluster, Feedback, KernelPlan, Link, LoopPlan, SharedOperator
-from clhls.schedule.pipeline.hazards import is_on_chip
 from clhls.target import Resources, Target
 
 Part = tuple[Node | None, str]
@@ -45,10 +45,10 @@ class _Stages:
     """The values of one cluster, like `backend.pipeline.Pipeline`."""
 
     def __init__(
-        self, path: _Datapath, cluster: Cluster, still: Lookup, *, single: bool, site: Op | None
+        self, path: _Datapath, cluster: Cluster, invariant: Lookup, *, single: bool, site: Op | None
     ) -> None:
         """If the cluster is a shared operator, `site` is the operation that all is counted for."""
-        self._path, self._still, self._single, self._site = path, still, single, site
+        self._path, self._invariant, self._single, self._site = path, invariant, single, site
         self.cluster = cluster
         self.values: dict[Node, tuple[int, list[Word]]] = {}
 
@@ -60,7 +60,7 @@ class _Stages:
 
     def value(self, node: Node, stage: int) -> Word:
         if node not in self.values:
-            return self._still(node)
+            return self._invariant(node)
         first, words = self.values[node]
         if self._single and stage > first:
             return self.held(node)
@@ -72,7 +72,7 @@ class _Stages:
 
     def held(self, node: Node) -> Word:
         if node not in self.values:
-            return self._still(node)
+            return self._invariant(node)
         if isinstance(node, Op) and is_wiring(node) and self._single:
             return self._path.operate(node, [self.held(arg) for arg in node.args])
         stage, words = self.values[node]
@@ -98,13 +98,13 @@ class _Datapath:
         self.gates = Gates(ARGUMENTS)
         self._target = target
         self._fixed: dict[Node, Word] = {leaf: self._argument(leaf) for leaf in plan.inputs}
-        """What holds still in registers of its own, or in a queue."""
+        """What is invariant, in registers of its own, or in a queue."""
         self._latest: dict[Node, Word] = {}
         """For each value that is pushed into a feedback FIFO, the slot that keeps it."""
         self._homes: dict[Node, _Stages] = {}
         """The cluster that first has each value."""
         self._sites: dict[Node, list[Word]] = {}
-        """The operands of whatever takes turns at a port or in an operator."""
+        """The operands of whatever shares a port or an operator."""
         self._body(plan.body, {})
         for lanes in plan.rams:
             index_bits = (lanes[0].depth - 1).bit_length()
@@ -124,7 +124,7 @@ class _Datapath:
         stored = [self.gates.register(bit, leaf) for bit in self.gates.sources(high - low)]
         return resized([ZERO] * low + stored, leaf.width)
 
-    def _still(self, node: Node) -> Word:
+    def _invariant(self, node: Node) -> Word:
         if node in self._fixed:
             return self._fixed[node]
         if isinstance(node, Leaf):
@@ -143,7 +143,7 @@ class _Datapath:
     def _body(self, body: Body, offered: dict[Node, Word]) -> Lookup:
         """Gives the values at its exit."""
         for cluster in body.clusters:
-            stages = _Stages(self, cluster, self._still, single=body.single, site=None)
+            stages = _Stages(self, cluster, self._invariant, single=body.single, site=None)
             for node, word in offered.items():
                 stages.define(node, 0, word)
             for node in cluster.nodes:
@@ -153,11 +153,11 @@ class _Datapath:
             self._homes |= {node: stages for node in stages.values if node not in self._homes}
             at_exit = partial(stages.value, stage=cluster.stages - 1)
             offered = self._send(cluster.link, at_exit) if cluster.link else {}
-            for call in cluster.calls:
-                if isinstance(call, Loop):
-                    offered |= self._loop(body.loops[call], at_exit, is_kept=body.single)
+            for operation in cluster.variable_latency:
+                if isinstance(operation, Loop):
+                    offered |= self._loop(body.loops[operation], at_exit, is_kept=body.single)
                 else:
-                    offered[call] = self.gates.sources(call.width)
+                    offered[operation] = self.gates.sources(operation.width)
         for operator in body.operators:
             self._shared(operator)
         return at_exit
@@ -202,7 +202,7 @@ class _Datapath:
             if feedback.restart == "first" and slot in cluster.stage:
                 read.append(stages.value(slot.init, cluster.stage[slot]))
             elif feedback.restart in ("start", "last"):
-                written.append(self._still(slot.init))
+                written.append(self._invariant(slot.init))
             stages.count_for(slot, "carried values")
             self.gates.keep(self._pick(read))
             self._store([self._pick(written)], feedback)
@@ -233,7 +233,7 @@ class _Datapath:
         """Gives the results, unless the body round it finds them in the loop's own registers."""
         gates, given = self.gates, self._send(plan.request, outer)
         hidden = self._fixed.copy()
-        carried = [each for each in plan.carried if each not in plan.ghosts]
+        carried = [each for each in plan.carried if each not in plan.sim_only]
         offered = {plan.last: gates.sources(1)} if plan.stop else {}
         if plan.exclusive:
             self._fixed |= given
@@ -253,12 +253,12 @@ class _Datapath:
                     value.args if isinstance(value, Carried) and value in carried else [value] * 2
                 )
                 pairs = zip((given, returned), ends, strict=True)
-                words = [known[x] if x in known else self._still(x) for known, x in pairs]
+                words = [known[x] if x in known else self._invariant(x) for known, x in pairs]
                 gates.owner = plan.loop, "carried values"
                 gates.keep(self._pick(words))
         elif plan.controller == "ring":
             for each in carried:
-                words = [at_exit(each.next), self._still(each.init)]
+                words = [at_exit(each.next), self._invariant(each.init)]
                 gates.owner = each, "carried values"
                 self._store([self._pick(words)], plan)
 
@@ -267,17 +267,21 @@ class _Datapath:
             if plan.back_edge:
                 return gates.sources(node.width)
             if plan.exclusive:
-                return self._latest.get(node.value) or self._still(node.value)
+                return self._latest.get(node.value) or self._invariant(node.value)
             return at_exit(node.value)
 
         results = self._send(plan.response, result)
-        kept = {each: result(each) for each in plan.results if is_kept and each not in plan.ghosts}
+        kept = {
+            each: result(each) for each in plan.results if is_kept and each not in plan.sim_only
+        }
         self._fixed = hidden | kept
         return results
 
     def _shared(self, operator: SharedOperator) -> None:
         circuit, gates, site = operator.circuit, self.gates, operator.sites[0]
-        stages = _Stages(self, circuit.cluster, self._still, single=bool(circuit.steps), site=site)
+        stages = _Stages(
+            self, circuit.cluster, self._invariant, single=bool(circuit.steps), site=site
+        )
         stages.count_for(site, "operators")
         turns = gates.sources(len(operator.sites))
         for port in circuit.ports:

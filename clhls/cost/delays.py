@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal
 
 from clhls.ir.nodes import Access, ChannelAccess, Const, Load, Node, Op
 from clhls.ir.objects import Memory, Space, Storage
 from clhls.ir.opcodes import Opcode
+from clhls.plan.timing import Timing
 from clhls.target import Target
 
 LUT_INPUTS = 4
@@ -19,17 +18,6 @@ _STALL_LUTS = 5
 """What a stall takes to cross a load or store unit, in levels of LUTs."""
 _WIDE_FANOUT = 12
 """A select of this many bits loads its condition enough to cost time."""
-
-
-@dataclass(frozen=True)
-class Timing:
-    delay_ps: int = 0
-    """From the operands to the value or, with a latency, to the clock edge."""
-    latency: int = 0
-    after_ps: int = 0
-    """With a latency: how late in its stage the value comes."""
-    kind: Literal["other", "logic", "inverter", "carry"] = "other"
-    """Logic may share a LUT with the logic before it. Carry chains overlap in time."""
 
 
 INSTANT = Timing()

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from clhls.cost.cells import bram_count
 from clhls.cost.delays import is_rom, is_wiring, varying_bits
 from clhls.ir.nodes import Op
 from clhls.ir.opcodes import Opcode
 from clhls.plan.design import Port
-from clhls.plan.queues import bram_count
 from clhls.target import Resources, Target
 
 

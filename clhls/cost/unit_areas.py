@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from clhls.plan.queues import QueuePlan, bram_count, logic, plan_queue, tally_area
+from clhls.cost.cells import bram_count, logic, tally_area
+from clhls.cost.queues import plan_queue
+from clhls.plan.queues import QueuePlan
 from clhls.plan.units import AtomicPlan, LoadPlan, StorePlan, UnitPlan
 from clhls.target import Family, Resources, Target
 

@@ -2,7 +2,7 @@
 
 A *token* is one iteration of a loop, or for a kernel's outermost body, one launch. A body is a
 chain of clusters. Each is a statically scheduled pipeline under one clock enable, and ends by
-starting its *calls*: the global loads, atomics and inner loops, whose latency is not known. The
+starting its *variable-latency operations*: the global loads, atomics and inner loops. The
 next cluster takes a token when all of them have answered. Tokens never overtake.
 """
 
@@ -13,13 +13,13 @@ from dataclasses import dataclass, field
 from math import ceil
 from typing import Literal
 
-from clhls.cost.delays import Timing
 from clhls.diagnostics import Span
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import Access, Carried, Input, Load, Loop, Node, Op, Result, Store
 from clhls.ir.objects import Channel, Memory, Storage
 from clhls.ir.opcodes import Opcode
 from clhls.plan.queues import QueuePlan
+from clhls.plan.timing import Timing
 from clhls.plan.units import AtomicPlan, LoadPlan, StorePlan
 from clhls.target import Resources, Target
 
@@ -44,7 +44,7 @@ class Link:
 
     values: list[Node]
     queue: QueuePlan
-    ghosts: list[Node] = field(default_factory=list)
+    sim_only: list[Node] = field(default_factory=list)
     """Values that only a simulator's checks want. They are no part of the real queue."""
 
 
@@ -122,7 +122,7 @@ class Port:
 
 @dataclass(frozen=True, eq=False)
 class Circuit:
-    """An operator that is scheduled on its own, so that several operations can take turns in it."""
+    """An operator that is scheduled on its own, so that several operations can share it."""
 
     name: str
     """Such as "float_add"."""
@@ -192,10 +192,11 @@ class Cluster:
     """Stores in the last stage that take a cycle each at their port, but only if enabled."""
     drains: dict[Store, bool] = field(default_factory=dict)
     """Store units that must be idle before a token enters; True if only when buffers overlap."""
-    calls: list[Node] = field(default_factory=list)
+    variable_latency: list[Node] = field(default_factory=list)
+    """The global loads, atomics and inner loops that start in the last stage."""
     link: Link | None = None
-    """To the next cluster, round the calls."""
-    ghosts: list[Node] = field(default_factory=list)
+    """To the next cluster, beside the variable-latency operations."""
+    sim_only: list[Node] = field(default_factory=list)
     """The nodes that only a simulator's checks want. They take no time and no area."""
 
     @property
@@ -248,7 +249,7 @@ class Body:
         sites: dict[tuple[Cluster | None, Binding], list[Op]] = {}
         for cluster in self.clusters:
             for op, binding in cluster.bound.items():
-                if op not in cluster.ghosts:
+                if op not in cluster.sim_only:
                     sites.setdefault((None if self.single else cluster, binding), []).append(op)
         return [SharedOperator(binding.circuit, ops) for (_, binding), ops in sites.items()]
 
@@ -272,9 +273,9 @@ class LoopPlan:
     """Those of the loop's that are used."""
     controller: Literal["stream", "ring"]
     """A stream starts an iteration every II cycles. In a ring, each invocation has one iteration
-    under way, and several invocations take turns."""
+    under way, and several invocations are interleaved."""
     exclusive: bool
-    """An invocation ends before the next starts, so what it is given holds still."""
+    """An invocation ends before the next starts, so what it is given is invariant."""
     body: Body
     request: Link
     response: Link
@@ -288,7 +289,7 @@ class LoopPlan:
     back_edge: Link | None = None
     """For a ring of more than one: into the body, and from its end. `back_edge` has a slot for
     each invocation."""
-    ghosts: list[Node] = field(default_factory=list)
+    sim_only: list[Node] = field(default_factory=list)
     """The carried values and results that only a simulator's checks want."""
     trips: int | None = None
     bottleneck: Bottleneck | None = None

@@ -55,7 +55,7 @@ class _Printer:
             if isinstance(node, Access) and (unit := body.units.get(node)):
                 line += f" through a {unit.kind} unit of latency {unit.latency_cycles}"
             yield line
-        for loop in (plan for loop, plan in body.loops.items() if loop in cluster.calls):
+        for loop in (plan for loop, plan in body.loops.items() if loop in cluster.variable_latency):
             yield from self._loop(loop)
         if cluster.link:
             yield self._link(cluster.link)

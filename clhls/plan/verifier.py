@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 
+from clhls.arith.operators import composites
+from clhls.ir.kinds import has_variable_latency, is_on_chip, waits_to_read, waits_to_write
 from clhls.ir.nodes import Carried, Load, Loop, Node, Op, Store
 from clhls.plan.design import Binding, Body, Cluster, Feedback, KernelPlan
-from clhls.schedule.pipeline.graph import waits_to_read, waits_to_write
-from clhls.schedule.pipeline.hazards import is_call, is_on_chip
-from clhls.schedule.sharing.circuits import composites
 
 
 def verify_plan(plan: KernelPlan) -> None:
@@ -17,7 +16,7 @@ def verify_plan(plan: KernelPlan) -> None:
         for cluster in body.clusters:
             _verify_stages(cluster)
             _verify_ports(cluster, single=body.single)
-            _verify_turns(cluster, single=body.single)
+            _verify_sharing(cluster, single=body.single)
         for loop in body.loops.values():
             assert loop.exclusive or not body.single, _at(loop.loop, "overlaps in a single body")
             assert loop.stop or not loop.runs_on or loop.back_edge, _at(loop.loop, "never stops")
@@ -37,7 +36,7 @@ def _verify_flow(body: Body) -> None:
         for value in (each for each in cluster.lifetimes if each not in cluster.stage):
             assert value in brought or value not in made, _at(value, "is not passed on")
         made.update(cluster.nodes)
-        brought = {*(cluster.link.values if cluster.link else ()), *cluster.calls}
+        brought = {*(cluster.link.values if cluster.link else ()), *cluster.variable_latency}
 
 
 def _verify_stages(cluster: Cluster) -> None:
@@ -47,8 +46,10 @@ def _verify_stages(cluster: Cluster) -> None:
         for arg in () if isinstance(node, Carried | Loop) else node.args:
             if arg in members:
                 ready = stage[arg] + cluster.latency.get(arg, 0)
-                assert ready <= stage[node] and not is_call(arg), _at(node, "runs too early")
-        if is_call(node) or waits_to_write(node):
+                assert ready <= stage[node] and not has_variable_latency(arg), _at(
+                    node, "runs too early"
+                )
+        if has_variable_latency(node) or waits_to_write(node):
             assert stage[node] == cluster.stages - 1, _at(node, "is not in the last stage")
         assert not (waits_to_read(node) and stage[node]), _at(node, "is not in the first stage")
         for k, slot in enumerate(node.slots if isinstance(node, Feedback) else ()):
@@ -70,7 +71,7 @@ def _verify_ports(cluster: Cluster, *, single: bool) -> None:
         assert count == 1, f"{memory.span}: two sites want a port of '{memory.name}' together"
 
 
-def _verify_turns(cluster: Cluster, *, single: bool) -> None:
+def _verify_sharing(cluster: Cluster, *, single: bool) -> None:
     """No two operations want a circuit together, at any distance that their tokens may have."""
     for op in composites(cluster.nodes):
         assert op in cluster.bound, _at(op, "has no circuit")

@@ -133,8 +133,8 @@ class _System:
         frame = Frame(name + f" {_TIMES} {units}" * (units > 1))
         boxes = self._pipelines[name] = []
         for k, pipeline in enumerate(kernel["pipelines"]):
-            pace = f", II={pipeline['ii']}" if pipeline["ii"] and is_innermost(pipeline) else ""
-            lines = [pipeline_title(pipeline), extent(pipeline) + pace]
+            rate = f", II={pipeline['ii']}" if pipeline["ii"] and is_innermost(pipeline) else ""
+            lines = [pipeline_title(pipeline), extent(pipeline) + rate]
             box = Box("loop", lines, pipeline, frame, f"pipeline-{name}-{k}")
             boxes.append(self.diagram.add(box))
         if kernel["kind"] != "autorun":

@@ -11,7 +11,7 @@ from clhls.ir.builder import Builder
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import TRUE, Const, Node, Op, Print, Role, launch_input, walk
 from clhls.ir.opcodes import FloatMode, MathFunction, Opcode
-from clhls.passes.lower.clean_up import polish
+from clhls.passes.lower.clean_up import clean_up
 from clhls.passes.lower.expand import expand_math, expand_operators
 from clhls.target import Resources, Target
 
@@ -59,7 +59,7 @@ def _area(ops: list[Op], target: Target, width: int) -> Resources:
         values[op] = b.op(op.code, min(op.width, width), [values[x] for x in op.args], op.attr)
     b.append(Print(args=[TRUE, *(values[op] for op in ops)], format=""))
     circuits = expand_operators(expand_math(Kernel("", "task", (), b.body)), target)
-    gates = (node for node in polish(circuits).body if isinstance(node, Op))
+    gates = (node for node in clean_up(circuits).body if isinstance(node, Op))
     return sum((operator_area(gate, target) for gate in gates), Resources())
 
 

@@ -1,4 +1,4 @@
-"""The facts of a loop: its pace, what sets it, and what it carries."""
+"""The facts of a loop: its II, what sets it, and what it carries."""
 
 from __future__ import annotations
 
@@ -71,7 +71,9 @@ def _in_flight(plan: LoopPlan, caller: Body) -> int:
     """The iterations under way at full speed, by Little's law."""
     limits = [plan.interleaving if plan.controller == "ring" else plan.body.capacity]
     if plan.trips:
-        start = 2 * next(k for k, each in enumerate(caller.clusters) if plan.loop in each.calls)
+        start = 2 * next(
+            k for k, each in enumerate(caller.clusters) if plan.loop in each.variable_latency
+        )
         invocations = [
             x.distance for x in caller.orders if x.distance and x.covers(start, start + 2)
         ]
@@ -176,7 +178,7 @@ def _feedback(plan: LoopPlan, names: Names) -> Iterator[Facts]:
         return
     depth = plan.interleaving
     reason = f"{depth} invocations take turns" if depth > 1 else "one iteration runs at a time"
-    carried = [each for each in plan.carried if each not in plan.ghosts]
+    carried = [each for each in plan.carried if each not in plan.sim_only]
     for each in carried:
         yield fifo(each, depth, purpose(each), reason)
     for value in plan.head.values if plan.head else ():

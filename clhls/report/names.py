@@ -10,6 +10,7 @@ from functools import cached_property
 from clhls.arith.operators import COMPOSITE, operator_name
 from clhls.cost.delays import is_wiring
 from clhls.diagnostics import Span
+from clhls.ir.kinds import is_global
 from clhls.ir.nodes import (
     Access,
     Atomic,
@@ -29,7 +30,6 @@ from clhls.ir.nodes import (
 from clhls.ir.opcodes import Opcode
 from clhls.plan.design import KernelPlan
 from clhls.report.data import listed
-from clhls.schedule.pipeline.hazards import is_global
 
 # The values that the compiler adds: their names in the IR and in the report, and their purposes.
 _ADDED = (

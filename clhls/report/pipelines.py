@@ -58,11 +58,13 @@ def pipeline_facts(top: Body, span: Span, names: Names) -> tuple[list[Facts], di
 
 def _cluster(body: Body, cluster: Cluster) -> Facts:
     waits = [cluster.link.queue.latency_cycles] if cluster.link else []
-    for call in cluster.calls:
-        if isinstance(call, Access):
-            waits.append(body.units[call].latency_cycles)
-        elif isinstance(call, Loop):
-            waits.append(body.loops[call].duration_cycles(body.loops[call].trips or TYPICAL_TRIPS))
+    for operation in cluster.variable_latency:
+        if isinstance(operation, Access):
+            waits.append(body.units[operation].latency_cycles)
+        elif isinstance(operation, Loop):
+            waits.append(
+                body.loops[operation].duration_cycles(body.loops[operation].trips or TYPICAL_TRIPS)
+            )
     return {
         "stages": cluster.stages,
         "stall_free": cluster.stall_free,
@@ -118,7 +120,7 @@ class _Graph:
             elif isinstance(node, Op | Access | ChannelAccess):
                 self._join(group, node.args, group.cluster)
         for result in loop.results if loop else ():
-            if loop and result not in loop.ghosts:
+            if loop and result not in loop.sim_only:
                 label, span = self._names.value(result)
                 output = self._group(("output", label), "output", span, None, label)
                 self._join(output, [result.value], len(body.clusters) - 1)
@@ -132,7 +134,7 @@ class _Graph:
 
     def _gather_carried(self, loop: LoopPlan) -> None:
         """A counter of the compiler's is one node, with the adder that steps it."""
-        for carried in (each for each in loop.carried if each not in loop.ghosts):
+        for carried in (each for each in loop.carried if each not in loop.sim_only):
             at = next((k for k, x in enumerate(self._body.clusters) if carried in x.stage), 0)
             name = self._names.value(carried)[0]
             counts = bool(self._names.added(carried)) and carried in carried.next.args
@@ -207,8 +209,8 @@ class _Graph:
             first -= 1
         feeding = [*self._sources([value], first)]
         for k in range(first, cluster + 1):
-            calls = self._body.clusters[k].calls
-            queue = self._group(("queue", k), "queue", (calls or [value])[-1].span, k, "")
+            started = self._body.clusters[k].variable_latency
+            queue = self._group(("queue", k), "queue", (started or [value])[-1].span, k, "")
             queue.sources.update(dict.fromkeys(feeding))
             feeding = [queue]
         return feeding[0]

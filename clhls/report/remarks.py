@@ -10,6 +10,7 @@ from math import ceil
 from clhls.analysis.dependence import scopes
 from clhls.diagnostics import Diagnostic, counted
 from clhls.ir.kernel import Kernel, Module
+from clhls.ir.kinds import is_global
 from clhls.ir.nodes import Access, Atomic, ChannelAccess, Load, Loop, Store, walk
 from clhls.ir.objects import Memory, Space
 from clhls.plan.design import Bottleneck, KernelPlan, LoopPlan
@@ -21,7 +22,6 @@ from clhls.report.names import Names
 from clhls.report.traffic import Traffic
 from clhls.schedule.explain import cause
 from clhls.schedule.onchip.memories import copies_reason
-from clhls.schedule.pipeline.hazards import is_global
 from clhls.target import Target
 
 _WORTH_A_REMARK = Fraction(5, 4)

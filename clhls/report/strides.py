@@ -9,8 +9,8 @@ from __future__ import annotations
 from clhls.analysis.affine import Affine, Polynomial
 from clhls.diagnostics import Span
 from clhls.ir.kernel import Kernel
+from clhls.ir.kinds import is_global
 from clhls.ir.nodes import Access, Role, Store, Stride, cone, launch_input, walk
-from clhls.schedule.pipeline.hazards import is_global
 
 Site = tuple[Span, str, bool]
 """What an access keeps through all passes: its place, its buffer, and whether it is a store."""

@@ -26,10 +26,10 @@ def _kernel(name: str, kernel: Facts) -> Iterator[str]:
     loops = [("work-items", each["lines"][0], each) for each in kernel["item_loops"]]
     loops += [("loop", each["line"], each) for each in kernel["loops"]]
     for what, line, loop in sorted(loops, key=lambda entry: entry[2]["pipeline"]):
-        yield f"  {what} at {loop['file']}:{line}: {_pace(loop)}"
+        yield f"  {what} at {loop['file']}:{line}: {_rate(loop)}"
 
 
-def _pace(loop: Facts) -> str:
+def _rate(loop: Facts) -> str:
     parts = [interval(loop["ii"], loop["ii_exact"])]
     if loop["bus_cycles"] > loop["ii"]:
         parts.append(f"the bus needs up to {loop['bus_cycles']:g}")

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 
 from clhls.cost.delays import is_wiring
 from clhls.diagnostics import Span
+from clhls.ir.kinds import is_global
 from clhls.ir.nodes import Access, Carried, Input, Loop, Node, Op
 from clhls.ir.objects import Memory
 from clhls.plan.design import Cluster, Feedback, KernelPlan
 from clhls.report.data import Facts, place
 from clhls.report.names import Names, effect
-from clhls.schedule.pipeline.hazards import is_global
 
 Origins = Mapping[str, Node | Memory]
 Path = tuple[str, ...]

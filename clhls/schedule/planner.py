@@ -5,19 +5,19 @@ from __future__ import annotations
 from functools import partial
 
 from clhls.cost.delays import Clock
+from clhls.cost.queues import plan_queue
 from clhls.diagnostics import error
 from clhls.ir.kernel import Kernel, Module
 from clhls.ir.nodes import Input, walk
 from clhls.options import Options
 from clhls.plan.design import Body, KernelPlan, LoopPlan, Plan
-from clhls.plan.queues import plan_queue
 from clhls.plan.verifier import verify_plan
 from clhls.schedule.explain import cause
 from clhls.schedule.loops.bodies import Shape, plan_body
 from clhls.schedule.loops.context import Facts, Setting
 from clhls.schedule.loops.control import Choices, lower_control
 from clhls.schedule.loops.controllers import missing_guard, plan_loop
-from clhls.schedule.loops.persistent import threads
+from clhls.schedule.loops.persistent import persistent_values
 from clhls.schedule.lsu.sequential import SequentialLoops
 from clhls.schedule.onchip.memories import choose_copies, choose_storage, most_replicas
 from clhls.schedule.onchip.rams import plan_rams, ports_to_share, wide_words
@@ -39,25 +39,25 @@ def plan_module(module: Module, options: Options, target: Target) -> Plan:
 def plan_kernel(kernel: Kernel, options: Options, target: Target) -> KernelPlan:
     planner = _KernelPlanner(kernel, options, target)
     plain = plan = planner.plan(frozenset())
-    # A loop keeps its threaded values only if that lets its invocations overlap at no cost.
+    # A loop keeps its persistent values only if that lets its invocations overlap at no cost.
     before = plain.body.loops_by_label()
-    threaded = {loop.hints.label for loop in threads(kernel.body).values()}
-    threaded = {
-        label for label in threaded if _is_plain_stream(before[label]) or before[label].body.loops
+    persistent = {loop.hints.label for loop in persistent_values(kernel.body).values()}
+    persistent = {
+        label for label in persistent if _is_plain_stream(before[label]) or before[label].body.loops
     }
-    while threaded:
-        plan = planner.plan(frozenset(threaded))
+    while persistent:
+        plan = planner.plan(frozenset(persistent))
         after = plan.body.loops_by_label()
         gained = {
             label
-            for label in threaded
+            for label in persistent
             if _is_plain_stream(after[label])
             and not after[label].exclusive
             and after[label].body.ii <= before[label].body.ii
         }
-        if gained == threaded:
+        if gained == persistent:
             break
-        threaded, plan = gained, plain
+        persistent, plan = gained, plain
     verify_plan(plan)
     _check_intervals(plan.body)
     return plan
@@ -74,15 +74,17 @@ class _KernelPlanner:
         self._storage = {each: choose_storage(each, n, target) for each, n in copies.items()}
         self._replicas = {each: most_replicas(each, n, target) for each, n in copies.items()}
 
-    def plan(self, threaded: frozenset[int]) -> KernelPlan:
+    def plan(self, persistent: frozenset[int]) -> KernelPlan:
         """Plans again for as long as a draft shows loops that need guards, or RAMs that need
         arbiters or have too many replicas."""
         sequential = SequentialLoops(self._kernel, self._target)
-        choices = Choices(threaded=threaded, sequential=sequential.paths)
+        choices = Choices(persistent=persistent, sequential=sequential.paths)
         shared_ports: set[SharedPort] = set()
         while True:
             facts = self._facts(choices, shared_ports)
-            body, _ = plan_body(facts, Shape(None, single=True), Setting(still_depth=0), plan_loop)
+            body, _ = plan_body(
+                facts, Shape(None, single=True), Setting(invariant_depth=0), plan_loop
+            )
             rams = plan_rams(body, self._storage, self._copies)
             wanted = (
                 (plan.loop.hints.label, missing_guard(facts, plan)) for plan in body.all_loops()
@@ -91,7 +93,7 @@ class _KernelPlanner:
             arbitrated = choices.arbitrated | {ram.memory for ram in rams if ram.arbitrated}
             excess = ports_to_share(body, rams, self._replicas)
             sequential.learn(body)
-            learned = Choices(guards, threaded, arbitrated, sequential.paths)
+            learned = Choices(guards, persistent, arbitrated, sequential.paths)
             if choices == learned and excess <= shared_ports:
                 return KernelPlan(
                     self._kernel,

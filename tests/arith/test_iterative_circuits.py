@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from clhls.boards import find_target
-from clhls.passes.lower.clean_up import polish
+from clhls.passes.lower.clean_up import clean_up
 from clhls.passes.lower.expand import expand_iteratively
 from clhls.passes.scalar.narrow import narrow
 from tests.passes.stages import agree, kernel, loops, structure
@@ -15,7 +15,7 @@ WITHOUT_DSPS = find_target("hx8k-breakout")
 
 
 def iterated(code):
-    return polish(expand_iteratively(narrow(structure(code)), WITHOUT_DSPS))
+    return clean_up(expand_iteratively(narrow(structure(code)), WITHOUT_DSPS))
 
 
 def check_on_pairs(expression, kind, values):

@@ -11,7 +11,7 @@ from clhls.ir.nodes import Access, Loop, Op, walk
 from clhls.ir.objects import Space
 from clhls.ir.opcodes import Opcode
 from clhls.options import Options, parse_options
-from clhls.passes.lower.clean_up import polish
+from clhls.passes.lower.clean_up import clean_up
 from clhls.passes.manager import Context, run_on_kernel
 from tests.harness import assert_same, interpret
 
@@ -42,7 +42,7 @@ def structure(code, diagnostics=None):
 
 def optimise(code, diagnostics=None):
     """`structure`, and then the passes on arithmetic, which leave the accesses as they are."""
-    return polish(run_passes(code, (*driver.FLATTEN, *driver.ARITHMETIC), diagnostics))
+    return clean_up(run_passes(code, (*driver.FLATTEN, *driver.ARITHMETIC), diagnostics))
 
 
 def agree(source, *launches, through=optimise):

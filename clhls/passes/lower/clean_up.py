@@ -18,6 +18,6 @@ def lower_math(kernel: Kernel, kept: Container[Node] = ()) -> Kernel:
     return kernel if expanded is kernel else narrow(balance(expanded))
 
 
-def polish(kernel: Kernel) -> Kernel:
+def clean_up(kernel: Kernel) -> Kernel:
     """For a kernel whose operators have been expanded."""
     return parity(narrow(balance(kernel)))

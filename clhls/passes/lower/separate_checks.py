@@ -20,7 +20,7 @@ def separate_checks(kernel: Kernel) -> Kernel:
 class _Separator(Rewriter):
     def __init__(self, kernel: Kernel) -> None:
         super().__init__()
-        self._twins: dict[Node, Node] = {}
+        self._for_checks: dict[Node, Node] = {}
         self._checked: set[Node] = set()
         for node in reversed(list(walk(kernel.body))):
             if isinstance(node, Check) or (isinstance(node, Op) and node in self._checked):
@@ -30,19 +30,19 @@ class _Separator(Rewriter):
 
     def node(self, node: Node) -> Node | None:
         if isinstance(node, Check):
-            return self.copy(node, [self._twin(arg) for arg in node.args])
+            return self.copy(node, [self._checked_value(arg) for arg in node.args])
         if isinstance(node, Op) and node in self._checked:
-            args = [self._twin(arg) for arg in node.args]
-            self._twins[node] = self.b.op(node.code, node.width, args, node.attr)
+            args = [self._checked_value(arg) for arg in node.args]
+            self._for_checks[node] = self.b.op(node.code, node.width, args, node.attr)
         return super().node(node)
 
-    def _twin(self, node: Node) -> Node:
-        return self._twins.get(node) or self.value(node)
+    def _checked_value(self, node: Node) -> Node:
+        return self._for_checks.get(node) or self.value(node)
 
     def iteration(self, loop: Loop, copy: Loop) -> None:
         for old in loop.carried:
             if old in self._checked and (step := constant_step(old)):
-                twin = self.b.carried(self._twin(old.init), old.name)
-                twin.next = self.b.add(twin, step)
-                self._twins[old] = twin
+                counter = self.b.carried(self._checked_value(old.init), old.name)
+                counter.next = self.b.add(counter, step)
+                self._for_checks[old] = counter
         super().iteration(loop, copy)

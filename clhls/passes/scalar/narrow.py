@@ -100,12 +100,12 @@ class _Narrower(Rewriter):
 
     def _carry(self, old: Carried, window: Window) -> tuple[Carried, Window]:
         """Carries the bits that change. Those below a counter's step stay as they started."""
-        step = 1 if old in self._demands.threads else constant_step(old) or 1
+        step = 1 if old in self._demands.persistent else constant_step(old) or 1
         first = min(max(trailing_ones(~step), window.low), window.high - 1)
         moving = Window(first, window.high)
         new = self.b.carried(self._bits(old.init, moving), old.name)
-        still = [self._bits(old.init, Window(window.low, first))] if first > window.low else []
-        self.new[old] = self._widened(old, self.b.concat(*still, new), window)
+        invariant = [self._bits(old.init, Window(window.low, first))] if first > window.low else []
+        self.new[old] = self._widened(old, self.b.concat(*invariant, new), window)
         return new, moving
 
     def _core(self, op: Op, window: Window) -> Node:

@@ -8,17 +8,18 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from math import ceil
 
+from clhls.cost.queues import plan_queue
+from clhls.ir.kinds import is_global
 from clhls.ir.nodes import Access, Carried, ChannelAccess, Declare, Load, Loop, Node, Store, walk
 from clhls.ir.objects import Memory
 from clhls.plan.design import Body, Bottleneck, Cluster, Feedback, LoopPlan, Order, Watch
-from clhls.plan.queues import plan_queue
 from clhls.plan.units import LoadPlan, StorePlan
 from clhls.schedule.loops.context import Facts, Setting
 from clhls.schedule.lsu.choose import Demand, choose_unit, with_room
 from clhls.schedule.lsu.line_pairs import pair_loads
 from clhls.schedule.lsu.scoreboards import has_room_for_scoreboards, plan_scoreboards, watch
 from clhls.schedule.pipeline.graph import Edge, Graph
-from clhls.schedule.pipeline.hazards import Hazard, is_global
+from clhls.schedule.pipeline.hazards import Hazard
 from clhls.schedule.pipeline.layout import Layout, lay_out
 from clhls.schedule.pipeline.orders import Drains, find_orders, without_implied
 from clhls.schedule.sharing.binding import ONCE
@@ -47,7 +48,7 @@ class Shape:
     feedbacks: list[Feedback] | None = None
     """Those of a stream. None in a ring, whose carried values travel as the tokens' own."""
     outputs: list[Node] = field(default_factory=list)
-    ghost_outputs: list[Node] = field(default_factory=list)
+    sim_only_outputs: list[Node] = field(default_factory=list)
     urgent: list[Node] = field(default_factory=list)
     exit_stalls: bool = False
     end: Node | None = None
@@ -119,31 +120,31 @@ class _BodyPlanner:
             if found := watch(nodes, edges, own, facts.lowered.sequential):
                 nodes, edges, self._watches = found.nodes, found.edges, found.watches
         nodes += feedbacks
-        ghosts = alive.ghosts | {each for each in feedbacks if each.slots[0] in alive.ghosts}
+        sim_only = alive.sim_only | {each for each in feedbacks if each.slots[0] in alive.sim_only}
         chosen = {slot for each in feedbacks if each.restart == "first" for slot in each.slots}
         operands: dict[Node, list[Node]] = {}
-        ghost_operands: dict[Node, list[Node]] = {}
+        sim_only_operands: dict[Node, list[Node]] = {}
         for node in nodes:
             values = node.args
             if isinstance(node, Carried):
                 values = [node.init] if node in chosen else []
             elif isinstance(node, Loop):
                 values, rest = alive.inputs(node)
-                ghost_operands[node] = self._setting.varying(facts, rest)
+                sim_only_operands[node] = self._setting.varying(facts, rest)
             elif isinstance(node, Load):
                 watched = self._watches.get(node, ())
                 values = [*values, *(v for each in watched for v in (each.pred, each.store.offset))]
             operands[node] = self._setting.varying(facts, values)
         return Graph(
             single=shape.single,
-            nodes=[node for node in nodes if node not in ghosts],
-            ghosts=[node for node in nodes if node in ghosts],
+            nodes=[node for node in nodes if node not in sim_only],
+            sim_only=[node for node in nodes if node in sim_only],
             operands=operands,
             edges=edges,
             outputs=self._setting.varying(facts, shape.outputs),
             urgent=shape.urgent,
-            ghost_operands=ghost_operands,
-            ghost_outputs=self._setting.varying(facts, shape.ghost_outputs),
+            sim_only_operands=sim_only_operands,
+            sim_only_outputs=self._setting.varying(facts, shape.sim_only_outputs),
             exit_stalls=shape.exit_stalls,
             sequenced=_seldom_together(nodes)
             if shape.loop and shape.loop.hints.origin == "items"
@@ -168,10 +169,12 @@ class _BodyPlanner:
 
     def _plan_inner(self, loop: Loop) -> LoopPlan:
         def plan(most: int | None, hazards: tuple[Hazard, ...] = ()) -> LoopPlan:
-            still_depth = (
-                self._facts.depths[loop] + 1 if self._shape.single else self._setting.still_depth
+            invariant_depth = (
+                self._facts.depths[loop] + 1
+                if self._shape.single
+                else self._setting.invariant_depth
             )
-            setting = Setting(still_depth, most == 1, most, frozenset(self._in_order), hazards)
+            setting = Setting(invariant_depth, most == 1, most, frozenset(self._in_order), hazards)
             return self._plan_loop(self._facts, loop, setting)
 
         place = 2 * self.layout.index[loop]
@@ -217,7 +220,7 @@ class _BodyPlanner:
             refills_often=self._setting.exclusive and nested and (trips or 0) < _LONG_TRIPS,
             stale={load for load, by in facts.hazards.invalidators.items() if False in by.values()},
             sequential=sequential,
-            steady={x for x in sequential - fed if self._setting.is_still(facts, x.args[0])},
+            steady={x for x in sequential - fed if self._setting.is_invariant(facts, x.args[0])},
             near={store for cluster in body.clusters if (store := _lone_store(cluster))},
             least_queues=facts.least_queues,
         )
@@ -233,7 +236,9 @@ class _BodyPlanner:
     def _invocations_beside(self, load: Access) -> int:
         """How many a loop that starts with the load has under way. Their answers must wait."""
         index, body = self.layout.index[load], self._body
-        plans = [body.loops[x] for x in body.clusters[index].calls if isinstance(x, Loop)]
+        plans = [
+            body.loops[x] for x in body.clusters[index].variable_latency if isinstance(x, Loop)
+        ]
         timed = [(plan, plan.trips or TYPICAL_TRIPS) for plan in plans if not plan.exclusive]
         needs = (ceil(x.duration_cycles(trips) / x.occupancy_cycles(trips)) for x, trips in timed)
         most = self._most_tokens(2 * index + 1, 2 * index + 2) or _DEEPEST_SIDE_QUEUE
@@ -241,12 +246,12 @@ class _BodyPlanner:
 
     def _link(self, interval: int) -> None:
         body = self._body
-        for index, (values, ghosts) in enumerate(self.layout.crossing()):
+        for index, (values, sim_only) in enumerate(self.layout.crossing()):
             cluster = body.clusters[index]
             if body.single:
                 cluster.link = self._facts.link([], [], 1)
                 continue
-            needs = [self._in_flight(call, interval) for call in cluster.calls]
+            needs = [self._in_flight(operation, interval) for operation in cluster.variable_latency]
             for order in body.orders:
                 if isinstance(order.source, Store) and order.sink == index + 1:
                     needs.append(ceil(self._store_cycles(order.source) / interval) + 2)
@@ -254,24 +259,26 @@ class _BodyPlanner:
             depth = min(max(needs, default=2), most)
             if cluster.stall_free:
                 depth += ceil((cluster.stages + 2) / interval)
-            cluster.link = link = self._facts.link(values, ghosts, depth)
+            cluster.link = link = self._facts.link(values, sim_only, depth)
             if values == [self._shape.end] and link.queue.storage != "registers":
                 link.queue = plan_queue(1, depth, self._facts.target, "counter")
-            for loop in (call for call in cluster.calls if isinstance(call, Loop)):
-                if len(cluster.calls) > 1:  # its results may have to wait for the other calls
+            for loop in (
+                operation for operation in cluster.variable_latency if isinstance(operation, Loop)
+            ):
+                if len(cluster.variable_latency) > 1:  # its results may have to wait for the others
                     response = body.loops[loop].response
                     body.loops[loop].response = self._facts.link(
-                        response.values, response.ghosts, depth
+                        response.values, response.sim_only, depth
                     )
 
-    def _in_flight(self, call: Node, interval: int) -> int:
-        """The tokens that must be able to wait beside a call for it never to starve."""
-        if isinstance(call, Access):
-            unit = self._body.units[call]
+    def _in_flight(self, operation: Node, interval: int) -> int:
+        """The tokens that must be able to wait beside an operation for it never to starve."""
+        if isinstance(operation, Access):
+            unit = self._body.units[operation]
             assert not isinstance(unit, StorePlan)
             return min(unit.capacity, ceil(2 * unit.latency_cycles / interval)) + 2
-        assert isinstance(call, Loop)
-        plan = self._body.loops[call]
+        assert isinstance(operation, Loop)
+        plan = self._body.loops[operation]
         if plan.exclusive:
             return 3
         if plan.controller == "ring":
@@ -292,14 +299,14 @@ class _BodyPlanner:
         steps = []
         for cluster in self._body.clusters:
             waits = [cluster.link.queue.latency_cycles if cluster.link else 1]
-            for call in cluster.calls:
-                if isinstance(call, Loop):
-                    plan = self._body.loops[call]
+            for operation in cluster.variable_latency:
+                if isinstance(operation, Loop):
+                    plan = self._body.loops[operation]
                     waits.append(
                         plan.duration_cycles(plan.trips or (TYPICAL_TRIPS if typical else 1))
                     )
-                elif isinstance(call, Access):
-                    waits.append(self._body.units[call].latency_cycles)
+                elif isinstance(operation, Access):
+                    waits.append(self._body.units[operation].latency_cycles)
             steps += [cluster.stages - 1, max(waits)]
         return list(accumulate(steps, initial=0))
 
@@ -313,7 +320,7 @@ class _BodyPlanner:
             return
         orders = [order for order in body.orders if order.distance and not order.aliased]
         bounds = [_cluster_interval(cluster) for cluster in body.clusters]
-        # Where several tokens share inner loops, those loops set the pace, not the order.
+        # Where several tokens share inner loops, those loops set the rate, not the order.
         binding = [order for order in orders if order.distance == 1 or not body.loops]
         bounds += [(self._order_cycles(order, fewest), order.reason) for order in binding]
         body.ii, bottleneck = max(bounds, key=lambda bound: bound[0])
@@ -370,7 +377,7 @@ def _seldom_together(nodes: list[Node]) -> list[Node]:
 def _lone_store(cluster: Cluster) -> Node | None:
     """In a small cluster, a global store that is its only effect."""
     effects = [node for node in cluster.nodes if isinstance(node, Store | ChannelAccess)]
-    is_small = cluster.register_bits <= _SMALL_CLUSTER_BITS and not cluster.calls
+    is_small = cluster.register_bits <= _SMALL_CLUSTER_BITS and not cluster.variable_latency
     return effects[0] if is_small and len(effects) == 1 else None
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from clhls.cost.queues import plan_queue
 from clhls.ir.nodes import Effect, Leaf, Loop, Node
 from clhls.plan.design import Link, LoopPlan
-from clhls.plan.queues import plan_queue
 from clhls.schedule.loops.control import Lowered
 from clhls.schedule.pipeline.hazards import Hazard, Hazards
 from clhls.schedule.pipeline.liveness import Liveness
@@ -41,20 +41,20 @@ class Facts:
                 self.depths.update(dict.fromkeys(node.carried, depth + 1))
                 self._measure(node.body, depth + 1)
 
-    def link(self, real: Iterable[Node], ghosts: Iterable[Node], depth: int) -> Link:
-        """A queue for the values, and for those of `ghosts` that are not among them."""
+    def link(self, real: Iterable[Node], sim_only: Iterable[Node], depth: int) -> Link:
+        """A queue for the values, and for those of `sim_only` that are not among them."""
         values = dict.fromkeys(real)
         width = sum(value.width for value in values)
         queue = plan_queue(width, 1 if self.least_queues else depth, self.target)
-        return Link(list(values), queue, [v for v in dict.fromkeys(ghosts) if v not in values])
+        return Link(list(values), queue, [v for v in dict.fromkeys(sim_only) if v not in values])
 
 
 @dataclass(frozen=True)
 class Setting:
     """What the bodies round a loop, or round its body, have settled."""
 
-    still_depth: int
-    """Values that are made inside fewer loops than this hold still: they need not travel."""
+    invariant_depth: int
+    """Values that are made inside fewer loops than this are invariant: they need not travel."""
     exclusive: bool = True
     """Invocations come one at a time."""
     most_invocations: int | None = None
@@ -63,10 +63,11 @@ class Setting:
     hazards: tuple[Hazard, ...] = ()
     """Between invocations. The loop takes them on as if they were between its iterations."""
 
-    def is_still(self, facts: Facts, value: Node) -> bool:
+    def is_invariant(self, facts: Facts, value: Node) -> bool:
         return (
-            isinstance(value, Leaf) or facts.depths.get(value, self.still_depth) < self.still_depth
+            isinstance(value, Leaf)
+            or facts.depths.get(value, self.invariant_depth) < self.invariant_depth
         )
 
     def varying(self, facts: Facts, values: Iterable[Node]) -> list[Node]:
-        return [value for value in dict.fromkeys(values) if not self.is_still(facts, value)]
+        return [value for value in dict.fromkeys(values) if not self.is_invariant(facts, value)]

@@ -38,7 +38,7 @@ from clhls.ir.objects import Memory, Space
 from clhls.ir.opcodes import Opcode
 from clhls.ir.rewriter import Rewriter
 from clhls.schedule.loops import shift_counters
-from clhls.schedule.loops.persistent import threads
+from clhls.schedule.loops.persistent import persistent_values
 from clhls.schedule.lsu.sequential import Path
 
 Guard = Literal["stream", "ring"]
@@ -75,7 +75,7 @@ class Choices:
     """What earlier drafts of the plan have asked for. Loops are named by their labels."""
 
     guards: Mapping[int, Guard] = field(default_factory=dict)
-    threaded: frozenset[int] = frozenset()
+    persistent: frozenset[int] = frozenset()
     """Loops that keep the values which the loop round them would only hand back to them."""
     arbitrated: frozenset[Memory] = frozenset()
     sequential: Mapping[Node, Path] = field(default_factory=dict)
@@ -102,8 +102,8 @@ class _Lowering(Rewriter):
         super().__init__()
         self.lowered = Lowered(self.b.body)
         self._guards, self._sequential = choices.guards, choices.sequential
-        self._threads = threads(kernel.body, choices.threaded)
-        self._handed_on = {carried.init for carried in self._threads}
+        self._persistent = persistent_values(kernel.body, choices.persistent)
+        self._handed_on = {carried.init for carried in self._persistent}
         self._origins: dict[Node, tuple[Node, Node]] = {}
         """For each value that is handed on: when it starts afresh, and from what."""
         self._copies = copies
@@ -185,32 +185,32 @@ class _Lowering(Rewriter):
         self._enables = outer
         for result, value in zip(loop.results, values, strict=True):
             ran = b.result(copy, value, undef(value.width), result.name)
-            is_kept = self._thread_of(loop, result) is not None
+            is_kept = self._persistent_of(loop, result) is not None
             self.bind(result, ran if is_kept else b.select(pred, ran, self.value(result.skipped)))
 
-    def _thread_of(self, loop: Loop, result: Result) -> Carried | None:
-        """The threaded value that the result hands back, right even if the loop is skipped."""
-        owners = (each for each in loop.carried if each in self._threads)
+    def _persistent_of(self, loop: Loop, result: Result) -> Carried | None:
+        """The persistent value that the result hands back, right even if the loop is skipped."""
+        owners = (each for each in loop.carried if each in self._persistent)
         return next((each for each in owners if each.init.args[1] is result), None)
 
     def _outcome(self, loop: Loop, result: Result) -> Node:
-        thread = self._thread_of(loop, result)
-        return self._nexts[thread] if thread else self.value(result.value)
+        owner = self._persistent_of(loop, result)
+        return self._nexts[owner] if owner else self.value(result.value)
 
     def iteration(self, loop: Loop, copy: Loop) -> None:
         b, registers = self.b, {}
         first = None
-        if any(old in self._threads or old in self._handed_on for old in loop.carried):
+        if any(old in self._persistent or old in self._handed_on for old in loop.carried):
             self.lowered.in_sequence.add(copy)
             first = b.carried(TRUE, "first")
             first.next = FALSE
         for old in loop.carried:
             b.span = old.span
-            afresh, init = self._origins[old.init] if old in self._threads else (TRUE, None)
+            afresh, init = self._origins[old.init] if old in self._persistent else (TRUE, None)
             init = init or self.value(old.init)
             if first and old in self._handed_on:
                 self._origins[old] = b.and_(afresh, first), init
-            if first and old in self._threads and old not in self._handed_on:
+            if first and old in self._persistent and old not in self._handed_on:
                 registers[old] = register = b.carried(undef(old.width), old.name)
                 self.lowered.persistent.add(register)
                 self.bind(old, b.select(b.and_(afresh, first), init, register))
@@ -226,7 +226,7 @@ class _Lowering(Rewriter):
 
     def _count(self, loop: Loop, repeats: Node, entered: Node) -> Node:
         """`again` takes at most a LUT, so it is known as soon as an iteration starts."""
-        twins = [carried for carried in loop.carried if _counts_down(carried, repeats)]
+        counters = [carried for carried in loop.carried if _counts_down(carried, repeats)]
         b, repeats = self.b, _unextended(self.value(repeats))
         skipped = b.not_(entered)
         if isinstance(repeats, Const) and repeats.value in shift_counters.REPEATS:
@@ -235,7 +235,7 @@ class _Lowering(Rewriter):
             last = self._count_up(repeats, skipped)
         else:
             last = self._count_down(repeats, skipped)
-        self._zero_tests.update(dict.fromkeys(twins, last))
+        self._zero_tests.update(dict.fromkeys(counters, last))
         return b.not_(last)
 
     def _count_down(self, repeats: Node, skipped: Node) -> Node:

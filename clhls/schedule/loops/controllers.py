@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from math import ceil
 
+from clhls.cost.queues import plan_queue
 from clhls.ir.nodes import Carried, Loop, Node, Op, cone
 from clhls.plan.design import Body, Bottleneck, Link, LoopPlan
-from clhls.plan.queues import QueuePlan, plan_queue
+from clhls.plan.queues import QueuePlan
 from clhls.schedule.loops.bodies import Shape, plan_body
 from clhls.schedule.loops.context import Facts, Setting
 from clhls.schedule.loops.control import Guard
@@ -98,18 +99,18 @@ class _LoopPlanner:
         return not any(loop in hazards.nests[effect] for effect in setting.in_order)
 
     def _inside(self, exclusive: bool) -> Setting:
-        still_depth = self._depth if exclusive else self._setting.still_depth
-        return replace(self._setting, still_depth=still_depth)
+        invariant_depth = self._depth if exclusive else self._setting.invariant_depth
+        return replace(self._setting, invariant_depth=invariant_depth)
 
     def _stream(self) -> LoopPlan:
         facts, loop, control, exclusive = self._facts, self._loop, self._control, self._exclusive
         # A speculating stream marks its own last token, once it has been told to stop.
         last = Node(width=1, name="last") if control.stop else control.last
-        outputs, ghost_outputs = self._split(
+        outputs, sim_only_outputs = self._split(
             [] if exclusive else [(r, r.value) for r in self._results]
         )
-        ghosts = facts.liveness.ghosts
-        parts = [[c for c in self._carried if (c in ghosts) == ghost] for ghost in (False, True)]
+        sim_only = facts.liveness.sim_only
+        parts = [[c for c in self._carried if (c in sim_only) == side] for side in (False, True)]
         shape = Shape(
             loop,
             single=False,
@@ -117,7 +118,7 @@ class _LoopPlanner:
                 f for part in parts for f in feedbacks(part, facts.lowered.persistent, exclusive)
             ],
             outputs=[last, *outputs],
-            ghost_outputs=ghost_outputs,
+            sim_only_outputs=sim_only_outputs,
             urgent=[control.stop or control.last],
             exit_stalls=not exclusive,
             end=last if exclusive else None,
@@ -158,11 +159,11 @@ class _LoopPlanner:
             inside.varying(facts, [*values, *more])
             for values, more in zip(self._split([(loop, last), *leaving]), circling, strict=True)
         ]
-        shape = Shape(loop, single=False, outputs=outputs[0], ghost_outputs=outputs[1])
+        shape = Shape(loop, single=False, outputs=outputs[0], sim_only_outputs=outputs[1])
         body, _ = plan_body(facts, shape, inside, plan_loop)
         plan = self._plan("ring", False, body, last)
-        real, ghosts = self._split([(carried, carried) for carried in self._carried])
-        plan.head = facts.link([*real, *circling[0]], [*ghosts, *circling[1]], 2)
+        real, sim_only = self._split([(carried, carried) for carried in self._carried])
+        plan.head = facts.link([*real, *circling[0]], [*sim_only, *circling[1]], 2)
         wanted = ceil((body.latency_cycles + 4) / body.interval_cycles) + 1
         caps = (
             self._setting.most_invocations,
@@ -191,7 +192,7 @@ class _LoopPlanner:
         seen, pending = set(), [value]
         while pending:
             node = pending.pop()
-            if node not in seen and not inside.is_still(self._facts, node):
+            if node not in seen and not inside.is_invariant(self._facts, node):
                 if self._facts.depths[node] < self._depth or not isinstance(node, Op | Carried):
                     return False
                 seen.add(node)
@@ -210,13 +211,13 @@ class _LoopPlanner:
             request=self._edge(*alive.inputs(loop)),
             response=self._edge(*self._split([(result, result) for result in self._results])),
             last=last,
-            ghosts=[node for node in [*self._carried, *self._results] if node in alive.ghosts],
+            sim_only=[node for node in [*self._carried, *self._results] if node in alive.sim_only],
             trips=self._control.trips,
             bottleneck=body.bottleneck,
         )
 
-    def _edge(self, real: list[Node], ghosts: list[Node]) -> Link:
+    def _edge(self, real: list[Node], sim_only: list[Node]) -> Link:
         """A queue between the loop and the body round it."""
         facts, outside = self._facts, self._setting
         depth = 1 if outside.exclusive else 2
-        return facts.link(outside.varying(facts, real), outside.varying(facts, ghosts), depth)
+        return facts.link(outside.varying(facts, real), outside.varying(facts, sim_only), depth)

@@ -12,7 +12,9 @@ from collections.abc import Container
 from clhls.ir.nodes import TRUE, Carried, Loop, Node, walk
 
 
-def threads(body: list[Node], labels: Container[int] | None = None) -> dict[Carried, Loop]:
+def persistent_values(
+    body: list[Node], labels: Container[int] | None = None
+) -> dict[Carried, Loop]:
     """The carried values whose `init` is such a value, each with its loop.
 
     If `labels` are given, only those of the loops that they name.

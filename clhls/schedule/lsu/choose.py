@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Container
 from dataclasses import dataclass, replace
 
+from clhls.cost.queues import plan_queue
 from clhls.cost.unit_areas import load_area
 from clhls.ir.nodes import TRUE, Access, Atomic, LsuKind, Node, Store, Stride
-from clhls.plan.queues import plan_queue
 from clhls.plan.units import AtomicPlan, LoadPlan, StorePlan
 from clhls.schedule.lsu.units import plan_atomic, plan_load, plan_store
 from clhls.target import Target

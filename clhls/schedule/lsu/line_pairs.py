@@ -8,9 +8,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
+from clhls.cost.cells import LUTRAM_WORDS, logic
+from clhls.cost.queues import cheapest, plan_queue
 from clhls.cost.unit_areas import load_area
 from clhls.ir.nodes import Access
-from clhls.plan.queues import LUTRAM_WORDS, QueuePlan, cheapest, logic, plan_queue
+from clhls.plan.queues import QueuePlan
 from clhls.plan.units import AtomicPlan, LoadPlan, StorePlan
 from clhls.target import Resources, Target
 

@@ -9,13 +9,15 @@ from collections import defaultdict
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 
+from clhls.cost.cells import logic, tally_area
+from clhls.cost.queues import plan_queue
+from clhls.ir.kinds import is_global
 from clhls.ir.nodes import TRUE, Access, Load, Loop, Node, Op, Store, cone
 from clhls.ir.objects import Dependence
 from clhls.plan.design import Body, ScoreboardPlan, Watch
-from clhls.plan.queues import logic, plan_queue, tally_area
 from clhls.plan.units import LoadPlan, StorePlan
 from clhls.schedule.pipeline.graph import Edge
-from clhls.schedule.pipeline.hazards import Hazard, is_global
+from clhls.schedule.pipeline.hazards import Hazard
 from clhls.target import Resources, Target
 
 STAGES = 4

@@ -10,13 +10,13 @@ from collections.abc import Container
 
 from clhls.analysis.counted import constant_step, varying
 from clhls.ir.kernel import Kernel
+from clhls.ir.kinds import is_global
 from clhls.ir.nodes import Carried, Const, Load, Loop, Node, Op, Store, walk
 from clhls.ir.opcodes import Opcode
 from clhls.plan.design import Body
 from clhls.plan.units import LoadPlan
-from clhls.schedule.loops.persistent import threads
+from clhls.schedule.loops.persistent import persistent_values
 from clhls.schedule.lsu.scoreboards import has_room_for_scoreboards, may_be_watched
-from clhls.schedule.pipeline.hazards import is_global
 from clhls.target import Target
 
 Path = list[Node]
@@ -29,7 +29,7 @@ class SequentialLoops:
     def __init__(self, kernel: Kernel, target: Target) -> None:
         body = kernel.body
         loops = [node for node in walk(body) if isinstance(node, Loop)]
-        handed_on = threads(body)
+        handed_on = persistent_values(body)
         found = {loop.hints.label: _paths(loop, handed_on, kernel, target) for loop in loops}
         self._paths = {label: paths for label, paths in found.items() if paths}
         self._chosen = {loop.hints.label for loop in loops if loop in body} & self._paths.keys()

@@ -9,10 +9,12 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
+from clhls.cost.cells import LUTRAM_WORDS
 from clhls.cost.delays import is_fast
+from clhls.cost.queues import LATENCY_CYCLES, cheapest, plan_queue
 from clhls.cost.unit_areas import atomic_area, load_area, store_area
 from clhls.ir.nodes import AtomicKind, LsuKind
-from clhls.plan.queues import LATENCY_CYCLES, LUTRAM_WORDS, QueuePlan, cheapest, plan_queue
+from clhls.plan.queues import QueuePlan
 from clhls.plan.units import AtomicPlan, LoadPlan, Shape, StorePlan
 from clhls.schedule.lsu.traffic import CONTENTION_CYCLES, Traffic, power_of_two, traffic
 from clhls.target import Target

@@ -6,10 +6,10 @@ from collections import Counter
 from typing import Literal
 
 from clhls.analysis.dependence import scopes
+from clhls.cost.cells import LUTRAM_WORDS, ram_area
+from clhls.ir.kinds import is_on_chip
 from clhls.ir.nodes import Access, Load, Loop, Node, Store, walk
 from clhls.ir.objects import Memory, Storage
-from clhls.plan.queues import LUTRAM_WORDS, bram_count, lutram_luts
-from clhls.schedule.pipeline.hazards import is_on_chip
 from clhls.target import MOST_LUTRAM_BITS, Resources, Target
 
 _MOST_REGISTER_WORDS = 4
@@ -41,15 +41,9 @@ def choose_storage(memory: Memory, copies: int, target: Target) -> Storage:
     return "lutram" if has_lutram and is_small else "bram"
 
 
-def replica_area(memory: Memory, copies: int, target: Target, lanes: int = 1) -> Resources:
-    width, depth = 8 * memory.element_bytes * lanes, words(memory) * copies
-    match choose_storage(memory, copies, target):
-        case "bram":
-            return Resources(brams=bram_count(target.family, width, depth))
-        case "lutram":
-            return Resources(luts=lutram_luts(width, depth), ffs=width)
-        case "registers":
-            return Resources(luts=width * (depth // 2), ffs=width * (depth + 1))
+def replica_area(memory: Memory, copies: int, target: Target) -> Resources:
+    storage = choose_storage(memory, copies, target)
+    return ram_area(target.family, storage, 8 * memory.element_bytes, words(memory) * copies)
 
 
 def choose_copies(body: list[Node], target: Target, ram_budget: int | None) -> dict[Memory, int]:

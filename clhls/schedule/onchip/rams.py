@@ -6,10 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from clhls.ir.kinds import is_on_chip
 from clhls.ir.nodes import Load, Loop, Store
 from clhls.ir.objects import Memory, Storage
 from clhls.plan.design import Body, Cluster, Ram
-from clhls.schedule.pipeline.hazards import SharedPort, is_on_chip
+from clhls.schedule.pipeline.hazards import SharedPort
 
 
 @dataclass(frozen=True)
@@ -95,9 +96,11 @@ def wide_words(body: Body, rams: list[Ram]) -> list[list[Ram]]:
 def _clusters(body: Body, path: _Path) -> Iterator[tuple[_Path, Cluster]]:
     for index, cluster in enumerate(body.clusters):
         yield (*path, _Step(body, index, None)), cluster
-        for call in cluster.calls:
-            if isinstance(call, Loop):
-                yield from _clusters(body.loops[call].body, (*path, _Step(body, index, call)))
+        for operation in cluster.variable_latency:
+            if isinstance(operation, Loop):
+                yield from _clusters(
+                    body.loops[operation].body, (*path, _Step(body, index, operation))
+                )
 
 
 def _apart(a: _Path, b: _Path) -> bool:

@@ -1,4 +1,4 @@
-"""Cuts a body into clusters: at each call, and wherever a token may have to wait."""
+"""Cuts a body into clusters: at each variable-latency operation, and where a token may wait."""
 
 from __future__ import annotations
 
@@ -6,16 +6,10 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from clhls.analysis.components import components
+from clhls.ir.kinds import has_variable_latency, is_global, waits_to_read, waits_to_write
 from clhls.ir.nodes import Carried, Load, Node, Store
 from clhls.ir.objects import Memory
-from clhls.schedule.pipeline.graph import (
-    Edge,
-    Graph,
-    is_movable,
-    waits_to_read,
-    waits_to_write,
-)
-from clhls.schedule.pipeline.hazards import is_call, is_global
+from clhls.schedule.pipeline.graph import Edge, Graph, is_movable
 
 Cut = tuple[Node, Node]
 """The second node must be in a later cluster than the first."""
@@ -27,7 +21,7 @@ def assign_clusters(graph: Graph, cuts: Collection[Cut]) -> dict[Node, int]:
 
 
 def cluster_count(graph: Graph, cluster: dict[Node, int]) -> int:
-    return 1 + max((cluster[node] + is_call(node) for node in graph.nodes), default=0)
+    return 1 + max((cluster[node] + has_variable_latency(node) for node in graph.nodes), default=0)
 
 
 def can_be_static(edge: Edge) -> bool:
@@ -38,20 +32,20 @@ def can_be_static(edge: Edge) -> bool:
 def _needs_cut(edge: Edge) -> bool:
     """For a hazard within one iteration."""
     source, sink = edge.source, edge.sink
-    if is_call(source) or is_global(source):
+    if has_variable_latency(source) or is_global(source):
         return True
-    # Blocking reads stand in a cluster's first stage, and blocking writes and calls in its last.
-    # A global store may stand in any.
-    if waits_to_read(sink) or (is_global(sink) and not is_call(sink)):
+    # Blocking reads stand in a cluster's first stage, and blocking writes and variable-latency
+    # operations in its last. A global store may stand in any.
+    if waits_to_read(sink) or (is_global(sink) and not has_variable_latency(sink)):
         return not waits_to_read(source)
-    return waits_to_write(source) and not (waits_to_write(sink) or is_call(sink))
+    return waits_to_write(source) and not (waits_to_write(sink) or has_variable_latency(sink))
 
 
 class _Assignment:
     def __init__(self, graph: Graph, cuts: Collection[Cut]) -> None:
         self._graph = graph
         self._gaps: dict[Node, dict[Node, int]] = {
-            node: {source: int(is_call(source)) for source in graph.sources(node)}
+            node: {source: int(has_variable_latency(source)) for source in graph.sources(node)}
             for node in graph.nodes
         }
         """cluster[node] >= cluster[source] + gaps[node][source]"""
@@ -141,7 +135,7 @@ class _Assignment:
                 continue
             latest = self._latest(group)
             if latest is None and group[0] in graph.outputs and group[0] not in graph.urgent:
-                latest = last - is_call(group[0])
+                latest = last - has_variable_latency(group[0])
             if latest is None or latest <= cluster[group[0]]:
                 continue
             if graph.is_worth_delaying(group, floating, cluster, latest):

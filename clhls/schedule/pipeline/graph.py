@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from clhls.ir.nodes import Carried, ChannelRead, ChannelWrite, Loop, Node, Op
+from clhls.ir.nodes import Carried, Loop, Node, Op
 from clhls.ir.objects import Pace
 from clhls.plan.design import Feedback
 from clhls.schedule.pipeline.hazards import Hazard
@@ -27,32 +27,32 @@ class Edge:
 
 @dataclass
 class Graph:
-    """Ghosts are left out of `nodes`: they are placed afterwards, wherever their operands are."""
+    """Simulation-only nodes are not in `nodes`: they are placed afterwards, by their operands."""
 
     single: bool
     nodes: list[Node]
     """In program order, with a stream's carried values first and their feedbacks last."""
-    ghosts: list[Node]
+    sim_only: list[Node]
     operands: dict[Node, list[Node]]
-    """The values that each node reads, but for those that hold still."""
+    """The values that each node reads, but for the invariant ones."""
     edges: list[Edge]
     outputs: list[Node] = field(default_factory=list)
     """Values that the controller takes at the end of the body."""
     urgent: list[Node] = field(default_factory=list)
     """Values that the controller wants as early as can be."""
-    ghost_operands: dict[Node, list[Node]] = field(default_factory=dict)
-    """What only the ghosts in an inner loop read."""
-    ghost_outputs: list[Node] = field(default_factory=list)
+    sim_only_operands: dict[Node, list[Node]] = field(default_factory=dict)
+    """What only the simulation-only nodes of an inner loop read."""
+    sim_only_outputs: list[Node] = field(default_factory=list)
     exit_stalls: bool = False
     """Whether the controller can refuse a token at the end of the body."""
     sequenced: list[Node] = field(default_factory=list)
-    """Stores that take turns at a RAM's port, in the last stage, only when several are enabled."""
+    """Stores that share a RAM's port, in the last stage, only when several are enabled."""
     pace: Pace = field(default_factory=Pace)
 
     def __post_init__(self) -> None:
-        self.producer: dict[Node, Node] = {node: node for node in [*self.nodes, *self.ghosts]}
+        self.producer: dict[Node, Node] = {node: node for node in [*self.nodes, *self.sim_only]}
         """The node that makes each value: itself, or for a result, its loop."""
-        self._ghosts = set(self.ghosts)
+        self._sim_only = set(self.sim_only)
         for loop in self.nodes:
             if isinstance(loop, Loop):
                 self.producer.update(dict.fromkeys(loop.results, loop))
@@ -72,18 +72,18 @@ class Graph:
         yield from (self.producer[v] for v in self.operands[node] if v in self.producer)
         if isinstance(node, Feedback):
             yield from node.slots
-        pending, seen = list(self.ghost_operands.get(node, ())), set()
+        pending, seen = list(self.sim_only_operands.get(node, ())), set()
         while pending:
             source = self.producer.get(pending.pop())
             if source is not None and source not in seen:
                 seen.add(source)
-                if source in self._ghosts:
+                if source in self._sim_only:
                     pending += self.operands[source] + self.feedbacks.get(source, source).args
                 else:
                     yield source
 
     def floating(self, groups: Iterable[Sequence[Node]]) -> set[Node]:
-        """The nodes that depend on nothing but still values and counters of their own.
+        """The nodes that depend on nothing but invariant values and counters of their own.
 
         They cost nothing to compute late. `groups` are the recurrences, sources first.
         """
@@ -137,11 +137,3 @@ class Graph:
 
 def is_movable(node: Node) -> bool:
     return isinstance(node, Op | Carried | Feedback)
-
-
-def waits_to_read(node: Node) -> bool:
-    return isinstance(node, ChannelRead) and node.blocking
-
-
-def waits_to_write(node: Node) -> bool:
-    return isinstance(node, ChannelWrite) and node.blocking

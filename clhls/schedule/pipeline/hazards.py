@@ -1,4 +1,4 @@
-"""Turns the recorded dependences into hazards between the nodes of one body."""
+"""ReservationTable the recorded dependences into hazards between the nodes of one body."""
 
 from __future__ import annotations
 
@@ -10,8 +10,9 @@ from itertools import combinations, product
 from typing import Literal
 
 from clhls.analysis.dependence import scopes
+from clhls.ir.kinds import is_global, is_on_chip
 from clhls.ir.nodes import Access, Atomic, ChannelAccess, Effect, Load, Loop, Node, Print, Store
-from clhls.ir.objects import Dependence, Memory, Space
+from clhls.ir.objects import Dependence, Memory
 from clhls.plan.design import Bottleneck
 
 SharedPort = tuple[Memory, frozenset[int]]
@@ -30,9 +31,9 @@ class Hazard:
     """The distance is only a lower bound: comparing addresses at run time can do better."""
     aliased: bool = False
     storage: bool = False
-    """No value flows: the iterations only take turns with the copies of a private variable."""
+    """No value flows: the iterations only share the copies of a private variable."""
     port: bool = False
-    """No value flows: two loads take turns with a read port."""
+    """No value flows: two loads share a read port."""
 
     @property
     def reason(self) -> Bottleneck:
@@ -42,19 +43,6 @@ class Hazard:
             return Bottleneck(kind, self.source.memory.name, self.sink.span, operations)
         name = self.source.channel.name if isinstance(self.source, ChannelAccess) else "printf"
         return Bottleneck("channel", name, self.sink.span, operations)
-
-
-def is_global(node: Node) -> bool:
-    return isinstance(node, Access) and node.memory.space is Space.GLOBAL
-
-
-def is_on_chip(node: Node) -> bool:
-    return isinstance(node, Access) and node.memory.space is not Space.GLOBAL
-
-
-def is_call(node: Node) -> bool:
-    """Whether the node answers in its own time, between two clusters."""
-    return isinstance(node, Loop) or (is_global(node) and not isinstance(node, Store))
 
 
 class Hazards:
@@ -89,7 +77,7 @@ class Hazards:
         for first, second in combinations(loads, 2):
             port = first.memory, frozenset((first.site, second.site))
             if first.memory is second.memory and port in shared_ports:
-                self._take_turns(first, second)
+                self._share_port(first, second)
 
     def of(self, loop: Loop | None) -> list[Hazard]:
         """The hazards of a loop's body, or of the outermost one."""
@@ -123,7 +111,7 @@ class Hazards:
     def _shared(self, a: Effect, b: Effect) -> list[Loop]:
         return [x for x, y in zip(self.nests[a], self.nests[b], strict=False) if x is y]
 
-    def _take_turns(self, first: Load, second: Load) -> None:
+    def _share_port(self, first: Load, second: Load) -> None:
         """One token at a time passes from the first to the second, in the body where they part."""
         shared = self._shared(first, second)
         self._of_body[shared[-1] if shared else None].append(Hazard(first, second, 0, port=True))

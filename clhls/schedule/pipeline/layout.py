@@ -7,19 +7,19 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from clhls.analysis.components import components
+from clhls.ir.kinds import has_variable_latency, is_global, waits_to_write
 from clhls.ir.nodes import Node, Store
 from clhls.plan.design import Cluster
 from clhls.schedule.pipeline.clusters import Cut, assign_clusters, cluster_count
-from clhls.schedule.pipeline.graph import Graph, waits_to_write
-from clhls.schedule.pipeline.hazards import is_call, is_global
+from clhls.schedule.pipeline.graph import Graph
 from clhls.schedule.pipeline.modulo import CutsNeeded, Limits, schedule_cluster
-from clhls.schedule.sharing.binding import bind_ghosts
+from clhls.schedule.sharing.binding import bind_sim_only
 from clhls.target import Target
 
 _MOST_BITS_UNDER_ONE_ENABLE = 5000
 _MOST_BITS_IN_SHORT_STAGES = 1000
-_MOST_WRITES_AFTER_CALLS = 4
-"""The stall of more blocking channel writes comes too late to reach several calls as well."""
+_MOST_WRITES_AFTER_LOADS = 4
+"""The stall of more blocking channel writes comes too late to reach several loads as well."""
 _NODES_LIKELY_LARGE = 1000
 """So many are scheduled first without those that stall, which mostly saves scheduling twice."""
 
@@ -36,21 +36,23 @@ class Layout:
         node = self.graph.producer.get(value)
         if node is None:
             return 0, 0
-        if is_call(node):
+        if has_variable_latency(node):
             return self.index[node] + 1, 0
         cluster = self.clusters[self.index[node]]
         return self.index[node], cluster.stage[node] + cluster.latency.get(node, 0)
 
     def crossing(self) -> list[tuple[list[Node], list[Node]]]:
-        """For each cut, the values that cross it: for the hardware, and for ghosts."""
+        """For each cut, the values that cross it: for the hardware, and for simulation only."""
         graph, last = self.graph, len(self.clusters) - 1
         cuts: list[tuple[list[Node], list[Node]]] = [([], []) for _ in range(last)]
         real = [(v, self.index[node]) for node in graph.nodes for v in graph.operands[node]]
         real += [(value, last) for value in graph.outputs]
-        ghost = [(v, self.index[node]) for node in graph.ghosts for v in graph.operands[node]]
-        ghost += [(v, self.index[n]) for n, values in graph.ghost_operands.items() for v in values]
-        ghost += [(value, last) for value in graph.ghost_outputs]
-        for kind, uses in enumerate((real, ghost)):
+        simulated = [(v, self.index[node]) for node in graph.sim_only for v in graph.operands[node]]
+        simulated += [
+            (v, self.index[n]) for n, values in graph.sim_only_operands.items() for v in values
+        ]
+        simulated += [(value, last) for value in graph.sim_only_outputs]
+        for kind, uses in enumerate((real, simulated)):
             needed_until: dict[Node, int] = {}
             for value, at in uses:
                 needed_until[value] = max(at, needed_until.get(value, 0))
@@ -80,7 +82,7 @@ def lay_out(graph: Graph, limits: Limits, least_ii: int) -> Layout:
         else:
             index = {node: k for k, cluster in enumerate(clusters) for node in cluster.nodes}
             layout = Layout(graph, clusters, index)
-            _place_ghosts(layout, limits.clock.target)
+            _place_sim_only(layout, limits.clock.target)
             return layout
 
 
@@ -94,7 +96,7 @@ def _schedule(
         return (
             contends
             or is_global(node)
-            or is_call(node)
+            or has_variable_latency(node)
             or waits_to_write(node)
             or node in graph.sequenced
         )
@@ -114,7 +116,7 @@ def _schedule(
 
     if graph.single or not may_part:
         return [scheduled(*nodes)]
-    stalls_late = not is_first and sum(map(waits_to_write, nodes)) > _MOST_WRITES_AFTER_CALLS
+    stalls_late = not is_first and sum(map(waits_to_write, nodes)) > _MOST_WRITES_AFTER_LOADS
     if not (stalls_late or (len(rest) > _NODES_LIKELY_LARGE and is_large(rest)) or is_large(nodes)):
         return [scheduled(*nodes)]
     first = scheduled(*rest)
@@ -122,17 +124,17 @@ def _schedule(
     return [first, scheduled(*stalling)] if needs_second else [first]
 
 
-def _place_ghosts(layout: Layout, target: Target) -> None:
+def _place_sim_only(layout: Layout, target: Target) -> None:
     """Each goes where its last operand comes, and takes no time."""
     graph = layout.graph
 
     def sources(node: Node) -> list[Node]:
         return [*graph.sources(node), graph.feedbacks.get(node, node)]
 
-    for group in components(graph.ghosts, sources):
+    for group in components(graph.sim_only, sources):
         index, stage = max((layout.ready(v) for v in graph.inputs_of(group)), default=(0, 0))
         cluster = layout.clusters[index]
-        cluster.ghosts += group
-        cluster.bound |= bind_ghosts(group, len(cluster.bound), target)
+        cluster.sim_only += group
+        cluster.bound |= bind_sim_only(group, len(cluster.bound), target)
         cluster.stage.update(dict.fromkeys(group, stage))
         layout.index.update(dict.fromkeys(group, index))

@@ -11,7 +11,7 @@ from clhls.ir.nodes import Check, Effect, Fence, Leaf, Load, Loop, Node, cone, w
 @dataclass(frozen=True)
 class Liveness:
     live: set[Node]
-    ghosts: set[Node]
+    sim_only: set[Node]
     """Live, but only for a `Check`. They take no time and no area."""
     reads: dict[Loop, list[tuple[Node, Node]]]
     """What each loop's iterations take from the bodies round it: pairs of a user and a value."""
@@ -24,7 +24,7 @@ class Liveness:
     def split(self, uses: Iterable[tuple[Node, Node]]) -> tuple[list[Node], list[Node]]:
         """Of pairs of a user and a value: the values with real users, and the others."""
         pairs = list(uses)
-        real = dict.fromkeys(value for user, value in pairs if user not in self.ghosts)
+        real = dict.fromkeys(value for user, value in pairs if user not in self.sim_only)
         return list(real), list(dict.fromkeys(value for _, value in pairs if value not in real))
 
 

@@ -14,15 +14,16 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from clhls.analysis.components import components
-from clhls.cost.delays import INSTANT, Clock, Timing, is_wiring
+from clhls.cost.chaining import Chain
+from clhls.cost.delays import INSTANT, Clock, is_wiring
+from clhls.ir.kinds import has_variable_latency, is_on_chip, waits_to_read, waits_to_write
 from clhls.ir.nodes import Access, Carried, Const, Load, Node, Store
 from clhls.ir.objects import LONGEST_II, Memory
 from clhls.plan.design import Bottleneck, Cluster, Feedback, Interlock
+from clhls.plan.timing import Timing
 from clhls.schedule.onchip.ports import Ports
-from clhls.schedule.pipeline.chaining import Chain
 from clhls.schedule.pipeline.clusters import Cut
-from clhls.schedule.pipeline.graph import Graph, is_movable, waits_to_read, waits_to_write
-from clhls.schedule.pipeline.hazards import is_call, is_on_chip
+from clhls.schedule.pipeline.graph import Graph, is_movable
 from clhls.schedule.pipeline.recurrences import (
     BYPASSED_LATENCY,
     Constraint,
@@ -33,7 +34,7 @@ from clhls.schedule.pipeline.recurrences import (
     plain,
 )
 from clhls.schedule.pipeline.retiming import Bounds, lifetimes, retime
-from clhls.schedule.sharing.binding import Turns, choose_circuits
+from clhls.schedule.sharing.binding import ReservationTable, choose_circuits
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ def schedule_cluster(graph: Graph, nodes: list[Node], limits: Limits, least_ii: 
 
 
 def _share(problem: _Problem, fastest: _Schedule) -> _Schedule:
-    """Slows the cluster to its body's pace, and has operations wait for their turn.
+    """Slows the cluster to its body's II budget, and has operations wait for a free circuit.
 
     If a recurrence cannot wait, it gets more copies of a circuit.
     """
@@ -108,7 +109,7 @@ class _Problem:
         self.members = members = set(nodes)
         self.waiting = [node for node in nodes if waits_to_write(node) or node in graph.sequenced]
         """Writes that may keep a token waiting."""
-        self.exits = [*filter(is_call, nodes), *self.waiting]
+        self.exits = [*filter(has_variable_latency, nodes), *self.waiting]
         """These stand in the last stage, wherever that comes to be."""
         staged = members.difference(self.exits)
         # What stands in the last stage takes its turn there, in the program's order.
@@ -163,7 +164,7 @@ class _Problem:
             return Timing(clock.lut_ps * loads)
         if waits_to_read(node) and node is not self._last_read:
             return Timing(clock.lut_ps + clock.fanout_ps(node))  # it may have been set aside
-        return INSTANT if is_call(node) else clock.timing(node)
+        return INSTANT if has_variable_latency(node) else clock.timing(node)
 
 
 class _Schedule:
@@ -180,14 +181,16 @@ class _Schedule:
         self._ports = Ports(
             problem.sites, problem.limits.replicas, None if self._graph.single else ii
         )
-        self._turns = Turns(problem.circuits, self._graph.pace, None if self._graph.single else ii)
+        self._operators = ReservationTable(
+            problem.circuits, self._graph.pace, None if self._graph.single else ii
+        )
         self._chosen: list[Constraints] = []
         slowest = None
         for group in problem.groups:
             if len(group) == 1:
                 self._place(group[0], 0, [], spare_ports=True)
             elif reason := self._place_recurrence(group):
-                # The tables of ports and of turns hold for one interval only.
+                # The reservation tables hold for one interval only.
                 if waiting != "nowhere" or any(map(is_on_chip, group)):
                     raise _TooShort(slowest or reason, self.ii if slowest else None)
                 slowest = self._lengthen(group, reason)
@@ -229,7 +232,9 @@ class _Schedule:
             stage = self._ports.reserve(node, stage, spare_ports)
         elif circuit and self._waiting != "nowhere":
             stage = chain.first_fit(node, timing, operands, stage)
-            stage = self._turns.reserve(node, stage, spare_ports or self._waiting == "everywhere")
+            stage = self._operators.reserve(
+                node, stage, spare_ports or self._waiting == "everywhere"
+            )
         else:
             chain.place_first(node, timing, operands, stage)
             return
@@ -272,7 +277,7 @@ class _Schedule:
         for _ in range(len(constraints.across) + 4):
             for node in group:
                 self._ports.release(node)
-                self._turns.release(node)
+                self._operators.release(node)
                 stage.pop(node, None)
             for node in group:
                 self._place(node, floors.get(node, 0), within[node], spare_ports=False)
@@ -318,13 +323,15 @@ class _Schedule:
             stages=last + 1,
             ii=self.ii,
             bottleneck=reason,
-            bound=self._turns.bindings(),
-            spacings=sorted({*range(1, self.ii), *self._ports.spacings(), *self._turns.spacings()}),
+            bound=self._operators.bindings(),
+            spacings=sorted(
+                {*range(1, self.ii), *self._ports.spacings(), *self._operators.spacings()}
+            ),
             read_ports=self._ports.read_ports(),
             bypasses={k: v for chosen in self._chosen for k, v in chosen.bypasses.items()},
             interlocks=[self._interlock(load, store) for load, store in dict.fromkeys(interlocked)],
             sequenced=[node for node in problem.waiting if isinstance(node, Store)],
-            calls=[node for node in problem.exits if is_call(node)],
+            variable_latency=[node for node in problem.exits if has_variable_latency(node)],
         )
 
     def _interlock(self, load: Load, store: Store) -> Interlock:
@@ -349,7 +356,7 @@ class _Schedule:
             raise CutsNeeded(cuts)
 
     def _leaving(self) -> set[Node]:
-        """The values that a call, a later cluster or the controller takes."""
+        """The values that a unit, an inner loop, a later cluster or the controller takes."""
         graph, stage = self._graph, self._chain.stage
         return {
             node

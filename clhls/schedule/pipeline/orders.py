@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from clhls.ir.kinds import has_variable_latency, is_global
 from clhls.ir.nodes import Node, Store
 from clhls.plan.design import Bottleneck, Order
 from clhls.schedule.pipeline.graph import Edge, Graph
-from clhls.schedule.pipeline.hazards import is_call, is_global
-from clhls.schedule.pipeline.recurrences import is_scheduled, take_turns
+from clhls.schedule.pipeline.recurrences import is_scheduled, share_a_stage
 
 Drains = dict[int, dict[Store, bool]]
 """For each cluster, the store units to wait for; True if only when buffers overlap."""
@@ -14,7 +14,7 @@ Drains = dict[int, dict[Store, bool]]
 
 def end_of(node: Node, cluster: dict[Node, int]) -> int:
     """The place in the body, as `Order` counts them, where the node is done with."""
-    return 2 * cluster[node] + 1 + is_call(node)
+    return 2 * cluster[node] + 1 + has_variable_latency(node)
 
 
 def find_orders(
@@ -52,7 +52,9 @@ def find_orders(
 
 
 def _cluster_keeps(edge: Edge, cluster: dict[Node, int]) -> bool:
-    return cluster[edge.source] == cluster[edge.sink] and (take_turns(edge) or is_scheduled(edge))
+    return cluster[edge.source] == cluster[edge.sink] and (
+        share_a_stage(edge) or is_scheduled(edge)
+    )
 
 
 def without_implied(orders: list[Order]) -> list[Order]:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import IntEnum
 
+from clhls.ir.kinds import waits_to_read, waits_to_write
 from clhls.ir.nodes import Carried, ChannelAccess, Const, Load, Node, Print, Store
 from clhls.plan.design import Bottleneck, Feedback
 from clhls.schedule.pipeline.clusters import can_be_static
-from clhls.schedule.pipeline.graph import Edge, Graph, waits_to_read, waits_to_write
+from clhls.schedule.pipeline.graph import Edge, Graph
 
 BYPASSED_LATENCY = 2
 """A bypassed load sees the stores of its own cycle and of the next."""
@@ -44,14 +45,14 @@ class Constraints:
     early: list[Carried] = field(default_factory=list)
 
 
-def take_turns(edge: Edge) -> bool:
+def share_a_stage(edge: Edge) -> bool:
     """Whether both ends would stand in one stage of a cluster, and go there one after the other."""
     return any(waits(edge.source) and waits(edge.sink) for waits in (waits_to_read, waits_to_write))
 
 
 def is_scheduled(edge: Edge) -> bool:
     """Whether the stages of a cluster that holds both ends are what keeps them in order."""
-    if take_turns(edge):
+    if share_a_stage(edge):
         return False
     if edge.hazard.distance and (waits_to_write(edge.source) or waits_to_write(edge.sink)):
         return False

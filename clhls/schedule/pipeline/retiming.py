@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from clhls.cost.delays import Timing, varying_bits
+from clhls.cost.chaining import Chain
+from clhls.cost.delays import varying_bits
 from clhls.ir.nodes import Node
-from clhls.schedule.pipeline.chaining import Chain
+from clhls.plan.timing import Timing
 from clhls.schedule.pipeline.graph import Graph
 
 

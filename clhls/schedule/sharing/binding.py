@@ -8,15 +8,15 @@ from dataclasses import replace
 from itertools import chain, count
 
 from clhls.arith.multiply import DSP_WORTH_LUTS
+from clhls.arith.operators import composites
 from clhls.cost.operators import picking_luts
+from clhls.cost.queues import LUTS_PER_BRAM
 from clhls.ir.nodes import Node, Op
 from clhls.ir.objects import Pace
 from clhls.ir.opcodes import Opcode
 from clhls.plan.design import Binding, Circuit
-from clhls.plan.queues import LUTS_PER_BRAM
 from clhls.schedule.pipeline.graph import Graph
 from clhls.schedule.sharing.circuits import (
-    composites,
     design,
     instant_circuit,
     kind_of,
@@ -62,13 +62,13 @@ def choose_circuits(
 
 
 def _own_circuit(op: Op, target: Target, *, single: bool) -> Circuit:
-    """A new object, so that no other operation takes turns in it."""
+    """A new object, so that no other operation shares it."""
     return replace(design(signature_of([op]), target, 1, iterative=False, single=single))
 
 
-def bind_ghosts(ghosts: list[Node], first_copy: int, target: Target) -> dict[Op, Binding]:
+def bind_sim_only(sim_only: list[Node], first_copy: int, target: Target) -> dict[Op, Binding]:
     """An operation that was kept for sharing may have turned out to serve only a check."""
-    numbered = enumerate(composites(ghosts), first_copy)
+    numbered = enumerate(composites(sim_only), first_copy)
     return {op: Binding(instant_circuit(op, target), copy) for copy, op in numbered}
 
 
@@ -119,7 +119,7 @@ def _cheapest(
     return min(options, key=lambda option: option[1])
 
 
-class Turns:
+class ReservationTable:
     """The modulo reservation table of a cluster's circuits."""
 
     def __init__(self, circuits: Mapping[Node, Circuit], pace: Pace, ii: int | None) -> None:

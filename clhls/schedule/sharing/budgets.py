@@ -12,16 +12,17 @@ from dataclasses import replace
 
 from clhls.analysis.ready_made import ready_made
 from clhls.analysis.recurrences import recurrences
+from clhls.arith.operators import composites
 from clhls.errors import CompileError
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import TRUE, Access, Loop, Node, Op, walk
 from clhls.ir.objects import Pace
 from clhls.ir.opcodes import Opcode
-from clhls.passes.lower.clean_up import lower_math, polish
+from clhls.passes.lower.clean_up import clean_up, lower_math
 from clhls.passes.lower.expand import expand_operators
 from clhls.plan.design import Body, KernelPlan, LoopPlan
 from clhls.schedule.sharing.binding import ONCE, worth_keeping
-from clhls.schedule.sharing.circuits import composites, kind_of
+from clhls.schedule.sharing.circuits import kind_of
 from clhls.target import Target
 
 _LOSS = 1.05
@@ -75,7 +76,7 @@ class _Choices:
 
     def lower(self, paces: Mapping[int, Pace]) -> Kernel:
         kernel = lower_math(self._kernel, self._all_kept(self._kernel, paces))
-        kernel = polish(expand_operators(kernel, self._target, self._all_kept(kernel, paces)))
+        kernel = clean_up(expand_operators(kernel, self._target, self._all_kept(kernel, paces)))
         for label, loop in _loops(kernel).items():
             loop.hints = replace(loop.hints, pace=paces.get(label, Pace()))
         return kernel
@@ -146,6 +147,6 @@ class _Choices:
             return self._least_duration(body.loops[call])
 
         return sum(
-            cluster.stages + max(map(answer_cycles, cluster.calls), default=0)
+            cluster.stages + max(map(answer_cycles, cluster.variable_latency), default=0)
             for cluster in body.clusters
         )

@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 from clhls.arith.bits import Bits
 from clhls.arith.extents import trimmed
 from clhls.arith.fixed import width_for
-from clhls.arith.operators import COMPOSITE, operator_name
-from clhls.cost.delays import INSTANT, Clock, Timing, is_wiring, lut_levels, varying_bits
+from clhls.arith.operators import operator_name
+from clhls.cost.chaining import Arrival, Chain
+from clhls.cost.delays import INSTANT, Clock, is_wiring, lut_levels, varying_bits
 from clhls.cost.operators import operator_area
 from clhls.ir.builder import Builder
 from clhls.ir.floats import effective_mode
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import TRUE, Const, Input, Leaf, Loop, Node, Op, Print, Role, launch_input, walk
 from clhls.ir.opcodes import Attribute, FloatMode, MathFunction, Opcode
-from clhls.passes.lower.clean_up import lower_math, polish
+from clhls.passes.lower.clean_up import clean_up, lower_math
 from clhls.passes.lower.expand import expand_iteratively, expand_operators
 from clhls.plan.design import Circuit, Cluster, Port
-from clhls.schedule.pipeline.chaining import Arrival, Chain
+from clhls.plan.timing import Timing
 from clhls.schedule.pipeline.graph import Graph
 from clhls.schedule.pipeline.retiming import Bounds, lifetimes, retime
 from clhls.target import Resources, Target
@@ -29,12 +30,6 @@ _QUOTIENTS = {Opcode.UREM: Opcode.UDIV, Opcode.SREM: Opcode.SDIV}
 _SIGNEDNESS = {Opcode.UDIV: False, Opcode.SDIV: True, Opcode.MUL: None}
 """How integer operators read their operands. A product's low bits are the same either way."""
 _REMEMBERED = 1024
-
-
-def composites(nodes: Iterable[Node]) -> list[Op]:
-    """The operations that have no primitive: each is either expanded or given a circuit."""
-    ops = (node for node in nodes if isinstance(node, Op))
-    return [op for op in ops if op.code in COMPOSITE or op.code is Opcode.MATH]
 
 
 def kind_of(op: Op) -> Hashable:
@@ -104,7 +99,7 @@ def _logic(signature: Signature, target: Target, iterative: bool) -> tuple[list[
     results = [b.op(code, signature.width, args, signature.attr) for code in signature.codes]
     b.append(Print(args=[TRUE, *results], format=""))
     expand = expand_iteratively if iterative else expand_operators
-    *nodes, outputs = polish(expand(lower_math(Kernel("", "task", (), b.body)), target)).body
+    *nodes, outputs = clean_up(expand(lower_math(Kernel("", "task", (), b.body)), target)).body
     return nodes, outputs.args[1:]
 
 
@@ -166,7 +161,7 @@ def _design(
 
 
 def instant_circuit(op: Op, target: Target) -> Circuit:
-    """One that takes no time, for a ghost."""
+    """One that takes no time, for a simulation-only operation."""
     signature = signature_of([op])
     nodes, (result,) = _logic(signature, target, False)
     cluster = Cluster(nodes, dict.fromkeys(nodes, 0), {}, {}, {}, stages=1, ii=1)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from clhls.plan.queues import plan_queue
+from clhls.cost.queues import plan_queue
 from clhls.schedule.lsu.line_pairs import paired
 from clhls.schedule.lsu.units import plan_load, plan_store
 from tests.rtl_templates.lsu.unit_bench import MEMORY_BYTES, Bench, target

@@ -4,7 +4,7 @@ import pytest
 from amaranth.back import rtlil
 
 from clhls.boards.families import ICE40_UP
-from clhls.plan.queues import plan_queue
+from clhls.cost.queues import plan_queue
 from clhls.schedule.lsu.units import plan_atomic, plan_load, plan_store
 from tests.rtl_templates.lsu.unit_bench import Bench, target
 

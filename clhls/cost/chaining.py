@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from clhls.cost.delays import LUT_INPUTS, Clock, Timing
+from clhls.cost.delays import LUT_INPUTS, Clock
 from clhls.ir.nodes import Const, Input, Node, Op
 from clhls.ir.opcodes import Opcode
+from clhls.plan.timing import Timing
 from clhls.target import Target
 
 

@@ -1,0 +1,69 @@
+"""The area and latency of a queue in each kind of storage, and the cheapest kind."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from clhls.cost.cells import bram_count, logic, lutram_luts, tally_area
+from clhls.plan.queues import QueuePlan, Storage
+from clhls.target import Family, Resources, Target
+
+LATENCY_CYCLES: dict[Storage, int] = {"registers": 1, "lutram": 2, "bram": 3, "counter": 2}
+"""A chain's is its depth."""
+LUTS_PER_BRAM = 120
+"""What a block RAM is worth, where either would do."""
+FAST_LUTRAM_WORDS = 256
+"""Beyond this, the multiplexer after a LUT RAM makes it no faster than a block RAM."""
+
+
+def plan_queue(width: int, depth: int, target: Target, storage: Storage | None = None) -> QueuePlan:
+    """A queue of exactly `depth`, in `storage` or else the cheapest that runs at full rate.
+
+    LUT RAM becomes registers in a family that has none.
+    """
+    family = target.family
+    choices: list[Storage] = ["registers"]
+    if width and storage is None:
+        choices += _fast_rams(depth, target)
+    elif width and storage is not None and (storage != "lutram" or family.has_lutram):
+        choices = [storage]
+    return cheapest(
+        QueuePlan(
+            width, depth, kind, LATENCY_CYCLES.get(kind, depth), _area(width, depth, kind, family)
+        )
+        for kind in choices
+    )
+
+
+def cheapest(plans: Iterable[QueuePlan]) -> QueuePlan:
+    return min(plans, key=lambda p: p.area.luts + p.area.ffs / 4 + p.area.brams * LUTS_PER_BRAM)
+
+
+def _fast_rams(depth: int, target: Target) -> list[Storage]:
+    """The RAMs that pass a token a cycle at this depth and, if any does, at the target's clock."""
+    family = target.family
+    rams: list[Storage] = ["lutram", "bram"] if family.has_lutram else ["bram"]
+    bram_ps = family.delays.register_ps + family.delays.bram_read_ps
+    if bram_ps > target.period_ps and family.has_lutram and depth <= FAST_LUTRAM_WORDS:
+        rams.remove("bram")
+    return [kind for kind in rams if depth > LATENCY_CYCLES[kind]]
+
+
+def _area(width: int, depth: int, storage: Storage, family: Family) -> Resources:
+    if not width:
+        return tally_area(family, depth)
+    if storage == "chain":
+        return logic(family, 2 * depth, depth, depth * width)
+    if storage == "counter":
+        return tally_area(family, depth - 1) + logic(family, 4, 3)
+    if storage == "registers":
+        return logic(
+            family, (depth - 1) * (width + 1) + depth + 1, (depth - 1) * width + depth, width
+        )
+    pointer_bits = max(2, (depth - 1 - (storage == "bram")).bit_length())
+    control = tally_area(family, depth) + logic(
+        family, pointer_bits + 6, 2, 2 * pointer_bits + width
+    )
+    if storage == "bram":
+        return control + Resources(brams=bram_count(family, width, 1 << pointer_bits))
+    return control + Resources(luts=lutram_luts(width, 1 << pointer_bits))
