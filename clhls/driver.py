@@ -181,7 +181,7 @@ def compile_module(
     emulated, optimised = [], []
     for original, kernel in zip(source.kernels, flat.kernels, strict=True):
         version = _optimise(kernel, context)
-        if ASSUME_DISTINCT.when(original, context):
+        if ASSUME_DISTINCT.when(original, context) or version.optimised.assumptions:
             version = _allow_overlap(version, replace(source, kernels=(original,)), context)
         emulated.append(expand_math(version.reassociated or original))
         optimised.append(run_on_kernel(LOWER, version.optimised, context))
@@ -221,8 +221,9 @@ def _allow_overlap(fast: _Version, source: Module, context: Context) -> _Version
         flat = run_on_module((*FLATTEN, *CHECK), replace(source, kernels=(kernel,)), quiet)
         return _optimise(flat.kernels[0], quiet)
 
-    given = version(original, context.options)
-    if not gains_by_distinct_buffers(fast.optimised, given.optimised):
+    given = version(original, replace(context.options, level=min(context.options.level, "2")))
+    is_needed = bool(fast.optimised.assumptions)
+    if not (is_needed or gains_by_distinct_buffers(fast.optimised, given.optimised)):
         return given
     rolled = roll_up(original)
     fallback = version(rolled, replace(context.options, level="1"))
@@ -232,7 +233,8 @@ def _allow_overlap(fast: _Version, source: Module, context: Context) -> _Version
     if not (fast.reassociated or fallback.reassociated):
         return _Version(joined, None)
     pair = fast.reassociated or assume_distinct(original), fallback.reassociated or rolled
-    return _Version(joined, join_versions(*pair, original))
+    assuming = replace(pair[0], assumptions=fast.optimised.assumptions)
+    return _Version(joined, join_versions(assuming, pair[1], original))
 
 
 def _check_pass_names(asked: tuple[str, ...]) -> None:

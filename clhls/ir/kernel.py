@@ -84,6 +84,9 @@ class Kernel:
     """Each copy of a replicated autorun kernel is a kernel of its own, with the same name."""
     dependences: tuple[Dependence, ...] = ()
     """Recorded while addresses are still plain arithmetic, for the scheduler."""
+    assumptions: tuple[Node, ...] = ()
+    """Bits that must be 1 for this body to be right, such as `width <= stride`. Each is made of
+    operations on leaves alone, which need stand in no body. Other launches run a fallback."""
     notes: Notes = Notes()
 
 

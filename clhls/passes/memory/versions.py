@@ -1,7 +1,8 @@
-"""Builds a kernel whose buffers may overlap in two versions, where that gains anything.
+"""Builds a kernel in two versions, where assuming something of its launches gains anything.
 
 The fast version is the kernel as if every pointer were `restrict`, so the passes need not think of
-aliasing. The fallback is the source, rolled and sequential, for launches whose buffers overlap.
+aliasing. A pass may add whatever else a launch can check to `Kernel.assumptions`. The fallback is
+the source, rolled and sequential, for launches whose buffers overlap or that break an assumption.
 Each goes through the passes as a kernel of its own, and `join_versions` makes one of them again.
 
 Where the fast version comes out no better than the kernel as it was given, neither is built. The
@@ -11,12 +12,15 @@ scheduler then keeps the accesses in order with counters that distinct buffers s
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import reduce
 
+from clhls.analysis.overlap import may_overlap
 from clhls.arith.operators import COMPOSITE
 from clhls.ir.dispatch import Dispatch
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import (
     DISTINCT,
+    TRUE,
     Access,
     ChannelAccess,
     Check,
@@ -104,12 +108,14 @@ def join_versions(fast: Kernel, fallback: Kernel, given: Kernel) -> Kernel:
     """One kernel, with the signature of `given`, in which each launch runs one of the versions."""
     joiner = _Joiner()
     joiner.b.span = given.span
-    with joiner.guarded(DISTINCT):
+    conditions = [*fast.assumptions, *([DISTINCT] if may_overlap(given) else [])]
+    holds = reduce(joiner.b.and_, map(joiner.rebuilt, conditions), TRUE)
+    with joiner.guarded(holds):
         joiner.body(fast.body)
     joiner.is_fallback = True
-    with joiner.guarded(joiner.b.not_(DISTINCT)):
+    with joiner.guarded(joiner.b.not_(holds)):
         joiner.body(fallback.body)
-    return replace(fast, arguments=given.arguments, body=joiner.b.body)
+    return replace(fast, arguments=given.arguments, body=joiner.b.body, assumptions=())
 
 
 class _Joiner(IterationCopier):
@@ -117,6 +123,12 @@ class _Joiner(IterationCopier):
         super().__init__()
         self.is_fallback = False
         self._channels: dict[object, Channel] = {}
+
+    def rebuilt(self, node: Node) -> Node:
+        """A copy of a value that the launch alone decides."""
+        if not isinstance(node, Op):
+            return node
+        return self.b.op(node.code, node.width, [*map(self.rebuilt, node.args)], node.attr)
 
     def copy(self, node: Node, args: list[Node]) -> Node | None:
         if isinstance(node, ChannelAccess):
