@@ -15,7 +15,7 @@ from clhls.errors import (
 )
 
 if TYPE_CHECKING:
-    from clhls.program import Program, compile, compile_source, connect
+    from clhls.program import Program, compile, compile_source, connect, load
     from clhls.runtime.arguments import Local
     from clhls.runtime.device import Buffer, Device, Launch
     from clhls.runtime.engine import Result
@@ -38,11 +38,12 @@ __all__ = [
     "compile",
     "compile_source",
     "connect",
+    "load",
 ]
 
 # Imported on first use, so that `clhls --help` and the templates don't wait for the compiler.
 _HOMES = {
-    **dict.fromkeys(["Program", "compile", "compile_source", "connect"], "clhls.program"),
+    **dict.fromkeys(["Program", "compile", "compile_source", "connect", "load"], "clhls.program"),
     **dict.fromkeys(["Buffer", "Device", "Launch"], "clhls.runtime.device"),
     "Result": "clhls.runtime.engine",
     "Local": "clhls.runtime.arguments",

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 from collections.abc import Iterable
 from dataclasses import replace
@@ -13,16 +12,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clhls.driver import Compilation, compile_text
+from clhls.compiled import Compiled
+from clhls.driver import Compilation
 from clhls.errors import CompileError, LaunchError, ToolchainError
 from clhls.frontend import read_source
-from clhls.garbage import seldom_collected
-from clhls.manifest import Manifest, describe
+from clhls.ir.kernel import Module
+from clhls.manifest import Manifest
 from clhls.options import Options, parse_options
 from clhls.runtime import arguments
 from clhls.runtime.arguments import Size
 from clhls.runtime.device import Buffer, Device
 from clhls.runtime.engine import Engine, Result, Settings
+from clhls.saved.archive import FILE_NAME, MOST_BYTES
 from clhls.target import IdealMemory, Target
 
 StrPath = str | os.PathLike[str]
@@ -31,8 +32,6 @@ BACKENDS = ("emulator", "amaranth", "native", "board")
 BUS_WIDTHS = (32, 64, 128, 256, 512)
 DEFAULT_MAX_CYCLES = 100_000_000
 """Except on a board, where that is a second or two."""
-
-_LOG = logging.getLogger("clhls")
 
 
 def compile(
@@ -60,11 +59,45 @@ def compile_source(
 ) -> Program:
     """Compiles OpenCL C text. `filename` is used in messages, and names the Verilog module."""
     parsed, device = resolve(options, target, clock_mhz, bus_width)
-    compilation = compile_text(text.removeprefix("\ufeff"), os.fspath(filename), parsed, device)
-    for message in compilation.diagnostics.messages:
-        shown = message.severity == "warning" and not parsed.no_warnings
-        _LOG.log(logging.WARNING if shown else logging.INFO, "%s", message)
-    return Program(compilation, parsed, device)
+    return Program(Compiled.from_text(text, os.fspath(filename), parsed, device)).plan()
+
+
+def translate(
+    text: str,
+    options: str | Iterable[str] | None = None,
+    target: StrPath | Target = "generic",
+    *,
+    filename: StrPath = "kernel.cl",
+) -> Program:
+    """As `compile_source`, but plans no hardware, and raises no error of that, until it is used."""
+    parsed, device = resolve(options, target, None, None)
+    compiled = Compiled.from_text(text, os.fspath(filename), parsed, device)
+    _ = compiled.manifest  # it refuses some programs
+    if parsed.warnings_are_errors and compiled.warnings:
+        _ = compiled.compilation  # which raises them
+    compiled.log_messages()
+    return Program(compiled)
+
+
+def load(path: StrPath) -> Program:
+    """The program in a folder that `clhls compile` or `clhls build` wrote, or in its one file."""
+    file = Path(path, FILE_NAME) if os.path.isdir(path) else Path(path)
+    if not file.exists() and Path(path, "manifest.json").exists():
+        raise ToolchainError(
+            f"{path} has no {FILE_NAME}, which the first release did not write; compile it again, "
+            "or open the board that was flashed from it with clhls.connect"
+        )
+    try:
+        with file.open("rb") as stream:
+            data = stream.read(min(file.stat().st_size, MOST_BYTES) + 1)
+    except OSError as cause:
+        raise ToolchainError(f"cannot read {file}: {cause.strerror}") from None
+    return from_bytes(data, str(file))
+
+
+def from_bytes(data: bytes, origin: str = "the binary") -> Program:
+    """The program that `Program.to_bytes` saved. `origin` is what messages call the data."""
+    return Program(Compiled.from_bytes(bytes(data), origin))
 
 
 def connect(folder: StrPath, port: str) -> Device:
@@ -122,50 +155,68 @@ def _target(name: StrPath | Target, clock_mhz: float | None, bus_width: int | No
 
 
 class Program:
-    """What `compile` gives."""
+    """What `compile` and `load` give."""
 
-    def __init__(self, compilation: Compilation, options: Options, target: Target) -> None:
-        self._compilation, self._target = compilation, target
-        self._manifest = describe(compilation.source, options, target)
+    def __init__(self, contents: Compiled) -> None:
+        self._contents = contents
+
+    @property
+    def manifest(self) -> Manifest:
+        """The contents of `manifest.json`."""
+        return self._contents.manifest
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What the compiler has warned of so far."""
+        return self._contents.warnings
+
+    @property
+    def emulated(self) -> Module:
+        """The IR that the emulator runs."""
+        return self._contents.emulated
+
+    @property
+    def compilation(self) -> Compilation:
+        """The compiler's own results, which change from one release to the next."""
+        return self._contents.compilation
+
+    _manifest, _compilation = manifest, compilation
+
+    def plan(self) -> Program:
+        """Plans the hardware now, if that is yet to be done, so that its errors are raised now."""
+        _ = self._contents.compilation, self.manifest
+        return self
 
     def verilog(self) -> str:
         """One self-contained Verilog-2005 file."""
-        from clhls.backend.verilog import verilog
-
-        return verilog(self.component(), self._manifest)
+        return self._contents.verilog()
 
     def component(self) -> Any:
         """A new Amaranth `wiring.Component` with the ports of the Verilog module."""
-        from clhls.backend.top import Top
-
-        with seldom_collected():
-            return Top(self._compilation.plan, self._manifest)
+        return self._contents.component()
 
     def report(self) -> dict[str, Any]:
         """The contents of `report.json`."""
-        from clhls.report.facts import report
+        return self._contents.report()
 
-        compiled = self._compilation
-        messages = compiled.diagnostics.messages
-        return report(compiled.plan, compiled.source, self._manifest.design_id, messages)
+    def to_bytes(self) -> bytes:
+        """One self-contained file, which `from_bytes` reads. It is made without planning."""
+        return self._contents.to_bytes()
 
     def save(self, folder: StrPath) -> None:
-        """Writes the Verilog, `manifest.json`, `report.json` and `report.html`."""
+        """Writes the Verilog, the manifest, the reports and the file that `load` reads."""
         files = {
-            f"{self._compilation.source.name}.v": self.verilog(),
-            "manifest.json": self._manifest.to_json(),
+            f"{self.compilation.source.name}.v": self.verilog(),
+            "manifest.json": self.manifest.to_json(),
         }
-        self._save_report(folder)
+        self.save_report(folder)
         for name, text in files.items():
             Path(folder, name).write_text(text, "utf-8")
+        Path(folder, FILE_NAME).write_bytes(self.to_bytes())
 
-    def _save_report(self, folder: StrPath, **measured: Any) -> None:
+    def save_report(self, folder: StrPath, **measured: Any) -> None:
         """Writes `report.json` and `report.html`, with a `synthesis` or a `profile` if given."""
-        from clhls.report.files import write_report
-
-        compiled = self._compilation
-        facts = self.report() | measured
-        write_report(Path(folder), facts, compiled.plan, compiled.filename, compiled.text)
+        self._contents.write_report(Path(folder), self.report() | measured)
 
     def open(
         self,
@@ -186,7 +237,7 @@ class Program:
         settings = Settings(latency, stall, seed, max_cycles, waveform, port, bool(profile))
         check_settings(backend, settings)
         each = settings.for_each_engine()
-        return Device(self._manifest, lambda: self._engine(backend, next(each)))
+        return Device(self.manifest, lambda: self._engine(backend, next(each)))
 
     def run(
         self,
@@ -203,7 +254,7 @@ class Program:
 
         `settings` are the keywords of `open`.
         """
-        info = arguments.find_kernel(self._manifest, kernel)
+        info = arguments.find_kernel(self.manifest, kernel)
         pairs = arguments.pair(info, args)
         # Mistakes in the sizes are reported before a simulator is built.
         arguments.geometry(info, global_size, local_size, global_offset)
@@ -229,15 +280,15 @@ class Program:
         if backend == "emulator":
             from clhls.runtime.emulator import Emulator
 
-            return Emulator(self._compilation.emulated, settings)
+            return Emulator(self.emulated, settings)
         if backend == "board":
             from clhls.runtime.board import open_board
 
-            return open_board(self._manifest, settings)
+            return open_board(self._contents.saved_manifest or self.manifest, settings)
         from clhls.sim.simulation import open_simulator
 
-        compiled = self._compilation
-        return open_simulator(backend, compiled.plan, compiled.source, self._manifest, settings)
+        compiled = self.compilation
+        return open_simulator(backend, compiled.plan, compiled.source, self.manifest, settings)
 
 
 def check_settings(backend: str | None, settings: Settings) -> None:

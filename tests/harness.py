@@ -82,12 +82,12 @@ def check(
 
 def build(source, options="", *, target="generic", **fields):
     """A `clhls.Program`. `fields` override those of `Options`, such as `least_queues`."""
-    from clhls.driver import compile_text
+    from clhls.compiled import Compiled
 
     parsed = replace(parse_options(f"{options} --verify-each"), **fields)
     device = find_target(target) if isinstance(target, str) else target
     name = str(source) if isinstance(source, Path) else "kernel.cl"
-    return clhls.Program(compile_text(_text(source), name, parsed, device), parsed, device)
+    return clhls.Program(Compiled.from_text(_text(source), name, parsed, device)).plan()
 
 
 def open_level(program, level, backend="amaranth", **settings):

@@ -39,7 +39,7 @@ def execute(args: argparse.Namespace) -> None:
     folder = args.output or Path("build", f"{args.source.stem}-{board.name}")
     with common.step("building") as progress:
         build = build_board(
-            program, program._manifest, board, folder, seeds=args.seeds, progress=progress
+            program, program.manifest, board, folder, seeds=args.seeds, progress=progress
         )
     if build.clock_mhz < build.requested_clock_mhz:
         print(

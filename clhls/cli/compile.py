@@ -20,7 +20,7 @@ def execute(args: argparse.Namespace) -> None:
     folder = common.output_folder(args)
     with common.step("writing Verilog"):
         program.save(folder)
-    compiled = program._compilation
+    compiled = program.compilation
     facts = json.loads((folder / "report.json").read_text("utf-8"))
     print(summary(compiled.plan, compiled.source, facts))
     verilog = f"{compiled.source.name}.v"

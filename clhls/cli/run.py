@@ -47,7 +47,7 @@ def execute(args: argparse.Namespace) -> None:
         raise common.UsageError("--backend board needs --port, and the --target that was built for")
     launch.given_values(args)
     program = common.compile_program(args)
-    job = launch.read_job(program._manifest, args)
+    job = launch.read_job(program.manifest, args)
     if args.profile and not job.calls:
         raise LaunchError("a profile is of a launch, and the program has only autorun kernels")
     if args.output:  # a folder that cannot be made should not cost a long run
@@ -63,7 +63,7 @@ def execute(args: argparse.Namespace) -> None:
     if profiles := [result.profile for result in results if result.profile]:
         longest = max(profiles, key=lambda profile: profile["cycles"])
         print(f"\n{show(longest)}")
-        program._save_report(folder := common.output_folder(args), profile=longest)
+        program.save_report(folder := common.output_folder(args), profile=longest)
         print(f"wrote {folder / 'report.html'}")
 
 

@@ -33,22 +33,22 @@ def execute(args: argparse.Namespace) -> None:
     from clhls.toolchain.synth import synthesize
 
     program = common.compile_program(args)
-    folder, target = common.output_folder(args), program._target
+    folder, target = common.output_folder(args), program.compilation.plan.target
     seeds = [] if args.area_only else args.seeds
     if seeds:
         check_fit(program.report(), replace(target, reserved=Resources()))
     with common.step("synthesizing") as progress:
         top = program.component()
         result = synthesize(top, target, folder, seeds=seeds, progress=progress)
-    plans = {each.kernel: each for each in program._compilation.plan.kernels}
+    plans = {each.kernel: each for each in program.compilation.plan.kernels}
     cores = {
         name: (plans[core.kernel], core.origins)
-        for kernel in program._manifest.kernels
+        for kernel in program.manifest.kernels
         for name, core in top.cores_of(kernel.name).items()
     }
     path = critical_path(name_path(result.netlist, result.critical_path), cores)
     measured = {**asdict(result.area), "fmax_mhz": result.fmax_mhz, "critical_path": path}
-    program._save_report(folder, synthesis=measured)
+    program.save_report(folder, synthesis=measured)
     print(usage(result.area, target.capacity))
     if result.fmax_mhz is not None:
         verdict = "meets" if result.fmax_mhz >= target.clock_mhz else "misses"

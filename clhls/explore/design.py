@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from clhls.compiled import Compiled
 from clhls.diagnostics import Diagnostics, Span, error
-from clhls.driver import compile_module
 from clhls.fingerprint import fingerprint
 from clhls.frontend import Token, translate_tokens
 from clhls.ir.kernel import Kernel, KernelAttributes, Module
@@ -53,8 +53,8 @@ class Design:
     def compile(self) -> Program:
         diagnostics = Diagnostics()
         source = self.translate(diagnostics)
-        compiled = compile_module(source, "", self.filename, self.options, self.target, diagnostics)
-        return Program(compiled, self.options, self.target)
+        compiled = Compiled((), source, "", self.filename, self.options, self.target, diagnostics)
+        return Program(compiled).plan()
 
 
 def source_loops(kernel: Kernel) -> list[Loop]:

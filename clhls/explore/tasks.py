@@ -28,7 +28,7 @@ class Answer:
 
 def estimate(design: Design) -> Answer:
     program = design.compile()
-    messages = program._compilation.diagnostics.messages
+    messages = program.compilation.diagnostics.messages
     warnings = [x.message for x in messages if x.severity == "warning" and x.span in design.unroll]
     return Answer({"area": program.report()["area"], "warnings": warnings})
 
@@ -36,7 +36,7 @@ def estimate(design: Design) -> Answer:
 def simulate(design: Design, job: Job, backend: str | None, settings: dict[str, Any]) -> Answer:
     program = design.compile()
     for call in job.calls:  # before a simulator is built
-        kernel = program._manifest.kernel(call.kernel)
+        kernel = program.manifest.kernel(call.kernel)
         geometry(kernel, call.global_size, call.local_size, call.global_offset)
     with program.open(backend, **settings) as device:
         outputs, results = job.run(device)

@@ -58,7 +58,7 @@ def show(browser, tmp_path):
     address = (tmp_path / "report.html").as_uri()
 
     def open_page(program, **measured):
-        program._save_report(tmp_path, **measured)
+        program.save_report(tmp_path, **measured)
         page.goto(address)
         return page
 

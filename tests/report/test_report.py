@@ -203,14 +203,14 @@ def test_the_summary_gives_each_loops_pace_and_the_fit():
     "path", sorted((ROOT / "examples" / "guide").glob("*.cl")), ids=lambda x: x.stem
 )
 def test_a_page_can_be_written_for(path, tmp_path):
-    clhls.compile(path)._save_report(tmp_path)
+    clhls.compile(path).save_report(tmp_path)
     assert f'id="pipeline-{path.stem}-1"' in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_measurements_last_only_as_long_as_the_design(tmp_path):
     def saved(step, **measured):
         program = clhls.compile_source(f"{HEAD.format('int')}{{ *b = *a ^ {step}; }}")
-        program._save_report(tmp_path, **measured)
+        program.save_report(tmp_path, **measured)
         return json.loads((tmp_path / "report.json").read_text()).get("synthesis")
 
     (tmp_path / "report.json").write_bytes(b"\xff not JSON")
@@ -221,12 +221,12 @@ def test_measurements_last_only_as_long_as_the_design(tmp_path):
 
 def test_a_renumbered_line_is_listed_under_its_new_number(tmp_path):
     text = "__kernel void k(__global int *a) {\n#line 2\n*a = 1234;\n#line 70\na[5] = 5678; }"
-    clhls.compile_source(text)._save_report(tmp_path)
+    clhls.compile_source(text).save_report(tmp_path)
     page = (tmp_path / "report.html").read_text("utf-8")
     lines = dict(re.findall(r'<div id="L(\d+)" class="code(.*?)</div>', page, re.DOTALL))
     assert "1234" in lines["2"] and "5678" in lines["70"]
 
 
 def test_a_file_whose_name_is_not_utf_8_gets_its_page(tmp_path):
-    clhls.compile_source("__kernel void k() {}", filename="caf\udce9.cl")._save_report(tmp_path)
+    clhls.compile_source("__kernel void k() {}", filename="caf\udce9.cl").save_report(tmp_path)
     assert "caf?.cl" in (tmp_path / "report.html").read_text("utf-8")

@@ -113,7 +113,7 @@ def test_a_manifest_of_the_first_release_orders_launches_and_lets_kernels_talk()
     text = compiled._manifest.to_json()
     fields = json.loads(text, object_hook=lambda d: {k: d[k] for k in d.keys() - added})
     manifest = Manifest.from_json(json.dumps(fields))
-    with Device(manifest, lambda: Emulator(compiled._compilation.emulated, Settings())) as device:
+    with Device(manifest, lambda: Emulator(compiled.emulated, Settings())) as device:
         a, b, flag, data = buffers(device, 4)
         calls = [("tail", a), ("head", a), ("peek", a, b), ("await", flag, data)]
         launches = [device.launch(*call) for call in [*calls, ("signal", flag, data)]]
