@@ -30,7 +30,7 @@ def test_the_icebreakers_netlist_sums_products(tmp_path, capsys, rng):
     assert "runs at 24 MHz" in capsys.readouterr().out
     assert sorted(os.listdir(folder)) == [
         *("build.json", "logs", "manifest.json", "products.bin", "products.v"),
-        *("report.html", "report.json"),
+        *("program.clhls", "report.html", "report.json"),
     ]
     build = read_build(folder)
     assert (build.dsps, build.baud) == (2, 6_000_000) and build.fmax_mhz >= 24
