@@ -46,6 +46,7 @@ from clhls.passes.memory.bank import bank_memories
 from clhls.passes.memory.coalesce import coalesce
 from clhls.passes.memory.delay_lines import delay_lines
 from clhls.passes.memory.forward import forward_across_iterations, forward_values
+from clhls.passes.memory.handovers import mark_handovers
 from clhls.passes.memory.hoist_loads import hoist_loads
 from clhls.passes.memory.local_atomics import expand_local_atomics
 from clhls.passes.memory.merge_stores import merge_exclusive_stores
@@ -72,6 +73,7 @@ TIDY = (plain(simplify), plain(dead_code), plain(count_loops))
 
 RESOLVE = (
     ModulePass("order-channel-loops", lambda m, c: order_channel_loops(m, c.diagnostics)),
+    ModulePass("mark-handovers", lambda m, _: mark_handovers(m)),
     plain(simplify_powers),
     plain(demote_doubles),
 )

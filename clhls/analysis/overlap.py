@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from math import gcd
 
 from clhls.analysis.affine import ZERO, Affine, Polynomial
+from clhls.analysis.ordering import exposes
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import Access, Atomic, Barrier, Declare, Fence, Load, Loop, Node, Store, walk
-from clhls.ir.objects import Memory, Space
+from clhls.ir.nodes import Access, Atomic, Declare, Load, Loop, Node, Store, walk
+from clhls.ir.objects import Space
 
 
 def may_alias(a: Access, b: Access) -> bool:
@@ -27,13 +28,6 @@ def may_overlap(kernel: Kernel) -> bool:
     any_use = {each.memory: each for each in accesses if each.memory.space is Space.GLOBAL}
     writes = {each.memory: each for each in accesses if not isinstance(each, Load)}
     return any(may_alias(write, other) for write in writes.values() for other in any_use.values())
-
-
-def exposes(node: Node, memory: Memory) -> bool:
-    """Whether, after the node, the memory may show what another work-item or kernel wrote."""
-    if isinstance(node, Barrier):
-        return memory.space in (Space.GLOBAL, Space.LOCAL)
-    return isinstance(node, Fence) and memory.space is Space.GLOBAL
 
 
 @dataclass(frozen=True)

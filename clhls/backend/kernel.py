@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from amaranth import Cat, Module, Signal
+from amaranth import Cat, Module, Signal, Value
 
 from clhls.backend.body import BodyBuilder
 from clhls.backend.core import Core
@@ -12,8 +12,9 @@ from clhls.backend.links import Offer
 from clhls.backend.loops import build_loop
 from clhls.backend.pipeline import leaf_value
 from clhls.backend.shared import Shared
-from clhls.ir.nodes import DISTINCT, Load
+from clhls.ir.nodes import DISTINCT, Access, ChannelRead, Effect, Load
 from clhls.plan.design import KernelPlan
+from clhls.rtl_templates.stream.parts import fires
 
 
 def build_core(plan: KernelPlan, *, monitors: bool) -> Core:
@@ -44,11 +45,20 @@ def build_core(plan: KernelPlan, *, monitors: bool) -> Core:
     for load, unit in shared.units.items():
         if isinstance(load, Load):
             stale = [
-                shared.units[write].acknowledged & (~shared.input(DISTINCT) if aliased else 1)
-                for write, aliased in plan.invalidators.get(load, {}).items()
+                _completes(shared, effect) & (~shared.input(DISTINCT) if aliased else 1)
+                for effect, aliased in plan.invalidators.get(load, {}).items()
             ]
             m.d.comb += unit.invalidate.eq(Cat(start, *stale).any())
     if monitors:
         m.d.comb += core.probes.moving.eq(Cat(start, ~idle, *shared.moving).any())
     shared.finish()
     return core
+
+
+def _completes(shared: Shared, effect: Effect) -> Value:
+    """High when a write is in memory, or when the pipeline takes what it has read."""
+    if isinstance(effect, ChannelRead):
+        return fires(shared.channel(effect))
+    assert isinstance(effect, Access)
+    unit = shared.units[effect]
+    return fires(unit.response) if isinstance(effect, Load) else unit.acknowledged

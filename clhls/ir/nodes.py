@@ -16,7 +16,7 @@ from functools import cache
 from typing import Literal
 
 from clhls.diagnostics import NOWHERE, Span
-from clhls.ir.objects import Channel, LoopHints, Memory
+from clhls.ir.objects import Channel, Handover, LoopHints, Memory
 from clhls.ir.opcodes import Attribute, Opcode
 from clhls.ir.semantics import to_signed
 
@@ -120,6 +120,7 @@ class Effect(Node):
 
     site: int = 0
     """What a `Dependence` calls the node. Copies keep it, so it lasts through later passes."""
+    handover: Handover = field(default_factory=Handover)
 
     @property
     def pred(self) -> Node:

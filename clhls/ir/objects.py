@@ -51,6 +51,8 @@ class Memory:
     argument: int | None = None
     """The index of the kernel argument that points here."""
     restrict: bool = False
+    read_only: bool = False
+    """Of a buffer: it is `__constant`, so no kernel changes it while this one runs."""
     contents: bytes | None = field(default=None, repr=False)
     hints: MemoryHints = field(default_factory=MemoryHints)
     reuse_distance: int | None = None
@@ -104,6 +106,27 @@ class Channel:
 
     def name_of(self, index: int) -> str:
         return self.name if self.count == 1 else f"{self.name}[{index}]"
+
+
+@dataclass(frozen=True)
+class Handover:
+    """What an effect orders because it passes buffers between kernels. See `analysis.ordering`.
+
+    Buffers are named by the indices of their arguments.
+    """
+
+    later_loads: tuple[int, ...] = ()
+    """Loads of these buffers that follow the effect must read memory after it is complete."""
+    later_stores: tuple[int, ...] = ()
+    earlier_loads: tuple[int, ...] = ()
+    earlier_stores: tuple[int, ...] = ()
+    """Stores to these buffers that precede the effect must be in memory before it starts."""
+    flag: bool = False
+    """It is an access that another kernel may wait for, or by which this one waits."""
+
+    @property
+    def orders_buffers(self) -> bool:
+        return any((self.later_loads, self.later_stores, self.earlier_loads, self.earlier_stores))
 
 
 @dataclass(frozen=True)

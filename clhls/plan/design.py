@@ -15,7 +15,7 @@ from typing import Literal
 
 from clhls.diagnostics import Span
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import Access, Carried, Input, Load, Loop, Node, Op, Result, Store
+from clhls.ir.nodes import Access, Carried, Effect, Input, Load, Loop, Node, Op, Result, Store
 from clhls.ir.objects import Channel, Memory, Storage
 from clhls.ir.opcodes import Opcode
 from clhls.plan.queues import QueuePlan
@@ -368,8 +368,8 @@ class KernelPlan:
     inputs: list[Input]
     rams: list[list[Ram]]
     """Each RAM's banks. Those that are always addressed alike lie side by side in a wide word."""
-    invalidators: dict[Load, dict[Access, bool]]
-    """The writes that make a load unit's lines stale; True if only when buffers overlap."""
+    invalidators: dict[Load, dict[Effect, bool]]
+    """What makes a load unit's lines stale; True if only when buffers overlap."""
 
 
 @dataclass(eq=False)

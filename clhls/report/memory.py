@@ -18,7 +18,7 @@ from clhls.schedule.onchip.memories import copies_reason
 from clhls.target import Target
 
 _APART: dict[Apart, str] = {
-    "volatile": "the pointer is volatile",
+    "volatile": "volatile accesses merge only if they follow each other at rising addresses",
     "address": "their addresses do not differ by a constant",
     "gap": "their addresses are too far apart",
     "width": "one port for all would be too wide",

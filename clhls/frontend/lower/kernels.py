@@ -101,6 +101,7 @@ def _argument(cx: Lowering, index: int, parameter: tree.Variable) -> tuple[Argum
         span=parameter.span,
         argument=index,
         restrict=parameter.qualifiers.restrict,
+        read_only=type.qualifiers.space == "constant",
         hints=parameter.hints,
     )
     tag = cx.objects.tag(index, lambda: memory)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import product
 
 from clhls.analysis.affine import Affine
+from clhls.analysis.ordering import hands_over
 from clhls.analysis.overlap import may_alias
 from clhls.diagnostics import Diagnostics
 from clhls.ir.kernel import Kernel
@@ -74,6 +75,12 @@ class _Fuser(Rewriter):
         effects = [node for node in walk([*group, loop]) if isinstance(node, Effect)]
         if not all(isinstance(node, Load | Store | Check | Loop) for node in effects):
             return "that would reorder barriers, atomics, channels or output"
+        if any(a.volatile for each in group for a in _accesses(each)) and any(
+            access.volatile for access in _accesses(loop)
+        ):
+            return "that would reorder volatile accesses"
+        if any(map(hands_over, effects)):
+            return "one of them uses a flag that guards other data"
         for earlier in group:
             for a, b in product(_accesses(earlier), _accesses(loop)):
                 if not (isinstance(a, Load) and isinstance(b, Load)):

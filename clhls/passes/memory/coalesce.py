@@ -9,10 +9,24 @@ from itertools import pairwise
 from math import gcd
 
 from clhls.analysis.affine import Affine
+from clhls.analysis.ordering import ordered
 from clhls.analysis.overlap import Overlap
 from clhls.analysis.predicates import conjunction, literals
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import FALSE, TRUE, Access, Apart, Fence, Load, Node, Store, const, walk
+from clhls.ir.nodes import (
+    FALSE,
+    TRUE,
+    Access,
+    Apart,
+    ChannelAccess,
+    Effect,
+    Fence,
+    Load,
+    Node,
+    Store,
+    const,
+    walk,
+)
 from clhls.ir.objects import BUFFER_ALIGN_BYTES, Space
 from clhls.ir.rewriter import Rewriter
 
@@ -48,6 +62,12 @@ def _note(groups: dict[object, _Group], access: Access, key: object) -> None:
         for group in groups.values():
             if group.loads:
                 group.passed.update(dict.fromkeys(arriving))
+
+
+def _is_held_by(group: _Group, effect: Effect) -> bool:
+    """Whether other kernels could tell if a load moved up past the effect, or a store down."""
+    member = group.members[0]
+    return ordered(effect, member) if group.loads else ordered(member, effect)
 
 
 def _hindrance(group: _Group, access: Access) -> Apart:
@@ -96,10 +116,10 @@ class _Coalescer(Rewriter):
                 run = self._runs.get(access, [access])
                 if len(run) == len(accesses):
                     self._apart.pop(access, None)
-                elif access.volatile:
-                    self._apart[access] = "volatile"
                 elif keys[self._key(access)] == len(run):
                     self._apart[access] = "address"
+                elif access.volatile:
+                    self._apart.setdefault(access, "volatile")
                 else:
                     self._apart.setdefault(access, self._hindrances.get(self._key(access), "order"))
 
@@ -125,6 +145,9 @@ class _Coalescer(Rewriter):
                 if isinstance(inner, Fence):
                     yield from (group.members for group in groups.values())
                     groups.clear()
+                elif isinstance(inner, ChannelAccess):
+                    for k in [k for k, group in groups.items() if _is_held_by(group, inner)]:
+                        yield groups.pop(k).members
                 elif isinstance(inner, Access) and inner.memory.space is Space.GLOBAL:
                     key = self._key(inner) if inner is node else None
                     ended = [k for k, group in groups.items() if self._ends(group, inner, k == key)]
@@ -135,15 +158,22 @@ class _Coalescer(Rewriter):
         yield from (group.members for group in groups.values())
 
     def _key(self, access: Access) -> object:
-        if not isinstance(access, Load | Store) or access.volatile:
+        if not isinstance(access, Load | Store):
             return None
         if isinstance(access, Store) and access.mask is not TRUE:
             return None
         base = self._affine[access.offset] - self._start(access)
-        return type(access), access.memory, base, access.lsu
+        return type(access), access.memory, base, access.lsu, access.volatile, access.handover
 
     def _ends(self, group: _Group, access: Access, is_alike: bool) -> bool:
         """Whether the access is a load that cannot move up, or stops stores from moving down."""
+        if is_alike and access.volatile:
+            # One wide access goes to memory from its lowest byte up, and to each byte once.
+            last = group.members[-1]
+            if self._start(access) < self._start(last) + last.size_bytes:
+                return True
+        elif _is_held_by(group, access):
+            return True
         if group.loads:
             crossed: Iterable[Access] = group.passed if is_alike else ()
         else:

@@ -7,16 +7,15 @@ from dataclasses import replace
 from itertools import pairwise
 
 from clhls.analysis.affine import ZERO, Affine, Polynomial
-from clhls.analysis.overlap import Overlap, exposes
+from clhls.analysis.ordering import exposes, hands_over
+from clhls.analysis.overlap import Overlap
 from clhls.analysis.predicates import implies
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import (
     TRUE,
     Access,
     Atomic,
-    Barrier,
     Carried,
-    Fence,
     Load,
     Loop,
     Node,
@@ -62,9 +61,9 @@ class _Within(Rewriter):
         known: dict[_Place, Access] = {}
         for node in nodes:
             for inner in walk([node]):
-                if isinstance(inner, Barrier | Fence):
+                if hands_over(inner):
                     known = {k: a for k, a in known.items() if not exposes(inner, a.memory)}
-                elif isinstance(inner, Store | Atomic):
+                if isinstance(inner, Store | Atomic):
                     known = {k: a for k, a in known.items() if not self._overlap.conflict(a, inner)}
             if isinstance(node, Access) and _is_plain(node):
                 key = _place(node, self._affine[node.offset])

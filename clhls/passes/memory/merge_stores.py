@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from clhls.analysis.affine import Affine
+from clhls.analysis.ordering import ordered
 from clhls.analysis.overlap import Carry, Overlap
 from clhls.analysis.predicates import exclusive
 from clhls.ir.kernel import Kernel
@@ -44,6 +45,7 @@ class _Merger(Rewriter):
         if not (isinstance(other, Store) and other.memory is store.memory):
             return False
         alike = (other.size_bytes, other.mask.width) == (store.size_bytes, store.mask.width)
+        alike &= (other.volatile, other.handover) == (store.volatile, store.handover)
         if not (alike and exclusive(store.pred, other.pred)) or store.atomic or other.atomic:
             return False
         # Two separate streams to global memory are faster apart, if nothing ties them together.
@@ -56,7 +58,8 @@ class _Merger(Rewriter):
 
     def _is_blocked(self, group: list[Store], node: Node) -> bool:
         def stops(store: Store, inner: Node) -> bool:
-            if not (isinstance(inner, Access) and self._overlap.conflict(store, inner)):
+            is_related = isinstance(inner, Access) and self._overlap.conflict(store, inner)
+            if not (isinstance(inner, Effect) and (is_related or ordered(store, inner))):
                 return isinstance(inner, Fence)
             return not (inner is node and exclusive(store.pred, inner.pred))
 

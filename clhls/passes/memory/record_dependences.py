@@ -7,6 +7,7 @@ from math import gcd
 
 from clhls.analysis.affine import Affine, Polynomial
 from clhls.analysis.dependence import dependences
+from clhls.analysis.ordering import ordering_dependences
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import Access, Carried, ChannelRead, Effect, Fence, Loop, Node, Op, Stride, walk
 from clhls.ir.objects import BUFFER_ALIGN_BYTES, Space
@@ -21,7 +22,6 @@ def record_dependences(kernel: Kernel) -> Kernel:
     kernel = Rewriter().run(kernel)
     affine = Affine(kernel.body)
     loaded: set[Node] = set()
-    fenced = any(isinstance(node, Fence) for node in walk(kernel.body))
     for number, node in enumerate(walk(kernel.body), 1):
         if _is_loaded(node, loaded):
             loaded.add(node)
@@ -30,13 +30,24 @@ def record_dependences(kernel: Kernel) -> Kernel:
         if isinstance(node, Loop):
             node.hints = replace(node.hints, label=number)
         if isinstance(node, Access):
-            # After a fence, a load must see what others have written, not a line that it kept.
-            node.volatile |= fenced and node.memory.space is Space.GLOBAL
             offset = affine[node.offset]
             node.align_bytes = gcd(max(node.align_bytes, offset.alignment), BUFFER_ALIGN_BYTES)
             loops = reversed(affine.nest(node))
             node.strides = tuple(_stride(affine, offset, loop, loaded) for loop in loops)
-    return replace(kernel, dependences=tuple(dependences(kernel.body)))
+    found = [*dependences(kernel.body), *ordering_dependences(kernel.body, affine.nest)]
+    _keep_no_lines_after_fences(kernel.body)
+    return replace(kernel, dependences=tuple(dict.fromkeys(found)))
+
+
+def _keep_no_lines_after_fences(body: list[Node]) -> None:
+    """After a fence, a load must see what others have written, not a line that its unit kept."""
+    fenced = False
+    for outermost in body:
+        nodes = list(walk([outermost]))
+        fenced |= any(isinstance(node, Fence) for node in nodes)
+        for node in nodes if fenced else ():
+            if isinstance(node, Access) and node.memory.space is Space.GLOBAL:
+                node.volatile |= not node.memory.read_only
 
 
 def _is_loaded(node: Node, loaded: set[Node]) -> bool:

@@ -56,6 +56,8 @@ def choose_unit(
         return plan_atomic(access.kind, target, interval=interval, least=least)
     strides = access.strides[demand.interleaved :] or ("unknown",)
     stride = strides[0] if isinstance(strides[0], int) else None
+    if access.volatile and stride is not None and stride < 0:
+        stride = None  # a unit that runs backwards would reverse the parts of a merged access
     size, align = access.size_bytes, access.align_bytes
     if isinstance(access, Store):
         interval = demand.lap or interval

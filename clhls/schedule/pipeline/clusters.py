@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from clhls.analysis.components import components
+from clhls.analysis.ordering import ordered_across
 from clhls.ir.kinds import has_variable_latency, is_global, waits_to_read, waits_to_write
 from clhls.ir.nodes import Carried, Load, Node, Store
 from clhls.ir.objects import Memory
@@ -68,6 +69,13 @@ class _Assignment:
                 self._carried[store].append(following)
         for source, sink in cuts:
             self._require(source, sink, True)
+        # Where only other kernels can tell the order of two effects, the one that the next
+        # iteration has to wait for had best come first in this one too. Then no token waits.
+        for edge in graph.edges:
+            hazard = edge.hazard
+            is_watched = hazard.distance and ordered_across(hazard.source, hazard.sink)
+            if is_watched and not self._depends_on(edge.source, edge.sink):
+                self._require(edge.source, edge.sink, _needs_cut(edge))
         self._groups = components(graph.nodes, lambda n: [*self._gaps[n], *self._carried[n]])
         self._cluster: dict[Node, int] = {}
         self._followers: dict[Node, list[tuple[Node, int]]] = defaultdict(list)
@@ -100,6 +108,15 @@ class _Assignment:
 
     def _require(self, source: Node, sink: Node, cut: bool) -> None:
         self._gaps[sink][source] = max(self._gaps[sink].get(source, 0), int(cut))
+
+    def _depends_on(self, node: Node, other: Node) -> bool:
+        """Whether the node is the other, or needs it in any iteration."""
+        seen, pending = {node}, [node]
+        for each in pending:
+            more = {*self._gaps[each], *self._carried[each]} - seen
+            seen |= more
+            pending += more
+        return other in seen
 
     def _cut_before_reads(self, group: list[Node]) -> None:
         """A blocking read stands at a cluster's entry, so its predicate must be ready there."""

@@ -10,6 +10,7 @@ from itertools import combinations, product
 from typing import Literal
 
 from clhls.analysis.dependence import scopes
+from clhls.analysis.ordering import exposes
 from clhls.ir.kinds import is_global, is_on_chip
 from clhls.ir.nodes import Access, Atomic, ChannelAccess, Effect, Load, Loop, Node, Print, Store
 from clhls.ir.objects import Dependence, Memory
@@ -89,12 +90,18 @@ class Hazards:
         return path[path.index(loop) + 1] if loop else path[0]
 
     @cached_property
-    def invalidators(self) -> dict[Load, dict[Access, bool]]:
-        """For each global load, the writes that it can depend on, and if only by aliasing."""
-        found: dict[Load, dict[Access, bool]] = defaultdict(dict)
+    def invalidators(self) -> dict[Load, dict[Effect, bool]]:
+        """For each global load, what can outdate the data that its unit holds.
+
+        Those are the kernel's own writes, and the effects that take a buffer over from another
+        kernel. The bit says that it is only by aliasing.
+        """
+        found: dict[Load, dict[Effect, bool]] = defaultdict(dict)
         for hazard in self._all():
             source, sink = hazard.source, hazard.sink
-            if isinstance(sink, Load) and is_global(sink) and isinstance(source, Store | Atomic):
+            if not (isinstance(sink, Load) and is_global(sink)):
+                continue
+            if isinstance(source, Store | Atomic) or exposes(source, sink.memory):
                 found[sink][source] = found[sink].get(source, True) and hazard.aliased
         return dict(found)
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from clhls.ir.kinds import has_variable_latency, is_global
-from clhls.ir.nodes import Node, Store
+from clhls.ir.kinds import has_variable_latency, is_global, waits_to_read
+from clhls.ir.nodes import ChannelRead, Node, Store
 from clhls.plan.design import Bottleneck, Order
 from clhls.schedule.pipeline.graph import Edge, Graph
 from clhls.schedule.pipeline.recurrences import is_scheduled, share_a_stage
@@ -52,9 +52,15 @@ def find_orders(
 
 
 def _cluster_keeps(edge: Edge, cluster: dict[Node, int]) -> bool:
-    return cluster[edge.source] == cluster[edge.sink] and (
-        share_a_stage(edge) or is_scheduled(edge)
-    )
+    if cluster[edge.source] != cluster[edge.sink]:
+        return False
+    return share_a_stage(edge) or is_scheduled(edge) or _reads_first(edge)
+
+
+def _reads_first(edge: Edge) -> bool:
+    """Whether a token has read its channel by the stage where it makes its request."""
+    is_read = isinstance(edge.source, ChannelRead) and is_global(edge.hazard.sink)
+    return is_read and (waits_to_read(edge.source) or not isinstance(edge.sink, Store))
 
 
 def without_implied(orders: list[Order]) -> list[Order]:
