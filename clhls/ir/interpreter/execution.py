@@ -7,13 +7,14 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import product
-from math import prod
+from math import inf, prod
 from typing import Any, NoReturn
 
 from clhls.diagnostics import Span
 from clhls.errors import KernelFault
 from clhls.ir.dispatch import Dispatch
 from clhls.ir.interpreter import messages
+from clhls.ir.interpreter.lockstep.launch import BREAK_EVEN_LANES, Attempt, Lockstep
 from clhls.ir.interpreter.messages import Waiter, quoted
 from clhls.ir.interpreter.observers import Dependences, Races, Restrictions
 from clhls.ir.interpreter.translation import Checks, Routine, translate
@@ -41,8 +42,11 @@ class World:
 
     show: Callable[[Print, Sequence[int]], None]
     warn: Callable[[Span, str], None]
+    most_iterations: float = inf
+    """The loop iterations after which the host gives up on a launch."""
     queues: dict[Channel, list[Fifo]] = field(default_factory=dict)
     _routines: dict[tuple[Kernel, Checks | None], Routine] = field(default_factory=dict)
+    _locksteps: dict[tuple[Kernel, Checks], Lockstep] = field(default_factory=dict)
 
     def fifos(self, channel: Channel) -> list[Fifo]:
         if channel not in self.queues:
@@ -56,6 +60,11 @@ class World:
         if (kernel, checks) not in self._routines:
             self._routines[kernel, checks] = translate(kernel, checks)
         return self._routines[kernel, checks]
+
+    def lockstep(self, kernel: Kernel, checks: Checks) -> Lockstep:
+        if (kernel, checks) not in self._locksteps:
+            self._locksteps[kernel, checks] = Lockstep(kernel, dict(checks.aliases))
+        return self._locksteps[kernel, checks]
 
 
 class Execution:
@@ -80,15 +89,17 @@ class Execution:
         self.pause: Pause = None
         self._world, self._inputs, self._storage = world, inputs, storage
         self._reported: set[tuple[str, int]] = set()
-        many_items = inputs(Role.GROUP_ITEMS, 0) * inputs(Role.TOTAL_GROUPS, 0) > 1
-        checks = None if lowered else Checks(many_items, self._aliases())
+        items = inputs(Role.GROUP_ITEMS, 0) * inputs(Role.TOTAL_GROUPS, 0)
+        checks = None if lowered else Checks(items > 1, self._aliases())
         self._routine = world.routine(kernel, checks)
         self.channels = self._routine.channels.keys()
-        sites = self._routine.sites if many_items else ()
+        sites = self._routine.sites if items > 1 else ()
         self._races = Races(kernel.name, sites, self._size, world.warn)
         self._globals = self._environment()
         exec(self._routine.code, self._globals)
         self._steps = self._launches(self._one_unit if lowered else self._groups)
+        if checks and items >= BREAK_EVEN_LANES:
+            self._steps = self._in_lockstep(world.lockstep(kernel, checks), self._steps)
 
     def step(self, iterations: int) -> bool:
         """Runs until the next pause, for at most so many loop iterations. True if it finished."""
@@ -144,6 +155,15 @@ class Execution:
         for leaf, variable in routine.inputs.items():
             names[variable] = self._inputs(leaf.role, leaf.index) & (1 << leaf.width) - 1
         return names
+
+    def _in_lockstep(self, code: Lockstep, otherwise: Iterator[Pause]) -> Iterator[Pause]:
+        if code.is_possible:
+            limit = self._world.most_iterations
+            attempt = Attempt(code, self._inputs, self._storage, self._size, limit)
+            if (iterations := (yield from attempt.run())) is not None:
+                self.iterations += iterations
+                return
+        yield from otherwise
 
     def _launches(self, once: Callable[[], Iterator[Pause]]) -> Iterator[Pause]:
         yield from once()
