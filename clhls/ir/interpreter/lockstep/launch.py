@@ -132,8 +132,8 @@ class Attempt:
                 frame = self._batch(first, min(step, self._groups - first))
                 yield from self._body(self._code.body, frame)
         except Doubt:
-            for data, before in saved:
-                data[:] = before
+            for buffer, before in saved:
+                buffer[:] = before
             return None
         return self._iterations
 

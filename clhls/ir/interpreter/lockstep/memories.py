@@ -50,7 +50,7 @@ class Stamps:
     def unordered(self, records: Array, stamps: Array) -> Array:
         apart = records ^ stamps
         same_phase = (apart > 0) & (apart < 1 << self.item_bits)
-        return (records != 0) & (apart >= 1 << self.group_shift) | same_phase  # type: ignore[no-any-return]
+        return (records != 0) & (apart >= 1 << self.group_shift) | same_phase
 
     def widened(self, records: Array, stamps: Array) -> Array:
         """Stamps that also stand for the records, which are unordered with them."""

@@ -7,13 +7,13 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from clhls.ir import floats, semantics
 from clhls.ir.nodes import Op
 from clhls.ir.opcodes import FloatMode, Opcode
 
-Array = NDArray[Any]
+Array = Any
+"""A NumPy array of one dimension. Its dtype depends on the width of the IR's value."""
 Bits = Any
 """An `int` if all lanes agree. Else an `Array` of `lane_type`."""
 
@@ -170,7 +170,7 @@ def _real(op: Op, mode: FloatMode, exact: _Function) -> _Function:
                 special = reduce(np.logical_or, (is_special(arg, source) for arg in args))
             if gives_float:
                 whole, real = _REALS[op.width]
-                bits = result.astype(real).view(whole).astype(np.uint64)
+                bits: Array = result.astype(real).view(whole).astype(np.uint64)
                 special |= is_special(bits, op.width)
             elif op.code is Opcode.FTOI:
                 least = -(mode.signed << op.width - 1)
@@ -191,7 +191,7 @@ def _on_host(op: Op, mode: FloatMode) -> _Function | None:
         return _ORDERINGS[op.code]
     if op.code in (Opcode.FMIN, Opcode.FMAX):
         greater = op.code is Opcode.FMAX
-        return lambda x, y: np.where(((x < y) | (x == y) & np.signbit(x)) == greater, y, x)
+        return lambda x, y: np.where(((x < y) | ((x == y) & np.signbit(x))) == greater, y, x)
     if op.code in (Opcode.FROUND, Opcode.FTOI):
         whole = _ROUNDINGS.get(mode.rounding)
         return whole and (lambda x: whole(x.astype(np.float64)))
