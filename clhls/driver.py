@@ -11,13 +11,12 @@ from clhls.analysis.aliasing import gains_by_distinct_buffers
 from clhls.analysis.overlap import may_overlap
 from clhls.analysis.ready_made import ready_made
 from clhls.cost.budget import budget
-from clhls.cost.chaining import pipeline_cycles
 from clhls.diagnostics import Diagnostics
 from clhls.errors import CompileError
 from clhls.frontend import translate
 from clhls.garbage import seldom_collected
 from clhls.ir.kernel import Kernel, Module
-from clhls.ir.nodes import TRUE, Op, Print
+from clhls.oplib import operator_cycles
 from clhls.options import Options
 from clhls.passes.loops.autorun import repeat_autorun
 from clhls.passes.loops.count_loops import count_loops
@@ -25,8 +24,7 @@ from clhls.passes.loops.flatten_nests import flatten_nests
 from clhls.passes.loops.fuse_loops import fuse_loops
 from clhls.passes.loops.unroll import remark_on_lost_hints, unroll_fully, unroll_partly
 from clhls.passes.lower.channels import resolve_channels
-from clhls.passes.lower.clean_up import clean_up
-from clhls.passes.lower.expand import expand_math, expand_operators, repeated_math
+from clhls.passes.lower.expand import expand_math, repeated_math
 from clhls.passes.lower.notes import note_operators, note_source
 from clhls.passes.lower.separate_checks import separate_checks
 from clhls.passes.lower.size import check_size
@@ -66,7 +64,7 @@ from clhls.passes.scalar.share_operators import share_operators
 from clhls.passes.scalar.simplify import simplify
 from clhls.plan.design import Plan
 from clhls.plan.text import dump_plan
-from clhls.schedule.planner import plan_module
+from clhls.refine.loop import plan_module
 from clhls.target import Target
 
 TIDY = (plain(simplify), plain(dead_code), plain(count_loops))
@@ -246,9 +244,3 @@ def _check_pass_names(asked: tuple[str, ...]) -> None:
             close = difflib.get_close_matches(name, known, n=1)
             hint = f"did you mean '{close[0]}'?" if close else f"they are {', '.join(known)}"
             raise CompileError(f"error: there is no pass '{name}'; {hint}")
-
-
-def operator_cycles(op: Op, target: Target) -> int:
-    """The cycles from a feedback FIFO, through an operation on inputs, and back."""
-    kernel = Kernel("", "task", (), [op, Print(args=[TRUE, op], format="%d")])
-    return pipeline_cycles(clean_up(expand_operators(kernel, target)).body, target)

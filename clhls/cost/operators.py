@@ -1,13 +1,14 @@
-"""Rough sizes of operators on their own, by which the planner decides what to share."""
+"""The area of operations apart from any schedule, from the same gates as that of a whole Plan."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from clhls.cost.cells import bram_count
-from clhls.cost.delays import is_rom, is_wiring, varying_bits
-from clhls.ir.nodes import Op
-from clhls.ir.opcodes import Opcode
+from clhls.cost.delays import is_rom, is_wiring
+from clhls.cost.gates import Gates
+from clhls.cost.operator_gates import Word, constant, operate
+from clhls.ir.nodes import Const, Node, Op
 from clhls.plan.design import Port
 from clhls.target import Resources, Target
 
@@ -18,27 +19,32 @@ def picking_luts(ports: Iterable[Port], sites: int) -> int:
 
 
 def operator_area(op: Op, target: Target) -> Resources:
+    """Of one operation that needs no expansion. For any other, see `oplib.operator_cost`."""
     if is_wiring(op):
         return Resources()
-    operand_bits = sum(map(varying_bits, op.args))
-    match op.code:
-        case Opcode.ADD | Opcode.SUB | Opcode.ULT | Opcode.SLT:
-            return Resources(luts=op.args[0].width + 2)
-        case Opcode.EQ:
-            return Resources(luts=-(-operand_bits // 3))
-        case Opcode.AND | Opcode.OR | Opcode.XOR:
-            return Resources(luts=-(-op.width // 2))  # two often share a LUT
-        case Opcode.SELECT:
-            return Resources(luts=op.width)
-        case Opcode.SHL | Opcode.LSHR | Opcode.ASHR:
-            return Resources(luts=op.width * min(varying_bits(op.args[1]), op.width.bit_length()))
-        case Opcode.TABLE | Opcode.PARITY:
+    return gates_area(
+        [*(x for x in op.args if isinstance(x, Op) and is_wiring(x)), op], [op], target
+    )
+
+
+def gates_area(ops: Sequence[Op], outputs: Iterable[Node], target: Target) -> Resources:
+    """Of expanded operations, operands first, as far as the outputs need them. No registers."""
+    gates, roms = Gates(None), Resources()
+    words: dict[Node, Word] = {}
+
+    def word(node: Node) -> Word:
+        if isinstance(node, Const):
+            return constant(node.value, node.width)
+        if node not in words:
+            words[node] = gates.sources(node.width)
+        return words[node]
+
+    for op in ops:
+        if is_rom(op):
             assert isinstance(op.attr, tuple)
-            if is_rom(op):
-                return Resources(brams=bram_count(target.family, op.width, len(op.attr)))
-            if op.code is Opcode.TABLE:
-                return Resources(luts=op.width * -(-len(op.attr) // 16))
-            return Resources(luts=sum((mask.bit_count() + 1) // 3 for mask in op.attr))
-        case Opcode.PRODUCT:
-            return Resources(dsps=1)
-    return Resources()
+            gates.keep(word(op.args[0]))
+            roms += Resources(brams=bram_count(target.family, op.width, len(op.attr)))
+        else:
+            words[op] = operate(gates, op, [*map(word, op.args)], target.family)
+    gates.keep(bit for node in outputs for bit in word(node))
+    return sum(gates.areas(target.family).values(), roms)

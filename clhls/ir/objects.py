@@ -139,18 +139,6 @@ class Ivdep:
 
 
 @dataclass(frozen=True)
-class Pace:
-    """The time that a body has to spare, and so may spend on sharing its operators."""
-
-    interval_cycles: int = 1
-    """Its iterations are sure to come no closer than this."""
-    on_recurrences: bool = True
-    """Whether operators on a recurrence may be shared too."""
-    iterative: bool = True
-    """Whether an operator may take a cycle for each digit."""
-
-
-@dataclass(frozen=True)
 class LoopHints:
     """The loop pragmas, and what passes need the scheduler to know."""
 
@@ -179,7 +167,6 @@ class LoopHints:
     that the compiler wrote. Every pass keeps it, so the copies and tiles of a loop share it."""
     label: int = 0
     """What a `Dependence` and the Plan call the loop. Unlike `id`, no two loops share it."""
-    pace: Pace = Pace()
 
     def with_memories(self, successors: Callable[[Memory], Iterable[Memory]]) -> LoopHints:
         """The hints, with what `ivdep` says of an array said of those that take its place."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from clhls.cost.operators import operator_area
+from clhls.cost.operators import gates_area
 from clhls.diagnostics import Diagnostic, Span, counted
 from clhls.ir.builder import Builder
 from clhls.ir.kernel import Kernel
@@ -59,8 +59,8 @@ def _area(ops: list[Op], target: Target, width: int) -> Resources:
         values[op] = b.op(op.code, min(op.width, width), [values[x] for x in op.args], op.attr)
     b.append(Print(args=[TRUE, *(values[op] for op in ops)], format=""))
     circuits = expand_operators(expand_math(Kernel("", "task", (), b.body)), target)
-    gates = (node for node in clean_up(circuits).body if isinstance(node, Op))
-    return sum((operator_area(gate, target) for gate in gates), Resources())
+    *nodes, outputs = clean_up(circuits).body
+    return gates_area([node for node in nodes if isinstance(node, Op)], outputs.args, target)
 
 
 def _spelt(area: Resources) -> str:

@@ -12,6 +12,7 @@ from clhls.cost.queues import plan_queue
 from clhls.ir.kinds import is_global
 from clhls.ir.nodes import Access, Carried, ChannelAccess, Declare, Load, Loop, Node, Store, walk
 from clhls.ir.objects import Memory
+from clhls.plan.decisions import OUTERMOST
 from clhls.plan.design import Body, Bottleneck, Cluster, Feedback, LoopPlan, Order, Watch
 from clhls.plan.units import LoadPlan, StorePlan
 from clhls.schedule.loops.context import Facts, Setting
@@ -22,7 +23,6 @@ from clhls.schedule.pipeline.graph import Edge, Graph
 from clhls.schedule.pipeline.hazards import Hazard
 from clhls.schedule.pipeline.layout import Layout, lay_out
 from clhls.schedule.pipeline.orders import Drains, find_orders, without_implied
-from clhls.schedule.sharing.binding import ONCE
 
 TYPICAL_TRIPS = 32
 """What a loop is taken to run when its count is not known, in choosing between controllers."""
@@ -56,6 +56,10 @@ class Shape:
     least_ii: int = 1
     limits: list[tuple[Node | None, int, Bottleneck]] = field(default_factory=list)
     """At most so many tokens from the entry to where a value is known, or if None to the end."""
+
+    @property
+    def label(self) -> int:
+        return self.loop.hints.label if self.loop else OUTERMOST
 
 
 def plan_body(
@@ -149,7 +153,7 @@ class _BodyPlanner:
             sequenced=_seldom_together(nodes)
             if shape.loop and shape.loop.hints.origin == "items"
             else [],
-            pace=shape.loop.hints.pace if shape.loop else ONCE,
+            budget=facts.decisions.ii_budget(shape.label),
         )
 
     def _order(self) -> Drains:
@@ -222,6 +226,7 @@ class _BodyPlanner:
             sequential=sequential,
             steady={x for x in sequential - fed if self._setting.is_invariant(facts, x.args[0])},
             near={store for cluster in body.clusters if (store := _lone_store(cluster))},
+            lean=shape.label in facts.decisions.lean,
             least_queues=facts.least_queues,
         )
         counted = {order.source for order in body.orders}

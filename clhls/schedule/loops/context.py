@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from clhls.cost.queues import plan_queue
 from clhls.ir.nodes import Effect, Leaf, Loop, Node
+from clhls.plan.decisions import Decisions
 from clhls.plan.design import Link, LoopPlan
 from clhls.schedule.loops.control import Lowered
 from clhls.schedule.pipeline.hazards import Hazard, Hazards
@@ -20,6 +21,7 @@ class Facts:
     """About one kernel."""
 
     target: Target
+    decisions: Decisions
     lowered: Lowered
     liveness: Liveness
     hazards: Hazards

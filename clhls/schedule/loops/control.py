@@ -11,7 +11,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Literal
 
 from clhls.analysis.counted import constant_step
 from clhls.analysis.dependence import scopes
@@ -37,12 +36,10 @@ from clhls.ir.nodes import (
 from clhls.ir.objects import Memory, Space
 from clhls.ir.opcodes import Opcode
 from clhls.ir.rewriter import Rewriter
+from clhls.plan.decisions import Decisions
 from clhls.schedule.loops import shift_counters
 from clhls.schedule.loops.persistent import persistent_values
 from clhls.schedule.lsu.sequential import Path
-
-Guard = Literal["stream", "ring"]
-"""A guarded loop may run on past its end, to speculate or to idle in a ring, and leave no trace."""
 
 
 @dataclass
@@ -70,19 +67,13 @@ class Lowered:
     """Global accesses whose units count their own addresses."""
 
 
-@dataclass(frozen=True)
-class Choices:
-    """What earlier drafts of the plan have asked for. Loops are named by their labels."""
-
-    guards: Mapping[int, Guard] = field(default_factory=dict)
-    persistent: frozenset[int] = frozenset()
-    """Loops that keep the values which the loop round them would only hand back to them."""
-    arbitrated: frozenset[Memory] = frozenset()
-    sequential: Mapping[Node, Path] = field(default_factory=dict)
-
-
-def lower_control(kernel: Kernel, choices: Choices, copies: Mapping[Memory, int]) -> Lowered:
-    lowering = _Lowering(kernel, choices, copies)
+def lower_control(
+    kernel: Kernel,
+    decisions: Decisions,
+    sequential: Mapping[Node, Path],
+    copies: Mapping[Memory, int],
+) -> Lowered:
+    lowering = _Lowering(kernel, decisions, sequential, copies)
     lowering.body(kernel.body)
     return lowering.lowered
 
@@ -98,11 +89,17 @@ class _Enables:
 
 
 class _Lowering(Rewriter):
-    def __init__(self, kernel: Kernel, choices: Choices, copies: Mapping[Memory, int]) -> None:
+    def __init__(
+        self,
+        kernel: Kernel,
+        decisions: Decisions,
+        sequential: Mapping[Node, Path],
+        copies: Mapping[Memory, int],
+    ) -> None:
         super().__init__()
         self.lowered = Lowered(self.b.body)
-        self._guards, self._sequential = choices.guards, choices.sequential
-        self._persistent = persistent_values(kernel.body, choices.persistent)
+        self._guards, self._sequential = decisions.needs.guards, sequential
+        self._persistent = persistent_values(kernel.body, decisions.persistent)
         self._handed_on = {carried.init for carried in self._persistent}
         self._origins: dict[Node, tuple[Node, Node]] = {}
         """For each value that is handed on: when it starts afresh, and from what."""

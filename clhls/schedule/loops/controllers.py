@@ -7,11 +7,11 @@ from math import ceil
 
 from clhls.cost.queues import plan_queue
 from clhls.ir.nodes import Carried, Loop, Node, Op, cone
+from clhls.plan.decisions import Guard
 from clhls.plan.design import Body, Bottleneck, Link, LoopPlan
 from clhls.plan.queues import QueuePlan
 from clhls.schedule.loops.bodies import Shape, plan_body
 from clhls.schedule.loops.context import Facts, Setting
-from clhls.schedule.loops.control import Guard
 from clhls.schedule.loops.feedback import feedbacks
 from clhls.schedule.pipeline.hazards import Hazard
 

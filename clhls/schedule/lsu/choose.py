@@ -44,6 +44,8 @@ class Demand:
     """The sequential loads whose predicates, and what they read, hold still while the loop runs."""
     near: Container[Node]
     """The stores that have a small cluster to themselves."""
+    lean: bool
+    """Area matters more than the rate of this body's accesses."""
     least_queues: bool
 
 

@@ -6,7 +6,7 @@ the pipeline's counter, and the units' queues and comparisons of addresses.
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 
 from clhls.analysis.counted import constant_step, varying
 from clhls.ir.kernel import Kernel
@@ -26,28 +26,30 @@ Path = list[Node]
 class SequentialLoops:
     """Which loops get sequential units. Each draft of the plan may show more that can."""
 
-    def __init__(self, kernel: Kernel, target: Target) -> None:
+    def __init__(self, kernel: Kernel, known: Mapping[int, bool], target: Target) -> None:
+        """`known` is `Needs.sequential`."""
         body = kernel.body
         loops = [node for node in walk(body) if isinstance(node, Loop)]
         handed_on = persistent_values(body)
         found = {loop.hints.label: _paths(loop, handed_on, kernel, target) for loop in loops}
         self._paths = {label: paths for label, paths in found.items() if paths}
-        self._chosen = {loop.hints.label for loop in loops if loop in body} & self._paths.keys()
-        self._refused: set[int] = set()
+        outermost = (node.hints.label for node in body if isinstance(node, Loop))
+        self.known = {**{label: True for label in outermost if label in self._paths}, **known}
 
     @property
     def paths(self) -> dict[Node, Path]:
-        return {k: v for label in self._chosen for k, v in self._paths[label].items()}
+        chosen = (paths for label, paths in self._paths.items() if self.known.get(label))
+        return {access: path for paths in chosen for access, path in paths.items()}
 
-    def learn(self, draft: Body) -> None:
+    def learned(self, draft: Body) -> dict[int, bool]:
         """A loop that stops being fit is never chosen again, so the drafts come to an end."""
         fit = {
             plan.loop.hints.label
             for plan in draft.all_loops()
             if plan.exclusive and not _prefetches(plan.body)
         }
-        self._refused |= self._chosen - fit
-        self._chosen = (fit & self._paths.keys()) - self._refused
+        found = {label: True for label in self._paths if label in fit}
+        return found | {label: was and label in fit for label, was in self.known.items()}
 
 
 def _prefetches(body: Body) -> bool:

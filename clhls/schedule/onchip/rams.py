@@ -3,35 +3,23 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 
 from clhls.ir.kinds import is_on_chip
-from clhls.ir.nodes import Load, Loop, Store
+from clhls.ir.nodes import Load, Store
 from clhls.ir.objects import Memory, Storage
-from clhls.plan.design import Body, Cluster, Ram
-from clhls.schedule.pipeline.hazards import SharedPort
-
-
-@dataclass(frozen=True)
-class _Step:
-    """Where, in one body, a cluster is: that cluster itself, or inside a loop that it calls."""
-
-    body: Body
-    index: int
-    loop: Loop | None
-
-
-_Path = tuple[_Step, ...]
+from clhls.plan.decisions import SharedPort
+from clhls.plan.design import Body, Ram
+from clhls.schedule.exclusion import Path, clusters_of, never_together
 
 
 def plan_rams(
     body: Body, storage: Mapping[Memory, Storage], copies: Mapping[Memory, int]
 ) -> list[Ram]:
     rams: dict[Memory, Ram] = {}
-    readers: dict[Memory, list[list[_Path]]] = defaultdict(list)
-    writers: dict[Memory, list[_Path]] = defaultdict(list)
-    for path, cluster in _clusters(body, ()):
+    readers: dict[Memory, list[list[Path]]] = defaultdict(list)
+    writers: dict[Memory, list[Path]] = defaultdict(list)
+    for path, cluster in clusters_of(body):
         loads: dict[tuple[Memory, int], list[Load]] = defaultdict(list)
         stores: dict[Memory, list[Store]] = defaultdict(list)
         for node in cluster.nodes:
@@ -44,7 +32,9 @@ def plan_rams(
                     stores[memory].append(node)
         for (memory, _), sites in loads.items():
             ports = readers[memory]
-            free = (k for k, users in enumerate(ports) if all(_apart(path, u) for u in users))
+            free = (
+                k for k, users in enumerate(ports) if all(never_together(path, u) for u in users)
+            )
             port = next(free, len(ports))
             if port == len(ports):
                 ports.append([])
@@ -52,7 +42,9 @@ def plan_rams(
             ports[port].append(path)
             rams[memory].readers[port] += sites
         for memory, writes in stores.items():
-            rams[memory].arbitrated |= not all(_apart(path, other) for other in writers[memory])
+            rams[memory].arbitrated |= not all(
+                never_together(path, other) for other in writers[memory]
+            )
             writers[memory].append(path)
             # The earlier loop wins: it can run only so far ahead, and the later one then has work.
             rams[memory].writers.append(writes)
@@ -80,7 +72,7 @@ def wide_words(body: Body, rams: list[Ram]) -> list[list[Ram]]:
     """
     places = {
         node: (cluster, cluster.stage[node], node.offset)
-        for _, cluster in _clusters(body, ())
+        for _, cluster in clusters_of(body)
         for node in cluster.nodes
         if isinstance(node, Load | Store) and node not in cluster.sequenced
     }
@@ -91,26 +83,3 @@ def wide_words(body: Body, rams: list[Ram]) -> list[list[Ram]]:
         alone = ram.storage != "bram" or ram.arbitrated
         groups[ram if alone else (ram.memory.bank_of, ram.depth, ports)].append(ram)
     return list(groups.values())
-
-
-def _clusters(body: Body, path: _Path) -> Iterator[tuple[_Path, Cluster]]:
-    for index, cluster in enumerate(body.clusters):
-        yield (*path, _Step(body, index, None)), cluster
-        for operation in cluster.variable_latency:
-            if isinstance(operation, Loop):
-                yield from _clusters(
-                    body.loops[operation].body, (*path, _Step(body, index, operation))
-                )
-
-
-def _apart(a: _Path, b: _Path) -> bool:
-    """Whether two clusters never hold tokens at the same time."""
-    for x, y in zip(a, b, strict=False):
-        if x != y:
-            if x.index == y.index and x.loop and y.loop:
-                return False  # called side by side
-            first = 2 * min(x.index, y.index)
-            last = max(2 * step.index + (2 if step.loop else 1) for step in (x, y))
-            orders = x.body.orders
-            return x.body.single or any(o.distance == 1 and o.covers(first, last) for o in orders)
-    return False

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from clhls.ir.nodes import Carried, Loop, Node, Op
-from clhls.ir.objects import Pace
+from clhls.plan.decisions import IIBudget
 from clhls.plan.design import Feedback
 from clhls.schedule.pipeline.hazards import Hazard
 
@@ -47,7 +47,7 @@ class Graph:
     """Whether the controller can refuse a token at the end of the body."""
     sequenced: list[Node] = field(default_factory=list)
     """Stores that share a RAM's port, in the last stage, only when several are enabled."""
-    pace: Pace = field(default_factory=Pace)
+    budget: IIBudget = field(default_factory=IIBudget)
 
     def __post_init__(self) -> None:
         self.producer: dict[Node, Node] = {node: node for node in [*self.nodes, *self.sim_only]}

@@ -1,4 +1,4 @@
-"""ReservationTable the recorded dependences into hazards between the nodes of one body."""
+"""Turns the recorded dependences into hazards between the nodes of one body."""
 
 from __future__ import annotations
 
@@ -14,10 +14,8 @@ from clhls.analysis.ordering import exposes
 from clhls.ir.kinds import is_global, is_on_chip
 from clhls.ir.nodes import Access, Atomic, ChannelAccess, Effect, Load, Loop, Node, Print, Store
 from clhls.ir.objects import Dependence, Memory
+from clhls.plan.decisions import SharedPort
 from clhls.plan.design import Bottleneck
-
-SharedPort = tuple[Memory, frozenset[int]]
-"""A bank, and the sites of loads in different clusters that must never be active together."""
 
 
 @dataclass(frozen=True)

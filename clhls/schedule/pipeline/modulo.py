@@ -91,7 +91,7 @@ def _share(problem: _Problem, fastest: _Schedule) -> _Schedule:
     If a recurrence cannot wait, it gets more copies of a circuit.
     """
     busy = sum(circuit.interval_cycles for circuit in problem.circuits.values())
-    ii = max(fastest.ii, min(problem.graph.pace.interval_cycles, fastest.stages + busy))
+    ii = max(fastest.ii, min(problem.graph.budget.interval_cycles, fastest.stages + busy))
     while True:
         with suppress(_TooShort):
             return _Schedule(problem, ii, "everywhere")
@@ -182,7 +182,7 @@ class _Schedule:
             problem.sites, problem.limits.replicas, None if self._graph.single else ii
         )
         self._operators = ReservationTable(
-            problem.circuits, self._graph.pace, None if self._graph.single else ii
+            problem.circuits, self._graph.budget, None if self._graph.single else ii
         )
         self._chosen: list[Constraints] = []
         slowest = None

@@ -12,24 +12,17 @@ from clhls.arith.operators import composites
 from clhls.cost.operators import picking_luts
 from clhls.cost.queues import LUTS_PER_BRAM
 from clhls.ir.nodes import Node, Op
-from clhls.ir.objects import Pace
 from clhls.ir.opcodes import Opcode
+from clhls.oplib.logic import logic_area
+from clhls.oplib.signature import kind_of, signature_of
+from clhls.plan.decisions import IIBudget
 from clhls.plan.design import Binding, Circuit
 from clhls.schedule.pipeline.graph import Graph
-from clhls.schedule.sharing.circuits import (
-    design,
-    instant_circuit,
-    kind_of,
-    logic_area,
-    signature_of,
-)
+from clhls.schedule.sharing.circuits import design, instant_circuit
 from clhls.target import Resources, Target
 
-ONCE = Pace(interval_cycles=128)
-"""Of the outermost body, which runs once: a circuit may be busy for so long before it is copied."""
 
-
-def worth_keeping(ops: Iterable[Op], pace: Pace, target: Target) -> list[Op]:
+def worth_keeping(ops: Iterable[Op], budget: IIBudget, target: Target) -> list[Op]:
     """Of one body's composite operations, those that are smaller in a common circuit."""
     kept = []
     # A product on DSPs is expanded, and then its DSPs are shared with all the others.
@@ -38,7 +31,7 @@ def worth_keeping(ops: Iterable[Op], pace: Pace, target: Target) -> list[Op]:
         members = [op for op in group if own[op] > _cost_of_joining(op)]
         if members:
             apart = sum({tuple(op.args): own[op] for op in members}.values())
-            _, together = _cheapest(members, pace, target, single=True)
+            _, together = _cheapest(members, budget, target, single=True)
             kept += members if together < apart else []
     return kept
 
@@ -47,16 +40,16 @@ def choose_circuits(
     graph: Graph, nodes: list[Node], recurrent: Container[Node], target: Target
 ) -> dict[Node, Circuit]:
     """For one cluster's composite operations, and for its DSPs if they have time to spare."""
-    pace, members = graph.pace, set(nodes)
-    if pace.interval_cycles == 1:
+    budget, members = graph.budget, set(nodes)
+    if budget.interval_cycles == 1:
         return {op: _own_circuit(op, target, single=graph.single) for op in composites(nodes)}
     ops = [node for node in (graph.nodes if graph.single else nodes) if isinstance(node, Op)]
     products = (op for op in ops if op.code is Opcode.PRODUCT)
-    free = (op for op in products if pace.on_recurrences or op not in recurrent)
+    free = (op for op in products if budget.on_recurrences or op not in recurrent)
     groups = _by_kind(composites(ops)) + [group for group in _by_kind(free) if len(group) > 1]
     circuits: dict[Node, Circuit] = {}
     for group in groups:
-        circuit, _ = _cheapest(group, pace, target, single=graph.single)
+        circuit, _ = _cheapest(group, budget, target, single=graph.single)
         circuits.update({op: circuit for op in group if op in members})
     return circuits
 
@@ -103,16 +96,16 @@ def _copies(circuit: Circuit, turns: int, interval_cycles: int) -> int:
 
 
 def _cheapest(
-    ops: Sequence[Op], pace: Pace, target: Target, *, single: bool
+    ops: Sequence[Op], budget: IIBudget, target: Target, *, single: bool
 ) -> tuple[Circuit, int]:
     """The pipelined circuit or the iterative one, and what enough copies of it are worth."""
     signature, turns = signature_of(ops), _turns(ops)
-    sites = min(turns, pace.interval_cycles)
+    sites = min(turns, budget.interval_cycles)
     options = []
-    for iterative in dict.fromkeys((False, pace.iterative)):
+    for iterative in dict.fromkeys((False, budget.iterative)):
         circuit = design(signature, target, sites, iterative=iterative, single=single)
-        if circuit.interval_cycles <= pace.interval_cycles:
-            copies = _copies(circuit, turns, pace.interval_cycles)
+        if circuit.interval_cycles <= budget.interval_cycles:
+            copies = _copies(circuit, turns, budget.interval_cycles)
             picking = picking_luts(circuit.ports, -(-turns // copies))
             area = logic_area(signature, target, iterative=iterative)
             options.append((circuit, copies * (_worth(area) + picking)))
@@ -122,10 +115,10 @@ def _cheapest(
 class ReservationTable:
     """The modulo reservation table of a cluster's circuits."""
 
-    def __init__(self, circuits: Mapping[Node, Circuit], pace: Pace, ii: int | None) -> None:
+    def __init__(self, circuits: Mapping[Node, Circuit], budget: IIBudget, ii: int | None) -> None:
         """`ii` is None if tokens never overlap."""
         self._circuits, self._ii = circuits, ii
-        self._interval = ii or pace.interval_cycles
+        self._interval = ii or budget.interval_cycles
         users: dict[Circuit, list[Node]] = defaultdict(list)
         for op, circuit in circuits.items():
             users[circuit].append(op)

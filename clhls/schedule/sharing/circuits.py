@@ -2,113 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import lru_cache
 
-from clhls.arith.bits import Bits
-from clhls.arith.extents import trimmed
-from clhls.arith.fixed import width_for
 from clhls.arith.operators import operator_name
 from clhls.cost.chaining import Arrival, Chain
 from clhls.cost.delays import INSTANT, Clock, is_wiring, lut_levels, varying_bits
-from clhls.cost.operators import operator_area
-from clhls.ir.builder import Builder
-from clhls.ir.floats import effective_mode
-from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import TRUE, Const, Input, Leaf, Loop, Node, Op, Print, Role, launch_input, walk
-from clhls.ir.opcodes import Attribute, FloatMode, MathFunction, Opcode
-from clhls.passes.lower.clean_up import clean_up, lower_math
-from clhls.passes.lower.expand import expand_iteratively, expand_operators
-from clhls.plan.design import Circuit, Cluster, Port
+from clhls.ir.nodes import Const, Input, Leaf, Loop, Node, Op
+from clhls.ir.opcodes import MathFunction, Opcode
+from clhls.oplib.logic import logic, logic_area
+from clhls.oplib.signature import Signature, signature_of
+from clhls.plan.design import Circuit, Cluster
 from clhls.plan.timing import Timing
 from clhls.schedule.pipeline.graph import Graph
 from clhls.schedule.pipeline.retiming import Bounds, lifetimes, retime
 from clhls.target import Resources, Target
 
-_QUOTIENTS = {Opcode.UREM: Opcode.UDIV, Opcode.SREM: Opcode.SDIV}
-_SIGNEDNESS = {Opcode.UDIV: False, Opcode.SDIV: True, Opcode.MUL: None}
-"""How integer operators read their operands. A product's low bits are the same either way."""
 _REMEMBERED = 1024
-
-
-def kind_of(op: Op) -> Hashable:
-    """Operations of one kind can share a circuit."""
-    code = _QUOTIENTS.get(op.code, op.code)
-    if code is Opcode.PRODUCT or code in _SIGNEDNESS:
-        return code, op.attr  # narrow operands are extended
-    return code, op.width, op.args[0].width, _attribute(op)
-
-
-def _attribute(op: Op) -> Attribute:
-    return effective_mode(op.code, op.attr) if isinstance(op.attr, FloatMode) else op.attr
-
-
-@dataclass(frozen=True)
-class Signature:
-    """What some operations of one kind ask of a circuit. The less, the smaller it is."""
-
-    codes: tuple[Opcode, ...]
-    width: int
-    attr: Attribute
-    operands: tuple[tuple[Const | Port, int], ...]
-    """Where each comes from, and its width."""
-
-    @property
-    def ports(self) -> tuple[Port, ...]:
-        return tuple(dict.fromkeys(each for each, _ in self.operands if isinstance(each, Port)))
-
-
-def signature_of(ops: Sequence[Op]) -> Signature:
-    first = ops[0]
-    columns = list(zip(*(op.args for op in ops), strict=True))
-    operands = tuple(
-        (_source(first, columns.index(column), column), max(arg.width for arg in column))
-        for column in columns
-    )
-    if first.code is Opcode.PRODUCT:  # the same operands may be read with different signs
-        assert isinstance(first.attr, tuple)
-        operands = tuple(
-            (Port(k, launch_input(Role.VALUE, k, width), bool(first.attr[k])), width)
-            for k, (_, width) in enumerate(operands)
-        )
-    codes = tuple(sorted({op.code for op in ops}, key=lambda code: code.value))
-    return Signature(codes, max(op.width for op in ops), _attribute(first), operands)
-
-
-def _source(op: Op, position: int, values: Sequence[Node]) -> Const | Port:
-    """The constant that all the operations have here, or else a port just wide enough."""
-    if isinstance(values[0], Const) and len(set(values)) == 1:
-        return values[0]
-    width, signed = max(each.width for each in values), False
-    if (code := _QUOTIENTS.get(op.code, op.code)) in _SIGNEDNESS:
-        ranges = [trimmed(Bits(Builder(), each), signed=_SIGNEDNESS[code]) for each in values]
-        low, high = min(each.low for each in ranges), max(each.high for each in ranges)
-        width, signed = min(width_for(low, high), width), low < 0
-    return Port(position, launch_input(Role.VALUE, position, width), signed)
-
-
-@lru_cache(_REMEMBERED)
-def _logic(signature: Signature, target: Target, iterative: bool) -> tuple[list[Node], list[Node]]:
-    """The circuit's nodes, and its result for each of the signature's codes."""
-    b = Builder()
-    args = [
-        b.resize(each.input, width, signed=each.signed) if isinstance(each, Port) else each
-        for each, width in signature.operands
-    ]
-    results = [b.op(code, signature.width, args, signature.attr) for code in signature.codes]
-    b.append(Print(args=[TRUE, *results], format=""))
-    expand = expand_iteratively if iterative else expand_operators
-    *nodes, outputs = clean_up(expand(lower_math(Kernel("", "task", (), b.body)), target)).body
-    return nodes, outputs.args[1:]
-
-
-def logic_area(signature: Signature, target: Target, *, iterative: bool = False) -> Resources:
-    """All of the circuit but its pipeline registers."""
-    nodes = list(walk(_logic(signature, target, iterative)[0]))
-    state = sum(each.width for loop in nodes if isinstance(loop, Loop) for each in loop.carried)
-    areas = (operator_area(node, target) for node in nodes if isinstance(node, Op))
-    return sum(areas, Resources(luts=state, ffs=state))
 
 
 def design(
@@ -123,7 +33,7 @@ def design(
 def _design(
     signature: Signature, target: Target, levels: int, iterative: bool, single: bool
 ) -> Circuit:
-    nodes, results = _logic(signature, target, iterative)
+    nodes, results = logic(signature, target, iterative)
     clock = Clock(target, {})
     timings = {node: clock.timing(node) for node in nodes}
     steps = {}
@@ -163,7 +73,7 @@ def _design(
 def instant_circuit(op: Op, target: Target) -> Circuit:
     """One that takes no time, for a simulation-only operation."""
     signature = signature_of([op])
-    nodes, (result,) = _logic(signature, target, False)
+    nodes, (result,) = logic(signature, target, False)
     cluster = Cluster(nodes, dict.fromkeys(nodes, 0), {}, {}, {}, stages=1, ii=1)
     name, results = _name(signature), {op.code: result}
     return Circuit(name, signature.ports, results, cluster, {}, False, INSTANT, Resources())
