@@ -62,7 +62,7 @@ class MemoryTiming:
     """Whether a read and a write can move in the same cycle."""
     row_bytes: float = inf
     banks: int = 1
-    """Consecutive rows lie in consecutive banks, and each bank keeps one row open."""
+    """Rows are spread evenly over the banks, and each bank keeps one row open."""
     row_miss_cycles: int = 0
     """To close a bank's row and open another."""
     row_cycle_cycles: int = 0
@@ -95,7 +95,7 @@ class MemoryTiming:
         beats = [sum(map(self.beats, way)) for way in (reads, writes)]
         data = self.beat_cycles * (max(beats) if self.duplex else sum(beats))
         misses = {each: self._row_misses(each, moving) for each in moving}
-        missing = sum(misses[each] * self._miss_cycles(each) for each in moving)
+        missing = sum(self._miss_cycles(each, misses[each]) for each in moving)
         turns = min(sum(map(self._bursts, way)) for way in (reads, writes))
         if turns:
             hidden = sum(misses[each] for each in writes) / sum(map(self._bursts, writes))
@@ -115,9 +115,9 @@ class MemoryTiming:
     def _bursts(self, transfer: Transfer) -> float:
         return self.beats(transfer) / self._burst_beats(transfer)
 
-    def _miss_cycles(self, transfer: Transfer) -> float:
-        moved = self.beat_cycles * self._burst_beats(transfer)
-        return max(self.row_miss_cycles, self.row_cycle_cycles - moved)
+    def _miss_cycles(self, transfer: Transfer, misses: float) -> float:
+        moving = self.beat_cycles * self.beats(transfer)
+        return max(misses * self.row_miss_cycles, misses * self.row_cycle_cycles - moving)
 
     def _row_misses(self, transfer: Transfer, together: Sequence[Transfer]) -> float:
         """The rows that it enters, and those that others close between two of its bursts.

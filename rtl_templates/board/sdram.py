@@ -48,7 +48,7 @@ class SdramController(wiring.Component):
     """Moves a word in a burst of two, every 2 cycles, which is the chip's peak rate.
 
     A row stays open in each bank until another is wanted there or a refresh is due. Consecutive
-    addresses fill a row and then go on in the next bank. A command to an open row is answered
+    addresses fill a row and then go on in another bank. A command to an open row is answered
     after 10 cycles. `pins` must each pass one register at the pad. `ready` rises when the start-up
     sequence is over; a `warm` controller, which is for simulation, skips it. No path is
     combinational.
@@ -66,7 +66,7 @@ class SdramController(wiring.Component):
         m = Module()
         chip, pins, command = self._chip, self.pins, self._take_command(m)
         column = Cat(0, command.p.address[: chip.column_bits - 1])
-        bank = command.p.address[chip.column_bits - 1 :][:BANK_BITS]
+        bank = self._choose_bank(m, command)
         row = command.p.address[-chip.row_bits :]
         write = command.p.tag.write
 
@@ -130,6 +130,18 @@ class SdramController(wiring.Component):
             m.d.sync += held.eq(offered.payload)
             m.d.sync += [command.valid.eq(offered.valid), offered.ready.eq(offered.valid)]
         return command
+
+    def _choose_bank(self, m: Module, command: Any) -> Signal:
+        """Every pair of the row's bits is XORed into the bank's.
+
+        Buffers whose sizes are powers of two would otherwise always meet in one bank, and close
+        each other's rows.
+        """
+        above = self.port.command.p.address[self._chip.column_bits - 1 :]
+        bank = Signal(BANK_BITS, reset_less=True)
+        with m.If(~command.valid | command.ready):
+            m.d.sync += bank.eq(Cat(above[bit::BANK_BITS].xor() for bit in range(BANK_BITS)))
+        return bank
 
     def _refresh_clock(self, m: Module) -> tuple[Signal, Value]:
         """Whether a refresh is due, and whether those of the start-up sequence have been done."""
