@@ -103,6 +103,18 @@ class MemoryTiming:
         share = self.refresh_cycles / self.refresh_interval_cycles
         return MemoryCost(data, missing, turns, (data + missing + turns) * share / (1 - share))
 
+    def counted_cost(
+        self, beats: int, row_misses: int, turnarounds: int, refreshes: int, *, occupied: int
+    ) -> MemoryCost:
+        """Divides the cycles that a simulation measured among the events that it counted."""
+        data = min(beats * self.beat_cycles, occupied)
+        usual = (
+            row_misses * self.row_miss_cycles,
+            turnarounds * self.turnaround_cycles,
+            refreshes * self.refresh_cycles,
+        )
+        return MemoryCost(data, *((occupied - data) * x / max(sum(usual), 1) for x in usual))
+
     @property
     def _hidden_turnaround_cycles(self) -> int:
         return min(self.turnaround_cycles, self.row_miss_cycles)

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from clhls.backend.stalls import Hold
+from clhls.cost.memory import MemoryCost, MemoryTiming
 from clhls.diagnostics import Span
 from clhls.ir.dispatch import Dispatch
 from clhls.ir.nodes import Access, Atomic, ChannelAccess, ChannelRead, Const, Loop, Node, Store
@@ -19,6 +21,8 @@ SATURATED = 0.8
 """The share of the beats that the bus can give, above which a wait is for bandwidth."""
 WASTEFUL = 0.6
 """The share of the bytes in its beats that an access uses, below which its stride is at fault."""
+ROW_BOUND = 0.25
+"""The share of an SDRAM's time spent in opening rows, above which those are at fault."""
 
 _CAUSES = {"memory": "dependence", "channel": "channel order"}
 
@@ -27,9 +31,10 @@ _CAUSES = {"memory": "dependence", "channel": "channel order"}
 class Measurement:
     counts: Counter[Any]
     """By the keys of `backend.counters`, summed over compute units."""
-    beat_bytes: int
-    beat_rate: float
-    """The beats that the simulated bus can give in a cycle."""
+    memory: MemoryTiming
+    """The one that was simulated."""
+    stall: float
+    """The chance that it pauses in a cycle."""
 
     @property
     def cycles(self) -> int:
@@ -38,7 +43,18 @@ class Measurement:
     def efficiency(self, *accesses: Access) -> float:
         """Bytes used over bytes moved. A cache can make it more than 1."""
         used, beats = (sum(self.counts[x, what] for x in accesses) for what in ("bytes", "beats"))
-        return used / (beats * self.beat_bytes) if beats else 1.0
+        return used / (beats * self.memory.beat_bytes) if beats else 1.0
+
+    @cached_property
+    def memory_cost(self) -> MemoryCost:
+        """Of a board's memory, whose reads and writes take turns."""
+        beats = sum(self.counts[None, "beats", way] for way in ("read", "write"))
+        events = (self.counts[None, x] for x in ("row misses", "turnarounds", "refreshes"))
+        return self.memory.counted_cost(beats, *events, occupied=self.counts[None, "occupied"])
+
+    @property
+    def misses_rows(self) -> bool:
+        return self.memory_cost.row_misses > ROW_BOUND * self.memory_cost.cycles
 
 
 @dataclass(frozen=True)
@@ -119,9 +135,14 @@ class Activity:
 
     def bus_load(self, direction: str) -> float:
         """The share of the bus that anyone used while this was busy."""
-        return (
-            self.total("beats", direction) / max(self.total("busy"), 1) / self.measurement.beat_rate
-        )
+        measurement = self.measurement
+        used: float = self.total("beats", direction)
+        if not measurement.memory.duplex:
+            ways = ("read", "write")
+            everyone = max(sum(measurement.counts[None, "beats", way] for way in ways), 1)
+            used = sum(self.total("beats", way) for way in ways)
+            used *= measurement.counts[None, "occupied"] / everyone
+        return used / max(self.total("busy"), 1) / (1 - measurement.stall)
 
     def awaited_order(self) -> Bottleneck | None:
         """What keeps the iterations from overlapping, if anything does for half of the time."""

@@ -31,7 +31,8 @@ _NOTABLE = 0.2
 _FULL_BUS = 0.9
 
 _HELP = {
-    "bandwidth": "widen --bus-width, or move fewer bytes",
+    "bandwidth": "move fewer bytes: use narrower types, or keep on chip what is used again",
+    "row misses": "put what neighbouring iterations use side by side in memory",
     "stride": "put what neighbouring iterations use side by side in memory",
     "latency": "read ahead into a private or local array, or let more iterations overlap",
     "atomic": "gather the updates in local memory, and write each total once",
@@ -152,10 +153,18 @@ def _own_limit(activity: Activity) -> Verdict:
 def _bus(activity: Activity, direction: str) -> Stall | None:
     """Blames the access that takes the most beats, or that wastes the most."""
     measurement = activity.measurement
-    accesses = [each for each in activity.body.units if direction_of(each) == direction]
+    duplex, share = measurement.memory.duplex, min(activity.bus_load(direction), 1)
+    accesses = [x for x in activity.body.units if not duplex or direction_of(x) == direction]
     if not accesses:
         return None
-    load = f"the bus {direction}s at {min(activity.bus_load(direction), 1):.0%} of its full rate"
+    load = f"the bus {direction}s at {share:.0%} of its full rate"
+    if not duplex:
+        load = f"the board's memory is busy in {share:.0%} of the cycles"
+    if measurement.misses_rows:
+        cost = measurement.memory_cost
+        choppiest = max(accesses, key=lambda each: measurement.counts[each, "bursts"])
+        text = f"{load}, and spends {cost.row_misses / cost.cycles:.0%} of that in opening rows"
+        return Stall("row misses", choppiest.span, text)
     if measurement.efficiency(*accesses) >= WASTEFUL:
         hungriest = max(accesses, key=lambda each: measurement.counts[each, "beats"])
         return Stall("bandwidth", hungriest.span, load)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from clhls.cost.memory import memory_timing
 from clhls.diagnostics import NOWHERE, Span
 from clhls.ir.kernel import Kernel, Module
 from clhls.ir.nodes import Access, Atomic, Store
@@ -16,13 +17,16 @@ from clhls.profiling.bottleneck import Verdict, find_bottleneck, lost_overlaps, 
 from clhls.report.data import Facts, place
 from clhls.report.memory import UNITS
 from clhls.report.remarks import remarks
+from clhls.target import IdealMemory
 
 FORMAT = 1
 
 
 def profile(plan: Plan, source: Module, stall: float, launched: str, counts: Counter[Any]) -> Facts:
     """`counts` are those of one launch's cycles, and `stall` is the simulated memory's."""
-    measurement = Measurement(counts, plan.target.bus_width // 8, 1 - stall)
+    is_ideal = (None, "occupied") not in counts
+    simulated = replace(plan.target, memory=IdealMemory()) if is_ideal else plan.target
+    measurement = Measurement(counts, memory_timing(simulated), stall)
     roots = [activities(kernel, measurement) for kernel in plan.kernels]
     copies: dict[str, list[Activity]] = defaultdict(list)
     for root in roots:
@@ -36,6 +40,7 @@ def profile(plan: Plan, source: Module, stall: float, launched: str, counts: Cou
         "clock_mhz": plan.target.clock_mhz,
         "bottleneck": writer.bottleneck(find_bottleneck(launched, roots, source.kernels), source),
         "bus": {direction: writer.bus(direction) for direction in ("read", "write")},
+        "memory": None if is_ideal else writer.memory(),
         "kernels": {name: writer.kernel(each, sources[name]) for name, each in copies.items()},
         "channels": writer.channels(),
     }
@@ -63,13 +68,16 @@ class _Writer:
         return round(cycles / self._measurement.cycles, 4)
 
     def _mb_per_s(self, beats: int) -> float:
-        per_cycle = beats * self._measurement.beat_bytes / self._measurement.cycles
+        per_cycle = beats * self._measurement.memory.beat_bytes / self._measurement.cycles
         return round(per_cycle * self._plan.target.clock_mhz, 1)
 
     def bottleneck(self, verdict: Verdict, source: Module) -> Facts:
         """The remedy for what the schedule imposes is that of the compiler's remark."""
         kernel = next(each for each in self._plan.kernels if each.kernel.name == verdict.kernel)
         made = remarks(kernel, source, self._plan.target)
+        remedy = verdict.help
+        if verdict.kind == "bandwidth" and self._plan.target.baud is None:  # a board's bus is fixed
+            remedy = "widen --bus-width, or move fewer bytes"
         foreseen = (remark.help for remark in made if remark.span == verdict.span)
         return {
             "kind": verdict.kind,
@@ -77,7 +85,7 @@ class _Writer:
             **place(verdict.span),
             "share": self._share(verdict.cycles),
             "message": verdict.message,
-            "help": verdict.help or next(foreseen, ""),
+            "help": remedy or next(foreseen, ""),
         }
 
     def bus(self, direction: str) -> Facts:
@@ -85,8 +93,23 @@ class _Writer:
         return {
             "beats": beats,
             "bursts": self._counts[None, "bursts", direction],
-            "busy": self._share(beats),
+            "busy": self._share(beats * self._measurement.memory.beat_cycles),
             "mb_per_s": self._mb_per_s(beats),
+        }
+
+    def memory(self) -> Facts:
+        cost = self._measurement.memory_cost
+        lost = {
+            "row misses": cost.row_misses,
+            "turnarounds": cost.turnarounds,
+            "refreshes": cost.refresh,
+        }
+        return {
+            "busy": self._share(self._counts[None, "occupied"]),
+            **{
+                what.replace(" ", "_"): {"count": self._counts[None, what], "share": self._share(x)}
+                for what, x in lost.items()
+            },
         }
 
     def kernel(self, copies: Sequence[Activity], source: Kernel) -> Facts:

@@ -29,6 +29,7 @@ def show(profile: Facts) -> str:
     ]
     if accesses:
         lines += ["", "global memory: " + "; ".join(_bus(*each) for each in profile["bus"].items())]
+        lines += [_memory(profile["memory"])] if profile["memory"] else []
         lines += table([("line", "count", "MB/s", "burst", "used", ""), *accesses])
     if profile["channels"]:
         heads = "channel", "elements", "depth", "mean fill", "full", "empty", ""
@@ -75,6 +76,15 @@ def _access(line: Facts, access: Facts) -> tuple[str, ...]:
 
 def _bus(direction: str, bus: Facts) -> str:
     return f"{direction}s {bus['mb_per_s']:,.0f} MB/s, {bus['busy']:.0%} of the bus"
+
+
+def _memory(memory: Facts) -> str:
+    lost = (
+        f"{memory[what]['count']:,} {what.replace('_', ' ')} take {memory[what]['share']:.0%}"
+        for what in ("row_misses", "turnarounds", "refreshes")
+        if memory[what]["count"]
+    )
+    return "; ".join([f"board memory: busy {memory['busy']:.0%}", *lost])
 
 
 def _channel(channel: Facts) -> tuple[str, ...]:

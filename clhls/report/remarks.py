@@ -150,28 +150,37 @@ def _bus(plan: LoopPlan, kernel: Kernel, traffic: Traffic) -> Iterator[Diagnosti
     uncached = [access for access, unit in plan.body.units.items() if unit.kind != "cached"]
     uncached = [access for access in uncached if not isinstance(access, Atomic)]
     units = 1 if kernel.kind == "autorun" else kernel.attributes.compute_units
-    beats = {x: units * each for x, each in traffic.busiest_way(plan, uncached).items()}
-    cycles, target = sum(beats.values(), Fraction()), traffic.target
+    beats, target = traffic.limiting(plan, uncached), traffic.target
+    cost = traffic.cost(plan, beats)
+    cycles = units * cost.cycles
     if cycles <= _WORTH_A_REMARK * plan.ii or plan.body.loops:
         return
-    takes = f"so an iteration takes {float(cycles):.3g} cycles, if every access is enabled"
+    takes = f"so an iteration takes {cycles:.3g} cycles, if every access is enabled"
+    remedy = "put what neighbouring iterations use side by side in memory"
+    misses = {x: traffic.cost(plan, [x]).row_misses for x in beats}
+    if 2 * sum(misses.values()) >= cost.data:
+        worst = max(misses, key=misses.__getitem__)
+        what = "stride" if isinstance(traffic.stride(plan, worst), int) else "scattered access"
+        message = f"this {what} keeps opening other rows of the SDRAM, {takes}"
+        yield Diagnostic("remark", worst.span, message, remedy)
+        return
     wasted = {x: (1 - traffic.bus_use(plan, x)) * each for x, each in beats.items()}
-    if 2 * sum(wasted.values()) >= cycles:
+    if 2 * sum(wasted.values()) >= sum(beats.values()):
         worst = max(wasted, key=wasted.__getitem__)
         is_regular = isinstance(traffic.stride(plan, worst), int)
         what = "stride" if is_regular else "scattered access"
         message = f"this {what} wastes {1 - traffic.bus_use(plan, worst)} of the bus, {takes}"
-        remedy = "put what neighbouring iterations use side by side in memory"
         yield Diagnostic("remark", worst.span, message, remedy)
         return
     lanes = units * kernel.attributes.simd * plan.loop.hints.unrolled
     what = "compute units" if units > 1 else "lanes" if lanes > 1 else "accesses"
-    message = f"these {what} exceed the {target.bus_width}-bit bus, {takes}"
+    limit = f"{target.bus_width}-bit bus" if traffic.timing.duplex else "rate of the board's memory"
+    message = f"these {what} exceed the {limit}, {takes}"
     hungriest = max(beats, key=beats.__getitem__)
     yield Diagnostic("remark", hungriest.span, message, _relieve(lanes, cycles / plan.ii, target))
 
 
-def _relieve(lanes: int, overload: Fraction, target: Target) -> str:
+def _relieve(lanes: int, overload: float, target: Target) -> str:
     remedies = []
     if target.baud is None and target.bus_width < _WIDEST_BUS:  # a board's bus is as it is
         remedies.append("widen --bus-width")

@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 from fractions import Fraction
 from functools import cached_property
+from math import ceil, inf
 
+from clhls.cost.memory import MemoryCost, Transfer, memory_timing
 from clhls.ir.kernel import Module
 from clhls.ir.nodes import Access, Atomic, Store, Stride
 from clhls.plan.design import KernelPlan, LoopPlan
+from clhls.plan.units import AtomicPlan
 from clhls.report.strides import Site, site_of, strides_along_rows
 from clhls.target import Target
 
@@ -17,7 +20,7 @@ class Traffic:
     """Of one compute unit. `source` is the program as the front end made it."""
 
     def __init__(self, plan: KernelPlan, source: Module, target: Target) -> None:
-        self.target = target
+        self.target, self.timing = target, memory_timing(target)
         self._source = next(each for each in source.kernels if each.name == plan.kernel.name)
         loops = plan.body.all_loops()
         self._callers = {inner: outer for outer in loops for inner in outer.body.loops.values()}
@@ -52,13 +55,30 @@ class Traffic:
         moved = self.beats(plan, access) * self.target.bus_width / 8
         return access.size_bytes / moved if moved > access.size_bytes else Fraction(1)
 
-    def busiest_way(self, plan: LoopPlan, accesses: Iterable[Access]) -> dict[Access, Fraction]:
-        """The beats of the reads or of the writes, whichever are more: both go at once."""
+    def transfers(self, plan: LoopPlan, access: Access) -> list[Transfer]:
+        """Those of one iteration. An atomic both reads and writes."""
+        moved = float(self.beats(plan, access) * self.timing.beat_bytes)
+        stride, unit = self.stride(plan, access), plan.body.units[access]
+        jump = abs(stride) if isinstance(stride, int) else inf
+        if isinstance(unit, AtomicPlan):
+            return [Transfer(moved, write, moved, jump, 1) for write in (False, True)]
+        write = isinstance(access, Store)
+        burst = ceil(max(unit.burst_words * unit.shape.word_bytes, moved) / self.timing.beat_bytes)
+        if jump <= moved or (stride == "unknown" and unit.kind != "pipelined"):
+            return [Transfer(moved, write, burst_beats=burst)]
+        return [Transfer(moved, write, moved, jump, burst)]
+
+    def cost(self, plan: LoopPlan, accesses: Iterable[Access]) -> MemoryCost:
+        return self.timing.cost([x for each in accesses for x in self.transfers(plan, each)])
+
+    def limiting(self, plan: LoopPlan, accesses: Iterable[Access]) -> dict[Access, Fraction]:
+        """The beats of each. Where reads and writes go at once, only of those that are more."""
         ways: tuple[dict[Access, Fraction], ...] = {}, {}
         for access in accesses:
-            ways[isinstance(access, Store)][access] = self.beats(plan, access)
+            way = self.timing.duplex and isinstance(access, Store)
+            ways[way][access] = self.beats(plan, access)
         return max(ways, key=lambda way: sum(way.values()))
 
     def bus_cycles(self, plan: LoopPlan) -> float:
-        """The least cycles for an iteration that the bus allows."""
-        return float(sum(self.busiest_way(plan, plan.body.units).values()))
+        """The least cycles for an iteration that the memory allows."""
+        return self.cost(plan, self.limiting(plan, plan.body.units)).cycles

@@ -7,6 +7,7 @@ import pytest
 
 import clhls
 from clhls.boards import find_board
+from clhls.profiling.terminal import show
 from tests.boards.simulated import SimulatedBoard, needs_verilator
 
 PATTERNS = Path(__file__).with_name("access_patterns.cl")
@@ -65,3 +66,37 @@ def test_the_simulator_is_within_3_percent_of_the_board_at_its_pins(target, tmp_
         at_pins = cycles_of_each(device, monkeypatch)
     print(target, {name: (simulated[name], at_pins[name]) for name in KERNELS})
     assert simulated == pytest.approx(at_pins, rel=0.03)
+
+
+def profiled(body, n, target="ulx3s-85f", **settings):
+    """The profile, the report's cycles for an iteration, and its remarks."""
+    head = "__kernel void k(__global int *restrict a, __global int *restrict b, int n)"
+    program = clhls.compile_source(
+        f"{head} {{ int s = 0; for (int i = 0; i < n; i++) {body}; b[0] = s; }}", target=target
+    )
+    a, b = np.zeros(256 * 100, np.int32), np.zeros(n, np.int32)
+    profile = program.run("k", a, b, n, backend="amaranth", profile=True, **settings).profile
+    report = program.report()
+    return profile, report["kernels"]["k"]["loops"][0]["bus_cycles"], str(report)
+
+
+def test_the_report_and_the_profile_blame_a_column_for_its_row_misses():
+    profile, foreseen, report = profiled("s += a[256 * i]", 100)
+    assert profile["cycles"] - 40 == pytest.approx(100 * foreseen, rel=0.1)
+    assert "this stride keeps opening other rows of the SDRAM" in report
+    assert profile["bottleneck"]["kind"] == "row misses"
+    assert 100 <= profile["memory"]["row_misses"]["count"] <= 120
+    assert "row misses take" in show(profile)
+
+
+@pytest.mark.parametrize("target", ["ulx3s-85f", "icebreaker"])
+def test_a_boards_bus_is_shared_by_reads_and_writes_and_cannot_be_widened(target):
+    profile, foreseen, report = profiled("b[i] = a[i]", 384, target)
+    assert profile["cycles"] - 40 == pytest.approx(384 * foreseen, rel=0.1)
+    assert profile["bottleneck"]["kind"] == "bandwidth" and profile["memory"]["busy"] > 0.9
+    assert bool(profile["memory"]["turnarounds"]["count"]) == (target == "ulx3s-85f")
+    assert "widen" not in report + show(profile)
+
+
+def test_the_ideal_memory_has_no_rows():
+    assert profiled("s += a[256 * i]", 8, latency=5)[0]["memory"] is None
