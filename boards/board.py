@@ -105,7 +105,7 @@ class Board:
     clock_mhz: float
     memory: Memory
     baud: int
-    """The fastest rate of the serial bridge. The link halves it until the clock can follow."""
+    """The fastest rate of the serial bridge. The link takes a lower one if the clock needs it."""
     programmer: Programmer
     held_high: tuple[tuple[str, str], ...] = ()
     """Pins to drive high, each as a resource and one of its subsignals."""

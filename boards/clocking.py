@@ -36,17 +36,27 @@ def nearest_pll(family: str, input_mhz: float, at_most_mhz: float) -> Pll | None
     settings = {"ecp5": _ecp5_settings, "ice40": _ice40_settings, "gowin": _gowin_settings}[family]
     return max(
         (pll for pll in settings(input_mhz) if pll.output_mhz <= at_most_mhz + 1e-6),
-        key=lambda pll: (round(pll.output_mhz, 6), pll.comparison_mhz),
+        key=lambda pll: (round(pll.output_mhz, 6), pll.comparison_mhz, -_off_centre(family, pll)),
         default=None,
     )
 
 
+def _off_centre(family: str, pll: Pll) -> float:
+    """How far an ECP5's oscillator is from the middle of its range."""
+    return abs(pll.output_mhz * pll.output_divider - 600) if family == "ecp5" else 0
+
+
 def _ecp5_settings(input_mhz: float) -> Iterator[Pll]:
-    """The output is fed back. Its divider puts the oscillator near the middle of 400 to 800 MHz."""
-    for divider, multiplier in product(range(1, 129), range(1, 81)):
-        mhz = input_mhz / divider * multiplier
-        if input_mhz / divider >= 3.125 and 10 <= mhz <= 400:
-            yield Pll(input_mhz, divider, multiplier, round(600 / mhz), mhz)
+    """The data sheet allows 10 MHz and up at the phase detector, and 400 to 800 in the oscillator.
+
+    One output only feeds the comparison back, so the others may divide the oscillator freely.
+    """
+    for divider in range(1, int(input_mhz / 10) + 1):
+        for multiplier in range(1, 129):
+            if 400 <= (oscillator_mhz := input_mhz / divider * multiplier) <= 800:
+                for output_divider in range(2, int(oscillator_mhz / 10) + 1):
+                    mhz = oscillator_mhz / output_divider
+                    yield Pll(input_mhz, divider, multiplier, output_divider, mhz)
 
 
 def _ice40_settings(input_mhz: float) -> Iterator[Pll]:
@@ -102,15 +112,15 @@ def _ice40_pll(pll: Pll, locked: Signal, variant: str, **reference: Any) -> Inst
 def _ecp5_pll(pll: Pll, reference: Value, locked: Signal, sdram: bool) -> Instance:
     """A phase is counted in the oscillator's cycles and in eighths of them."""
     divider, phase = pll.output_divider, (pll.output_divider - 1) // 2
-    second = {}
+    feedback, second = Signal(name="pll_feedback"), {}
     if sdram:
         lag_eighths = round(8 * divider * (1 - SDRAM_LEAD_NS * pll.output_mhz / 1000))
         second = {
-            "p_CLKOS_ENABLE": "ENABLED",
-            "p_CLKOS_DIV": divider,
-            "p_CLKOS_CPHASE": phase + lag_eighths // 8,
-            "p_CLKOS_FPHASE": lag_eighths % 8,
-            "o_CLKOS": ClockSignal("sdram"),
+            "p_CLKOS2_ENABLE": "ENABLED",
+            "p_CLKOS2_DIV": divider,
+            "p_CLKOS2_CPHASE": phase + lag_eighths // 8,
+            "p_CLKOS2_FPHASE": lag_eighths % 8,
+            "o_CLKOS2": ClockSignal("sdram"),
         }
     tied_low = ("RST", "STDBY", "PHASESEL0", "PHASESEL1", "PLLWAKESYNC", "ENCLKOP")
     return Instance(
@@ -123,14 +133,19 @@ def _ecp5_pll(pll: Pll, reference: Value, locked: Signal, sdram: bool) -> Instan
         a_MFG_GMCREF_SEL="2",
         p_FEEDBK_PATH="CLKOP",
         p_CLKI_DIV=pll.input_divider,
-        p_CLKFB_DIV=pll.multiplier,
+        p_CLKFB_DIV=1,
         p_CLKOP_ENABLE="ENABLED",
-        p_CLKOP_DIV=divider,
-        p_CLKOP_CPHASE=phase,
+        p_CLKOP_DIV=pll.multiplier,
+        p_CLKOP_CPHASE=pll.multiplier - 1,
         p_CLKOP_FPHASE=0,
+        p_CLKOS_ENABLE="ENABLED",
+        p_CLKOS_DIV=divider,
+        p_CLKOS_CPHASE=phase,
+        p_CLKOS_FPHASE=0,
         i_CLKI=reference,
-        i_CLKFB=ClockSignal(),
-        o_CLKOP=ClockSignal(),
+        i_CLKFB=feedback,
+        o_CLKOP=feedback,
+        o_CLKOS=ClockSignal(),
         o_LOCK=locked,
         **second,
     )

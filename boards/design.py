@@ -58,8 +58,9 @@ class BoardDesign(Elaboratable):
         m.submodules.shell, m.submodules.memory = shell, ram
         wiring.connect(m, shell.ram, ram.port)
 
+        held = {resource: platform.request(resource, dir="-") for resource in dict(board.held_high)}
         for resource, name in board.held_high:
-            pin = io.Buffer("o", getattr(platform.request(resource, dir="-"), name))
+            pin = io.Buffer("o", getattr(held[resource], name))
             m.submodules[f"{resource}_{name}"] = pin
             m.d.comb += pin.o.eq(1)
         return m

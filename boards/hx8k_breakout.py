@@ -9,6 +9,6 @@ BOARD = Board(
     platform=ICE40HX8KBEVNPlatform,
     clock_mhz=60,
     memory=BlockRam(8 * 1024),
-    baud=12_000_000,
+    baud=3_000_000,  # the bridge can do 12 M, but Apple's driver cannot
     programmer=iceprog(to_sram=True),
 )

@@ -9,6 +9,6 @@ BOARD = Board(
     platform=ICEBreakerPlatform,
     clock_mhz=24,
     memory=Spram(),
-    baud=12_000_000,
+    baud=3_000_000,  # the bridge can do 12 M, but Apple's driver cannot
     programmer=iceprog(to_sram=False),
 )

@@ -10,5 +10,6 @@ BOARD = Board(
     clock_mhz=100,
     memory=SdramChip(row_bits=13, column_bits=9),
     baud=3_000_000,
-    programmer=open_fpga_loader("icepi-zero"),
+    # openFPGALoader knows this board only from 1.0, and the ULX3S has the same cable.
+    programmer=open_fpga_loader("ulx3s"),
 )

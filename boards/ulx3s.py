@@ -14,7 +14,9 @@ BOARDS = [
         memory=memory,
         baud=3_000_000,
         programmer=open_fpga_loader("ulx3s"),
-        held_high=(("esp32", "gpio0"),),  # when it is low, the ESP32 takes over the FPGA
+        # When its GPIO0 is low, the ESP32 takes over the FPGA. That is pin L2 up to v3.0, and
+        # from v3.1.6 it is F1, which the platform knows as the older boards' enable.
+        held_high=(("esp32", "gpio0"), ("esp32", "en")),
     )
     for size, kib in _BLOCK_RAM_KIB.items()
     for suffix, memory in (

@@ -59,6 +59,8 @@ def execute(args: argparse.Namespace) -> None:
     _show(outputs, args.output)
     for call, result in zip(job.calls, results, strict=True):
         taken = "finished" if result.cycles is None else f"{result.cycles} cycles"
+        if call.global_size is None and program.manifest.kernel(call.kernel).kind == "ndrange":
+            taken += " (one work-item ran; give --global N for more)"
         print(f"{call.kernel}: {taken}")
     if profiles := [result.profile for result in results if result.profile]:
         longest = max(profiles, key=lambda profile: profile["cycles"])

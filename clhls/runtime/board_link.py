@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import random
 import struct
+import sys
+import time
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -34,6 +36,14 @@ _SEQUENCES = 1 << SEQUENCE_BITS
 _LEAST_FRAME_BYTES = 32
 _LONG_TRANSFER_SECONDS = 2
 _BITS_PER_BYTE = 10
+_READ_SECONDS = 0.02
+"""The port's own timeout. It is set once: a change would corrupt the bytes that are leaving."""
+
+_PORT_ERRORS: tuple[type[Exception], ...] = (OSError, ValueError, RuntimeError)
+if sys.platform != "win32":
+    import termios
+
+    _PORT_ERRORS += (termios.error,)
 
 Set = tuple[Space, int, int]
 """A space, a byte address in it, and a word."""
@@ -49,10 +59,12 @@ class SerialLink:
         self._sets_done: int | None = None
         self._claimed = False
         with self._port_errors():
-            self._port = serial.Serial(port, exclusive=True, write_timeout=sum(PATIENCE_SECONDS))
+            self._port = serial.Serial(
+                port, exclusive=True, timeout=_READ_SECONDS, write_timeout=sum(PATIENCE_SECONDS)
+            )
         try:
             # An FTDI bridge otherwise holds every short reply for 16 ms. Only Linux can ask.
-            with suppress(AttributeError, NotImplementedError, ValueError):
+            with suppress(AttributeError, *_PORT_ERRORS):
                 self._port.set_low_latency_mode(True)
             self._find_rate(fastest_baud)
         except BaseException:
@@ -120,17 +132,25 @@ class SerialLink:
 
     def _find_rate(self, fastest_baud: int) -> None:
         """A build may have had to slow the link down with the clock."""
-        rates = candidate_rates(fastest_baud)
+        rates, refused = candidate_rates(fastest_baud), {}
         for patience in _PROBE_SECONDS:
             for baud in rates:
-                with self._port_errors():
+                try:
                     self._port.baudrate = baud
+                except _PORT_ERRORS as cause:
+                    refused[baud] = cause
+                    continue
                 reply = self._attempt(Space.SHELL, STATUS_ADDRESS, WORD_BYTES, None, patience)
                 if reply is not None:
                     return
+        if len(refused) == len(rates):
+            raise ToolchainError(f"cannot use the serial port {self._name}: {refused[rates[0]]}")
+        untried = ", ".join(f"{baud:,}" for baud in refused)
         raise ToolchainError(
-            f"no clhls design answers on {self._name}, at {rates[-1]:,} to {rates[0]:,} baud; "
+            f"no clhls design answers on {self._name}, at {min(rates):,} to {rates[0]:,} baud; "
             "is this the board's serial port, and has `clhls flash` been run?"
+            + f" The port's driver refuses these rates: {untried}"
+            * bool(refused)
         )
 
     def _transfer(self, space: Space, address: int, size_bytes: int, data: bytes | None) -> bytes:
@@ -172,11 +192,11 @@ class SerialLink:
         crc = zlib.crc32(header + (payload or b""))
         expected = WORD_BYTES + (size_bytes if payload is None else 0)
         heard = b""
+        patience += self._seconds(len(frame) + PAGE_BYTES // 4)
         with self._port_errors():
-            self._port.timeout = patience + self._seconds(len(frame) + PAGE_BYTES // 4)
             self._port.write(frame)
             # Replies to attempts that were given up may come first, so it is the end that counts.
-            while chunk := self._port.read(max(1, self._port.in_waiting)):
+            while chunk := self._listen(patience):
                 heard += chunk
                 words, trailer = heard[-expected:-WORD_BYTES], heard[-WORD_BYTES:]
                 if len(heard) >= expected and struct.pack("<I", zlib.crc32(words, crc)) == trailer:
@@ -184,6 +204,14 @@ class SerialLink:
                 if len(heard) > len(PATIENCE_SECONDS) * (PAGE_BYTES + WORD_BYTES):
                     break
         return None
+
+    def _listen(self, seconds: float) -> bytes:
+        """What has come or comes first; nothing if the line stays silent for that long."""
+        deadline = time.monotonic() + seconds
+        while True:
+            late = time.monotonic() > deadline
+            if (chunk := self._port.read(max(1, self._port.in_waiting))) or late:
+                return bytes(chunk)
 
     def _header(
         self, operation: Operation, space: Space, number: int, address: int, value: int
@@ -206,7 +234,7 @@ class SerialLink:
     def _port_errors(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, ValueError) as cause:
+        except _PORT_ERRORS as cause:
             raise ToolchainError(f"cannot use the serial port {self._name}: {cause}") from cause
 
 

@@ -188,7 +188,7 @@ def _meet_timing(
             break
         progress(f"elaborating for {pll.output_mhz:.4g} MHz")
         files = board.platform().prepare(elaborate(pll), emit_src=False).files
-        (work / pins).write_text(files[pins], encoding="utf-8")
+        (work / pins).write_text(files[pins], encoding="utf-8", newline="\n")
         target = replace(board.target, clock_mhz=pll.output_mhz)
         ffs = map_to_cells(files["top.il"], target, work, progress)
         seed, placed = _try_seeds(

@@ -8,6 +8,7 @@ import platform
 import shlex
 import shutil
 import subprocess
+import sys
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
@@ -38,6 +39,8 @@ def compiler_version() -> str:
 def compile_library(source: str, folder: Path, *, optimisation: str = "-O2") -> None:
     """Makes `LIBRARY` in the folder, from text that needs only the standard library."""
     flags = [*_FLAGS, optimisation]
+    if sys.platform == "win32":
+        flags.append("-static")  # ctypes would not find MinGW's own libraries
     if "clang" in compiler_version():
         flags.append("-fbracket-depth=8192")  # a table is one conditional inside another
     _run((*_compiler(), *flags, "-x", "c++", "-", "-o", str(folder / LIBRARY)), source)

@@ -32,7 +32,7 @@ def compile_design(rtlil: str, *, waveforms: bool = False) -> Path:
 
     def build(folder: Path) -> None:
         design, model = folder / "design.il", folder / "model.cpp"
-        design.write_text(rtlil, encoding="utf-8")
+        design.write_bytes(rtlil.encode())  # Yosys refuses CRLF
         run_yosys(script, folder)
         code = recast(model.read_text(encoding="utf-8"), all_signals=waveforms)
         design.unlink()

@@ -79,7 +79,7 @@ def map_to_cells(rtlil: str, target: Target, folder: Path, progress: Progress) -
     """Gives the number of flip-flops, which not every nextpnr reports."""
     flow = FLOWS[target.family.name]
     flow.nextpnr.require()
-    (folder / "design.il").write_text(rtlil, encoding="utf-8")
+    (folder / "design.il").write_bytes(rtlil.encode())  # Yosys refuses CRLF
     dsp = " -dsp" if target.family.name == "ice40" and target.family.dsp_bits else ""
     script = [
         "read_rtlil design.il",

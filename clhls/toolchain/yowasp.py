@@ -6,11 +6,14 @@ import importlib.util
 import os
 import subprocess
 import sys
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from clhls.errors import ToolchainError
+
+_TRACEBACK_LINES = 10
 
 Progress = Callable[[str], None]
 """Told what is happening, whenever a long step begins."""
@@ -58,7 +61,8 @@ class Tool:
         phases.update(self.phases)
         if self.log_option is not None:
             arguments = [self.log_option, log.name, *arguments]
-        errors, line = [], ""
+        errors: list[str] = []
+        last: deque[str] = deque(maxlen=_TRACEBACK_LINES)
         with (
             open(os.devnull if self.log_option else log, "w", 1, "utf-8") as file,
             subprocess.Popen(
@@ -76,8 +80,7 @@ class Tool:
                 for line in process.stdout:
                     file.write(line)
                     watch(line)
-                    if "ERROR" in line:
-                        errors.append(line.strip())
+                    (errors if "ERROR" in line else last).append(line)
                     for words, phase in phases.items():
                         if words in line:
                             progress(f"{step}: {phase}")
@@ -85,5 +88,17 @@ class Tool:
                 process.kill()
                 raise
         if process.returncode != 0:
-            cause = errors[0] if errors else f"exit status {process.returncode}, {line.strip()}"
+            cause = failure_cause([*errors, *last], process.returncode)
             raise ToolchainError(f"{self.name} failed: {cause}\n  log: {log}")
+
+
+def failure_cause(output: Sequence[str], status: int) -> str:
+    """One line that says why a tool failed."""
+    lines = [line.strip() for line in output if line.strip()]
+    if any("mmap failed" in line or "Cannot allocate memory" in line for line in lines):
+        return (
+            "it runs as WebAssembly, which reserves over 4 GB of address space; "
+            "raise the limit that `ulimit -v` shows to 8000000 or more"
+        )
+    errors = (line for line in lines if "ERROR" in line)
+    return next(errors, ", ".join([f"exit status {status}", *lines[-1:]]))

@@ -8,17 +8,24 @@ from amaranth.lib.wiring import In, Out
 
 LEAST_DIVISOR = 4
 """The fewest clock cycles in a bit."""
+_STANDARD_RATES = (3_000_000, 1_500_000, 1_000_000, 500_000, 115_200)
+"""Linux has a constant for each, and every FTDI driver takes them."""
 _MOST_HALVINGS = 5
 
 
+def _built_rates(fastest_baud: int) -> list[int]:
+    return [fastest_baud, *(baud for baud in _STANDARD_RATES if baud < fastest_baud)]
+
+
 def candidate_rates(fastest_baud: int) -> list[int]:
-    """The rates that a board's link may have, whatever clock its build came to."""
-    return [fastest_baud >> halvings for halvings in range(_MOST_HALVINGS + 1)]
+    """The rates that a flashed board may have. The first release's builds halved the fastest."""
+    halved = (fastest_baud >> halvings for halvings in range(_MOST_HALVINGS + 1))
+    return list(dict.fromkeys([*_built_rates(fastest_baud), *halved]))
 
 
 def link_rate(fastest_baud: int, clock_mhz: float) -> tuple[int, int]:
-    """The fastest of those rates that the clock gives within 2%, and its divisor."""
-    for baud in candidate_rates(fastest_baud):
+    """That rate, or the fastest standard one, which the clock gives within 2%; and its divisor."""
+    for baud in _built_rates(fastest_baud):
         cycles = clock_mhz * 1e6 / baud
         if round(cycles) >= LEAST_DIVISOR and abs(round(cycles) / cycles - 1) <= 0.02:
             return baud, round(cycles)

@@ -38,10 +38,11 @@ endmodule
 // CLKOS leads by half a cycle.
 module EHXPLLL #(parameter FEEDBK_PATH = "", CLKI_DIV = 0, CLKFB_DIV = 0,
     CLKOP_ENABLE = "", CLKOP_DIV = 0, CLKOP_CPHASE = 0, CLKOP_FPHASE = 0,
-    CLKOS_ENABLE = "", CLKOS_DIV = 0, CLKOS_CPHASE = 0, CLKOS_FPHASE = 0) (
+    CLKOS_ENABLE = "", CLKOS_DIV = 0, CLKOS_CPHASE = 0, CLKOS_FPHASE = 0,
+    CLKOS2_ENABLE = "", CLKOS2_DIV = 0, CLKOS2_CPHASE = 0, CLKOS2_FPHASE = 0) (
     input CLKI, CLKFB, RST, STDBY, PHASESEL0, PHASESEL1, PHASEDIR, PHASESTEP, PHASELOADREG,
-    PLLWAKESYNC, ENCLKOP, output CLKOP, CLKOS, LOCK);
-  assign CLKOP = CLKI, CLKOS = !CLKI, LOCK = !RST;
+    PLLWAKESYNC, ENCLKOP, output CLKOP, CLKOS, CLKOS2, LOCK);
+  assign CLKOP = CLKI, CLKOS = CLKI, CLKOS2 = !CLKI, LOCK = !RST;
 endmodule
 
 // Good for constant data, which is how a clock is sent out.

@@ -33,7 +33,7 @@ def test_the_icebreakers_netlist_sums_products(tmp_path, capsys, rng):
         *("program.clhls", "report.html", "report.json"),
     ]
     build = read_build(folder)
-    assert (build.dsps, build.baud) == (2, 6_000_000) and build.fmax_mhz >= 24
+    assert (build.dsps, build.baud) == (2, 3_000_000) and build.fmax_mhz >= 24
 
     board = SimulatedBoard.from_netlist(build, folder, find_board("icebreaker"), tmp_path)
     x = rng.integers(0, 2**16, 201, np.uint16)

@@ -1,5 +1,6 @@
 import os
 import sys
+import termios
 from dataclasses import replace
 
 import pytest
@@ -74,7 +75,7 @@ def test_a_board_file_as_windows_saves_it(tmp_path):
         ("Spram()", "BlockRam(1 << 16)", "takes 128 block RAMs, but an iCE40UP5K has 30"),
         ("Spram()", "SdramChip(row_bits=13, column_bits=9)", "no resource named sdram"),
         ("icesugar import ICESugar", "icestick import ICEStickPlatform as ICESugar", "iCE40HX1K"),
-        ("115_200", "1_000_000_000", "18 MHz is too slow for"),
+        ("clock_mhz=18", "clock_mhz=0.2", "0.2 MHz is too slow for"),
         ("baud=", "baud", "SyntaxError"),
         ("115_200", "3e6", "baud must be an integer"),
         ("Spram()", "Spram", r"memory must be .* Spram\(\)"),
@@ -109,7 +110,9 @@ def test_every_board_makes_its_clock_and_slower_ones(board):
 
 
 def test_the_link_is_as_fast_as_the_clock_allows():
-    assert link_rate(12_000_000, 24) == (6_000_000, 4)
+    assert link_rate(12_000_000, 24) == (3_000_000, 8)
+    assert link_rate(3_000_000, 80) == (3_000_000, 27)
+    assert link_rate(3_000_000, 16) == (1_000_000, 16)
     assert link_rate(12_000_000, 22.5) == (1_500_000, 15)
     assert link_rate(3_000_000, 100) == (3_000_000, 33)
 
@@ -131,3 +134,12 @@ def test_a_missing_tool_says_how_to_get_it(tmp_path, monkeypatch):
     with pytest.raises(ToolchainError, match=r"nextpnr-ecp5 is not .* pip install 'clhls\[ecp5\]'"):
         FLOWS["ecp5"].nextpnr.run([], tmp_path / "log", "")
     assert os.listdir(tmp_path) == []
+
+
+@pytest.mark.parametrize("mhz", range(10, 134, 3))
+def test_an_ecp5_pll_keeps_to_its_data_sheet_and_its_link_to_a_standard_rate(mhz):
+    pll = nearest_pll("ecp5", 25, mhz)
+    assert pll.comparison_mhz >= 10 and 400 <= pll.comparison_mhz * pll.multiplier <= 800
+    assert pll.comparison_mhz * pll.multiplier / pll.output_divider == pll.output_mhz
+    assert 0.97 * mhz <= pll.output_mhz <= mhz + 1e-6
+    assert hasattr(termios, f"B{link_rate(3_000_000, pll.output_mhz)[0]}")
