@@ -28,6 +28,7 @@ from clhls.passes.lower.expand import expand_math, repeated_math
 from clhls.passes.lower.notes import note_operators, note_source
 from clhls.passes.lower.separate_checks import separate_checks
 from clhls.passes.lower.size import check_size
+from clhls.passes.lower.widen_checks import widen_checks
 from clhls.passes.manager import (
     Context,
     ModulePass,
@@ -131,6 +132,7 @@ OPTIMISE = (
 )
 
 LOWER = (
+    plain(widen_checks),
     plain(record_dependences),
     Pass("bank-memories", lambda k, c: bank_memories(k, c.target.family)),
     Pass("reduce-addresses", lambda k, c: reduce_addresses(k, c.target)),
@@ -183,7 +185,7 @@ def compile_module(
         version = _optimise(kernel, context)
         if ASSUME_DISTINCT.when(original, context) or version.optimised.assumptions:
             version = _allow_overlap(version, replace(source, kernels=(original,)), context)
-        emulated.append(expand_math(version.reassociated or original))
+        emulated.append(widen_checks(expand_math(version.reassociated or original)))
         optimised.append(run_on_kernel(LOWER, version.optimised, context))
     with context.stopwatch.timing("plan"):
         plan = plan_module(replace(flat, kernels=tuple(optimised)), options, target)

@@ -83,6 +83,7 @@ def atomic_unit(plan: AtomicPlan) -> AtomicUnit:
         requests=_room(plan.requests),
         answers=_room(plan.answers),
         order=plan.order.storage,
+        polls=plan.polls,
     )
 
 

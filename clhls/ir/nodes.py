@@ -202,7 +202,10 @@ class Atomic(Access):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Check(Effect):
-    """Faults if an access at offset args[1] is out of bounds. Only simulators build it."""
+    """Faults if an access at offset args[1] is out of bounds. Only simulators build it.
+
+    The offset may have more than 32 bits: see `widen_checks`.
+    """
 
     memory: Memory
     size_bytes: int

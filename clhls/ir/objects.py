@@ -123,6 +123,8 @@ class Handover:
     """Stores to these buffers that precede the effect must be in memory before it starts."""
     flag: bool = False
     """It is an access that another kernel may wait for, or by which this one waits."""
+    polls: bool = False
+    """It is a flag that the kernel may read again and again until another changes it."""
 
     @property
     def orders_buffers(self) -> bool:

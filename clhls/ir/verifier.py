@@ -156,7 +156,7 @@ def _effect_fits(node: Node) -> bool:
             return not width and value % (8 * lanes) == 0
         case nodes.Atomic(kind=kind), [1, 32, *operands]:
             return whole_bytes and operands == [width] * (2 if kind == "cmpxchg" else 1)
-        case (nodes.Check(), [1, 32]) | (nodes.Barrier() | nodes.Fence(), [1]):
+        case (nodes.Check(), [1, _]) | (nodes.Barrier() | nodes.Fence(), [1]):
             return not width
         case nodes.ChannelRead(channel=channel, blocking=blocking), [1, 32]:
             return width == channel.width + (not blocking)

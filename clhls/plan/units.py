@@ -130,4 +130,5 @@ class AtomicPlan:
     requests: QueuePlan
     answers: QueuePlan
     order: QueuePlan
+    polls: bool = False
     area: Resources = field(default_factory=Resources)

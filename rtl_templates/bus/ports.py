@@ -87,8 +87,8 @@ class AtomicPort(wiring.Signature):
     The second answer says that the new value is in memory.
     """
 
-    def __init__(self, kind: str, address_bits: int, outstanding: int) -> None:
-        self.kind = kind
+    def __init__(self, kind: str, address_bits: int, outstanding: int, polls: bool) -> None:
+        self.kind, self.polls = kind, polls
         self.outstanding = outstanding
         fields = {"word": address_bits - 2, "operand": 32, "compare": 32 * (kind == "cmpxchg")}
         super().__init__(

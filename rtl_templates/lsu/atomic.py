@@ -27,11 +27,18 @@ class AtomicUnit(wiring.Component):
     An answer leaves only when the new value is in memory. A disabled request is answered with old
     data. One request a cycle; `request.ready`, `response` and `idle` come from flip-flops.
     `answers` is the queue of old values. Another as deep, in `order` storage, tells which requests
-    are enabled.
+    are enabled. A site that `polls` may be waiting for a plain store to its word.
     """
 
     def __init__(
-        self, kind: str, address_bits: int, *, requests: Room, answers: Room, order: Storage
+        self,
+        kind: str,
+        address_bits: int,
+        *,
+        requests: Room,
+        answers: Room,
+        order: Storage,
+        polls: bool = False,
     ) -> None:
         if kind not in KINDS:
             raise ValueError(f"The kind must be one of {KINDS}, not {kind!r}")
@@ -45,7 +52,7 @@ class AtomicUnit(wiring.Component):
                 "response": Out(stream.Signature(32)),
                 "idle": Out(1, init=1),
                 "acknowledged": Out(1),
-                "bus": Out(AtomicPort(kind, address_bits, answers.depth)),
+                "bus": Out(AtomicPort(kind, address_bits, answers.depth, polls)),
             }
         )
 
@@ -99,6 +106,9 @@ class AtomicEngine(wiring.Component):
     word goes at one a cycle. Other words overlap too, at one in two cycles, but words are sorted
     into groups by their low address bits, and the second read in a group waits until all earlier
     writes have been acknowledged. Nothing is remembered once that is so.
+
+    A site that polls always reads memory, and writes no byte if it has changed nothing. So it
+    neither misses nor undoes a plain store that sets its flag or opens its lock.
     """
 
     def __init__(
@@ -124,6 +134,9 @@ class AtomicEngine(wiring.Component):
         width = len(Value.cast(started.payload))
         self._update(m, queued(m, "waiting", started, self._room_for(width, self._depth)))
         return m
+
+    def _polls(self, request: Any) -> Value:
+        return choose(request.site, [Const(site.signature.polls) for site in self._sites])
 
     def _take_turns(self, m: Module) -> Any:
         requests = [site.request for site in self._sites]
@@ -161,7 +174,7 @@ class AtomicEngine(wiring.Component):
         with m.If(in_flight.empty):
             m.d.sync += groups.eq(Const(1, 1) << last_group)
         with m.If(fires(taken)):
-            m.d.sync += [last.eq(word), same.eq(word == last)]
+            m.d.sync += [last.eq(word), same.eq((word == last) & ~self._polls(taken.payload))]
             m.d.sync += clashes.eq(Mux(in_flight.empty, group == last_group, marked))
             m.d.sync += marked.eq(1)
 
@@ -203,7 +216,7 @@ class AtomicEngine(wiring.Component):
             fetched.o.ready.eq(free & waiting.valid & ~known),
             write.payload.word.eq(word),
             self.writer.data.eq(value),
-            self.writer.strobe.eq(0b1111),
+            self.writer.strobe.eq(self._changed(m, value, waiting).replicate(4)),
             owners.i.valid.eq(fires(waiting)),
             owners.i.payload.eq(request.site),
             owners.o.ready.eq(self.writer.acknowledged),
@@ -220,6 +233,15 @@ class AtomicEngine(wiring.Component):
                 site.arrived.eq(fires(waiting) & (request.site == index)),
                 site.acknowledged.eq(self.writer.acknowledged & (owners.o.payload == index)),
             ]
+
+    def _changed(self, m: Module, value: Value, waiting: Any) -> Value:
+        """Whether the write that is on offer has to reach memory."""
+        if not any(site.signature.polls for site in self._sites):
+            return Const(1)
+        old, polled = Signal(32, reset_less=True), Signal()
+        with m.If(fires(waiting)):
+            m.d.sync += [old.eq(value), polled.eq(self._polls(waiting.payload.request))]
+        return ~polled | (old != value)
 
     def _result(self, m: Module, old: Value, request: Any) -> Value:
         """The new value, for just the kinds that some site has."""

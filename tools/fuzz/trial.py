@@ -17,6 +17,8 @@ import clhls
 from tests import harness
 from tools.fuzz.channels import Channels
 from tools.fuzz.cold import Cold
+from tools.fuzz.counters import Counters
+from tools.fuzz.handovers import Handovers
 from tools.fuzz.mutants import directly_written, mutant
 from tools.fuzz.ndrange import NDRange
 from tools.fuzz.pieces import Piece, render, shrink
@@ -24,7 +26,7 @@ from tools.fuzz.statements import Case
 from tools.fuzz.streams import Streams
 from tools.fuzz.tasks import Floats, Language, Loops
 
-_WRITERS: dict[str, type[Language | Streams | NDRange | Channels]] = {
+_WRITERS: dict[str, type[Language | Streams | NDRange | Channels | Counters | Handovers]] = {
     "language": Language,
     "floats": Floats,
     "loops": Loops,
@@ -32,12 +34,16 @@ _WRITERS: dict[str, type[Language | Streams | NDRange | Channels]] = {
     "cold": Cold,
     "ndrange": NDRange,
     "channels": Channels,
+    "counters": Counters,
+    "handovers": Handovers,
 }
 PROFILES = [*_WRITERS, "mutants"]
 
 Arrays = list[Any]
 
 _MAX_CYCLES = 300_000
+_MAX_CYCLES_TOGETHER = 30_000
+"""A kernel that polls in vain looks busy, so only this ends it."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +94,8 @@ def attempt(
             warnings.simplefilter("error", clhls.KernelWarning)
             program = harness.build(text, target=case.target, least_queues=recipe.least_queues)
             for level in levels[1 : levels.index(last) + 1 if last else None]:
-                settings = {"seed": recipe.seed, "max_cycles": _MAX_CYCLES}
+                most = _MAX_CYCLES_TOGETHER if recipe.profile == "handovers" else _MAX_CYCLES
+                settings = {"seed": recipe.seed, "max_cycles": most}
                 if level == "stalling":
                     device = program.open(recipe.hardware, **memory, **settings)
                 else:

@@ -62,7 +62,7 @@ def _vector_place(
 ) -> InMemory:
     element = pointer.target
     stride = element.size_bytes * (4 if aligned and count == 3 else count)
-    start = reference(base).moved(cx.b, cx.b.mul(node(index), stride))
+    start = reference(base).moved(cx.b, places.distance(cx, node(index), stride))
     align_bytes = stride if aligned else min(align_of(pointer), element.size_bytes)
     return InMemory(start, repeated(element, count), align_bytes, pointer.qualifiers.volatile)
 

@@ -40,7 +40,7 @@ def _value(cx: Lowering, expr: tree.Expr) -> Value:
             return _binary(cx, expr)
         case tree.Advance(type=Pointer(target=target)):
             pointer = reference(value(cx, expr.pointer))
-            distance = b.no_wrap(Opcode.MUL, node(value(cx, expr.elements)), target.size_bytes)
+            distance = places.distance(cx, node(value(cx, expr.elements)), target.size_bytes)
             move = Opcode.SUB if expr.backward else Opcode.ADD
             return [replace(pointer, offset=b.no_wrap(move, pointer.offset, distance))]
         case tree.AddressOf():

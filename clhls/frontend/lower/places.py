@@ -13,6 +13,9 @@ from clhls.frontend.tree import Variable
 from clhls.frontend.types import Layout, Number, Type, alignment_at, innermost
 from clhls.ir.nodes import FALSE, Check, Const, LsuKind, Node, const
 from clhls.ir.objects import Memory, Space
+from clhls.ir.opcodes import Opcode
+
+_FARTHEST_BYTES = (1 << 31) - 1
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,15 @@ Place = InMemory | InValue
 
 def shifted(layout: Layout, offset_bytes: int) -> Layout:
     return tuple((at + offset_bytes, leaf) for at, leaf in layout) if offset_bytes else layout
+
+
+def distance(cx: Lowering, elements: Node, element_bytes: int) -> Node:
+    """In bytes. A constant that does not fit must not wrap round into the buffer."""
+    farthest = _FARTHEST_BYTES // max(element_bytes, 1)
+    if isinstance(elements, Const) and abs(elements.signed * element_bytes) >> 31:
+        cx.warnings.append((cx.b.span, "this index is too large for a 32-bit address"))
+        elements = const(32, farthest)
+    return cx.b.no_wrap(Opcode.MUL, elements, element_bytes)
 
 
 def pointer_to(cx: Lowering, variable: Variable) -> Reference:

@@ -12,9 +12,9 @@ from clhls.ir.objects import Memory
 from clhls.ir.semantics import to_signed
 
 
-def element(memory: Memory, offset_bytes: int) -> int:
+def element(memory: Memory, offset_bytes: int, width: int = 32) -> int:
     """The index that a byte offset has in the source."""
-    return to_signed(offset_bytes, 32) // memory.element_bytes
+    return to_signed(offset_bytes, width) // memory.element_bytes
 
 
 def quoted(span: Span) -> str:
@@ -23,12 +23,13 @@ def quoted(span: Span) -> str:
 
 
 def out_of_bounds(kernel: str, check: Check, offset_bytes: int, size_bytes: int) -> KernelFault:
-    """For a check that failed at an unsigned 32-bit offset into `size_bytes` of memory."""
+    """For a check that failed at an unsigned offset into `size_bytes` of memory."""
     memory = check.memory
     access = f"{check.span}: kernel '{kernel}' {'writes' if check.writes else 'reads'}"
     if memory.name == "NULL":
         return KernelFault(f"{access} through a pointer that is 'NULL'{quoted(check.span)}")
-    index, count = element(memory, offset_bytes), size_bytes // memory.element_bytes
+    index = element(memory, offset_bytes, check.args[1].width)
+    count = size_bytes // memory.element_bytes
     partly = f" ({check.size_bytes} bytes from there)" if 0 <= index < count else ""
     return KernelFault(
         f"{access} '{memory.name}' out of bounds, at index {index}{partly}; "

@@ -156,8 +156,9 @@ class _Network:
             for receive in party.receives:
                 others, strangers = upstream[_medium(receive)]
                 loads, stores = party.buffers(others, strangers or receive in party.polls)
-                flag = isinstance(receive, Access) and (receive in party.polls or others != _Use())
-                found[receive] = Handover(later_loads=loads, later_stores=stores, flag=flag)
+                polls = receive in party.polls
+                flag = isinstance(receive, Access) and (polls or others != _Use())
+                found[receive] = Handover(loads, stores, flag=flag, polls=polls)
             downstream = self._reach(party, party.sends, self._receivers, lambda x: x.sends)
             for send in party.sends:
                 others, strangers = downstream[_medium(send)]

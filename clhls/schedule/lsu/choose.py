@@ -55,7 +55,8 @@ def choose_unit(
     """A `counted` store tells how many of its requests have been acknowledged."""
     interval, least = demand.interval, demand.least_queues
     if isinstance(access, Atomic):
-        return plan_atomic(access.kind, target, interval=interval, least=least)
+        plan = plan_atomic(access.kind, target, interval=interval, least=least)
+        return replace(plan, polls=access.handover.polls)
     strides = access.strides[demand.interleaved :] or ("unknown",)
     stride = strides[0] if isinstance(strides[0], int) else None
     if access.volatile and stride is not None and stride < 0:

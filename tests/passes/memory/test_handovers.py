@@ -138,6 +138,25 @@ def test_data_is_read_after_its_flag(reader):
     check(source, *calls, model=model, together=True, levels=levels, max_cycles=2000)
 
 
+@pytest.mark.slow
+def test_a_lock_may_be_opened_by_a_plain_store():
+    kernel = """kernel void NAME(global volatile int *lock, global volatile int *total) {
+        for (int i = 0; i < 3; i++) {
+            while (atomic_cmpxchg(lock, 0, 1));
+            *total += 1;
+            *lock = 0;
+        }
+    }"""
+
+    def model(lock, total):
+        total[0] = 6
+
+    lock, total = np.zeros((2, 1), np.int32)
+    source = "".join(kernel.replace("NAME", name) for name in "ab")
+    calls = Call("a", lock, total), Call("b", lock, total)
+    check(source, *calls, model=model, together=True, levels=["stalling"], max_cycles=4000)
+
+
 def effects(source, kind=Effect):
     kernels = build(source).compilation.optimised.kernels
     return [node for kernel in kernels for node in walk(kernel.body) if isinstance(node, kind)]
