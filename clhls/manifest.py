@@ -15,7 +15,7 @@ from typing import Any, Literal, TypeVar
 from clhls.diagnostics import error
 from clhls.errors import ToolchainError
 from clhls.fingerprint import fingerprint
-from clhls.ir.kernel import Argument, Kernel, Module, Size3
+from clhls.ir.kernel import Argument, ArgumentRole, Kernel, Module, Size3
 from clhls.ir.nodes import Atomic, Barrier, ChannelAccess, ChannelRead, ChannelWrite, Store, walk
 from clhls.ir.objects import BUFFER_ALIGN_BYTES, Channel, Member
 from clhls.ir.sharing import Sharing, buffer_sharing, channel_groups
@@ -79,6 +79,11 @@ class ArgumentInfo:
     sharing: Sharing = "plain"
     members: tuple[Member, ...] = ()
     """Of the value or of what is pointed to, if it is a struct."""
+    role: ArgumentRole = "given"
+    declared_bytes: int | None = None
+    """Of a buffer that C declares as an array, or that the device gives."""
+    initial: str = ""
+    """What a static variable's buffer first holds, in hexadecimal. The rest of it is zero."""
 
     @property
     def words(self) -> int:
@@ -106,6 +111,11 @@ class KernelInfo:
     """Its bit in `interrupt_status` and `interrupt_enable`. Past 32 kernels, bits are shared."""
     channel_group: int = 0
     """Kernels that use channels have the same number if those join them, however indirectly."""
+
+    @property
+    def given(self) -> tuple[ArgumentInfo, ...]:
+        """The arguments that the source declares, and a host passes."""
+        return tuple(each for each in self.arguments if each.role == "given")
 
 
 @dataclass(frozen=True)
@@ -268,6 +278,9 @@ def _describe_argument(
         register=address if argument.kind in ("buffer", "value") else None,
         sharing=sharing,
         members=argument.members,
+        role=argument.role,
+        declared_bytes=argument.memory.declared_bytes if argument.memory else None,
+        initial=argument.initial.hex(),
     )
 
 

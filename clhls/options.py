@@ -45,6 +45,9 @@ class Options:
     defines: tuple[str, ...] = ()
     """Each as after -D: "NAME", "NAME=VALUE" or "F(x)=VALUE"."""
     include_dirs: tuple[str, ...] = ()
+    tops: tuple[str, ...] = ()
+    """The functions that become kernels. With any, the source is plain C."""
+    opencl_version: int = 120
     no_warnings: bool = False
     warnings_are_errors: bool = False
     reassociate: bool = False
@@ -85,8 +88,8 @@ _FLAGS: dict[str, tuple[str, ...]] = {
     "-cl-strict-aliasing": (),
     "-cl-kernel-arg-info": (),
     "-cl-uniform-work-group-size": (),
-    **{f"-cl-std=CL{version}": () for version in ("1.0", "1.1", "1.2", "2.0", "3.0")},
 }
+_STANDARDS = {f"-cl-std=CL{n // 100}.{n // 10 % 10}": n for n in (100, 110, 120, 200, 300)}
 
 # Each option that takes a value, with its field, its type and what the value is.
 _VALUED: dict[str, tuple[str, type, str]] = {
@@ -110,7 +113,7 @@ _DEBUG_FLAGS = {
     "--time-passes": "time_passes",
 }
 
-FLAGS = (*_LEVELS, *_FLAGS, *_DEBUG_FLAGS)
+FLAGS = (*_LEVELS, *_FLAGS, *_STANDARDS, *_DEBUG_FLAGS)
 """Every option that takes no value."""
 
 
@@ -131,12 +134,16 @@ def parse_options(options: str | Iterable[str] | None = None) -> Options:
             fields |= dict.fromkeys(_FLAGS[word], True)
         elif word in _LEVELS:
             fields["level"] = _LEVELS[word]
+        elif word in _STANDARDS:
+            fields["opencl_version"] = _STANDARDS[word]
         elif word in _DEBUG_FLAGS:
             debug[_DEBUG_FLAGS[word]] = True
         elif word.startswith("-D"):
             defines.append(word[2:] or _value("-D", words))
         elif word.startswith("-I"):
             include_dirs.append(word[2:] or _value("-I", words))
+        elif option == "--top":
+            fields["tops"] = (*fields.get("tops", ()), joined or _value(option, words))
         elif option == "--limit":
             limit = parse_limit(joined or _value(option, words))
             limits[limit.kind] = limit
@@ -145,7 +152,7 @@ def parse_options(options: str | Iterable[str] | None = None) -> Options:
         elif option in _VALUED:
             fields |= _field(option, joined or _value(option, words))
         else:
-            close = difflib.get_close_matches(word, [*FLAGS, *_VALUED, "--limit"], n=1)
+            close = difflib.get_close_matches(word, [*FLAGS, *_VALUED, "--limit", "--top"], n=1)
             hint = f"; did you mean '{close[0]}'?" if close else ""
             raise CompileError(f"error: unknown option '{word}'{hint}")
     return Options(

@@ -9,7 +9,6 @@ from functools import partial
 from clhls.arith import circular, exact, exponential, special
 from clhls.arith.bits import Bits
 from clhls.arith.real import Operand
-from clhls.diagnostics import Span, error
 from clhls.ir.floats import FORMATS
 from clhls.ir.opcodes import FloatMode, MathFunction
 
@@ -92,16 +91,11 @@ FUNCTIONS |= {
 }
 
 TAKES_AN_INT = ("ldexp", "pown", "rootn")
-FLOAT_ONLY = ("lgamma", "tgamma")
 
 
-def math_circuit(function: MathFunction, args: Sequence[Bits], span: Span) -> Bits:
+def math_circuit(function: MathFunction, args: Sequence[Bits]) -> Bits:
     """The function in integer operations. Which operands are constants does not change its bits."""
     name, width = function.name, args[0].width
-    if name not in FUNCTIONS or width == 16 or (width == 64 and name in FLOAT_ONLY):
-        kind = {16: "half", 32: "float", 64: "double"}[width]
-        remedy = "convert the argument to float" if name in FUNCTIONS else ""
-        raise error(span, f"'{name}' is not supported for '{kind}'", remedy)
     mode = FloatMode(flush_denormals=function.mode.flush_denormals)
     point = FORMATS[width].fraction_bits + _GUARD_BITS
     for prefix, reduced in REDUCED_POINTS.items():

@@ -5,15 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from clhls.arith.bits import Bits
+from clhls.arith.bits import Bits, cat
 from clhls.arith.circular import half_turns
 from clhls.arith.exponential import exponential, logarithm, logarithm_of_one_plus, power_of_two
 from clhls.arith.fixed import Fixed
 from clhls.arith.polynomials import MP, Curve, Number, approximate, fraction
 from clhls.arith.real import Operand, Real
+from clhls.arith.shifts import normalise
 
-_GAMMA_BITS = 6
-"""Past 2**6, a float's gamma function overflows, or underflows for a negative operand."""
+_GAMMA_BITS = {32: 6, 64: 8}
+"""By width. Past this power of two, gamma overflows, or underflows for a negative operand."""
+_STIRLING_BITS = {32: 6, 64: 7}
+"""From this power of two on, Stirling's series needs one term for a float and two for a double."""
 
 
 def sinh(x: Operand) -> Bits:
@@ -94,10 +97,19 @@ def _log_factorial(z: Number) -> Number:
 
 
 def _factorial_exponent(x: Operand, base: Number) -> Fixed:
-    """The logarithm of |x|!, for |x| below 2**_GAMMA_BITS."""
-    size = x.coarse.fixed(_GAMMA_BITS, x.point + 3).scaled(-_GAMMA_BITS)
-    curve = Curve(_log_factorial, 0, 1 << _GAMMA_BITS, scale=1 / MP.log(base))
-    return approximate(size, x.point + 1, curve)
+    """The logarithm of |x|!, for |x| below the power of two in _GAMMA_BITS."""
+    reach, scale = _GAMMA_BITS[x.form.width], 1 / MP.log(base)
+    size = x.coarse.fixed(reach, x.point + 3)
+    if x.form.width == 32:
+        curve = Curve(_log_factorial, 0, 1 << reach, scale=scale)
+        return approximate(size.scaled(-reach), x.point + 1, curve)
+    # With equal segments, the one next to the pole at -1 would need over twenty terms. So each
+    # binade of |x| + 1 has as many.
+    shifted = (size + 1).at_most((1 << reach) - 1).within(1, 1 << reach)
+    digits, zeros, _ = normalise(shifted.word(reach + size.point), most=reach - 1)
+    position = cat(digits[:-1], ~zeros.bits)
+    curves = (Curve(MP.loggamma, 1 << k, 2 << k, scale=scale) for k in range(reach))
+    return approximate(Fixed.of(position, position.width), x.point + 1, *curves)
 
 
 def _gamma_divisor(x: Operand) -> Real:
@@ -117,9 +129,15 @@ def lgamma(x: Operand) -> Bits:
     size, divisor = abs(x.coarse), _gamma_divisor(x)
     log = logarithm(size)
     stirling = size * (log + log.const(-1)) + (log + log.const(MP.log(2 * MP.pi))).scaled(-1)
-    stirling += size.root(-1) * size.const(MP.mpf(1) / 12)
+    inverse = size.root(-1)
+    series = size.const(MP.mpf(1) / 12)
+    if x.form.width == 64:
+        rough = inverse.keeping(x.point // 2)
+        series -= rough * rough * rough.const(MP.mpf(1) / 360)
+    stirling += inverse * series
     factorial = stirling.unless(
-        x.below(_GAMMA_BITS), Real.of(_factorial_exponent(x, MP.e), x.point)
+        x.below(_STIRLING_BITS[x.form.width]),
+        Real.of(_factorial_exponent(x, MP.e), x.point),
     )
     value = factorial.signed(factorial.sign ^ x.sign) - logarithm(divisor)
     root = x.bits.eq(x.form.one) | x.bits.eq(x.form.one + (1 << x.form.fraction_bits))

@@ -41,13 +41,14 @@ class UsageError(Exception):
 
 
 def add_source_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", type=Path, metavar="K.cl", help="the OpenCL C file")
+    parser.add_argument("source", type=Path, metavar="K.cl", help="the OpenCL C or C file")
     group = parser.add_argument_group(
         "compiler options", "OpenCL's standard -cl-* options are accepted too."
     )
     add = group.add_argument
     add("-D", dest="defines", action="append", metavar="NAME[=VALUE]", help="define a macro")
     add("-I", dest="includes", action="append", metavar="DIR", help="look for headers in DIR")
+    add("--top", action="append", metavar="NAME", help="in plain C, a function to make a kernel of")
     add("--target", default="generic", help="one of `clhls targets`, or a board file")
     add("--clock", type=_megahertz, metavar="MHZ", help="the clock to schedule for")
     add(
@@ -75,6 +76,7 @@ def option_words(args: argparse.Namespace) -> list[str]:
     options = list(args.flags or ())
     options += [word for define in args.defines or () for word in ("-D", define)]
     options += [word for folder in args.includes or () for word in ("-I", folder)]
+    options += [f"--top={name}" for name in args.top or ()]
     options += [f"--limit={limit}" for limit in args.limit or ()]
     options += [f"--print-after={name}" for name in args.print_after or ()]
     if args.ram_budget is not None:

@@ -96,7 +96,7 @@ def _choose_kernels(manifest: Manifest, chosen: list[str] | None) -> list[Kernel
 
 def _arguments(kernel: KernelInfo, given: Mapping[str, str]) -> dict[str, ArgumentInfo]:
     """Each by its name on the command line: KERNEL.ARG if that is given, or ARG."""
-    full = {f"{kernel.name}.{info.name}": info for info in kernel.arguments if info.kind != "pipe"}
+    full = {f"{kernel.name}.{info.name}": info for info in kernel.given if info.kind != "pipe"}
     return {name if name in given else info.name: info for name, info in full.items()}
 
 

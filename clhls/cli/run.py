@@ -62,6 +62,8 @@ def execute(args: argparse.Namespace) -> None:
         if call.global_size is None and program.manifest.kernel(call.kernel).kind == "ndrange":
             taken += " (one work-item ran; give --global N for more)"
         print(f"{call.kernel}: {taken}")
+        if result.value is not None:
+            print(f"{call.kernel} returned {result.value}")
     if profiles := [result.profile for result in results if result.profile]:
         longest = max(profiles, key=lambda profile: profile["cycles"])
         print(f"\n{show(longest)}")

@@ -19,6 +19,7 @@ VALUE_SCALARS = 16_384
 """In a struct that is copied, passed or sent whole."""
 OPERATIONS = 150_000
 """In a program, with every call inlined."""
+INTEGER_BITS = 2_048
 COMPUTE_UNITS = 1_024
 CHANNELS = 16_384
 """In one array."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from clhls.frontend.types import Record, Type, Vector, innermost, numpy_name
+from clhls.frontend.types import ULONG, Int, Record, Type, Vector, innermost, numpy_name
 from clhls.ir.objects import Member
 
 _MOST_MEMBERS = 4096
@@ -21,6 +21,8 @@ def members_of(type: Type) -> tuple[Member, ...]:
         members = []
         for field in record.fields:
             lane, name = innermost(field.type).lane, field.name or f"<at {field.offset_bytes}>"
+            if isinstance(lane, Int) and lane.bits > 64:
+                lane = ULONG
             count = field.type.size_bytes // lane.size_bytes
             if isinstance(field.type, Vector):  # the fourth lane of three is padding
                 count = field.type.count

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from clhls.diagnostics import Span
-from clhls.frontend.types import Qualifiers, Type
+from clhls.frontend.types import Array, Qualifiers, Type
 from clhls.ir.kernel import KernelAttributes, Size3
 from clhls.ir.objects import Channel, LoopHints, MemoryHints
 from clhls.ir.opcodes import FloatMode
@@ -31,6 +31,19 @@ class Variable:
     channel: Channel | None = None
     local_bytes: int = 16 << 10
     """The most that a `__local` pointer argument can be given."""
+    bounds: Array | None = None
+    """The array that a pointer parameter is declared as."""
+    static: Static | None = None
+
+
+@dataclass(eq=False)
+class Static:
+    """Of a variable that may change, and that lasts from one launch to the next."""
+
+    name: str
+    """No other in the program has it."""
+    initial: bytes | None = None
+    """None if it is only declared `extern`."""
 
 
 @dataclass(eq=False)
@@ -202,7 +215,7 @@ class Intrinsic(Expr):
 
 
 class Label:
-    """Where `goto`, `break`, `continue`, `return` or `switch` may lead. Always forward."""
+    """Where `goto`, `break`, `continue`, `return` or `switch` may lead."""
 
 
 @dataclass(eq=False)
@@ -223,6 +236,8 @@ class Declaration(Statement):
     initialiser: Initialiser | None
     image: bytes | None = None
     """The initialiser's bytes, if it is large and constant."""
+    hoisted: bool = False
+    """An earlier declaration, further out, starts and ends the variable's life."""
 
 
 @dataclass(eq=False)
@@ -267,6 +282,8 @@ class Loop(Statement):
     ivdep: list[tuple[int | None, Expr | None]] = field(default_factory=list)
     """Each promise's safe length, and a pointer to its array."""
     assigned: dict[Variable, None] = field(default_factory=dict)
+    unrolls_inner: bool = False
+    """Every loop within it is to be unrolled, also in the functions that it calls."""
     next: Label = field(default_factory=Label)
     end: Label = field(default_factory=Label)
 
@@ -284,6 +301,8 @@ class Function:
     """It calls a work-item function or a barrier itself."""
     costly: int = 0
     """Counts what must not be computed twice: effects, loops and float arithmetic."""
+    unrolls_inner: bool = False
+    """As of a loop."""
 
 
 @dataclass(eq=False)

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from clhls.diagnostics import Span
+from clhls.ir.objects import BUFFER_ALIGN_BYTES
 
-AddressSpace = Literal["private", "global", "local", "constant", "channel"]
+if TYPE_CHECKING:
+    from clhls.frontend.tree import Expr
+
+AddressSpace = Literal["private", "global", "local", "constant", "generic", "channel"]
 """Channels have a space of their own, so that no pointer to data can lead to one."""
 
 VECTOR_LENGTHS = (2, 3, 4, 8, 16)
@@ -30,7 +34,7 @@ class Qualifiers:
         return self.const or self.space == "constant"
 
     def __str__(self) -> str:
-        space = "" if self.space in ("private", "channel") else f"__{self.space} "
+        space = "" if self.space in ("private", "generic", "channel") else f"__{self.space} "
         return space + "const " * self.const + "volatile " * self.volatile
 
 
@@ -99,6 +103,10 @@ class Number(Type):
     @property
     def size_bytes(self) -> int:
         return 1 << ((self.bits - 1) // 8).bit_length()
+
+    @property
+    def align_bytes(self) -> int:
+        return min(self.size_bytes, BUFFER_ALIGN_BYTES)
 
 
 @dataclass(frozen=True)
@@ -193,7 +201,8 @@ class Endpoint(Type):
     """A channel or a pipe. Its size is 1, so an offset into an array of them is an index."""
 
     payload: Type
-    pipe: Literal["read_only", "write_only"] | None = None
+    pipe: Literal["read_only", "write_only", "read_write"] | None = None
+    """A pipe at program scope is both its ends."""
     blocking: bool = False
 
     @property
@@ -241,6 +250,13 @@ class Array(Type):
     def __str__(self) -> str:
         base, bracket, inner = str(self.element).partition("[")
         return f"{base}[{self.count or ''}]{bracket}{inner}"
+
+
+@dataclass(frozen=True)
+class VariableArray(Array):
+    """A row of a C parameter such as `double a[n][n]`, whose size is known only at run time."""
+
+    length: Expr = field(compare=False)
 
 
 @dataclass(frozen=True)
@@ -393,8 +409,10 @@ def common_type(left: Type, right: Type) -> Type:
 
 
 def numpy_name(type: Type) -> str | None:
-    """NumPy's name for a number, or for a vector's element."""
+    """NumPy's name for a number, for a vector's element, or for the words of a wide integer."""
     match type.lane:
+        case Int(bits=bits) if bits > 64:
+            return "uint64"
         case Int(signed=signed) as lane:
             return f"{'int' if signed else 'uint'}{8 * lane.size_bytes}"
         case Float(bits=bits):

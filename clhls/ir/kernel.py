@@ -13,6 +13,9 @@ DEFAULT_MAX_GROUP_ITEMS = 256
 """The largest work-group of a kernel that has a barrier and does not say."""
 
 Size3 = tuple[int, int, int]
+ArgumentRole = Literal["given", "result", "static"]
+"""The host gives the source's own arguments. After those come the buffers that the device gives:
+one for each static variable that changes, and one for the value that a C function returns."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,9 @@ class Argument:
     memory: Memory | None = None
     members: tuple[Member, ...] = ()
     """Of that type, if it is a struct."""
+    role: ArgumentRole = "given"
+    initial: bytes = b""
+    """What a static variable first holds. The rest of it is zero."""
 
 
 @dataclass(frozen=True)

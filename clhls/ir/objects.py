@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from math import prod
 from typing import Literal
 
 from clhls.diagnostics import NOWHERE, Span
@@ -53,6 +54,9 @@ class Memory:
     restrict: bool = False
     read_only: bool = False
     """Of a buffer: it is `__constant`, so no kernel changes it while this one runs."""
+    shape: tuple[int, ...] = ()
+    """Of a buffer that C declares as an array: its bounds, in elements. A launch refuses a shorter
+    buffer, and an access past them is a fault."""
     contents: bytes | None = field(default=None, repr=False)
     hints: MemoryHints = field(default_factory=MemoryHints)
     reuse_distance: int | None = None
@@ -66,6 +70,10 @@ class Memory:
     """Of a bank: neighbouring accesses at a run-time offset reach the banks through a network."""
     padded_rows: tuple[int, int] | None = None
     """Of a bank: the bytes in a row of the variable, and the bytes that a row now takes."""
+
+    @property
+    def declared_bytes(self) -> int | None:
+        return prod(self.shape) * self.element_bytes if self.shape else None
 
 
 @dataclass(frozen=True)
@@ -149,6 +157,8 @@ class LoopHints:
     unrolled: int = 1
     """How many iterations of the source one iteration stands for."""
     ii: int | None = None
+    ii_is_goal: bool = False
+    """A longer interval than `ii` is no error."""
     ivdep: tuple[Ivdep, ...] = ()
     coalesce: int | None = None
     """Levels of the nest to flatten; 0 for all."""

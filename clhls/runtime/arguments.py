@@ -52,16 +52,16 @@ def find_kernel(manifest: Manifest, name: str) -> KernelInfo:
 
 def pair(kernel: KernelInfo, args: Sequence[object]) -> list[tuple[ArgumentInfo, object]]:
     """Each argument of the kernel with what was given. Pipes are joined by name and left out."""
-    wanted = [info for info in kernel.arguments if info.kind != "pipe"]
-    if len(args) == len(kernel.arguments):
-        return list(zip(kernel.arguments, args, strict=True))
+    wanted = [info for info in kernel.given if info.kind != "pipe"]
+    if len(args) == len(kernel.given):
+        return list(zip(kernel.given, args, strict=True))
     if len(args) != len(wanted):
         raise LaunchError(
             f"kernel '{kernel.name}' takes {len(wanted)} argument{'s' * (len(wanted) != 1)} "
             f"({', '.join(info.name for info in wanted)}), but was given {len(args)}"
         )
     given = iter(args)
-    return [(info, None if info.kind == "pipe" else next(given)) for info in kernel.arguments]
+    return [(info, None if info.kind == "pipe" else next(given)) for info in kernel.given]
 
 
 def mismatch(kernel: KernelInfo, info: ArgumentInfo, expected: str, given: str) -> LaunchError:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from math import prod
 from typing import Any, Self
 
@@ -140,6 +141,9 @@ class Device:
         self._released: set[Buffer] = set()
         self._order = Order()
         self._received: dict[str, list[int]] = {}
+        self._statics: dict[str, Buffer] = {}
+        self._returns: dict[str, Buffer] = {}
+        """By kernel. One is enough, since it is read before the kernel's next launch starts."""
         self._closed = self._failed = False
         self._moving: dict[Buffer, bytes] | None = None
 
@@ -178,6 +182,7 @@ class Device:
         self._ready()
         info = arguments.find_kernel(self._manifest, kernel)
         pairs = arguments.pair(info, args)
+        pairs += [(each, self._own_buffer(info, each)) for each in info.arguments[len(pairs) :]]
         values = tuple(self._argument(info, *each) for each in pairs)
         shape = arguments.geometry(info, global_size, local_size, global_offset)
         uses = [
@@ -247,6 +252,24 @@ class Device:
             raise LaunchError(f"the program {verb} stream '{name}', so the host can only {call}")
         return streams[name]
 
+    def _own_buffer(self, kernel: KernelInfo, info: ArgumentInfo) -> Buffer:
+        """For an argument that the host does not give. It lasts as long as the device."""
+        held, key = (
+            (self._statics, info.name) if info.role == "static" else (self._returns, kernel.name)
+        )
+        if key not in held:
+            data = bytes.fromhex(info.initial).ljust(info.declared_bytes or 0, b"\0")
+            held[key] = self.buffer(np.frombuffer(data, np.uint8))
+        return held[key]
+
+    def _with_value(self, kernel: str, result: Result) -> Result:
+        if kernel not in self._returns:
+            return result
+        info = self._manifest.kernel(kernel).arguments[-1]
+        data = self._engine.read(self._returns[kernel]._place)
+        value = arguments.from_little_endian(data, np.dtype(info.scalar or np.uint8))
+        return replace(result, value=value[0] if info.scalar and len(value) == 1 else value)
+
     def _argument(
         self, kernel: KernelInfo, info: ArgumentInfo, value: object
     ) -> Allocation | bytes | int | None:
@@ -271,7 +294,13 @@ class Device:
             raise arguments.mismatch(kernel, info, expected, f"one at byte {value._start}")
         arguments.check_pointer(kernel, info, value.dtype)
         arguments.check_rows(arguments.name_of(kernel, info), info, value.dtype, value.shape)
-        return value._place
+        place = value._place
+        if (declared := info.declared_bytes or 0) > place.size_bytes:
+            expected = f"the {declared // info.size_bytes:,} elements that it is declared with"
+            raise arguments.mismatch(
+                kernel, info, expected, f"{place.size_bytes // info.size_bytes:,}"
+            )
+        return place.part(0, declared or place.size_bytes)
 
     def _check(self) -> None:
         """Also ends a move to a fresh engine that an error or an interrupt cut short."""
@@ -306,7 +335,7 @@ class Device:
 
     def _proceed(self, finished: Mapping[str, Result]) -> None:
         for kernel, result in finished.items():
-            self._order.finish(kernel, result)
+            self._order.finish(kernel, self._with_value(kernel, result))
         for ticket in self._order.take_ready():
             self._engine.start(ticket.request)
 

@@ -46,6 +46,8 @@ class Result:
     """From the start until the last store is acknowledged. None on the emulator."""
     profile: dict[str, Any] | None = field(default=None, repr=False)
     """Where the cycles went, if the device was opened with `profile=True`."""
+    value: Any = None
+    """What a C function returned: a NumPy scalar, or the bytes of a struct as an array."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,13 +3,11 @@
 import numpy as np
 import pytest
 
-from clhls import CompileError
 from clhls.boards.generic import GENERIC
 from clhls.ir.nodes import const
-from clhls.ir.opcodes import MathFunction, Opcode
-from clhls.passes.lower.expand import expand_math, expand_operators
+from clhls.passes.lower.expand import expand_operators
 from tools.numerics.accuracy import SLOW_REFERENCES, Function, every_function
-from tools.numerics.evaluate import Circuit, operand, operation
+from tools.numerics.evaluate import Circuit
 from tools.numerics.operands import as_floats, as_words
 
 COMMON = ["exp", "log", "sin", "cos", "pow", "rsqrt", "tanh", "atan2", "fmod"]
@@ -89,9 +87,3 @@ def test_flushing_subnormals_makes_a_function_smaller():
     assert len(flushing.ops) < len(Circuit.of(function.kernel()).ops)
     results = as_floats(flushing(as_words(np.array([-100.0, 0.0]), 32)), 32)
     assert results.tolist() == [0, 1]
-
-
-def test_a_missing_function_is_an_error():
-    kernel = operation(Opcode.MATH, 64, [operand(0, 64)], MathFunction("tgamma"))
-    with pytest.raises(CompileError, match="'tgamma' is not supported for 'double'"):
-        expand_math(kernel)

@@ -11,7 +11,7 @@ import mpmath
 import numpy as np
 from numpy.random import Generator
 
-from clhls.arith.library import FLOAT_ONLY, FUNCTIONS, REDUCED_POINTS, TAKES_AN_INT
+from clhls.arith.library import FUNCTIONS, REDUCED_POINTS, TAKES_AN_INT
 from clhls.ir.floats import FORMATS
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import Node
@@ -254,7 +254,7 @@ class Function:
 
 
 def every_function() -> list[Function]:
-    doubles = [name for name in FUNCTIONS if not name.startswith((*REDUCED_POINTS, *FLOAT_ONLY))]
+    doubles = [name for name in FUNCTIONS if not name.startswith(tuple(REDUCED_POINTS))]
     return [*(Function(name, 32) for name in FUNCTIONS), *(Function(name, 64) for name in doubles)]
 
 

@@ -29,7 +29,8 @@ _APPLIES = {
         "pipe arguments": "blocking intel_host_accessible",
         "the definition of a struct or an enum, and members": "packed",
         "types, members and variables": "aligned",
-        "typedefs": "ap_int ext_vector_type",
+        "integer types": "ap_int",
+        "typedefs": "ext_vector_type",
         "loops": "opencl_unroll_hint xcl_pipeline_loop",
     }.items()
     for name in names.split()

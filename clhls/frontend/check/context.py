@@ -12,10 +12,11 @@ from pycparser import c_ast
 
 from clhls.diagnostics import NOWHERE, Span
 from clhls.frontend import limits, tree
+from clhls.frontend.dialect import Dialect
 from clhls.frontend.problems import AlreadyReported, Fatal, Invalid, Problems, suggestion
 from clhls.frontend.syntax.parser import parse_expression
 from clhls.frontend.syntax.tokens import Token
-from clhls.frontend.types import BOOL, NAMED_TYPES, Float, Qualifiers, Type
+from clhls.frontend.types import BOOL, Float, Qualifiers, Type
 from clhls.ir.opcodes import FloatMode
 
 if TYPE_CHECKING:
@@ -50,6 +51,8 @@ class Signature:
     attributes: Attributes
     parameter_attributes: list[Attributes] = field(default_factory=list)
     is_kernel: bool = False
+    lengths: list[tree.Declaration] = field(default_factory=list)
+    """These keep the lengths of the parameters' variable arrays as they are on entry."""
 
 
 @dataclass
@@ -62,6 +65,8 @@ class Body:
     gotos: dict[str, Goto] = field(default_factory=dict)
     labels: int = 0
     """How many named labels have been passed."""
+    is_unstructured: bool = False
+    """A jump goes backward, or into a loop."""
     fusing: bool = False
     """Inside a `loop_fuse` block, and outside its loops."""
 
@@ -72,16 +77,25 @@ class Body:
 
 class Context:
     def __init__(
-        self, problems: Problems, mode: FloatMode, literal_type: Float, skipped_names: set[str]
+        self,
+        problems: Problems,
+        dialect: Dialect,
+        mode: FloatMode,
+        literal_type: Float,
+        skipped_names: set[str],
     ) -> None:
         self.problems = problems
+        self.dialect = dialect
         self.mode = mode
         self.literal_type = literal_type
         """Of a floating literal with no suffix."""
         self.skipped_names = skipped_names
         """Already reported as unknown, or perhaps declared in text that had an error."""
-        built_in: dict[str, Symbol] = {name: Qualified(type) for name, type in NAMED_TYPES.items()}
-        built_in["false"], built_in["true"] = (tree.Constant(BOOL, NOWHERE, bit) for bit in (0, 1))
+        built_in: dict[str, Symbol] = {
+            name: Qualified(type) for name, type in dialect.type_names.items()
+        }
+        if dialect is not Dialect.C:
+            built_in["false"], built_in["true"] = (tree.Constant(BOOL, NOWHERE, k) for k in (0, 1))
         self.names: ChainMap[str, Symbol] = ChainMap({}, built_in)
         self.tags: ChainMap[str, Type] = ChainMap()
         self.definitions: dict[c_ast.Node, Type] = {}
@@ -92,6 +106,14 @@ class Context:
         """The first argument of each name that is a pipe."""
         self.externs: set[str] = set()
         """Variables that are only announced; a program is one translation unit."""
+        self.statics: dict[str, tree.Variable] = {}
+        """By the names of their `Static`s."""
+        self.tops: tuple[str, ...] = ()
+        """The functions of a C program that become kernels."""
+        self.defined: set[str] = set()
+        """The functions that have a body anywhere in the program."""
+        self.lengths: list[tree.Declaration] | None = None
+        """As in `Signature`, while the parameters of a C function are checked."""
         self.body: Body | None = None
         self.program = tree.Program([], [], [])
         self.table_bytes = 0
@@ -151,7 +173,7 @@ class Context:
         """The argument of a pragma or an attribute, as an expression in this scope."""
         names = (token.text for token in tokens)
         type_names = [name for name in names if isinstance(self.names.get(name), Qualified)]
-        return parse_expression(tokens, span, type_names)
+        return parse_expression(tokens, span, type_names, self.dialect)
 
     def note_arithmetic(self, type: Type, span: Span) -> None:
         """Remembers an operation that would be in float but for a literal."""

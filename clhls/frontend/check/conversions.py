@@ -8,6 +8,7 @@ from clhls.diagnostics import Span
 from clhls.frontend import tree
 from clhls.frontend.check import declarators
 from clhls.frontend.check.context import Context
+from clhls.frontend.dialect import Dialect
 from clhls.frontend.lower import constants
 from clhls.frontend.problems import Invalid
 from clhls.frontend.types import (
@@ -19,8 +20,10 @@ from clhls.frontend.types import (
     Int,
     Number,
     Pointer,
+    Qualifiers,
     Type,
     Vector,
+    Void,
     alignment_at,
 )
 
@@ -72,8 +75,9 @@ def condition(expr: tree.Expr) -> tree.Expr:
 
 
 def is_null(expr: tree.Expr) -> bool:
-    if isinstance(expr, tree.Convert) and expr.type == Pointer(VOID):
-        expr = expr.operand
+    match expr:
+        case tree.Convert(type=Pointer(Void(), Qualifiers(space="private" | "generic"))):
+            expr = expr.operand
     return constants.integer(expr) == 0
 
 
@@ -92,12 +96,13 @@ def implicit(cx: Context, expr: tree.Expr, target: Type, action: str) -> tree.Ex
     raise Invalid(expr.span, f"cannot {action} '{source}' as '{target}'", _remedy(source, target))
 
 
-def explicit(expr: tree.Expr, target: Type, span: Span) -> tree.Expr:
+def explicit(cx: Context, expr: tree.Expr, target: Type, span: Span) -> tree.Expr:
     source = expr.type
     if isinstance(source, Pointer) and isinstance(target, Pointer):
         if is_null(expr):
             return to(tree.Constant(INT, span, 0), target)
-        _check_spaces(source, target, span)
+        if source.qualifiers.space != "generic" or target.qualifiers.space == "constant":
+            _check_spaces(cx, source, target, span)
     elif isinstance(source, Number) and isinstance(target, Number | Vector):
         return _number(expr, target)
     elif not (
@@ -124,17 +129,29 @@ def _remedy(source: Type, target: Type) -> str:
     return f"use as_{target}() to keep the bits" if source.size_bytes == target.size_bytes else ""
 
 
-def _check_spaces(source: Pointer, target: Pointer, span: Span) -> None:
+def _check_spaces(cx: Context, source: Pointer, target: Pointer, span: Span) -> None:
     space = source.qualifiers.space
-    if space != target.qualifiers.space:
+    # OpenCL C 2.0, 6.5.5: the generic space holds all but the constant one.
+    is_generic = space in ("private", "global", "local") or cx.dialect is Dialect.C
+    if space != target.qualifiers.space and not (
+        is_generic and target.qualifiers.space == "generic"
+    ):
         message = f"converting '{source}' to '{target}' changes the pointer's address space"
-        help = "" if space == "channel" else f"declare what it points to as __{space}"
+        help = {"channel": "", "generic": "cast it"}.get(
+            space, f"declare what it points to as __{space}"
+        )
         raise Invalid(span, message, help)
 
 
 def _check_pointers(cx: Context, source: Pointer, target: Pointer, span: Span) -> None:
-    _check_spaces(source, target, span)
-    if source.target != target.target and VOID not in (source.target, target.target):
+    _check_spaces(cx, source, target, span)
+    if not _compatible(source.target, target.target) and VOID not in (source.target, target.target):
         cx.problems.warn(span, f"'{source}' is used as '{target}' without a cast")
-    elif source.qualifiers.read_only and not target.qualifiers.read_only:
+    elif source.qualifiers.const and not target.qualifiers.read_only:
         cx.problems.warn(span, f"using '{source}' as '{target}' discards 'const'")
+
+
+def _compatible(one: Type, other: Type) -> bool:
+    if isinstance(one, Array) and isinstance(other, Array) and None in (one.count, other.count):
+        return _compatible(one.element, other.element)
+    return one == other

@@ -7,19 +7,26 @@ from dataclasses import replace
 from pycparser import c_ast
 
 from clhls.frontend import limits, literals, tree
-from clhls.frontend.check import attributes, declarators, expressions, functions, initialisers
+from clhls.frontend.check import (
+    attributes,
+    declarators,
+    expressions,
+    functions,
+    initialisers,
+    statics,
+)
 from clhls.frontend.check.context import Context, Qualified
 from clhls.frontend.lower import constants
 from clhls.frontend.lower.initialisers import PLAIN_SCALARS
 from clhls.frontend.members import members_of
-from clhls.frontend.problems import Fatal, Invalid
+from clhls.frontend.problems import Invalid
 from clhls.frontend.types import (
     VECTOR_LENGTHS,
     Array,
     Endpoint,
-    Int,
     Number,
     Record,
+    Type,
     Vector,
     innermost,
     numpy_name,
@@ -60,12 +67,12 @@ def _typedef(cx: Context, node: c_ast.Typedef) -> None:
     found = attributes.Attributes(cx)
     declared = declarators.resolve(cx, node.type, found, node.coord)
     type = declared.type
-    if (bits := found.integer("ap_int")) is not None:
-        if not isinstance(type, Int) or bits > 64:
-            raise Invalid(node.coord, "'__ap_int' makes an integer type of 1 to 64 bits")
-        type = Int(bits, type.signed, arbitrary=True)
     if (count := found.integer("ext_vector_type")) is not None:
-        if not isinstance(type, Number) or type.bits % 8 or count not in VECTOR_LENGTHS:
+        if (
+            not isinstance(type, Number)
+            or type.bits not in (8, 16, 32, 64)
+            or count not in VECTOR_LENGTHS
+        ):
             raise Invalid(node.coord, "a vector has 2, 3, 4, 8 or 16 numbers")
         type = Vector(type, count)
     if isinstance(type, Record) and not type.name:
@@ -93,6 +100,9 @@ def _object(cx: Context, node: c_ast.Decl) -> tree.Declaration | None:
     found.alignment()
     variable.hints = attributes.memory_hints(found)
     found.finish()
+    if statics.is_static(cx, node, variable):
+        statics.declare(cx, node, variable)
+        return None
     if "extern" in node.storage and node.init is None:
         cx.externs.add(node.name)
         return None
@@ -119,17 +129,15 @@ def _place(cx: Context, node: c_ast.Decl, variable: tree.Variable) -> None:
     if lasting and qualifiers.space != "constant":
         if not qualifiers.const or qualifiers.space != "private":
             where = "a static variable" if cx.body else "a variable at program scope"
-            help = "to keep data between launches, pass a __global buffer"
+            help = "to keep data between launches, pass a __global buffer or -cl-std=CL2.0"
             raise Invalid(span, f"'{name}' is {where}, so it must be __constant", help)
         if cx.body is None:
             variable.qualifiers = qualifiers = replace(qualifiers, space="constant")
-    if qualifiers.space == "global":
-        raise Invalid(span, f"'{name}' cannot be __global: only what a pointer points to can be")
+    if qualifiers.space in ("global", "generic"):
+        reason = "only what a pointer points to can be"
+        raise Invalid(span, f"'{name}' cannot be __{qualifiers.space}: {reason}")
     if qualifiers.space == "constant" and node.init is None:
         raise Invalid(span, f"the constant '{name}' needs an initialiser")
-    if qualifiers.space == "local" and not (cx.body and cx.body.is_kernel):
-        help = "declare it in the kernel, and pass a pointer"
-        raise Invalid(span, f"the __local variable '{name}' is outside a kernel", help)
     if qualifiers.space == "local" and node.init is not None:
         raise Invalid(span, f"the __local variable '{name}' cannot have an initialiser")
     variable.in_memory = (
@@ -147,21 +155,13 @@ def _initialise(cx: Context, node: c_ast.Decl, declaration: tree.Declaration) ->
     declaration.initialiser = initialiser
     must_be_known = variable.qualifiers.space == "constant" or "static" in node.storage
     if must_be_known or variable.qualifiers.const:
-        variable.contents = _image(cx, variable, initialiser)
+        variable.contents = statics.image(cx, variable, initialiser)
         variable.in_memory |= variable.contents is not None
     elif len(initialiser.parts) > PLAIN_SCALARS:
-        declaration.image = _image(cx, variable, initialiser)
+        declaration.image = statics.image(cx, variable, initialiser)
     if must_be_known and variable.contents is None and not constants.are_addresses(initialiser):
         message = f"the initialiser of '{variable.name}' must be known at compile time"
         raise Invalid(node.init.coord, message)
-
-
-def _image(cx: Context, variable: tree.Variable, initialiser: tree.Initialiser) -> bytes | None:
-    cx.table_bytes += variable.type.size_bytes
-    if cx.table_bytes > limits.TABLE_BYTES:
-        limit = f"{limits.TABLE_BYTES:,} bytes"
-        raise Fatal(variable.span, f"the program's constants are past the limit of {limit}")
-    return constants.image(variable.type, initialiser)
 
 
 def _channel(
@@ -171,10 +171,11 @@ def _channel(
     endpoint: Endpoint,
     found: attributes.Attributes,
 ) -> None:
-    if endpoint.pipe:
-        raise Invalid(node.coord, "a pipe can only be an argument")
     if cx.body or node.init:
-        raise Invalid(node.coord, "a channel is declared at program scope, with no initialiser")
+        kind = "pipe is an argument, or" if endpoint.pipe else "channel"
+        raise Invalid(node.coord, f"a {kind} is declared at program scope, with no initialiser")
+    if endpoint.pipe:
+        variable.type = _with_both_ends(variable.type)
     declarators.require_size(variable.type, node.coord, f"'{node.name}'")
     if variable.type.size_bytes > limits.CHANNELS:
         raise Invalid(
@@ -185,6 +186,13 @@ def _channel(
     cx.declare(node.name, variable, node.coord)
     variable.channel = new_channel(cx, variable, endpoint, found)
     found.finish()
+
+
+def _with_both_ends(type: Type) -> Type:
+    if isinstance(type, Array):
+        return replace(type, element=_with_both_ends(type.element))
+    assert isinstance(type, Endpoint)
+    return replace(type, pipe="read_write")
 
 
 def new_channel(

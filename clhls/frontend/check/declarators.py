@@ -9,8 +9,10 @@ from pycparser import c_ast
 
 from clhls.diagnostics import Span
 from clhls.frontend import limits, tree
-from clhls.frontend.check import attributes, expressions
+from clhls.frontend.check import attributes, conversions, expressions
 from clhls.frontend.check.context import Context, Qualified
+from clhls.frontend.dialect import Dialect
+from clhls.frontend.lower import constants
 from clhls.frontend.problems import AlreadyReported, Fatal, Invalid
 from clhls.frontend.types import (
     BOOL,
@@ -30,6 +32,7 @@ from clhls.frontend.types import (
     Qualifiers,
     Record,
     Type,
+    VariableArray,
     innermost,
     round_up,
 )
@@ -46,7 +49,7 @@ _INTEGER_BITS = {
     "int long long": 64,
 }
 _OTHER_TYPES: dict[str, Type] = {"void": VOID, "float": FLOAT, "double": DOUBLE, "_Bool": BOOL}
-_SPACES = ("global", "local", "constant", "private")
+_SPACES = ("global", "local", "constant", "private", "generic")
 
 
 def resolve(cx: Context, node: c_ast.Node, found: attributes.Attributes, span: Span) -> Qualified:
@@ -62,21 +65,42 @@ def _resolve(cx: Context, node: c_ast.Node, found: attributes.Attributes, span: 
     match node:
         case c_ast.TypeDecl():
             found.add([*node.quals, *node.attributes])
-            return _qualified(_specified(cx, node.type), node.quals, span)
+            return _qualified(cx, _sized(_specified(cx, node.type), found, span), node.quals, span)
         case c_ast.PtrDecl():
             target = resolve(cx, node.type, found, span)
             if isinstance(innermost(target.type), Endpoint):
                 raise Invalid(span, "there are no pointers to channels or pipes")
             found.add([*node.quals, *node.attributes])
-            pointer = Pointer(target.type, replace(target.qualifiers, restrict=False))
-            return _qualified(Qualified(pointer), node.quals, span)
+            pointer = pointer_to(cx, target, node)
+            return _qualified(cx, Qualified(pointer), node.quals, span)
         case c_ast.ArrayDecl():
             element = resolve(cx, node.type, found, span)
             found.add([*node.attributes, *node.dim_quals])
             return replace(element, type=_array(cx, element.type, node.dim, span))
         case c_ast.FuncDecl():
-            raise Invalid(span, "OpenCL C has no pointers to functions")
+            raise Invalid(span, cx.dialect.lacks("pointers to functions"))
     return _specified(cx, node)
+
+
+def pointer_to(cx: Context, target: Qualified, declarator: Any) -> Pointer:
+    """The type of a pointer's declarator, or of an array parameter's."""
+    qualifiers = replace(target.qualifiers, restrict=False)
+    inner = declarator if isinstance(declarator, c_ast.TypeDecl) else declarator.type
+    while isinstance(inner, c_ast.ArrayDecl):
+        inner = inner.type
+    unnamed = qualifiers.space == "private" and "private" not in getattr(inner, "quals", ())
+    if unnamed and cx.dialect.has_generic_pointers:
+        qualifiers = replace(qualifiers, space="generic")
+    return Pointer(target.type, qualifiers)
+
+
+def _sized(base: Qualified, found: attributes.Attributes, span: Span) -> Qualified:
+    if (bits := found.integer("ap_int")) is None:
+        return base
+    if not isinstance(base.type, Int) or bits > limits.INTEGER_BITS:
+        message = f"'ap_int' makes an integer type of 1 to {limits.INTEGER_BITS:,} bits"
+        raise Invalid(span, message)
+    return replace(base, type=Int(bits, base.type.signed, arbitrary=True))
 
 
 def type_name(cx: Context, node: c_ast.Typename, span: Span) -> Qualified:
@@ -104,17 +128,31 @@ def require_value(type: Type, span: Span) -> None:
 
 
 def _array(cx: Context, element: Type, dimension: c_ast.Node | None, span: Span) -> Array:
-    require_size(element, span, "the array's element")
+    if cx.lengths is not None and dimension is not None:
+        length = expressions.rvalue(cx, dimension)
+        varies = constants.integer(length) is None or isinstance(element, VariableArray)
+        if isinstance(length.type, Int) and varies:
+            kept = tree.Variable("length", INT, span)
+            value = tree.Initialiser([(0, conversions.to(length, INT))])
+            cx.lengths.append(tree.Declaration(span, kept, value))
+            return VariableArray(
+                element, None, tree.Read(INT, span, tree.Name(INT, span, Qualifiers(), kept))
+            )
+    if dimension is not None or not isinstance(element, VariableArray):
+        require_size(element, span, "the array's element")
     if dimension is None:
         return Array(element, None)
     count = expressions.integer_constant(cx, dimension, "the size of an array")
     if count <= 0:
         raise Invalid(dimension.coord, f"the size of an array must be positive, not {count}")
-    require_size(array := Array(element, count), span, "the array")
-    return array
+    if cx.lengths is None:  # a C parameter is in global memory, which has no such limit
+        require_size(Array(element, count), span, "the array")
+    return Array(element, count)
 
 
-def _qualified(base: Qualified, words: list[str], span: Span) -> Qualified:
+def _qualified(cx: Context, base: Qualified, words: list[str], span: Span) -> Qualified:
+    if "generic" in words and not cx.dialect.has_generic_pointers:
+        raise Invalid(span, "the generic address space needs OpenCL C 2.0", "pass -cl-std=CL2.0")
     if "_Atomic" in words:
         raise Invalid(span, "_Atomic is not supported", "use atomic_add and the like on an int")
     if "restrict" in words and not isinstance(innermost(base.type), Pointer):
@@ -153,7 +191,7 @@ def _specified(cx: Context, node: Any) -> Qualified:
             return type_name(cx, node.expr, node.coord)
         case c_ast.TypeOf():
             return Qualified(expressions.check(cx, node.expr).type)
-    raise Invalid(node.coord, "this type is not part of OpenCL C")
+    raise Invalid(node.coord, "this type is not supported")
 
 
 def _named(cx: Context, names: list[str], span: Span) -> Qualified:
@@ -161,11 +199,15 @@ def _named(cx: Context, names: list[str], span: Span) -> Qualified:
     rest = " ".join(sorted(name for name in names if name not in signs))
     if rest in _INTEGER_BITS and len(signs) <= 1:
         return Qualified(Int(_INTEGER_BITS[rest], signs != ["unsigned"]))
+    if rest == "__int128" and len(signs) <= 1:
+        return Qualified(Int(128, signs != ["unsigned"], arbitrary=True))
+    if cx.dialect is Dialect.C and (rest == "double long" or "_Complex" in names):
+        raise Invalid(span, f"the type '{' '.join(names)}' is not supported")
     if len(names) == 1 and rest in _OTHER_TYPES:
         return Qualified(_OTHER_TYPES[rest])
     if len(names) == 1 and isinstance(typedef := cx.names.get(rest), Qualified):
         return typedef
-    raise cx.unknown(rest, span, f"'{' '.join(names)}' is not a type of OpenCL C", ())
+    raise cx.unknown(rest, span, f"'{' '.join(names)}' is not a type of {cx.dialect.value}", ())
 
 
 def _record(cx: Context, node: c_ast.Struct | c_ast.Union) -> Record:
@@ -218,7 +260,7 @@ def _member(cx: Context, node: c_ast.Decl, *, packed: bool) -> tuple[Qualified, 
     """A member's type and alignment."""
     if node.bitsize is not None:
         help = "use masks and shifts, or the types of ihc_apint.h"
-        raise Invalid(node.coord or node.bitsize.coord, "OpenCL C has no bit-fields", help)
+        raise Invalid(node.coord or node.bitsize.coord, cx.dialect.lacks("bit-fields"), help)
     if node.align:
         raise Invalid(node.coord, "_Alignas is not supported", "use __attribute__((aligned(N)))")
     found = attributes.Attributes(cx)

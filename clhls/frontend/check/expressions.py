@@ -12,6 +12,7 @@ from clhls.diagnostics import Span, counted
 from clhls.frontend import literals, tree
 from clhls.frontend.check import conversions, declarators, initialisers, operators, selections
 from clhls.frontend.check.context import Context, Qualified
+from clhls.frontend.dialect import Dialect
 from clhls.frontend.library import catalogue
 from clhls.frontend.lower import constants
 from clhls.frontend.problems import Invalid
@@ -111,7 +112,7 @@ def _check(cx: Context, node: Any, span: Span) -> tree.Expr:
             return _compound_literal(cx, node, span)
         case c_ast.Compound():
             raise Invalid(span, "statement expressions are not supported", "use a function")
-    raise Invalid(span, "this kind of expression is not part of OpenCL C")
+    raise Invalid(span, "this kind of expression is not supported")
 
 
 def _name(cx: Context, name: str, span: Span) -> tree.Expr:
@@ -217,7 +218,7 @@ def _cast(cx: Context, type: Type, operand: c_ast.Node, span: Span) -> tree.Expr
     if isinstance(type, Vector) and (literal := _with_literal(cx, type, operand, span)):
         return check(cx, literal)
     value = discarded(cx, operand) if type == VOID else rvalue(cx, operand)
-    return conversions.explicit(value, type, span)
+    return conversions.explicit(cx, value, type, span)
 
 
 def _with_literal(cx: Context, type: Vector, node: Any, span: Span) -> c_ast.Node | None:
@@ -228,7 +229,7 @@ def _with_literal(cx: Context, type: Vector, node: Any, span: Span) -> c_ast.Nod
         if len(parts) == 1 and isinstance(parts[0].type, Number):
             return _Checked(conversions.to(parts[0], type))
         if len(parts) == 1:
-            return _Checked(conversions.explicit(parts[0], type, span))
+            return _Checked(conversions.explicit(cx, parts[0], type, span))
         return _Checked(compose(cx, type, parts, span))
     suffixed = isinstance(node, c_ast.StructRef | c_ast.ArrayRef)
     if suffixed and (base := _with_literal(cx, type, node.name, span)):
@@ -269,12 +270,16 @@ def _call(cx: Context, node: c_ast.FuncCall, span: Span) -> tree.Expr:
     if name == "offsetof":
         return _offset_of(cx, *given, span=span)
     function = cx.names.get(name)
-    if function is None and not catalogue.has(name):
+    is_built_in = catalogue.has(cx.dialect, name)
+    if isinstance(function, tree.Function) and name not in cx.defined and cx.dialect is Dialect.C:
+        # C lets a program declare the library's functions for itself.
+        function = None if is_built_in else function
+    if function is None and not is_built_in:
         known = [other for other, found in cx.names.items() if isinstance(found, tree.Function)]
-        if reason := catalogue.unsupported(name):
+        if reason := catalogue.unsupported(cx.dialect, name):
             raise Invalid(span, f"'{name}' is not supported: {reason}")
         raise cx.unknown(
-            name, span, f"function '{name}' is not declared", known + catalogue.names()
+            name, span, f"function '{name}' is not declared", known + catalogue.names(cx.dialect)
         )
     arguments = [rvalue(cx, argument) for argument in given]
     if function is None:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from pycparser import c_ast
 
 from clhls.frontend import tree
-from clhls.frontend.check import attributes, declarations, declarators, statements
-from clhls.frontend.check.context import Body, Context, Signature
+from clhls.frontend.check import attributes, declarations, declarators, jumps, statements
+from clhls.frontend.check.context import Body, Context, Qualified, Signature
+from clhls.frontend.dialect import Dialect
 from clhls.frontend.problems import AlreadyReported, Invalid
 from clhls.frontend.types import VOID, Array, Endpoint, Pointer, Qualifiers
 
@@ -22,7 +25,9 @@ def declare(cx: Context, node: c_ast.Decl) -> tuple[tree.Function, list[tree.Var
     if result != VOID:
         declarators.require_value(result, node.coord)
     given = node.type.args.params if node.type.args else []
-    pairs = [_parameter(cx, parameter, node) for parameter in given]
+    lengths: list[tree.Declaration] = []
+    with cx.scope(), _variable_arrays(cx, lengths):
+        pairs = [_parameter(cx, parameter, node) for parameter in given]
     if len(pairs) == 1 and pairs[0][0].type == VOID and not pairs[0][0].name:
         pairs = []
     parameters = [parameter for parameter, _ in pairs]
@@ -31,11 +36,21 @@ def declare(cx: Context, node: c_ast.Decl) -> tuple[tree.Function, list[tree.Var
     returned = tree.Variable(node.name, result, node.coord)
     function = _same_function(cx, tree.Function(node.name, node.coord, returned, parameters))
     signature = cx.signatures.setdefault(function, Signature(attributes.Attributes(cx)))
-    signature.is_kernel |= "kernel" in node.funcspec
+    signature.is_kernel |= "kernel" in node.funcspec or node.name in cx.tops
     signature.attributes.absorb(found)
     if function.body is None:
         signature.parameter_attributes = [own for _, own in pairs]
+        signature.lengths = lengths
     return function, parameters
+
+
+@contextmanager
+def _variable_arrays(cx: Context, lengths: list[tree.Declaration]) -> Iterator[None]:
+    cx.lengths = lengths if cx.dialect is Dialect.C else None
+    try:
+        yield
+    finally:
+        cx.lengths = None
 
 
 def _same_function(cx: Context, function: tree.Function) -> tree.Function:
@@ -56,22 +71,25 @@ def _parameter(
 ) -> tuple[tree.Variable, attributes.Attributes]:
     span = node.coord or function.coord
     if not isinstance(node, c_ast.Decl | c_ast.Typename):
-        raise Invalid(span, "OpenCL C has no functions with a variable number of arguments")
+        raise Invalid(span, cx.dialect.lacks("functions with a variable number of arguments"))
     found = attributes.Attributes(cx, node.attributes)
     declared = declarators.resolve(cx, node.type, found, span)
     type, qualifiers = declared.type, declared.qualifiers
+    bounds = type if isinstance(type, Array) and type.complete and cx.dialect is Dialect.C else None
     if isinstance(type, Array):
         if isinstance(type.element, Endpoint):
             qualifiers = replace(qualifiers, space="channel")
         words = node.type.dim_quals if isinstance(node.type, c_ast.ArrayDecl) else []
-        type = Pointer(type.element, qualifiers)
+        type = declarators.pointer_to(cx, Qualified(type.element, qualifiers), node.type)
         qualifiers = Qualifiers(const="const" in words, restrict="restrict" in words)
     if qualifiers.space != "private":
         message = f"a parameter cannot be __{qualifiers.space}: only what it points to can be"
         raise Invalid(span, message)
     if isinstance(type, Endpoint) and type.pipe:
         type = replace(type, blocking=found.take("blocking") is not None)
-    return tree.Variable(node.name or "", type, span, qualifiers), found
+    parameter = tree.Variable(node.name or "", type, span, qualifiers, bounds=bounds)
+    cx.names[parameter.name] = parameter  # it may be the length of a later one's rows
+    return parameter, found
 
 
 def define(cx: Context, node: c_ast.FuncDef) -> None:
@@ -83,8 +101,11 @@ def define(cx: Context, node: c_ast.FuncDef) -> None:
         raise Invalid(node.decl.coord, f"'{function.name}' is already defined", note=note)
     function.parameters, function.span = parameters, node.decl.coord
     signature = cx.signatures[function]
-    if signature.is_kernel and function.result.type != VOID:
+    if signature.is_kernel and function.result.type != VOID and cx.dialect is not Dialect.C:
         cx.problems.report(Invalid(function.span, "a kernel must return void"))
+    elif signature.is_kernel and function.result.type.has_pointers:
+        message = f"'{function.name}' cannot return a pointer to the host"
+        cx.problems.report(Invalid(function.span, message, "return an index"))
     body = cx.body = Body(function, signature.is_kernel)
     with cx.scope():
         for parameter, found in zip(parameters, signature.parameter_attributes, strict=True):
@@ -96,7 +117,11 @@ def define(cx: Context, node: c_ast.FuncDef) -> None:
                     _kernel_parameter(cx, parameter, found)
                 found.finish()
         function.body = statements.block(cx, node.body.block_items or [], node.body.coord)
+    function.body.statements[:0] = signature.lengths
     cx.body = None
+    if body.is_unstructured:
+        jumps.structure(function)
+        function.costly += 1
     for name, goto in body.gotos.items():
         if goto.defined is None:
             defined = (other for other, label in body.gotos.items() if label.defined)
@@ -111,7 +136,9 @@ def _kernel_parameter(cx: Context, parameter: tree.Variable, found: attributes.A
     elif (type.target if isinstance(type, Pointer) else type).has_pointers:
         message = f"the host cannot give '{name}', since it holds a pointer or a channel"
         raise Invalid(parameter.span, message, "pass each buffer as an argument of its own")
-    elif isinstance(type, Pointer) and type.qualifiers.space == "private":
+    elif cx.dialect is Dialect.C:
+        return
+    elif isinstance(type, Pointer) and type.qualifiers.space in ("private", "generic"):
         message = f"the kernel's argument '{name}' needs an address space"
         raise Invalid(parameter.span, message, "point it to __global, __constant or __local")
     elif isinstance(type, Pointer) and type.qualifiers.space == "local":
@@ -165,7 +192,12 @@ def _follow(
         if callee in callers:
             cycle = [caller.name for caller in callers][list(callers).index(callee) :]
             route = " -> ".join([*cycle, callee.name])
-            raise Invalid(call.span, f"OpenCL C has no recursion: {route}", "write it as a loop")
+            lack = (
+                "recursion is not supported"
+                if cx.dialect is Dialect.C
+                else "OpenCL C has no recursion"
+            )
+            raise Invalid(call.span, f"{lack}: {route}", "write it as a loop")
         if callee.body is None:
             if callee.name in cx.skipped_names:
                 raise AlreadyReported

@@ -13,7 +13,6 @@ from clhls.frontend.lower.scalars import COMPARISONS
 from clhls.frontend.problems import Invalid
 from clhls.frontend.types import (
     BOOL,
-    HALF,
     INT,
     VOID,
     Float,
@@ -21,6 +20,7 @@ from clhls.frontend.types import (
     Number,
     Pointer,
     Type,
+    VariableArray,
     Vector,
     common_type,
     mask_type,
@@ -59,8 +59,6 @@ def binary(cx: Context, operator: str, left: tree.Expr, right: tree.Expr, span: 
     type = _operand_type(operator, left, right, span)
     left, right = to(left, type), to(right, type)
     cx.note_arithmetic(type, span)
-    if type.lane == HALF:
-        raise Invalid(span, "'half' is only for storage", "convert an operand to float")
     if operator in COMPARISONS:
         if isinstance(type, Vector):
             return tree.Binary(mask_type(type), span, operator, left, right, cx.mode)
@@ -79,7 +77,7 @@ def conditional(
     if isinstance(yes.type.lane, Number) and isinstance(no.type.lane, Number):
         type = _operand_type("?:", yes, no, span)
     elif isinstance(yes.type, Pointer) or isinstance(no.type, Pointer):
-        type = _common_pointer(yes, no)
+        type = _common_pointer(cx, yes, no)
         yes, no = (conversions.implicit(cx, side, type, "use") for side in (yes, no))
     elif yes.type == no.type or VOID in (yes.type, no.type):
         type = yes.type if yes.type == no.type else VOID
@@ -142,7 +140,7 @@ def _logical(
     return tree.Binary(left.type, span, operator[0], left, right, cx.mode)
 
 
-def _common_pointer(left: tree.Expr, right: tree.Expr) -> Pointer:
+def _common_pointer(cx: Context, left: tree.Expr, right: tree.Expr) -> Pointer:
     pointers = [side for side in (left, right) if isinstance(side.type, Pointer)]
     real = [side for side in pointers if not conversions.is_null(side)] or pointers
     first, last = real[0].type, real[-1].type
@@ -154,6 +152,8 @@ def _common_pointer(left: tree.Expr, right: tree.Expr) -> Pointer:
         volatile=first.qualifiers.volatile or last.qualifiers.volatile,
         align_bytes=min(aligns),
     )
+    if cx.dialect.has_generic_pointers and first.qualifiers.space != last.qualifiers.space:
+        qualifiers = replace(qualifiers, space="generic")
     return Pointer(VOID if last.target == VOID else first.target, qualifiers)
 
 
@@ -161,7 +161,7 @@ def _on_pointers(
     cx: Context, operator: str, left: tree.Expr, right: tree.Expr, span: Span
 ) -> tree.Expr:
     if operator in COMPARISONS:
-        type = _common_pointer(left, right)
+        type = _common_pointer(cx, left, right)
         left, right = (conversions.implicit(cx, side, type, "compare") for side in (left, right))
         return to(tree.Binary(BOOL, span, operator, left, right, cx.mode), INT)
     if operator == "+" and isinstance(left.type, Int):
@@ -169,6 +169,8 @@ def _on_pointers(
     pointer = left.type
     if operator not in ("+", "-") or not isinstance(pointer, Pointer):
         raise _mismatch(operator, left, right, span)
+    if isinstance(pointer.target, VariableArray) and isinstance(right.type, Int):
+        return _advance_rows(cx, operator, left, to(right, INT), span)
     if not pointer.target.complete and pointer.target != VOID:
         raise Invalid(span, f"arithmetic on a pointer to the incomplete type '{pointer.target}'")
     if isinstance(right.type, Int):
@@ -178,6 +180,18 @@ def _on_pointers(
     other = right.type
     if operator == "+" or not isinstance(other, Pointer) or other.target != pointer.target:
         raise _mismatch(operator, left, right, span)
-    if other.qualifiers.space != pointer.qualifiers.space:
+    if other.qualifiers.space != pointer.qualifiers.space and not cx.dialect.has_generic_pointers:
         raise _mismatch(operator, left, right, span)
     return tree.Binary(INT, span, "-", left, right, cx.mode)
+
+
+def _advance_rows(
+    cx: Context, operator: str, pointer: tree.Expr, count: tree.Expr, span: Span
+) -> tree.Expr:
+    """Moves a pointer by rows of variable length, as one to their elements would move."""
+    assert isinstance(pointer.type, Pointer)
+    element = pointer.type.target
+    while isinstance(element, VariableArray):
+        count, element = binary(cx, "*", count, element.length, span), element.element
+    flat = to(pointer, replace(pointer.type, target=element))
+    return to(_on_pointers(cx, operator, flat, count, span), pointer.type)

@@ -9,7 +9,7 @@ from pycparser import c_ast
 
 from clhls.diagnostics import Span
 from clhls.frontend import tree
-from clhls.frontend.check import attributes, expressions
+from clhls.frontend.check import attributes, expressions, vitis
 from clhls.frontend.check.context import Context
 from clhls.frontend.problems import Invalid, suggestion
 from clhls.frontend.syntax.keywords import AttributeGroup
@@ -36,6 +36,8 @@ _EXTENSIONS = (
     "cl_khr_fp16",
     "cl_khr_byte_addressable_store",
     *(f"cl_khr_{s}_int32_{k}_atomics" for s in ("global", "local") for k in ("base", "extended")),
+    "cl_khr_int64_base_atomics",
+    "cl_khr_int64_extended_atomics",
     "cl_intel_channels",
     "cl_altera_channels",
     "cl_intel_fpga_host_pipe",
@@ -93,6 +95,8 @@ def apply(cx: Context, node: c_ast.Pragma, pending: LoopPragmas) -> None:
             _loop_pragma(cx, "unroll", node.coord, words[2 + (words[0].text == "clang") :], pending)
         case [name, *_] if name in _LOOP_PRAGMAS or name == "II":
             _loop_pragma(cx, name.lower(), node.coord, words[1:], pending)
+        case ["HLS" | "hls", _, *_]:
+            vitis.apply(cx, words[1:], node.coord)
         case [name, *_] if name in _REFUSED:
             raise Invalid(node.coord, f"'#pragma {name}' is not supported", _REFUSED[name])
         case ["OPENCL" | "STDC" | "clang" | "GCC" | "HLS" | "omp", *_]:

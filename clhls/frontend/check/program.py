@@ -7,6 +7,7 @@ from pycparser import c_ast
 from clhls.frontend import tree
 from clhls.frontend.check import declarations, functions, pragmas
 from clhls.frontend.check.context import Context
+from clhls.frontend.dialect import Dialect
 from clhls.frontend.problems import Problems
 from clhls.frontend.types import DOUBLE, FLOAT
 from clhls.ir.opcodes import FloatMode
@@ -25,7 +26,9 @@ def check_program(
     items: list[c_ast.Node], skipped_names: set[str], options: Options, problems: Problems
 ) -> tree.Program:
     literal_type = FLOAT if options.single_precision_constant else DOUBLE
-    cx = Context(problems, float_mode(options), literal_type, skipped_names)
+    cx = Context(problems, Dialect.of(options), float_mode(options), literal_type, skipped_names)
+    cx.tops = options.tops
+    cx.defined = {item.decl.name for item in items if isinstance(item, c_ast.FuncDef)}
     for item in items:
         if isinstance(item, c_ast.FuncDef):
             with cx.declaring(item.decl.name):

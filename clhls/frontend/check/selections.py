@@ -122,6 +122,9 @@ def _read_only(target: tree.LValue, span: Span) -> Invalid:
                 root = inner
             case tree.Dereference(pointer=pointer) | tree.Advance(pointer=pointer):
                 root = pointer
+            case tree.Name(variable=variable) if why == "__constant" and _holds_pointers(variable):
+                message = f"'{variable.name}' is static and holds a pointer, so it cannot change"
+                return Invalid(span, message, "keep an index instead")
             case tree.Name(variable=variable):
                 indirect = isinstance(variable.type, Pointer) and root is not target
                 how = "through" if indirect else "to"
@@ -133,3 +136,7 @@ def _read_only(target: tree.LValue, span: Span) -> Invalid:
                 return Invalid(span, "this expression cannot be assigned to")
             case _:
                 return Invalid(span, f"cannot assign to this object: it is {why}")
+
+
+def _holds_pointers(variable: tree.Variable) -> bool:
+    return variable.qualifiers.space == "constant" and variable.type.has_pointers

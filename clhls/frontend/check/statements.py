@@ -18,7 +18,7 @@ from clhls.frontend.types import BOOL, INT, VOID, Int, Qualifiers, promoted
 from clhls.ir.objects import LoopHints
 
 
-def block(cx: Context, items: list[Any], span: Span) -> tree.Statement:
+def block(cx: Context, items: list[Any], span: Span) -> tree.Block:
     """Checks the items in the scope that is open."""
     result: list[tree.Statement] = []
     pending = LoopPragmas()
@@ -118,7 +118,6 @@ def _loop(cx: Context, node: Any, asked: LoopPragmas) -> tree.Statement:
     setup = block(
         cx, first.decls if isinstance(first, c_ast.DeclList) else [first] * bool(first), span
     )
-    assert isinstance(setup, tree.Block)
     loop = tree.Loop(span, tree.Constant(BOOL, span, 1), setup, ivdep=asked.ivdep)
     fuse = True if body.fusing or asked.fuse_block else None
     loop.hints = LoopHints(**{"fuse": fuse, **asked.hints})
@@ -182,9 +181,7 @@ def _destination(body: Body, node: c_ast.Break | c_ast.Continue | c_ast.Goto) ->
             raise Invalid(node.coord, "'continue' is outside any loop")
         return body.loops[-1].next
     goto = body.gotos.setdefault(node.name, Goto())
-    if goto.defined:
-        note = goto.defined, "the label is here"
-        raise Invalid(node.coord, "a backward 'goto' is not supported", "write a loop", note)
+    body.is_unstructured |= goto.defined is not None
     goto.uses.append((node.coord, body.loops))
     return goto.label
 
@@ -199,19 +196,16 @@ def _label(cx: Context, node: c_ast.Label | c_ast.Case | c_ast.Default) -> tree.
         raise Invalid(span, f"label '{node.name}' is already defined", note=note)
     goto.defined = span
     body.labels += 1
-    for use, loops in goto.uses:
-        if loops[: len(body.loops)] != body.loops:
-            note = span, "the label is here"
-            raise Invalid(use, "a 'goto' into a loop is not supported", note=note)
+    body.is_unstructured |= any(loops[: len(body.loops)] != body.loops for _, loops in goto.uses)
     return goto.label
 
 
 def _case(cx: Context, node: c_ast.Case | c_ast.Default) -> tree.Label:
     enclosing, span, label = _body(cx).enclosing, node.coord, tree.Label()
-    if not any(isinstance(outer, tree.Switch) for outer in enclosing):
+    switch = next((outer for outer in reversed(enclosing) if isinstance(outer, tree.Switch)), None)
+    if switch is None:
         raise Invalid(span, "this label is outside any switch")
-    if not isinstance(switch := enclosing[-1], tree.Switch):
-        raise Invalid(span, "a 'case' inside a loop of its switch is not supported")
+    _body(cx).is_unstructured |= switch is not enclosing[-1]
     if isinstance(node, c_ast.Default):
         if switch.default:
             raise Invalid(span, "this switch already has a 'default'")

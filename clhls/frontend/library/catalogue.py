@@ -8,7 +8,9 @@ from functools import cache
 from clhls.diagnostics import Span
 from clhls.frontend import tree
 from clhls.frontend.check.context import Context
+from clhls.frontend.dialect import Dialect
 from clhls.frontend.library import (
+    c_library,
     casts,
     channels,
     integers,
@@ -29,26 +31,36 @@ _UNSUPPORTED = {
     r"enqueue_kernel": "only the host launches kernels",
     r"malloc|calloc|free|memcpy|memset": "OpenCL C has no C library",
 }
+_NOT_IN_C = {
+    r"malloc|calloc|realloc|free|alloca": "there is no heap; use an array of a fixed size",
+    r"f(open|close|read|write|printf|scanf|gets|puts|flush)|scanf|puts|putchar|getchar": "a kernel "
+    "has no files, and printf is its only output",
+    r"exit|abort|longjmp|setjmp": "a kernel ends by returning",
+    r"s?rand|time|clock": "pass the value in from the host",
+}
 
 
 @cache
-def _handlers() -> dict[str, Handler]:
+def _handlers(dialect: Dialect) -> dict[str, Handler]:
+    if dialect is Dialect.C:
+        return c_library.handlers(_handlers(Dialect.OPENCL_1))
     modules = (casts, channels, integers, memory, printf, reals, relational, work_items)
     return {name: handler for module in modules for name, handler in module.handlers().items()}
 
 
-def has(name: str) -> bool:
-    return name in _handlers()
+def has(dialect: Dialect, name: str) -> bool:
+    return name in _handlers(dialect)
 
 
-def names() -> list[str]:
-    return list(_handlers())
+def names(dialect: Dialect) -> list[str]:
+    return list(_handlers(dialect))
 
 
-def unsupported(name: str) -> str | None:
+def unsupported(dialect: Dialect, name: str) -> str | None:
     """Why a function that programs may expect is missing."""
-    return next((why for pattern, why in _UNSUPPORTED.items() if re.fullmatch(pattern, name)), None)
+    reasons = _NOT_IN_C if dialect is Dialect.C else _UNSUPPORTED
+    return next((why for pattern, why in reasons.items() if re.fullmatch(pattern, name)), None)
 
 
 def call(cx: Context, name: str, arguments: list[tree.Expr], span: Span) -> tree.Expr:
-    return _handlers()[name](Site(cx, name, arguments, span))
+    return _handlers(cx.dialect)[name](Site(cx, name, arguments, span))

@@ -18,7 +18,7 @@ from clhls.ir.nodes import FALSE, TRUE, ChannelRead, ChannelWrite, Node, const, 
 def _endpoint(site: Site, count: int, pipe: str | None = None) -> Endpoint:
     site.expect(count)
     type = site.types[0]
-    if not isinstance(type, Endpoint) or type.pipe != pipe:
+    if not isinstance(type, Endpoint) or type.pipe not in (pipe, pipe and "read_write"):
         wanted = f"a {pipe} pipe" if pipe else "a channel"
         raise Invalid(site.arguments[0].span, f"'{site.name}' needs {wanted}, not '{type}'")
     return type
@@ -87,20 +87,20 @@ def _write_channel(blocking: bool, site: Site) -> tree.Expr:
     return site.effect(VOID if blocking else BOOL, emit)
 
 
-def _pipe(reads: bool, site: Site) -> tree.Expr:
+def _pipe(reads: bool, always_blocks: bool, site: Site) -> tree.Expr:
     """Gives 0 on success, and otherwise -1."""
     pipe = _endpoint(site, 2, "read_only" if reads else "write_only")
-    pointer = site.pointer(1, writes=reads)
+    pointer, blocking = site.pointer(1, writes=reads), always_blocks or pipe.blocking
     if pointer.target != pipe.payload:
         raise site.no_match(f"the second argument points to '{pipe.payload}'")
 
     def emit(cx: Lowering, given: list[Value]) -> Value:
         place = _pointee(pointer, given[1])
         if reads:
-            element, done = _receive(cx, given[0], pipe.payload, pipe.blocking)
+            element, done = _receive(cx, given[0], pipe.payload, blocking)
             cx.flow.branch(done, lambda: places.write(cx, place, element), lambda: None)
         else:
-            done = _send(cx, given[0], pipe.payload, places.read(cx, place), pipe.blocking)
+            done = _send(cx, given[0], pipe.payload, places.read(cx, place), blocking)
         return [cx.b.select(done, const(32, 0), -1)]
 
     return site.effect(INT, emit)
@@ -108,8 +108,10 @@ def _pipe(reads: bool, site: Site) -> tree.Expr:
 
 def handlers() -> dict[str, Handler]:
     table: dict[str, Handler] = {
-        "read_pipe": partial(_pipe, True),
-        "write_pipe": partial(_pipe, False),
+        "read_pipe": partial(_pipe, True, False),
+        "write_pipe": partial(_pipe, False, False),
+        "read_pipe_block": partial(_pipe, True, True),
+        "write_pipe_block": partial(_pipe, False, True),
     }
     for vendor in ("intel", "altera"):
         table[f"read_channel_{vendor}"] = _read_channel

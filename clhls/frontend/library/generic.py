@@ -18,11 +18,13 @@ from typing import Any
 from clhls.frontend import tree
 from clhls.frontend.library.sites import Handler, Site, align_of
 from clhls.frontend.lower import places
+from clhls.frontend.lower.scalars import convert_number
 from clhls.frontend.lower.state import Lowering
 from clhls.frontend.lower.values import Value, nodes, reference
 from clhls.frontend.types import (
     DOUBLE,
     FLOAT,
+    HALF,
     INT,
     Float,
     Int,
@@ -39,7 +41,7 @@ from clhls.ir.builder import Builder
 from clhls.ir.nodes import Node
 from clhls.ir.opcodes import FloatMode
 
-REALS = (FLOAT, DOUBLE)
+REALS = (HALF, FLOAT, DOUBLE)
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,8 @@ def call_type(site: Site, given: Sequence[Type], family: Sequence[Type]) -> Type
         type = given[0]
     else:
         type = reduce(common_type, given)
+    if isinstance(type, Int) and type.bits > 64:
+        raise site.no_match("built-in functions take integers of up to 64 bits")
     if isinstance(type, Int) and type not in family:
         wider = Int(max(32, 8 * type.size_bytes), type.signed) if type.arbitrary else promoted(type)
         type = wider if wider in family else FLOAT
@@ -145,7 +149,14 @@ def whole(signature: str, lengths: Sequence[int], function: Callable[..., list[N
             raise site.no_match()
 
         def emit(cx: Lowering, arguments: list[Value]) -> Value:
-            return [*function(Lane(cx.b, type.lane, mode), *map(nodes, arguments))]
+            # The squares of halves would overflow, so those are worked on as floats.
+            b, inner = cx.b, FLOAT if type.lane == HALF else type.lane
+            operands = [
+                [convert_number(b, x, type.lane, inner, mode) for x in nodes(each)]
+                for each in arguments
+            ]
+            results = function(Lane(b, inner, mode), *operands)
+            return [convert_number(b, x, inner, type.lane, mode) for x in results]
 
         return site.pure(_letter_type(result_letter, type), emit)
 

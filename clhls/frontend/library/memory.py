@@ -7,7 +7,6 @@ from functools import partial
 from clhls.frontend import tree
 from clhls.frontend.check import declarators
 from clhls.frontend.library.casts import ROUNDINGS
-from clhls.frontend.library.generic import REALS
 from clhls.frontend.library.sites import Handler, Site, align_of
 from clhls.frontend.lower import constants, places, scalars
 from clhls.frontend.lower.places import InMemory
@@ -15,6 +14,7 @@ from clhls.frontend.lower.state import Lowering
 from clhls.frontend.lower.values import Value, node, nodes, reference
 from clhls.frontend.problems import Invalid
 from clhls.frontend.types import (
+    DOUBLE,
     FLOAT,
     HALF,
     INT,
@@ -92,7 +92,7 @@ def _vstore(count: int, rounding: Rounding | None, site: Site) -> tree.Expr:
         raise site.no_match()
     lane = element
     if halves:
-        lane = next((real for real in REALS if real == site.types[0].lane), FLOAT)
+        lane = DOUBLE if site.types[0].lane == DOUBLE else FLOAT
     site.convert(0, _lanes_of(lane, count))
 
     def emit(cx: Lowering, given: list[Value]) -> Value:

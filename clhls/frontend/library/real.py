@@ -8,6 +8,7 @@ from fractions import Fraction
 from clhls.frontend import literals
 from clhls.frontend.library.generic import Lane
 from clhls.frontend.lower import scalars
+from clhls.frontend.types import FLOAT, HALF
 from clhls.ir.nodes import Node, const
 from clhls.ir.opcodes import MathFunction, Opcode, Rounding
 
@@ -59,8 +60,18 @@ class Real:
         return self.from_bits(self.lane.b.op(code, self.node.width, operands, self.lane.mode))
 
     def math(self, name: str, *others: Node, width: int | None = None) -> Node:
-        function = MathFunction(name, self.lane.mode)
-        return self.lane.b.op(Opcode.MATH, width or self.node.width, [self.node, *others], function)
+        """`width` is that of a result that is an integer."""
+        b, type, mode = self.lane.b, self.lane.type, self.lane.mode
+        operands, function = [self.node, *others], MathFunction(name, mode)
+        if type != HALF or name == "nextafter":
+            return b.op(Opcode.MATH, width or type.bits, operands, function)
+        # The library has no circuits for halves, and rounding a float's result is good enough.
+        wide = [
+            scalars.convert_number(b, x, HALF, FLOAT, mode) if x.width == 16 else x
+            for x in operands
+        ]
+        result = b.op(Opcode.MATH, 32, wide, function)
+        return result if width else scalars.convert_number(b, result, FLOAT, HALF, mode)
 
     def rounded(self, rounding: Rounding) -> Real:
         mode = replace(self.lane.mode, rounding=rounding)

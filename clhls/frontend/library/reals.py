@@ -15,7 +15,7 @@ from clhls.frontend import tree
 from clhls.frontend.library.generic import REALS, Lane, lanewise, whole
 from clhls.frontend.library.real import Real
 from clhls.frontend.library.sites import Handler, Site
-from clhls.frontend.types import DOUBLE, FLOAT, UINT, ULONG, shaped_like
+from clhls.frontend.types import DOUBLE, FLOAT, HALF, ULONG, USHORT, Int, shaped_like
 from clhls.ir.nodes import Node, const
 from clhls.ir.opcodes import Opcode, Rounding
 
@@ -109,8 +109,8 @@ def _smoothstep(low: Real, high: Real, x: Real) -> Real:
 def _nan(site: Site) -> tree.Expr:
     site.expect(1)
     code = site.types[0]
-    type = DOUBLE if code.lane == ULONG else FLOAT
-    site.convert(0, shaped_like(code, ULONG if type == DOUBLE else UINT))
+    type = DOUBLE if code.lane == ULONG else HALF if code.lane == USHORT else FLOAT
+    site.convert(0, shaped_like(code, Int(type.bits, False)))
     quiet = const(type.bits, type.infinity | 1 << type.fraction_bits - 1)
     return site.pure(shaped_like(code, type), lambda cx, given: [quiet for _ in given[0]])
 

@@ -25,11 +25,11 @@ def declare(cx: Lowering, declaration: tree.Declaration) -> None:
             value = evaluate(cx, variable.type, initialiser)
             cx.flow.values[variable] = values.named(value, variable.name)
         return
-    pointer = start_life(cx, variable)
+    pointer = (places.pointer_to if declaration.hoisted else start_life)(cx, variable)
     if initialiser and declaration.image and any(declaration.image):
         table = tree.Variable(f"{variable.name}_initial", variable.type, variable.span)
         table.contents = declaration.image
-        _fill(cx, variable.type, pointer, places.pointer_to(cx, table), variable.type.align_bytes)
+        fill(cx, variable.type, pointer, places.pointer_to(cx, table), variable.type.align_bytes)
     elif initialiser:
         _initialise(cx, variable, pointer, initialiser)
 
@@ -71,7 +71,7 @@ def _initialise(
         cx.b.span = variable.span
         places.write(cx, InMemory(pointer, type.layout, align_bytes), value)
         return
-    _fill(cx, type, pointer, None, align_bytes)
+    fill(cx, type, pointer, None, align_bytes)
     written_bytes = 0
     for offset, part in initialiser.parts:
         value = expressions.value(cx, part)
@@ -82,14 +82,14 @@ def _initialise(
             written_bytes = max(written_bytes, offset + part.type.size_bytes)
 
 
-def _fill(
+def fill(
     cx: Lowering, type: Type, target: Reference, source: Reference | None, align_bytes: int
 ) -> None:
     """Copies from the source, or with none, writes zeros."""
     b = cx.b
 
     def fill_part(part: Type, offset: Node | int, align_bytes: int) -> None:
-        _fill(cx, part, target.moved(b, offset), source and source.moved(b, offset), align_bytes)
+        fill(cx, part, target.moved(b, offset), source and source.moved(b, offset), align_bytes)
 
     if type.scalar_count <= PLAIN_SCALARS or isinstance(type, Vector):
         value = values.zero(type.layout)

@@ -55,7 +55,8 @@ def _iteration(cx: Lowering, statement: tree.Loop, loop: Loop) -> list[Path]:
     b, flow = cx.b, cx.flow
     if statement.test == "top":
         flow.jump(statement.end, b.not_(expressions.condition(cx, statement.condition)))
-    statements.run(cx, statement.body)
+    with cx.unrolling(statement.unrolls_inner):
+        statements.run(cx, statement.body)
     b.span = statement.span
     if flow.land(statement.next):
         flow.pred = b.not_(flow.any_of(flow.waiting))
@@ -87,7 +88,8 @@ def _hints(cx: Lowering, statement: tree.Loop) -> LoopHints:
             reason = f"this loop keeps all that it carries as it keeps '{hinted[0].name}'"
             message = f"the storage of '{other.name}' is ignored: {reason}"
             cx.warnings.append((statement.span, message))
-    return replace(statement.hints, ivdep=tuple(promises), feedback_storage=storage)
+    unroll = "full" if cx.unrolls else statement.hints.unroll
+    return replace(statement.hints, unroll=unroll, ivdep=tuple(promises), feedback_storage=storage)
 
 
 def _carry(cx: Lowering, key: Hashable, first: Scalar, name: str) -> Scalar:

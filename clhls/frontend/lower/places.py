@@ -10,12 +10,15 @@ from clhls.frontend.lower.state import Lowering
 from clhls.frontend.lower.values import NULL_TAG, TAG_BITS, Reference, Scalar, Value
 from clhls.frontend.problems import Invalid
 from clhls.frontend.tree import Variable
-from clhls.frontend.types import Layout, Number, Type, alignment_at, innermost
+from clhls.frontend.types import ULONG, Layout, Number, Type, alignment_at, innermost, repeated
 from clhls.ir.nodes import FALSE, Check, Const, LsuKind, Node, const
 from clhls.ir.objects import Memory, Space
 from clhls.ir.opcodes import Opcode
 
 _FARTHEST_BYTES = (1 << 31) - 1
+
+_WORD = ULONG
+"""A wider integer is read and written in these, as a vector is."""
 
 
 @dataclass(frozen=True)
@@ -59,26 +62,44 @@ def distance(cx: Lowering, elements: Node, element_bytes: int) -> Node:
 def pointer_to(cx: Lowering, variable: Variable) -> Reference:
     if (channel := variable.channel) is not None:
         return Reference.to(cx.objects.tag(variable, lambda: channel))
+    if variable.static:
+        return _static(cx, variable, variable.static.initial)
     space = Space.LOCAL if variable.qualifiers.space == "local" else Space.PRIVATE
     if variable.contents is not None:
         space = Space.CONSTANT
     else:
         cx.require_run_time()
 
-    def create() -> Memory:
-        return Memory(
-            name=variable.name,
-            space=space,
-            size_bytes=variable.type.size_bytes,
-            element_bytes=innermost(variable.type).size_bytes,
-            span=variable.span,
-            contents=variable.contents,
-            hints=variable.hints,
-        )
-
     # Each inlined call has private variables of its own.
     shared = space is not Space.PRIVATE or variable.qualifiers.space == "constant"
-    return Reference.to(cx.objects.tag(variable if shared else (cx.calls, variable), create))
+    key = variable if shared else (cx.calls, variable)
+    return Reference.to(cx.objects.tag(key, lambda: on_chip(variable, space, variable.contents)))
+
+
+def _static(cx: Lowering, variable: Variable, initial: bytes | None) -> Reference:
+    """A kernel has given a memory to each that changes, so a new one is a table."""
+    if not cx.is_run_time:
+        initial = None  # in a constant expression, only the address is known
+    elif initial is None:
+        note = variable.span, "it is declared here"
+        raise Invalid(cx.b.span, f"'{variable.name}' is extern, and is never defined", note=note)
+    else:
+        cx.statics.observe(cx.entry, variable, writes=False)
+    tag = cx.objects.tag(variable, lambda: on_chip(variable, Space.CONSTANT, initial))
+    cx.static_at[tag] = variable
+    return Reference.to(tag)
+
+
+def on_chip(variable: Variable, space: Space, contents: bytes | None) -> Memory:
+    return Memory(
+        name=variable.name,
+        space=space,
+        size_bytes=variable.type.size_bytes,
+        element_bytes=innermost(variable.type).size_bytes,
+        span=variable.span,
+        contents=contents,
+        hints=variable.hints,
+    )
 
 
 def read(cx: Lowering, place: Place) -> Value:
@@ -132,7 +153,9 @@ def targets(
         cx.charge(len(layout))
         memory = cx.objects.memory(tag)
         offset = const(32, size_bytes) if tag == NULL_TAG else pointer.moved(b, start).offset
-        if writes and memory.space is Space.CONSTANT and tag != NULL_TAG:
+        if writes and tag in cx.static_at:
+            cx.statics.observe(cx.entry, cx.static_at[tag], writes=True)
+        elif writes and tag != NULL_TAG and (memory.space is Space.CONSTANT or tag in cx.read_only):
             raise Invalid(b.span, f"cannot write to '{memory.name}', which is constant")
         known = isinstance(offset, Const) and memory.argument is None
         if not (known and _inside(memory, offset, size_bytes)):
@@ -167,7 +190,10 @@ def _load(cx: Lowering, place: InMemory, tag: int, pred: Node, at: int, leaf: Ty
     b, memory, size = cx.b, cx.objects.memory(tag), leaf.size_bytes
     offset, fields = _site(cx, place, memory, at)
     bits: Node
-    if memory.contents and isinstance(offset, Const) and _inside(memory, offset, size):
+    if size > _WORD.size_bytes:
+        words = [_load(cx, place, tag, pred, at + k, _WORD) for k, _ in _words_of(leaf)]
+        bits = b.concat(*values.nodes(words))
+    elif memory.contents and isinstance(offset, Const) and _inside(memory, offset, size):
         data = memory.contents[offset.value : offset.value + size]
         bits = const(8 * size, int.from_bytes(data, "little"))
     else:
@@ -185,6 +211,11 @@ def _store(
 ) -> None:
     b, memory = cx.b, cx.objects.memory(tag)
     offset, fields = _site(cx, place, memory, at)
+    if isinstance(scalar, Node) and leaf.size_bytes > _WORD.size_bytes:
+        bits = values.stored(b, scalar, leaf)
+        for k, _ in _words_of(leaf):
+            _store(cx, place, tag, pred, at + k, _WORD, b.slice(bits, 8 * k, _WORD.bits))
+        return
     if isinstance(scalar, Node):
         b.store(pred, memory, offset, values.stored(b, scalar, leaf), **fields)
         return
@@ -192,6 +223,10 @@ def _store(
     b.store(pred, memory, offset, scalar.offset, **fields)
     if len(_held(cx, tag)) > 1:
         b.store(pred, _tags_of(cx, tag), offset, scalar.tag, **fields)
+
+
+def _words_of(wide: Type) -> Layout:
+    return repeated(_WORD, wide.size_bytes // _WORD.size_bytes)
 
 
 def _held(cx: Lowering, tag: int) -> frozenset[int]:

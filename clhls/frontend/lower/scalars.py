@@ -79,7 +79,8 @@ def convert(cx: Lowering, x: Scalar, source: Type, target: Type) -> Scalar:
             return cx.b.not_(x.points_to(cx.b, NULL_TAG))
         assert isinstance(source, Pointer)
         cx.require_run_time()
-        cx.objects.observe(("exposed", source.qualifiers.space), x.candidates - {NULL_TAG})
+        for space in {source.qualifiers.space, "generic"}:
+            cx.objects.observe(("exposed", space), x.candidates - {NULL_TAG})
         return cx.b.resize(address(cx, x), target.bits)
     if isinstance(target, Pointer):
         return _from_integer(cx, cx.b.resize(x, 32), target)

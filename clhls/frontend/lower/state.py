@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from clhls.diagnostics import Span
 from clhls.frontend import limits, tree
+from clhls.frontend.dialect import BUILT_IN_FOLDER
 from clhls.frontend.lower.flow import Flow
 from clhls.frontend.lower.objects import Objects
+from clhls.frontend.lower.statics import Statics
 from clhls.frontend.lower.values import Value
 from clhls.frontend.problems import Fatal
 from clhls.ir.builder import Builder
@@ -24,6 +28,19 @@ class Budget:
     operations: int = limits.OPERATIONS
 
 
+class _SourceBuilder(Builder):
+    """What a function of the compiler's own headers builds stands at the program's call of it."""
+
+    @property
+    def span(self) -> Span:
+        return self._span
+
+    @span.setter
+    def span(self, span: Span) -> None:
+        if not span.file.startswith(BUILT_IN_FOLDER):
+            self._span = span
+
+
 class Lowering:
     def __init__(
         self,
@@ -32,8 +49,9 @@ class Lowering:
         budget: Budget,
         entry: tree.Entry | None = None,
         compute_id: Size3 | None = None,
+        statics: Statics | None = None,
     ) -> None:
-        self.b = Builder()
+        self.b: Builder = _SourceBuilder()
         self.flow = Flow(self.b, self.charge)
         self.mode = mode
         """As the options give it, for the operations that no pragma affects."""
@@ -41,6 +59,13 @@ class Lowering:
         self.compute_id = compute_id
         self.calls: tuple[tree.Call, ...] = ()
         """Those being inlined, outermost first."""
+        self.statics = statics or Statics()
+        self.static_at: dict[int, tree.Variable] = {}
+        """The static variable that each tag stands for."""
+        self.read_only: set[int] = set()
+        """The tags of the variables that the prologue has set up."""
+        self.unrolls = False
+        """A pragma further out asks for every loop to be unrolled."""
         self.bound: dict[tree.Placeholder, Value] = {}
         self.warnings: list[tuple[Span, str]] = []
         self._budget = budget
@@ -52,9 +77,19 @@ class Lowering:
             raise NotConstant
         return self._entry
 
+    @property
+    def is_run_time(self) -> bool:
+        return self._entry is not None
+
     def require_run_time(self) -> None:
-        if self._entry is None:
+        if not self.is_run_time:
             raise NotConstant
+
+    @contextmanager
+    def unrolling(self, asked: bool) -> Iterator[None]:
+        outer, self.unrolls = self.unrolls, self.unrolls or asked
+        yield
+        self.unrolls = outer
 
     def charge(self, operations: int) -> None:
         self._budget.operations -= operations

@@ -25,7 +25,7 @@ def run(cx: Lowering, statement: tree.Statement) -> None:
             for inner in statement.statements:
                 run(cx, inner)
             for inner in statement.statements:
-                if isinstance(inner, tree.Declaration):
+                if isinstance(inner, tree.Declaration) and not inner.hoisted:
                     flow.values.pop(inner.variable, None)
         case tree.If():
             flow.branch(
@@ -77,7 +77,8 @@ def run_function(cx: Lowering, function: tree.Function, arguments: list[Value]) 
     cx.flow.values[function.result] = values.undefined(function.result.type.layout)
     for parameter, argument in zip(function.parameters, arguments, strict=True):
         initialisers.bind(cx, parameter, argument)
-    run(cx, function.body)
+    with cx.unrolling(function.unrolls_inner):
+        run(cx, function.body)
     if not cx.flow.dead and function.result.type != VOID:
         cx.warnings.append((function.span, f"'{function.name}' can end without returning a value"))
     cx.flow.values = {function.result: cx.flow.values[function.result]}

@@ -1,4 +1,5 @@
 // Integers of 1 to 64 bits: intN_t and uintN_t. They are not promoted to int.
+// ap_int<N> and ap_uint<N>, which may be wider, are built in.
 #pragma once
 
 #define __AP_INT(N) \

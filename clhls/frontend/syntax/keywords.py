@@ -6,36 +6,47 @@ OpenCL's words take the parts of C's: an address space or an `__attribute__` is 
 
 from __future__ import annotations
 
+import re
 import unicodedata
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from pycparser import c_lexer
 
 from clhls.diagnostics import Span
 from clhls.frontend import limits
+from clhls.frontend.dialect import Dialect
 from clhls.frontend.problems import Fatal
-from clhls.frontend.syntax.tokens import Token, split_list
+from clhls.frontend.syntax.tokens import Token, split_list, tokenize
 
 QUALIFIER = "VOLATILE"
 _ACCESS = ("read_only", "write_only", "read_write")
 _QUALIFIERS = ("global", "local", "constant", "private", *_ACCESS)
 
 # The part of speech of each fixed word, and its plain spelling.
-WORDS: dict[str, tuple[str, str]] = {
+_C_WORDS: dict[str, tuple[str, str]] = {
     **{text: (kind, text) for text, kind in c_lexer._keyword_map.items()},
     **{fixed.literal: (fixed.tok_type, fixed.literal) for fixed in c_lexer._fixed_tokens},
-    **{prefix + word: (QUALIFIER, word) for word in _QUALIFIERS for prefix in ("", "__")},
     **{
         f"__{word}{suffix}": (word.upper(), word)
         for word in ("const", "inline", "restrict", "signed", "typeof", "volatile")
         for suffix in ("", "__")
     },
-    "kernel": ("INLINE", "kernel"),
-    "__kernel": ("INLINE", "kernel"),
-    "vec_step": ("SIZEOF", "vec_step"),
     "__alignof": ("SIZEOF", "_Alignof"),
     "__alignof__": ("SIZEOF", "_Alignof"),
     "__builtin_offsetof": ("OFFSETOF", "offsetof"),
+}
+WORDS = _C_WORDS | {
+    **{prefix + word: (QUALIFIER, word) for word in _QUALIFIERS for prefix in ("", "__")},
+    "__generic": (QUALIFIER, "generic"),
+    "kernel": ("INLINE", "kernel"),
+    "__kernel": ("INLINE", "kernel"),
+    "vec_step": ("SIZEOF", "vec_step"),
+}
+_WORDS_OF = {
+    Dialect.C: _C_WORDS,
+    Dialect.OPENCL_1: WORDS,
+    Dialect.OPENCL_2: WORDS | {"generic": WORDS["__generic"]},
 }
 _KINDS = {
     "name": "ID",
@@ -65,19 +76,26 @@ class Word(c_lexer.Token):
     source: Token
 
 
-def words(tokens: list[Token]) -> list[Word]:
+def words(tokens: list[Token], dialect: Dialect) -> list[Word]:
+    fixed, is_opencl = _WORDS_OF[dialect], dialect is not Dialect.C
+    tokens = list(_without_templates(tokens))
     result: list[Word] = []
     position = depth = 0
     while position < len(tokens):
         token = tokens[position]
         position += 1
-        kind, text = WORDS.get(token.text) or (_KINDS.get(token.kind, "STRAY"), token.text)
+        kind, text = fixed.get(token.text) or (_KINDS.get(token.kind, "STRAY"), token.text)
         if text in _ATTRIBUTE:
             text, position = _attributes(tokens, position - 1)
             previous = result[-1].value if result else ";"
             following = [token.text for token in tokens[position : position + 2]]
             kind = "PPPRAGMA" if _before_statement(previous, following) else QUALIFIER
-        elif text in ("channel", "pipe"):
+        elif text == "generic" and kind == "ID" and is_opencl:
+            # Before OpenCL C 2.0 it is an ordinary name, but a type after it shows what was meant.
+            following = [token.kind + token.text for token in tokens[position : position + 2]]
+            if re.fullmatch(r"name\w+ (name\w+|punctuator\*)", " ".join(following)):
+                kind = QUALIFIER
+        elif text in ("channel", "pipe") and is_opencl:
             # These are ordinary names too, but a name is never followed by two more.
             following = [token.kind for token in tokens[position : position + 2]]
             if following == ["name", "name"] or (result and result[-1].value in _ACCESS):
@@ -89,6 +107,28 @@ def words(tokens: list[Token]) -> list[Word]:
                 raise Fatal(token.span, message)
         result.append(Word(kind, text, 0, 0, "", token))
     return result
+
+
+def _without_templates(tokens: list[Token]) -> Iterator[Token]:
+    """Spells `ap_int<N>` and `ap_uint<N>` with the attribute that they stand for."""
+
+    def spelt(text: str, span: Span) -> list[Token]:
+        return [replace(token, span=span) for token in next(tokenize(text, span.file))]
+
+    depth = None
+    for token, following in zip(tokens, [*tokens[1:], None], strict=False):
+        if token.text in ("ap_int", "ap_uint") and following and following.text == "<":
+            base, depth = "int" if token.text == "ap_int" else "unsigned", -1
+            yield from spelt(f"__typeof__({base} __attribute__((__ap_int(", token.span)
+        elif depth == -1:
+            depth = 0
+        elif depth == 0 and token.text == ">":
+            depth = None
+            yield from spelt("))))", token.span)
+        else:
+            if depth is not None:
+                depth += (token.text == "(") - (token.text == ")")
+            yield token
 
 
 def stray_message(token: Token) -> str:

@@ -13,6 +13,7 @@ from pycparser import c_ast, c_parser
 
 from clhls.diagnostics import Span
 from clhls.frontend import limits
+from clhls.frontend.dialect import Dialect, missing_type
 from clhls.frontend.problems import Fatal, Invalid, Problems, suggestion
 from clhls.frontend.syntax.keywords import (
     QUALIFIER,
@@ -22,7 +23,6 @@ from clhls.frontend.syntax.keywords import (
     words,
 )
 from clhls.frontend.syntax.tokens import Token
-from clhls.frontend.types import NAMED_TYPES
 
 _SPELLINGS = {kind: f"'{text}'" for kind, text in reversed(WORDS.values())} | {"ID": "a name"}
 _C_TYPES = ("void", "char", "short", "int", "long", "float", "double", "unsigned", "struct")
@@ -48,15 +48,22 @@ class Parenthesised(c_ast.Node):
         self.coord = coord
 
 
-def parse(tokens: list[Token], end: Span, problems: Problems) -> tuple[list[c_ast.Node], set[str]]:
+def parse(
+    tokens: list[Token], end: Span, dialect: Dialect, problems: Problems
+) -> tuple[list[c_ast.Node], set[str]]:
     """The declarations, and the names in any text that was skipped after an error."""
-    parser = _Parser(tokens, end, NAMED_TYPES, problems)
+    parser = _Parser(tokens, end, dialect, dialect.type_names, problems)
     return parser.guarded(parser._parse_translation_unit), parser.skipped_names
 
 
-def parse_expression(tokens: list[Token], place: Span, type_names: Iterable[str] = ()) -> Any:
+def parse_expression(
+    tokens: list[Token],
+    place: Span,
+    type_names: Iterable[str] = (),
+    dialect: Dialect = Dialect.OPENCL_1,
+) -> Any:
     """The argument of a directive, a pragma or an attribute."""
-    parser = _Parser(tokens, place, type_names, None)
+    parser = _Parser(tokens, place, dialect, type_names, None)
     expression = parser.guarded(parser._parse_conditional_expression)
     if parser._peek() is not None:
         raise parser.unexpected("expected the end of the expression")
@@ -65,11 +72,16 @@ def parse_expression(tokens: list[Token], place: Span, type_names: Iterable[str]
 
 class _Parser(c_parser.CParser):
     def __init__(
-        self, tokens: list[Token], end: Span, type_names: Iterable[str], problems: Problems | None
+        self,
+        tokens: list[Token],
+        end: Span,
+        dialect: Dialect,
+        type_names: Iterable[str],
+        problems: Problems | None,
     ) -> None:
         super().__init__()
         self.skipped_names: set[str] = set()
-        self._words = words(tokens)
+        self._words = words(tokens, dialect)
         self._end = end
         self._problems = problems
         self._scope_stack = [dict.fromkeys(type_names, True), {}]
@@ -217,8 +229,8 @@ class _Parser(c_parser.CParser):
 
     def _unknown_type(self) -> Invalid:
         name = self._peek().value
-        if name.startswith(("image1d", "image2d", "image3d", "sampler_t")):
-            return Invalid(self._here(), "images and samplers are not supported", "use a buffer")
+        if help := missing_type(name):
+            return Invalid(self._here(), f"the type '{name}' is not supported", help)
         known = [known for scope in self._scope_stack for known in scope if scope[known]]
         hint = suggestion(name, [*known, *_C_TYPES, "__global", "__kernel", "__local", "return"])
         return Invalid(self._here(), f"unknown type name '{name}'{hint}")

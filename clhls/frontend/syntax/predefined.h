@@ -1,10 +1,12 @@
-// The macros that every program starts with (OpenCL C 1.2, 6.10 and 6.12).
+// The macros that every program starts with (OpenCL C 1.2, 6.10 and 6.12), besides those of
+// c/limits.h, c/float.h and c/constants.h.
 
 #define __OPENCL_VERSION__ 120
-#define __OPENCL_C_VERSION__ 120
 #define CL_VERSION_1_0 100
 #define CL_VERSION_1_1 110
 #define CL_VERSION_1_2 120
+#define CL_VERSION_2_0 200
+#define CL_VERSION_3_0 300
 #define __ENDIAN_LITTLE__ 1
 #define __STDC__ 1
 #define __STDC_VERSION__ 199901L
@@ -14,6 +16,7 @@
 #define __kernel_exec(X, type) __kernel __attribute__((work_group_size_hint(X, 1, 1), vec_type_hint(type)))
 #define kernel_exec(X, type) __kernel_exec(X, type)
 
+#define cl_khr_fp16 1
 #define cl_khr_fp64 1
 #define cl_khr_byte_addressable_store 1
 #define cl_khr_global_int32_base_atomics 1
@@ -32,22 +35,6 @@
 #define CLK_GLOBAL_MEM_FENCE 2
 #define CLK_CHANNEL_MEM_FENCE 4
 
-#define CHAR_BIT 8
-#define CHAR_MAX 127
-#define CHAR_MIN (-128)
-#define SCHAR_MAX 127
-#define SCHAR_MIN (-128)
-#define UCHAR_MAX 255
-#define SHRT_MAX 32767
-#define SHRT_MIN (-32768)
-#define USHRT_MAX 65535
-#define INT_MAX 2147483647
-#define INT_MIN (-2147483647 - 1)
-#define UINT_MAX 0xffffffffU
-#define LONG_MAX 0x7fffffffffffffffL
-#define LONG_MIN (-0x7fffffffffffffffL - 1)
-#define ULONG_MAX 0xffffffffffffffffUL
-
 #define MAXFLOAT 0x1.fffffep127f
 #define HUGE_VALF as_float(0x7f800000)
 #define HUGE_VAL as_double(0x7ff0000000000000L)
@@ -56,41 +43,30 @@
 #define FP_ILOGB0 (-2147483647 - 1)
 #define FP_ILOGBNAN 2147483647
 
-#define FLT_DIG 6
-#define FLT_MANT_DIG 24
-#define FLT_MAX_10_EXP 38
-#define FLT_MAX_EXP 128
-#define FLT_MIN_10_EXP (-37)
-#define FLT_MIN_EXP (-125)
-#define FLT_RADIX 2
-#define FLT_MAX 0x1.fffffep127f
-#define FLT_MIN 0x1p-126f
-#define FLT_EPSILON 0x1p-23f
+#define HALF_DIG 3
+#define HALF_MANT_DIG 11
+#define HALF_MAX_10_EXP 4
+#define HALF_MAX_EXP 16
+#define HALF_MIN_10_EXP (-4)
+#define HALF_MIN_EXP (-13)
+#define HALF_RADIX 2
+#define HALF_MAX 0x1.ffcp15h
+#define HALF_MIN 0x1p-14h
+#define HALF_EPSILON 0x1p-10h
 
-#define DBL_DIG 15
-#define DBL_MANT_DIG 53
-#define DBL_MAX_10_EXP 308
-#define DBL_MAX_EXP 1024
-#define DBL_MIN_10_EXP (-307)
-#define DBL_MIN_EXP (-1021)
-#define DBL_RADIX 2
-#define DBL_MAX as_double(0x7fefffffffffffffL)
-#define DBL_MIN as_double(0x0010000000000000L)
-#define DBL_EPSILON as_double(0x3cb0000000000000L)
-
-#define M_E 2.71828182845904523536
-#define M_LOG2E 1.44269504088896340736
-#define M_LOG10E 0.43429448190325182765
-#define M_LN2 0.69314718055994530942
-#define M_LN10 2.30258509299404568402
-#define M_PI 3.14159265358979323846
-#define M_PI_2 1.57079632679489661923
-#define M_PI_4 0.78539816339744830962
-#define M_1_PI 0.31830988618379067154
-#define M_2_PI 0.63661977236758134308
-#define M_2_SQRTPI 1.12837916709551257390
-#define M_SQRT2 1.41421356237309504880
-#define M_SQRT1_2 0.70710678118654752440
+#define M_E_H ((half)M_E)
+#define M_LOG2E_H ((half)M_LOG2E)
+#define M_LOG10E_H ((half)M_LOG10E)
+#define M_LN2_H ((half)M_LN2)
+#define M_LN10_H ((half)M_LN10)
+#define M_PI_H ((half)M_PI)
+#define M_PI_2_H ((half)M_PI_2)
+#define M_PI_4_H ((half)M_PI_4)
+#define M_1_PI_H ((half)M_1_PI)
+#define M_2_PI_H ((half)M_2_PI)
+#define M_2_SQRTPI_H ((half)M_2_SQRTPI)
+#define M_SQRT2_H ((half)M_SQRT2)
+#define M_SQRT1_2_H ((half)M_SQRT1_2)
 
 #define M_E_F 2.71828182845904523536f
 #define M_LOG2E_F 1.44269504088896340736f

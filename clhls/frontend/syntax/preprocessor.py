@@ -11,6 +11,7 @@ from pathlib import Path
 
 from clhls.diagnostics import NOWHERE, Span
 from clhls.frontend import limits
+from clhls.frontend.dialect import BUILT_IN_FOLDER, Dialect
 from clhls.frontend.problems import Fatal, Invalid, Problems, suggestion
 from clhls.frontend.syntax import conditions
 from clhls.frontend.syntax.macros import Macros
@@ -18,8 +19,19 @@ from clhls.frontend.syntax.tokens import Token, spelling, tokenize, too_many_tok
 from clhls.options import Options
 
 _HEADERS = Path(__file__).parent
+_C_HEADERS = _HEADERS / "c"
+_HOST_HEADERS = re.compile(
+    r"(complex|ctype|dirent|errno|fcntl|fenv|getopt|locale|malloc|memory|omp|pthread|sched|setjmp"
+    r"|signal|stdarg|strings|time|unistd|wchar|sys/\w+)\.h"
+)
+"""These declare nothing that a kernel could use."""
 _CONDITIONALS = ("if", "ifdef", "ifndef", "elif", "elifdef", "elifndef", "else", "endif")
 _DIRECTIVES = (*_CONDITIONALS, "define", "undef", "include", "pragma", "error", "warning", "line")
+_FEATURES = (
+    *("int64", "fp64", "images", "read_write_images", "generic_address_space"),
+    *("program_scope_global_variables", "work_group_collective_functions"),
+)
+"""The optional parts of OpenCL C 3.0 that exist."""
 _UNEXPANDED_PRAGMAS = ("OPENCL", "STDC", "GCC")
 
 
@@ -59,6 +71,7 @@ class _File:
 class _Preprocessor:
     def __init__(self, options: Options, problems: Problems) -> None:
         self._options = options
+        self._is_c = Dialect.of(options) is Dialect.C
         self._problems = problems
         self._macros = Macros(problems)
         self._once: set[str] = set()
@@ -77,7 +90,8 @@ class _Preprocessor:
         return result
 
     def _predefine(self) -> None:
-        for line in _predefined(self._options.fast_relaxed_math):
+        options = self._options
+        for line in _predefined(self._is_c, options.opencl_version, options.fast_relaxed_math):
             self._macros.define(line[2], line[3:])
         for definition in self._options.defines:
             name, equals, value = definition.partition("=")
@@ -176,20 +190,35 @@ class _Preprocessor:
             raise Fatal(span, f"#include nests past the limit of {limits.INCLUDE_DEPTH} files")
         if self._includes > limits.INCLUDES:
             raise Fatal(span, f"#include is used past the limit of {limits.INCLUDES:,} times")
-        folders = [os.path.dirname(file.name), *self._options.include_dirs, str(_HEADERS)]
-        if match[2]:
-            folders.append(folders.pop(0))
-        paths = (os.path.join(folder, name.replace("\\", "/")) for folder in folders)
-        if (path := next(filter(os.path.isfile, paths), None)) is None:
-            raise Fatal(span, f"cannot find the header '{name}'", "name its folder with -I")
-        if os.path.realpath(path) in self._once:
+        if (path := self._find(file, name, span, angled=bool(match[2]))) is None:
             return
         try:
             text = read_source(path)
         except OSError as problem:
             raise Fatal(span, f"cannot read '{path}': {problem.strerror}") from None
+        if Path(path).parent == _C_HEADERS:
+            self._once.add(os.path.realpath(path))
+            path = BUILT_IN_FOLDER + name
         via = (("included from here", span), *span.via[:3])
         yield from self._tokens(text, _File(path, file.depth + 1), via)
+
+    def _find(self, file: _File, name: str, span: Span, *, angled: bool) -> str | None:
+        """The path of a header, or None if there is nothing to read."""
+        own = str(_C_HEADERS if self._is_c else _HEADERS)
+        folders = [os.path.dirname(file.name), *self._options.include_dirs, own]
+        if angled:
+            folders.append(folders.pop(0))
+        if angled and self._is_c:  # the host's own C library is no use, even if -I leads to it
+            folders.insert(0, own)
+        paths = (os.path.join(folder, name.replace("\\", "/")) for folder in folders)
+        if path := next(filter(os.path.isfile, paths), None):
+            return None if os.path.realpath(path) in self._once else path
+        message, help = f"cannot find the header '{name}'", "name its folder with -I"
+        if not (self._is_c and angled):
+            raise Fatal(span, message, help)
+        if not _HOST_HEADERS.fullmatch(name):
+            self._problems.warn(span, f"{message}, so the kernel can use nothing of it", help)
+        return None
 
     def _pragma(self, span: Span, words: list[Token]) -> Token:
         """Macros expand in a pragma's arguments, but not in its name."""
@@ -207,9 +236,15 @@ class _Preprocessor:
 
 
 @cache
-def _predefined(fast_relaxed_math: bool) -> list[list[Token]]:
-    extra = "#define __FAST_RELAXED_MATH__ 1" if fast_relaxed_math else ""
-    return list(tokenize(read_source(_HEADERS / "predefined.h") + extra, NOWHERE.file))
+def _predefined(is_c: bool, opencl_version: int, fast_relaxed_math: bool) -> list[list[Token]]:
+    if is_c:
+        return list(tokenize(read_source(_C_HEADERS / "predefined.h"), NOWHERE.file))
+    names = "predefined.h", "c/limits.h", "c/float.h", "c/constants.h"
+    lines = [read_source(_HEADERS / name) for name in names]
+    lines.append(f"#define __OPENCL_C_VERSION__ {opencl_version}")
+    lines += ["#define __FAST_RELAXED_MATH__ 1"] * fast_relaxed_math
+    lines += [f"#define __opencl_c_{name} 1" for name in _FEATURES if opencl_version >= 300]
+    return list(tokenize("\n".join(lines), NOWHERE.file))
 
 
 def _macro_name(directive: Token, rest: list[Token]) -> Token:

@@ -94,7 +94,7 @@ class _MathBuilder(_CircuitBuilder):
         from clhls.arith.library import math_circuit  # mpmath is slow to import
 
         with self.circuit(attr.name):
-            result = math_circuit(attr, [Bits(self, arg) for arg in args], self.span)
+            result = math_circuit(attr, [Bits(self, arg) for arg in args])
         assert result.width == width, (attr.name, width, result.width)
         return result.node
 

@@ -1,0 +1,3 @@
+// Only printf exists, and it is built in.
+#include <stddef.h>
+#define EOF (-1)
