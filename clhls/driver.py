@@ -44,9 +44,11 @@ from clhls.passes.memory.addresses import reduce_addresses
 from clhls.passes.memory.bank import bank_memories
 from clhls.passes.memory.coalesce import coalesce
 from clhls.passes.memory.delay_lines import delay_lines
-from clhls.passes.memory.forward import forward_across_iterations, forward_values
+from clhls.passes.memory.forward_across_iterations import forward_across_iterations
+from clhls.passes.memory.forward_values import forward_values
 from clhls.passes.memory.handovers import mark_handovers
 from clhls.passes.memory.hoist_loads import hoist_loads
+from clhls.passes.memory.keep_in_registers import keep_in_registers
 from clhls.passes.memory.local_atomics import expand_local_atomics
 from clhls.passes.memory.merge_stores import merge_exclusive_stores
 from clhls.passes.memory.promote import promote
@@ -93,6 +95,7 @@ FLATTEN = (
     Pass("fuse-loops", lambda k, c: fuse_loops(k, c.diagnostics)),
     Pass("flatten-nests", lambda k, c: flatten_nests(k, c.diagnostics)),
     plain(hoist_loads),
+    plain(keep_in_registers),
     plain(forward_values),
     *TIDY,
     plain(share_operators),

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import combinations_with_replacement
 
+from clhls.analysis.access_sets import AccessSet
 from clhls.analysis.affine import Affine
 from clhls.analysis.overlap import Carry, Overlap, may_alias
 from clhls.analysis.predicates import contradict, literals
@@ -28,13 +28,7 @@ from clhls.ir.objects import Dependence, Memory, Space
 def dependences(body: list[Node]) -> list[Dependence]:
     """Every dependence in a kernel whose effects have sites and whose loops have labels."""
     finder = _Finder(body)
-    effects = [node for node in walk(body) if isinstance(node, Access | ChannelAccess | Print)]
-    groups: dict[object, list[Effect]] = {}
-    for effect in effects:
-        on_chip = isinstance(effect, Access) and effect.memory.space is not Space.GLOBAL
-        groups.setdefault(getattr(effect, "memory", None) if on_chip else None, []).append(effect)
-    pairs = (pair for group in groups.values() for pair in combinations_with_replacement(group, 2))
-    return [dependence for a, b in pairs for dependence in finder.between(a, b)]
+    return [dependence for a, b in finder.pairs(body) for dependence in finder.between(a, b)]
 
 
 def scopes(body: list[Node]) -> dict[Memory, Loop]:
@@ -61,6 +55,28 @@ class _Finder:
         for node in walk(body):
             if isinstance(node, Store) and node.memory.reuse_distance is not None:
                 self._shifts[node.memory][affine.nest(node)] += 1
+
+    def pairs(self, body: list[Node]) -> Iterator[tuple[Effect, Effect]]:
+        """The effects that may depend on each other, in some iterations, the earlier one first."""
+        loads, writes = (AccessSet(self._affine, self._overlap) for _ in range(2))
+        kinds: dict[object, list[Effect]] = defaultdict(list)
+        for node in walk(body):
+            if not isinstance(node, Access | ChannelAccess | Print):
+                continue
+            earlier: list[Effect] = []
+            if isinstance(node, Access) and node.memory.reuse_distance is None:
+                (loads if isinstance(node, Load) else writes).add(node)
+                earlier += writes.meeting(node, 0)
+                earlier += () if isinstance(node, Load) else loads.meeting(node, 0)
+            else:
+                kind = node.memory if isinstance(node, Access) else isinstance(node, Print)
+                kinds[kind].append(node)
+                earlier += kinds[kind]
+            if self._fences and _is_fenced(node):
+                kinds[Fence].append(node)
+                earlier += kinds[Fence]
+            for other in sorted(set(earlier), key=self._affine.order.__getitem__):
+                yield other, node
 
     def between(self, a: Effect, b: Effect) -> Iterator[Dependence]:
         """`a` is `b`, or comes before it in the program."""

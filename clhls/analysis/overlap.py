@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from math import gcd
 
 from clhls.analysis.affine import ZERO, Affine, Polynomial
-from clhls.analysis.ordering import exposes
+from clhls.analysis.directions import Directions
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import Access, Atomic, Declare, Load, Loop, Node, Store, walk
+from clhls.ir.nodes import Access, Load, Loop, walk
 from clhls.ir.objects import Space
 
 
@@ -43,33 +43,25 @@ _Pair = tuple[int, int, int]
 
 
 class Overlap:
+    """Tries the quick tests that constants allow, and then `Directions`."""
+
     def __init__(self, affine: Affine) -> None:
         self._affine = affine
+        self._directions = Directions(affine)
         # An unrolled loop has many pairs of accesses, but few ways for two to lie to each other.
-        self._shapes: dict[object, int] = {}
+        self._numbers: dict[object, int] = {}
         self._places: dict[Access, tuple[int, int]] = {}
+        self._situations: dict[Access, int] = {}
+        self._periods: dict[tuple[int, int, int], int] = {}
         self._aparts: dict[tuple[_Pair, int], bool] = {}
         self._carries: dict[tuple[_Pair, Loop], Carry | None] = {}
+        self._meetings: dict[tuple[_Pair, int, int, str], bool] = {}
 
     def conflict(self, a: Access, b: Access) -> bool:
         """Whether the order of two accesses can matter within one iteration."""
         if isinstance(a, Load) and isinstance(b, Load):
             return False
         return self.together(a, b) if a.memory is b.memory else may_alias(a, b)
-
-    def disturbed(self, load: Access, loop: Loop, ignored: Node | None = None) -> bool:
-        """Whether anything in the loop, in any iteration, can change what `load` reads."""
-        for node in walk(loop.body):
-            starts_afresh = isinstance(node, Declare) and node.memory is load.memory
-            if starts_afresh or exposes(node, load.memory):
-                return True
-            if isinstance(node, Store | Atomic) and node is not ignored:
-                if may_alias(node, load):
-                    return True
-                depth = self._affine.depth(loop) - 1
-                if node.memory is load.memory and not self.apart(node, load, depth):
-                    return True
-        return False
 
     def together(self, a: Access, b: Access) -> bool:
         """Whether accesses to one memory can overlap in one iteration of every loop they share."""
@@ -81,7 +73,57 @@ class Overlap:
         key = self._pair(source, sink), loop
         if key not in self._carries:
             self._carries[key] = self._find_carry(source, sink, loop)
-        return self._carries[key]
+        carry, start = self._carries[key], "=" * (self._affine.depth(loop) - 1) + "<"
+        return carry if carry and self._may_meet(source, sink, start) else None
+
+    def directions(self, a: Access, b: Access) -> list[str]:
+        """The direction vectors at which accesses to one memory may overlap. See `Directions`."""
+
+        def is_possible(vector: str) -> bool:
+            if not (rest := vector.lstrip("=")):
+                return self.together(a, b)
+            source, sink = (a, b) if rest[0] == "<" else (b, a)
+            loop = self._affine.nest(a)[len(vector) - len(rest)]
+            return self.carried(source, sink, loop) is not None
+
+        return list(filter(is_possible, self._directions.between(a, b)))
+
+    def apart(self, a: Access, b: Access, depth: int) -> bool:
+        """Whether they never overlap while the outermost `depth` loops do not advance."""
+        return self.plainly_apart(a, b, depth) or not self._may_meet(a, b, "=" * depth)
+
+    def plainly_apart(self, a: Access, b: Access, depth: int) -> bool:
+        """As `apart`, but by tests that look at nothing but offsets, sizes and loops."""
+        key = self._pair(a, b), depth
+        if key not in self._aparts:
+            self._aparts[key] = self._interleaved(a, b, depth) or self._disjoint(a, b, depth)
+        return self._aparts[key]
+
+    def period(self, a: Access, b: Access, depth: int) -> int:
+        """What the distance between the two is a multiple of, but for their offsets' constants."""
+        key = self._place(a)[0], self._place(b)[0], depth
+        if key not in self._periods:
+            x, y = self._affine[a.offset], self._affine[b.offset]
+            period = gcd(1 << 32, *(c for m, c in (y - x).terms.items() if m))
+            for value in x, y:
+                varying = value.where(lambda m: any(self._affine.depth(s) > depth for s in m))
+                period = gcd(period, *varying.terms.values())
+            self._periods[key] = period
+        return self._periods[key]
+
+    def _may_meet(self, a: Access, b: Access, start: str) -> bool:
+        key = self._pair(a, b), self._situation(a), self._situation(b), start
+        if key not in self._meetings:
+            self._meetings[key] = next(self._directions.between(a, b, start), None) is not None
+        return self._meetings[key]
+
+    def _number(self, thing: object) -> int:
+        return self._numbers.setdefault(thing, len(self._numbers))
+
+    def _situation(self, access: Access) -> int:
+        if access not in self._situations:
+            self._situations[access] = self._number(tuple(self._directions.facts(access)))
+        return self._situations[access]
 
     def _pair(self, a: Access, b: Access) -> _Pair:
         (first, x), (second, y) = self._place(a), self._place(b)
@@ -92,38 +134,24 @@ class Overlap:
         if access not in self._places:
             offset = self._affine[access.offset]
             shape = offset - offset.offset, access.size_bytes, self._affine.nest(access)
-            self._places[access] = self._shapes.setdefault(shape, len(self._shapes)), offset.offset
+            self._places[access] = self._number(shape), offset.offset
         return self._places[access]
 
     def _find_carry(self, source: Access, sink: Access, loop: Loop) -> Carry | None:
         depth = self._affine.depth(loop)
-        if self.apart(source, sink, depth - 1):
+        if self.plainly_apart(source, sink, depth - 1):
             return None
         first, second = self._extent(source, depth), self._extent(sink, depth)
         if first is None or second is None:
             return Carry(None)
         strides = {self._affine.stride(bound, loop) for bound in (*first, *second)}
         stride = strides.pop()
-        if strides or stride is None:
-            return Carry(None)
         # d iterations later, the sink lies above if above + d * stride >= 0, and below if
         # below - d * stride >= 0.
         above, below = second[0] - first[1], first[0] - second[1]
-        if stride.constant is not None and None not in (above.constant, below.constant):
-            return _least_distance(stride.offset, above.offset, below.offset)
-        size = first[1] - first[0]
-        for step, gap in (stride, above), (stride * -1, below):
-            grows = any(self._is_natural(x, source, sink) for x in (step, step - size))
-            if grows and self._is_natural(gap + step, source, sink):
-                return None
-        return Carry(None)
-
-    def apart(self, a: Access, b: Access, depth: int) -> bool:
-        """Whether they never overlap while the outermost `depth` loops stand still."""
-        key = self._pair(a, b), depth
-        if key not in self._aparts:
-            self._aparts[key] = self._interleaved(a, b, depth) or self._disjoint(a, b, depth)
-        return self._aparts[key]
+        if strides or stride is None or None in (stride.constant, above.constant, below.constant):
+            return Carry(None)
+        return _least_distance(stride.offset, above.offset, below.offset)
 
     def _disjoint(self, a: Access, b: Access, depth: int) -> bool:
         """Whether all that one touches lies below all that the other does."""
@@ -131,57 +159,33 @@ class Overlap:
         if first is None or second is None:
             return False
         gaps = second[0] - first[1], first[0] - second[1]
-        return any(self._is_natural(gap, a, b) for gap in gaps)
+        return any(gap.constant is not None and gap.constant >= 0 for gap in gaps)
 
     def _interleaved(self, a: Access, b: Access, depth: int) -> bool:
         """The GCD test: the accesses keep to different parts of a repeating pattern."""
-        x, y = self._affine[a.offset], self._affine[b.offset]
-        period = gcd(1 << 32, *(c for m, c in (y - x).terms.items() if m))
-        for value in x, y:
-            varying = value.where(lambda m: any(self._affine.depth(s) > depth for s in m))
-            period = gcd(period, *varying.terms.values())
-        gap = (y.offset - x.offset) % period
-        return a.size_bytes <= gap <= period - b.size_bytes
+        period = self.period(a, b, depth)
+        return a.size_bytes <= self._pair(a, b)[2] % period <= period - b.size_bytes
 
     def _extent(self, access: Access, depth: int) -> tuple[Polynomial, Polynomial] | None:
         """The first byte, and the one past the last, over all of the loops deeper than `depth`."""
         low = self._affine[access.offset]
         high = low + access.size_bytes
         for loop in reversed(self._affine.nest(access)[depth:]):
-            lowest, highest = self._reach(low, loop, access), self._reach(high, loop, access)
+            lowest, highest = self._reach(low, loop), self._reach(high, loop)
             if lowest is None or highest is None:
                 return None
             low, high = lowest[0], highest[1]
         return low, high
 
-    def _reach(
-        self, value: Polynomial, loop: Loop, access: Access
-    ) -> tuple[Polynomial, Polynomial] | None:
+    def _reach(self, value: Polynomial, loop: Loop) -> tuple[Polynomial, Polynomial] | None:
         """The least and the greatest that a value gets while the loop runs."""
         stride, start = self._affine.stride(value, loop), value.start(loop)
         if stride == ZERO:
             return start, start
-        if stride is None or loop.repeats is None:
+        if stride is None or stride.constant is None or loop.repeats is None:
             return None
-        end = start + self._affine.product(stride, self._affine[loop.repeats])
-        if any(m.count(s) > 1 for m in end.terms for s in m if isinstance(s, Loop)):
-            return None
-        if self._is_natural(stride, access):
-            return start, end
-        return (end, start) if self._is_natural(stride * -1, access) else None
-
-    def _is_natural(self, value: Polynomial, *running: Access) -> bool:
-        """Whether value >= 0, given that the loops round the accesses run at least once."""
-        if value.constant is not None:
-            return value.constant >= 0
-        for loop in (loop for access in running for loop in self._affine.nest(access)):
-            repeats = ZERO if loop.repeats is None else self._affine[loop.repeats]
-            for monomial, coefficient in repeats.terms.items():
-                factor = value.terms.get(monomial, 0) // coefficient
-                rest = (value - repeats * factor).constant
-                if factor > 0 and rest is not None and rest >= 0:
-                    return True
-        return False
+        end = start + self._affine[loop.repeats] * stride.constant
+        return (start, end) if stride.constant > 0 else (end, start)
 
 
 def _least_distance(stride: int, above: int, below: int) -> Carry | None:

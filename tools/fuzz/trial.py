@@ -22,15 +22,20 @@ from tools.fuzz.handovers import Handovers
 from tools.fuzz.mutants import directly_written, mutant
 from tools.fuzz.ndrange import NDRange
 from tools.fuzz.pieces import Piece, render, shrink
+from tools.fuzz.places import Places
+from tools.fuzz.recurrences import Recurrences
 from tools.fuzz.statements import Case
 from tools.fuzz.streams import Streams
 from tools.fuzz.tasks import Floats, Language, Loops
 
-_WRITERS: dict[str, type[Language | Streams | NDRange | Channels | Counters | Handovers]] = {
+_Writer = Language | Streams | Places | Recurrences | NDRange | Channels | Counters | Handovers
+_WRITERS: dict[str, type[_Writer]] = {
     "language": Language,
     "floats": Floats,
     "loops": Loops,
     "streams": Streams,
+    "places": Places,
+    "recurrences": Recurrences,
     "cold": Cold,
     "ndrange": NDRange,
     "channels": Channels,

@@ -1,0 +1,86 @@
+"""Direction vectors, against what the loops really touch."""
+
+from itertools import product
+from random import Random
+
+import pytest
+
+from clhls import driver
+from clhls.analysis.affine import Affine
+from clhls.analysis.overlap import Overlap
+from clhls.ir.nodes import Load, Store
+from tests.passes.stages import nodes, run_passes, translate
+
+
+def vectors(outer, inner, stored, loaded, guard="1"):
+    """From the store to the load. A loop is its counter's start, bound and step."""
+    loops = (
+        f"for (int {x} = {a}; {x} < {b}; {x} += {c})"
+        for x, (a, b, c) in zip("ij", (outer, inner), strict=True)
+    )
+    body = f"{' '.join(loops)} if ({guard}) a[{stored}] = a[{loaded}] + 1;"
+    source = f"kernel void k(global int *a, int n, int m, int w) {{ {body} }}"
+    code = run_passes(translate(source), driver.TIDY * 2)
+    (store,), (load,) = nodes(code, Store), nodes(code, Load)
+    return set(Overlap(Affine(code.body)).directions(store, load))
+
+
+ROWS, COLUMNS = (0, "n", 1), (0, "m", 1)
+
+
+@pytest.mark.parametrize(
+    ("outer", "inner", "stored", "loaded", "wanted"),
+    [
+        (ROWS, COLUMNS, "i * m + j", "i * m + j", {"=="}),
+        (ROWS, COLUMNS, "j * n + i", "j * n + i", {"=="}),
+        (ROWS, (0, "m", 2), "i * m + j", "i * m + j", {"=="}),
+        (ROWS, (1, "m", 1), "i * m + j", "i * m + j - 1", {"=<"}),
+        (ROWS, (1, "m", 1), "i * m + j", "(i - 1) * m + j", {"<="}),
+        (ROWS, ("i + 1", "n", 1), "i * n + j", "j * n + i", set()),
+        (ROWS, (0, "i", 1), "i", "j", {"<<", "<=", "<>"}),
+        (ROWS, COLUMNS, "i * 256 + (j * j & 255)", "i * 256 + (j * w & 255)", {"=<", "==", "=>"}),
+    ],
+)
+def test_subscripts_are_told_apart_through_run_time_strides(outer, inner, stored, loaded, wanted):
+    assert vectors(outer, inner, stored, loaded) == wanted
+
+
+def test_a_guard_keeps_a_row_from_the_next():
+    nest = ROWS, COLUMNS, "i * m + j + 1", "i * m + j"
+    assert vectors(*nest, guard="j + 1 < m") == {"=<"}
+    assert "<>" in vectors(*nest)
+
+
+def test_no_vector_that_happens_is_ruled_out():
+    rng = Random(0)
+
+    def subscript():
+        row, column = rng.sample(["i", "j"], 2) if rng.random() < 0.3 else "ij"
+        near = rng.choices([0, 0, -1, 1], k=2)
+        pitch, step = rng.choice("mmnw3"), rng.choice([1, 1, -1, 2])
+        return f"({row} + {near[0]}) * {pitch} + {step} * {column} + {near[1]}"
+
+    for _ in range(60):
+        outer = rng.choice("01"), rng.choice("nm"), 1
+        inner = (
+            rng.choice(["0", "1", "i"]),
+            rng.choice(["m", "m - 1", "i + 2"]),
+            rng.choice([1, 1, 2]),
+        )
+        stored, loaded, guard = subscript(), subscript(), rng.choice(["1", "j + 1 < m", "j > i"])
+        found = vectors(outer, inner, stored, loaded, guard)
+        texts = *outer, *inner, stored, loaded, guard
+        parts = [eval(f"lambda n, m, w, i=0, j=0: {text}") for text in texts]
+        for sizes in product((1, 2, 4), (1, 2, 4), (-2, 0, 3)):
+            trips = [
+                ((p, q), parts[6](*sizes, i, j), parts[7](*sizes, i, j))
+                for p, i in enumerate(range(*(part(*sizes) for part in parts[:3])))
+                for q, j in enumerate(range(*(part(*sizes, i) for part in parts[3:6])))
+                if parts[8](*sizes, i, j)
+            ]
+            happen = {
+                "".join("=><"[(x > y) - (x < y)] for x, y in zip(first, second, strict=True))
+                for (first, written, _), (second, _, read) in product(trips, trips)
+                if written == read
+            }
+            assert happen <= found, (texts, sizes)
