@@ -31,7 +31,6 @@ from clhls.ir.nodes import (
 from clhls.ir.objects import Memory
 from clhls.ir.opcodes import Opcode
 from clhls.plan.design import Cluster, Interlock
-from clhls.plan.units import StorePlan
 
 _DEEPEST_WIRING = 8
 """Wiring is left as an expression, but Amaranth copies an expression at every use."""
@@ -70,8 +69,6 @@ class ClusterBuilder:
                 self._operator(node, stage, args)
             case Load() | Store() if is_on_chip(node):
                 self._ram(node, stage, args)
-            case Load() if node in self._shared.scoreboards:
-                self._watched_request(node, stage, args)
             case Access():
                 self._request(node, stage, args)
             case ChannelRead():
@@ -191,7 +188,8 @@ class ClusterBuilder:
         return ~Cat(matches).any()
 
     def _request(self, access: Access, stage: int, args: list[Value]) -> None:
-        request = self._shared.units[access].request
+        m, pipe, unit = self._m, self._pipe, self._shared.units[access]
+        request = unit.request
         fields: dict[str, Any] = {"address": args[1]}
         if isinstance(access, Store):
             fields |= {"data": args[2], "mask": args[3] & args[0].replicate(len(args[3]))}
@@ -199,24 +197,13 @@ class ClusterBuilder:
             fields["enable"] = args[0]
         if isinstance(access, Atomic):
             fields |= zip(("operand", "compare"), args[2:], strict=False)
-        self._m.d.comb += [request.payload[name].eq(value) for name, value in fields.items()]
-        self._m.d.comb += request.valid.eq(self._pipe.moves(stage))
-        plan = self._shared.unit_plans[access]
-        depth = plan.requests.depth + (isinstance(plan, StorePlan) and plan.passes_stalls)
-        self.needs(stage, request.ready, depth, access)
-
-    def _watched_request(self, load: Load, stage: int, args: list[Value]) -> None:
-        m, pipe, plan = self._m, self._pipe, self._shared.scoreboard_plans[load]
-        request = self._shared.scoreboards[load].request
-        m.d.comb += [
-            request.payload.load.enable.eq(args[0]),
-            request.payload.load.address.eq(args[1]),
-        ]
-        for fields, watch in zip(request.payload.stores, plan.watches, strict=True):
-            m.d.comb += fields.enable.eq(pipe.value(watch.pred, stage))
-            m.d.comb += fields.address.eq(pipe.value(watch.store.offset, stage))
+        m.d.comb += [request.payload[name].eq(value) for name, value in fields.items()]
         m.d.comb += request.valid.eq(pipe.moves(stage))
-        self.needs(stage, request.ready, plan.queue.depth, load)
+        self.needs(stage, request.ready, self._shared.unit_plans[access].entrance_depth, access)
+        if isinstance(access, Load) and access in self._shared.watches:
+            for fields, watch in zip(unit.stores, self._shared.watches[access], strict=True):
+                m.d.comb += fields["enable"].eq(pipe.value(watch.pred, stage))
+                m.d.comb += fields["address"].eq(pipe.value(watch.store.offset, stage))
 
     def _probe(self, effect: Effect, stage: int, args: list[Value]) -> None:
         signals = [Signal(len(arg), name=self._shared.name("probe")) for arg in args]

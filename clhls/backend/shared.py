@@ -11,10 +11,10 @@ from amaranth.lib import stream
 
 from clhls.backend.core import Core
 from clhls.backend.rams import RamPorts, pick
-from clhls.backend.units import atomic_unit, line_pairs, load_unit, scoreboard, store_unit
+from clhls.backend.units import atomic_unit, load_unit, shared_buffers, store_unit
 from clhls.ir.nodes import Access, ChannelAccess, ChannelRead, Const, Input, Load, Node, Op, Store
 from clhls.ir.objects import Memory
-from clhls.plan.design import KernelPlan, ScoreboardPlan
+from clhls.plan.design import KernelPlan
 from clhls.plan.units import LoadPlan, StorePlan
 
 
@@ -37,14 +37,12 @@ class Shared:
             self.rams.update({lane.memory: ports for lane in lanes})
         for access, unit_plan in self.unit_plans.items():
             self._add_unit(access, unit_plan)
-        for pair in line_pairs(self.units.values()):
-            m.submodules[self.name("line_pair")] = pair
-        self.scoreboard_plans = {
-            k: v for body in plan.body.walk() for k, v in body.scoreboards.items()
-        }
-        self.scoreboards = {
-            load: self._scoreboard(load, each) for load, each in self.scoreboard_plans.items()
-        }
+        for body in plan.body.walk():
+            for ram in shared_buffers((v, self.units[k]) for k, v in body.units.items()):
+                m.submodules[self.name("shared_buffer")] = ram
+        self.watches = {k: v for body in plan.body.walk() for k, v in body.watches.items()}
+        for load, watches in self.watches.items():
+            self._watch(load, [each.store for each in watches])
 
     def _add_unit(self, access: Access, plan: Any) -> None:
         if isinstance(plan, LoadPlan):
@@ -61,26 +59,16 @@ class Shared:
         if isinstance(access, Store):
             self.flushes[access] = []
 
-    def _scoreboard(self, load: Load, plan: ScoreboardPlan) -> Any:
-        m, request = self._m, self.units[load].request
-        stores = [each.store for each in plan.watches]
-        retired = [self.units[store].retired for store in stores]
-        component = scoreboard(plan, len(request.payload.address), [len(each) for each in retired])
-        m.submodules[self.name(f"scoreboard_{load.memory.name}", load)] = component
-        m.d.comb += [
-            request.valid.eq(component.load.valid),
-            request.payload.address.eq(component.load.payload.address),
-            request.payload.enable.eq(component.load.payload.enable),
-            component.load.ready.eq(request.ready),
-            component.retired.eq(Cat(retired)),
-        ]
-        awaited = list(zip(stores, component.waiting, strict=True))
+    def _watch(self, load: Load, stores: list[Store]) -> None:
+        """Joins a load's scoreboard to the stores that it may have to wait for."""
+        m, unit = self._m, self.units[load]
+        m.d.comb += unit.retired.eq(Cat(self.units[store].retired for store in stores))
+        awaited = list(zip(stores, unit.waiting, strict=True))
         for store, waiting in awaited:
             hurry = Signal(name=self.name("hurry"))
             m.d.sync += hurry.eq(waiting)
             self.flushes[store].append(hurry)
         self.core.probes.awaited.update({load: awaited} if self.monitors else {})
-        return component
 
     def name(self, wanted: str, origin: Node | Memory | None = None) -> str:
         """A Verilog identifier like `wanted` that the kernel does not have yet."""

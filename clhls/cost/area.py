@@ -12,7 +12,7 @@ from clhls.cost.cells import logic, ram_area, tally_area
 from clhls.cost.datapath import ARGUMENTS, datapath_areas
 from clhls.cost.delays import is_rom, varying_bits
 from clhls.cost.operators import operator_area
-from clhls.cost.unit_areas import interconnect_area
+from clhls.cost.unit_areas import interconnect_area, unit_area
 from clhls.diagnostics import Span
 from clhls.ir.dispatch import Dispatch
 from clhls.ir.kinds import waits_to_read
@@ -79,7 +79,9 @@ def _dispatcher(dimensions: int, units: int, family: Family) -> Resources:
 def _body(body: Body, target: Target) -> Iterator[Item]:
     family = target.family
     for access, unit in body.units.items():
-        yield Item(access.span, f"load-store unit of '{access.memory.name}'", unit.area)
+        yield Item(
+            access.span, f"load-store unit of '{access.memory.name}'", unit_area(unit, target)
+        )
     for plan in body.loops.values():
         yield from _loop(plan, family)
     for order in body.orders:

@@ -14,7 +14,7 @@ LUT_INPUTS = 4
 _WIRING = {Opcode.SLICE, Opcode.CONCAT, Opcode.ZEXT, Opcode.SEXT}
 _WIRING_WITH_CONSTANT = {Opcode.SHL, Opcode.LSHR, Opcode.ASHR, Opcode.AND, Opcode.OR}
 _LARGEST_LUT_TABLE_BITS = 4096
-_STALL_LUTS = 5
+STALL_LUTS = 5
 """What a stall takes to cross a load or store unit, in levels of LUTs."""
 _WIDE_FANOUT = 12
 """A select of this many bits loads its condition enough to cost time."""
@@ -38,7 +38,7 @@ def is_rom(node: Node) -> bool:
     return len(node.attr) > 64 and len(node.attr) * node.width > _LARGEST_LUT_TABLE_BITS
 
 
-def is_fast(target: Target, luts: int = _STALL_LUTS) -> bool:
+def is_fast(target: Target, luts: int = STALL_LUTS) -> bool:
     """Whether so many levels of LUTs are more than a cycle has time for."""
     delays = target.family.delays
     return delays.register_ps + luts * delays.lut_ps > target.period_ps

@@ -29,14 +29,23 @@ def plan_queue(width: int, depth: int, target: Target, storage: Storage | None =
         choices = [storage]
     return cheapest(
         QueuePlan(
-            width, depth, kind, LATENCY_CYCLES.get(kind, depth), _area(width, depth, kind, family)
+            width,
+            depth,
+            kind,
+            LATENCY_CYCLES.get(kind, depth),
+            queue_area(width, depth, kind, family),
         )
         for kind in choices
     )
 
 
 def cheapest(plans: Iterable[QueuePlan]) -> QueuePlan:
-    return min(plans, key=lambda p: p.area.luts + p.area.ffs / 4 + p.area.brams * LUTS_PER_BRAM)
+    return min(plans, key=lambda plan: worth(plan.area))
+
+
+def worth(area: Resources) -> float:
+    """In LUTs, for choosing between kinds of storage."""
+    return area.luts + area.ffs / 4 + area.brams * LUTS_PER_BRAM
 
 
 def _fast_rams(depth: int, target: Target) -> list[Storage]:
@@ -49,7 +58,7 @@ def _fast_rams(depth: int, target: Target) -> list[Storage]:
     return [kind for kind in rams if depth > LATENCY_CYCLES[kind]]
 
 
-def _area(width: int, depth: int, storage: Storage, family: Family) -> Resources:
+def queue_area(width: int, depth: int, storage: Storage, family: Family) -> Resources:
     if not width:
         return tally_area(family, depth)
     if storage == "chain":

@@ -102,16 +102,6 @@ class Watch:
 
 
 @dataclass(frozen=True)
-class ScoreboardPlan:
-    """Holds a global load back while an earlier token's store to the same place is under way."""
-
-    watches: tuple[Watch, ...]
-    granule_bits: int
-    age_bits: int
-    queue: QueuePlan
-
-
-@dataclass(frozen=True)
 class Port:
     """Where a circuit takes one operand of each operation, cut or extended to the input's width."""
 
@@ -225,7 +215,8 @@ class Body:
     clusters: list[Cluster]
     orders: list[Order]
     units: dict[Access, LoadPlan | StorePlan | AtomicPlan] = field(default_factory=dict)
-    scoreboards: dict[Load, ScoreboardPlan] = field(default_factory=dict)
+    watches: dict[Load, list[Watch]] = field(default_factory=dict)
+    """For each load that has a scoreboard, the stores that it may have to wait for."""
     loops: dict[Loop, LoopPlan] = field(default_factory=dict)
     ii: int = 1
     """Cycles between tokens, if inner loops and memory keep up."""

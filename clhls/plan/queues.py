@@ -9,6 +9,9 @@ from clhls.target import Resources
 
 Storage = Literal["registers", "lutram", "bram", "counter", "chain"]
 
+DEEPEST_SIDE_QUEUE = 255
+"""The most tokens that wait beside a load or an inner loop."""
+
 
 @dataclass(frozen=True)
 class QueuePlan:

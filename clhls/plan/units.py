@@ -2,123 +2,87 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 from clhls.ir.nodes import AtomicKind, LsuKind
 from clhls.plan.queues import QueuePlan
+from clhls.rtl_templates.bus.ports import Element, Words
+from clhls.rtl_templates.lsu.load_steps import Walk
+from clhls.rtl_templates.lsu.part import Figures, Part, find, total
+from clhls.rtl_templates.lsu.store import StoreEntrance, Writer
 from clhls.target import Resources
-
-
-@dataclass(frozen=True)
-class Shape:
-    """How a unit's elements lie in the words that it moves over the bus.
-
-    An element can start at any of a word's `places`, and covers `granules` such steps.
-    """
-
-    size_bytes: int
-    align_bytes: int
-    word_bytes: int
-    address_bits: int
-
-    @property
-    def places(self) -> int:
-        return max(1, self.word_bytes // self.align_bytes)
-
-    @property
-    def place_bits(self) -> int:
-        return self.places.bit_length() - 1
-
-    @property
-    def granule_bytes(self) -> int:
-        return self.word_bytes // self.places
-
-    @property
-    def granules(self) -> int:
-        return math.ceil(self.size_bytes / self.granule_bytes)
-
-    @property
-    def span(self) -> int:
-        """The most words that an element touches."""
-        return math.ceil((self.granules - 1) / self.places) + 1
-
-    @property
-    def aligned_bits(self) -> int:
-        """The bits of an element's address that can be other than zero."""
-        return self.address_bits + 1 - self.align_bytes.bit_length()
-
-    @property
-    def index_bits(self) -> int:
-        """The bits of a word's address."""
-        return self.address_bits + 1 - self.word_bytes.bit_length()
-
-    def grain_bytes(self, lanes: int) -> int:
-        """The most bytes that are always written together."""
-        return math.gcd(self.size_bytes // lanes, self.granule_bytes)
 
 
 @dataclass(frozen=True, kw_only=True)
 class UnitPlan:
+    """A chain of parts. Its latency and its area are the sums of theirs."""
+
     kind: LsuKind
-    shape: Shape
-    latency_cycles: int
-    """From a request to its response, or to its write's acknowledgement under `flush`."""
-    backwards: bool
-    sequential: bool
-    """Whether the unit counts its own addresses, from a start that it gets as its loop begins."""
-    buffered: bool
-    """Whether a word waits for the bus in a register of its own, so that the pipeline need not."""
-    sparse: bool
-    """Whether that register takes a word only when it is empty, which shortens a path."""
-    burst_words: int
-    linger_cycles: int
-    outstanding: int
-    """Bursts in flight."""
-    requests: QueuePlan
-    area: Resources = field(default_factory=Resources)
-    reason: str = ""
+    element: Element
+    words: Words
+    parts: tuple[Part[Any], ...]
+    reason: str = field(default="", compare=False)
     """Completes "it is of this kind because ..."."""
+
+    @cached_property
+    def figures(self) -> Figures:
+        return total(self.parts)
+
+    @property
+    def latency_cycles(self) -> int:
+        """From a request to its response, or to its write's acknowledgement under `flush`."""
+        return self.figures.latency_cycles
 
     @property
     def size_bytes(self) -> int:
-        return self.shape.size_bytes
+        return self.element.size_bytes
+
+    @property
+    def entrance_depth(self) -> int:
+        """At 1, the unit refuses a request in the cycle after it took one."""
+        first = self.parts[0].figures
+        return first.queues[0].depth + (not first.ends_stalls)
+
+    @property
+    def sequential(self) -> bool:
+        """Whether the unit counts its own addresses, from a start that it gets with its loop's."""
+        first = self.parts[0]
+        if isinstance(first, StoreEntrance):
+            return first.walk_block_bits is not None
+        return isinstance(first, Walk)
 
 
 @dataclass(frozen=True, kw_only=True)
 class LoadPlan(UnitPlan):
     capacity: int
     """How many requests can wait for memory at once, if the hints are true."""
-    steady: bool
-    """Whether it is sequential, and its loop changes neither its predicate nor what it reads."""
-    steps: QueuePlan | None
-    arrivals: QueuePlan
     words_needed: int
-    """How much of `arrivals` it takes to hide the memory's latency."""
-    paired: bool = False
-    """Whether `arrivals` is half of a RAM, whose other half is another load's in the same body."""
-    responses: QueuePlan | None
-    in_place: bool
-    """Whether elements are picked straight from the head of `arrivals`."""
-    ahead_words: int
-    cache_lines: int
-    notes: QueuePlan | None
-    """A prefetcher's claims, or a cache's lookups."""
+    """How much of its buffer it takes to hide the memory's latency."""
+    lead_cycles: int = 0
+    """How much further ahead than that its requests must run, if its bursts are to be long."""
+
+    @property
+    def steady(self) -> bool:
+        """Whether it is sequential, and its loop changes neither its predicate nor its data."""
+        return isinstance(self.parts[0], Walk) and self.parts[0].steady
 
 
 @dataclass(frozen=True, kw_only=True)
 class StorePlan(UnitPlan):
     lanes: int
-    held_cycles: int
-    """How much longer than `latency_cycles` a write may take without `flush`, or in a stream."""
-    passes_stalls: bool
-    """Whether `requests`, of depth 1, takes one as the last leaves, which saves a multiplexer."""
-    combine_cycles: int
-    count_bits: int
-    """The width of `retired`; 0 if the unit has no such port."""
-    beats: QueuePlan | None
-    bursts: QueuePlan | None
-    counts: QueuePlan | None
+
+    @property
+    def held_cycles(self) -> int:
+        """How much longer than `latency_cycles` a write may take if nothing flushes it."""
+        return self.figures.held_cycles
+
+    @property
+    def count_bits(self) -> int:
+        """The width of `retired`; 0 if the unit does not count."""
+        writer = find(self.parts, Writer)
+        return writer.counts.width if writer and writer.counts else 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,3 +96,7 @@ class AtomicPlan:
     order: QueuePlan
     polls: bool = False
     area: Resources = field(default_factory=Resources)
+
+    @property
+    def entrance_depth(self) -> int:
+        return self.requests.depth

@@ -130,7 +130,7 @@ def _stalls(plan: LoopPlan) -> Iterator[str]:
         for verb, state in ("receive", "empty"), ("send", "full"):
             if waited := [f"'{name}'" for does, name in map(effect, calls) if does == verb]:
                 yield f"while {' or '.join(dict.fromkeys(waited))} is {state}"
-    for load in body.scoreboards:
+    for load in body.watches:
         yield f"while an earlier store to the same place in '{load.memory.name}' is under way"
     if guards_overlap(plan):
         yield "in a launch whose buffers overlap"

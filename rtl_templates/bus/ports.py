@@ -9,12 +9,16 @@ words in the beats, with one multiplexer for all such ports.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 from amaranth import Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import ceil_log2
+
+WIDE_WORD_BYTES = 16
+"""A stall takes most of a cycle to reach all the registers of a word this wide."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,10 @@ class Words:
     def index_bits(self) -> int:
         """Of an address in words."""
         return self.address_bits - (self.word_bytes - 1).bit_length()
+
+    @property
+    def block_bits(self) -> int:
+        return int(ceil_log2(self.burst_words))
 
     @property
     def burst(self) -> data.StructLayout:
@@ -111,6 +119,7 @@ class Element:
     size_bytes: int
     align_bytes: int
     word_bytes: int
+    address_bits: int
 
     @property
     def granule_bytes(self) -> int:
@@ -134,6 +143,24 @@ class Element:
     def span(self) -> int:
         """The most words that an element touches."""
         return (self.places + self.granules - 2) // self.places + 1
+
+    @property
+    def aligned_bits(self) -> int:
+        """The bits of an element's address that can be other than zero."""
+        return self.address_bits + 1 - self.align_bytes.bit_length()
+
+    @property
+    def index_bits(self) -> int:
+        """The bits of a word's address."""
+        return self.address_bits + 1 - self.word_bytes.bit_length()
+
+    def grain_bytes(self, lanes: int) -> int:
+        """The most bytes that are always written together, if a mask has that many lanes."""
+        return math.gcd(self.size_bytes // lanes, self.granule_bytes)
+
+    def split(self, granule: Value) -> tuple[Value, Value]:
+        """The place and the word of an address in granules."""
+        return granule[: self.place_bits], granule[self.place_bits :]
 
     def mirror(self, granule: Value) -> Value:
         """Where the element at `granule` starts if memory is numbered from its other end."""

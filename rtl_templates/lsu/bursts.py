@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
+
 from amaranth import Cat, Const, Module, Signal, Value
-from amaranth.lib import data, stream, wiring
-from amaranth.lib.wiring import In, Out
+from amaranth.lib import data
 
 from clhls.rtl_templates.bus.ports import Words
+from clhls.rtl_templates.lsu.part import Figures, Part, Stream
 from clhls.rtl_templates.stream.counters import Timer
-from clhls.rtl_templates.stream.parts import fires
+from clhls.rtl_templates.stream.parts import fires, new_stream
 
 
 def wanted_word(index_bits: int) -> data.StructLayout:
@@ -31,51 +33,60 @@ def counted_up(value: Value) -> Value:
     return value ^ Cat(1, *(value[:k].all() for k in range(1, len(value))))
 
 
-class Gatherer(wiring.Component):
-    """Merges each word that `follows` into the burst before it, if that has not left yet.
+@dataclass(frozen=True)
+class GatherWires:
+    more: Value
+    """In: further words may be on their way."""
+    busy: Signal = field(default_factory=lambda: Signal(name="busy"))
+    """Out: a burst is here."""
 
-    A burst is offered at once unless `more` says that words may be on their way and its block
-    has room for them, and after `linger_cycles` at the latest.
-    It keeps growing while it waits to be taken. Latency 1, one word
-    a cycle whether or not it merges. `ready` passes through combinationally, unless the words
-    are `sparse`: a new burst then starts a cycle after the last one left, and `o.valid` is a
-    register, which may take a cycle more.
+
+@dataclass(frozen=True)
+class Gatherer(Part[GatherWires]):
+    """Merges each wanted word that `follows` into the burst before it, if that has not left yet.
+
+    A burst is offered as soon as it cannot grow. Otherwise it stays for up to `linger_cycles`
+    while there may be `more`. It keeps growing while it waits to be taken.
+
+    It takes one word a cycle. `ready` passes through combinationally, unless the words are
+    `sparse`: a new burst then starts a cycle after the last one left, and `valid` is a register,
+    which may take a cycle more.
     """
 
-    def __init__(self, words: Words, linger_cycles: int) -> None:
-        self._linger_cycles = linger_cycles
-        self._sparse = words.sparse
-        super().__init__(
-            {
-                "i": In(stream.Signature(wanted_word(words.index_bits))),
-                "more": In(1),
-                "o": Out(stream.Signature(words.burst)),
-                "busy": Out(1),
-            }
+    words: Words
+    linger_cycles: int
+
+    @property
+    def figures(self) -> Figures:
+        words = self.words
+        if words.burst_words == 1:
+            return Figures(latency_cycles=1, luts=2, ffs=1, lone_ffs=words.index_bits)
+        return Figures(
+            latency_cycles=1 + self.linger_cycles,
+            luts=(22 if self.linger_cycles else 12) + 2 * max(words.block_bits - 4, 0),
+            ffs=max(8, words.block_bits + self.linger_cycles.bit_length()),
+            lone_ffs=words.index_bits,
         )
 
-    def elaborate(self, platform: object) -> Module:
-        m = Module()
-        i, o = self.i, self.o
-        burst = Signal(o.payload.shape(), reset_less=True)
-        due = self.busy
-        if self._linger_cycles:
-            m.submodules.timer = timer = Timer(self._linger_cycles)
-            m.d.comb += timer.restart.eq(~self.busy | fires(o))
-            offered = Signal()
-            ends_block = i.payload.word[: len(burst.length)].all()
-            due &= offered | timer.expired | ~self.more | i.valid & ~i.payload.follows
-            m.d.sync += offered.eq(due & ~fires(o) | fires(i) & ends_block)
-            if self._sparse:
-                due = offered
-
+    def build(self, m: Module, i: Stream, wires: GatherWires) -> Stream:
+        o, busy = new_stream(self.words.burst, "burst"), wires.busy
+        burst = Signal(self.words.burst, reset_less=True)
         m.d.comb += [
-            o.valid.eq(due),
+            o.valid.eq(self._due(m, i, o, wires) if self.linger_cycles else busy),
             o.payload.eq(burst),
-            i.ready.eq(~self.busy | i.payload.follows | (0 if self._sparse else o.ready)),
+            i.ready.eq(~busy | i.payload.follows | (0 if self.words.sparse else o.ready)),
         ]
-        with m.If(~self.busy | fires(o)):
-            m.d.sync += [self.busy.eq(fires(i)), burst.word.eq(i.payload.word), burst.length.eq(0)]
+        with m.If(~busy | fires(o)):
+            m.d.sync += [busy.eq(fires(i)), burst.word.eq(i.payload.word), burst.length.eq(0)]
         with m.Elif(i.valid & i.payload.follows):
             m.d.sync += burst.length.eq(counted_up(burst.length))
-        return m
+        return o
+
+    def _due(self, m: Module, i: Stream, o: Stream, wires: GatherWires) -> Value:
+        m.submodules.timer = timer = Timer(self.linger_cycles)
+        m.d.comb += timer.restart.eq(~wires.busy | fires(o))
+        offered = Signal()
+        due = wires.busy & (offered | timer.expired | ~wires.more | i.valid & ~i.payload.follows)
+        ends_block = i.payload.word[: self.words.block_bits].all()
+        m.d.sync += offered.eq(due & ~fires(o) | fires(i) & ends_block)
+        return offered if self.words.sparse else due

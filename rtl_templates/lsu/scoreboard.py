@@ -2,97 +2,111 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import data, memory, stream, wiring
+from amaranth.lib import data, memory, wiring
 from amaranth.lib.wiring import In, Out
 
+from clhls.rtl_templates.lsu.load import LoadPart, LoadWires, access_layout
+from clhls.rtl_templates.lsu.part import Fifo, Figures, Ram, Stream, room, through
 from clhls.rtl_templates.stream.counters import Tally
-from clhls.rtl_templates.stream.queue import Queue, Room
+from clhls.rtl_templates.stream.parts import fires, new_stream
+from clhls.rtl_templates.stream.queue import Queue
 
 INDEX_BITS = 10
 TURN_BITS = 18
-"""A table of this size is one block RAM."""
+TABLE = Ram(TURN_BITS, 1 << INDEX_BITS)
+"""One block RAM of an ECP5."""
 STAGES = 4
 _POLYNOMIAL = 0b111_1101_1011
 """Primitive and dense, so that addresses a power of two apart get indices far apart."""
 
 
-class Scoreboard(wiring.Component):
-    """Stands before a load unit, in a loop where each iteration loads and then stores.
+@dataclass(frozen=True)
+class Scoreboard(LoadPart):
+    """The first part of a load unit, in a loop where each iteration loads and then stores.
 
-    A request gives an iteration's load, and where each of its stores will go. For each store, a
-    table has the latest iteration that wrote to each hash of an address. The load goes on when the
-    store's unit has `retired` that iteration. An entry that is stale, or is another address's, can
-    only make it wait too long. `waiting` is high for each store that it waits for.
+    With each request, the unit's `stores` port tells where the iteration's stores will go. For each
+    store, a table has the latest iteration that wrote to each hash of an address. The load goes on
+    when the store's unit has `retired` that iteration. An entry that is stale, or is another
+    address's, can only make it wait too long. `waiting` is high for each store that it waits for.
 
-    One request a cycle, with a latency of `STAGES` and the queue's. It holds the queue's depth.
-    `request.ready` is a register; `load.valid` is a comparison behind registers.
-
-    Parameters
-    ----------
-    granule_bits:
-        The low bits of an address that are ignored. No access may cross such a granule.
-    count_bits:
-        The width of each store's `retired`.
-    age_bits:
-        Fewer than `2**age_bits` iterations are between here and their stores' acknowledgements.
+    It takes one request a cycle, and holds as many as its queue. `valid` at its output is a
+    comparison behind registers.
     """
 
-    def __init__(
-        self, address_bits: int, granule_bits: int, count_bits: list[int], age_bits: int, room: Room
-    ) -> None:
-        if age_bits >= TURN_BITS:
-            raise ValueError(f"An age must have fewer than {TURN_BITS} bits, not {age_bits}")
-        self._granule_bits, self._age_bits, self._room = granule_bits, age_bits, room
-        self._stores = len(count_bits)
-        access = data.StructLayout({"address": address_bits, "enable": 1})
-        request = {"load": access, "stores": data.ArrayLayout(access, self._stores)}
-        super().__init__(
-            {
-                "request": In(stream.Signature(data.StructLayout(request))),
-                "load": Out(stream.Signature(access)),
-                "retired": In(data.StructLayout({f"_{k}": n for k, n in enumerate(count_bits)})),
-                "waiting": Out(self._stores),
-            }
-        )
+    address_bits: int
+    granule_bits: int
+    """The low bits of an address that are ignored. No access may cross such a granule."""
+    count_bits: tuple[int, ...]
+    """The width of each store's `retired`."""
+    age_bits: int
+    """Fewer than `2**age_bits` iterations are between here and their stores' acknowledgements."""
+    queue: Fifo
 
-    def elaborate(self, platform: object) -> Module:
-        m = Module()
-        request, age_bits = self.request, self._age_bits
-        valid = _delays(m, request.valid & request.ready, STAGES, reset_less=False)
-        load = request.payload.load
-        loads = _delays(m, Value.cast(load), STAGES)
-        index = _delays(m, self._hash(load.address), 1)[1]
+    def __post_init__(self) -> None:
+        if self.age_bits >= TURN_BITS:
+            raise ValueError(f"An age must have fewer than {TURN_BITS} bits, not {self.age_bits}")
+
+    @property
+    def ports(self) -> dict[str, wiring.Member]:
+        retired = data.StructLayout({f"_{k}": bits for k, bits in enumerate(self.count_bits)})
+        stores = data.ArrayLayout(access_layout(self.address_bits), len(self.count_bits))
+        return {"stores": In(stores), "retired": In(retired), "waiting": Out(len(self.count_bits))}
+
+    @property
+    def figures(self) -> Figures:
+        hashing = Figures(luts=2 * INDEX_BITS, ffs=INDEX_BITS)
+        table = hashing + Figures(
+            luts=2 * TURN_BITS + 4 * self.age_bits,
+            ffs=TURN_BITS + self.age_bits,
+            lone_ffs=3 * TURN_BITS,
+            rams=(TABLE,),
+        )
+        common = hashing + Figures(
+            latency_cycles=STAGES,
+            luts=TURN_BITS,
+            ffs=TURN_BITS,
+            lone_ffs=2 * TURN_BITS + STAGES * (self.address_bits + 2),
+            tallies=(self.queue.depth,),
+        )
+        return sum([table] * len(self.count_bits), common) + through(self.queue)
+
+    def build(self, m: Module, i: Stream, wires: LoadWires) -> Stream:
+        unit, age_bits = wires.unit, self.age_bits
+        valid = _delays(m, fires(i), STAGES, reset_less=False)
+        load = _delays(m, Value.cast(i.payload), STAGES)[STAGES]
+        index = _delays(m, self._hash(i.payload.address), 1)[1]
         turn = Signal(TURN_BITS, init=1 << TURN_BITS - 1)  # far from what the tables start with
         m.d.sync += turn.eq(turn + valid[1])
         later_turn = _delays(m, turn, 2)[2]
         ages = []
-        for store in request.payload.stores:
+        for store in unit.stores:
             writer = self._latest_writer(m, store, index, turn, valid[1])
             between = _delays(m, (later_turn + ~writer)[:TURN_BITS], 1)[1]
-            is_far = between[age_bits:].any() | ~loads[STAGES][-1]
+            is_far = between[age_bits:].any() | ~load[-1]
             ages.append(Mux(is_far, (1 << age_bits) - 1, between[:age_bits]))
 
-        entry = Cat(loads[STAGES], *ages)
-        m.submodules.queue = queue = Queue(len(entry), *self._room)
-        m.submodules.inside = inside = Tally(self._room.depth)
-        leaves = self.load.valid & self.load.ready
+        entry, o = Cat(load, *ages), new_stream(i.payload.shape(), "cleared")
+        m.submodules.queue = queue = Queue(len(entry), *room(self.queue))
+        m.submodules.inside = inside = Tally(self.queue.depth)
         m.d.comb += [
-            request.ready.eq(~inside.full),
+            i.ready.eq(~inside.full),
             inside.up.eq(valid[0]),
-            inside.down.eq(leaves),
+            inside.down.eq(fires(o)),
             queue.i.valid.eq(valid[STAGES]),
             queue.i.payload.eq(entry),
-            queue.o.ready.eq(leaves),
-            self.load.payload.eq(queue.o.payload[: len(loads[0])]),
-            self.load.valid.eq(queue.o.valid & ~self.waiting.any()),
+            queue.o.ready.eq(fires(o)),
+            o.payload.eq(queue.o.payload[: len(load)]),
+            o.valid.eq(queue.o.valid & ~unit.waiting.any()),
         ]
-        for k in range(self._stores):
+        for k in range(len(ages)):
             pending = Signal(age_bits, name=f"pending{k}")
-            m.d.sync += pending.eq(pending - self.retired[f"_{k}"] + leaves)
-            age = queue.o.payload[len(loads[0]) :].word_select(k, age_bits)
-            m.d.comb += self.waiting[k].eq(queue.o.valid & (age < pending))
-        return m
+            m.d.sync += pending.eq(pending - unit.retired[f"_{k}"] + fires(o))
+            age = queue.o.payload[len(load) :].word_select(k, age_bits)
+            m.d.comb += unit.waiting[k].eq(queue.o.valid & (age < pending))
+        return o
 
     def _latest_writer(
         self, m: Module, store: data.View, index: Value, turn: Value, valid: Value
@@ -113,7 +127,7 @@ class Scoreboard(wiring.Component):
         """A remainder of polynomials: no two granules of an aligned block of 1,024 agree in it."""
         terms: list[list[Value]] = [[] for _ in range(INDEX_BITS)]
         power = 1
-        for bit in address[self._granule_bits :]:
+        for bit in address[self.granule_bits :]:
             for k, each in enumerate(terms):
                 each += [bit] * (power >> k & 1)
             power = min(2 * power, 2 * power ^ _POLYNOMIAL)

@@ -1,8 +1,13 @@
-"""A store unit: elements in, writes out, in order."""
+"""A store unit: elements in, writes out, in order. Here are the unit and its outermost parts.
+
+The parts turn requests into *items*, cut those into *pieces* that each lie in one word, collect
+the pieces into beats, and those into bursts.
+"""
 
 from __future__ import annotations
 
-import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
@@ -11,52 +16,71 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from clhls.rtl_templates.bus.ports import Element, Words, WritePort
-from clhls.rtl_templates.lsu.bursts import Gatherer, neighbours
-from clhls.rtl_templates.lsu.store_pieces import Cutter
+from clhls.rtl_templates.lsu.part import Fifo, Figures, Part, Stream, chain, room, through, total
 from clhls.rtl_templates.lsu.walker import Walker
-from clhls.rtl_templates.stream.counters import Tally, Timer
+from clhls.rtl_templates.stream.counters import Tally
 from clhls.rtl_templates.stream.parts import (
     fires,
+    join,
     mapped,
     mirrored,
     new_stream,
-    parts,
     queued,
     registered,
     stretched,
 )
-from clhls.rtl_templates.stream.queue import Queue, Room
+from clhls.rtl_templates.stream.queue import Queue
 
-WIDE_WORD_BYTES = 16
+
+@dataclass(frozen=True)
+class StoreWires:
+    unit: Any
+    """The `StoreUnit`, for its ports."""
+    bus: Any
+    starts: Signal = field(default_factory=lambda: Signal(name="starts"))
+    """A request leaves the entrance."""
+    may_start: Signal = field(default_factory=lambda: Signal(init=1, name="may_start"))
+    uncounted: list[Value] = field(default_factory=list)
+    """For each stage so far that a request passes before it is counted: it holds one."""
+    unsent: list[Value] = field(default_factory=list)
+    """For each later stage so far: it holds bytes that are to be written."""
+    counts: list[Value] = field(default_factory=list)
+    """How many requests have been counted, if any stage counts them."""
+
+    def more(self) -> Value:
+        """Whether anything may yet come to the stage that is being built."""
+        return Cat(*self.uncounted, *self.unsent, ~self.unit.flush).any()
+
+
+StorePart = Part[StoreWires]
+
+
+def request_layout(element: Element, lanes: int) -> data.StructLayout:
+    if lanes < 1 or element.size_bytes % lanes:
+        raise ValueError(f"{element.size_bytes} bytes do not make {lanes} equal lanes")
+    fields = {"address": element.address_bits, "data": 8 * element.size_bytes, "mask": lanes}
+    return data.StructLayout(fields)
+
+
+def item_layout(element: Element, grain_bytes: int) -> data.StructLayout:
+    """An element, or a part of one that is `last` if it ends a request. A strobe covers a grain.
+
+    `same` and `follows` are those of a `Walker`, if there is one.
+    """
+    size_bytes = element.granules * element.granule_bytes
+    fields = {"granule": element.index_bits + element.place_bits, "data": 8 * size_bytes}
+    fields |= {"strobe": size_bytes // grain_bytes, "last": 1, "same": 1, "follows": 1}
+    return data.StructLayout(fields)
 
 
 class StoreUnit(wiring.Component):
     """Writes the lanes of each request's data that its mask names.
 
-    One request a cycle, or one word a cycle of a longer element. `request.ready`, `idle` and
-    `retired` come from flip-flops. `flush` asks for what is held back to be sent now. `idle` is low
-    from the cycle after a request until all writes have been acknowledged.
-
-    Parameters
-    ----------
-    requests:
-        The queue at the entrance. At depth 1 it takes a request every other cycle. With `None`, a
-        plain register stands there, and `request.ready` is a LUT or two behind flip-flops.
-    buffered:
-        Whether a finished word waits for the bus in a register of its own.
-    combine_cycles:
-        How long a word waits for more of its bytes; 0 for not at all.
-    beats, bursts, linger_cycles:
-        If `words` allows bursts: the queue in which their words wait, the queue of finished bursts,
-        and how long a burst waits for more words.
-    count_bits:
-        If not 0, `retired` tells how many requests became complete in this cycle, in order, and
-        fewer than `2**count_bits` are in the unit at once.
-    backwards:
-        Whether to see memory in a mirror, so that falling addresses get the treatment that rising
-        ones otherwise do. There can then be no bursts.
-    sequential:
-        As for `LoadUnit`. `restart` may come only while `settled` is high.
+    It takes one request a cycle, or one word a cycle of a longer element. `flush` asks for what is
+    held back to be sent now. `idle` is low from the cycle after a request until all writes have
+    been acknowledged. `retired` tells how many requests became complete in this cycle, in order.
+    Both come from flip-flops. A sequential unit takes `restart` as a load's `Walk` does, but only
+    while it is `settled`.
     """
 
     def __init__(
@@ -64,278 +88,183 @@ class StoreUnit(wiring.Component):
         element: Element,
         lanes: int,
         words: Words,
-        *,
-        requests: Room | None,
-        buffered: bool = False,
-        combine_cycles: int = 0,
-        beats: Room | None = None,
-        bursts: Room | None = None,
-        linger_cycles: int = 0,
-        count_bits: int = 0,
-        counts: Room | None = None,
-        backwards: bool = False,
-        sequential: bool = False,
+        parts: Sequence[StorePart],
+        count_bits: int,
     ) -> None:
-        if lanes < 1 or element.size_bytes % lanes:
-            raise ValueError(f"{element.size_bytes} bytes do not make {lanes} equal lanes")
-        if backwards and words.burst_words > 1:
-            raise ValueError(f"Bursts of {words.burst_words} words cannot run backwards")
-        self._element = element
-        self._words = words
-        self._requests = requests
-        self._buffered = buffered
-        self._combine_cycles = combine_cycles
-        self._beats = beats
-        self._bursts = bursts
-        self._linger_cycles = linger_cycles
-        self._count_bits = count_bits
-        self._counts = counts
-        self._backwards = backwards
-        self._walker = None
-        if sequential:
-            self._walker = Walker(
-                words.index_bits + element.place_bits,
-                place_bits=element.place_bits,
-                block_bits=exact_log2(words.burst_words),
-            )
-        # A piece that is not valid then has no strobes, which saves their enables an input.
-        self._blanks = sequential and not count_bits and requests in (None, Room(2))
-        self._lane_bytes = element.size_bytes // lanes
-        grain_bytes = math.gcd(self._lane_bytes, element.granule_bytes)
-        self._cutter = Cutter(element, grain_bytes, words.index_bits)
-        request = {"address": words.address_bits, "data": 8 * element.size_bytes, "mask": lanes}
+        self._parts = parts
         super().__init__(
             {
-                "request": In(stream.Signature(data.StructLayout(request))),
+                "request": In(stream.Signature(request_layout(element, lanes))),
                 "flush": In(1),
+                "restart": In(1),
+                "settled": Out(1),
                 "idle": Out(1, init=1),
                 "acknowledged": Out(1),
+                "retired": Out(count_bits),
                 "bus": Out(WritePort(words)),
-                **({"retired": Out(count_bits)} if count_bits else {}),
-                **({"restart": In(1), "settled": Out(1)} if sequential else {}),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        room = Signal(init=1)
-        starts = Signal()
-        items, front = self._enter(m, room, starts)
-        pieces, cutting = self._cutter.cut(m, items)
-        beats = self._compare(m, pieces)
-        front += [*cutting, beats.valid]
-        count = beats.payload.count
-        more = Signal()
-        m.d.comb += more.eq(Cat(front).any() | ~self.flush)
-
-        # Each of these is high while a stage holds bytes that are to be written.
-        holding = [beats.valid & beats.payload.live]
-        if self._combine_cycles:
-            beats = self._combine(m, beats, more)
-            holding.append(beats.payload.live)
-        else:
-            beats = self._drop_dead(m, beats)
-        if self._buffered:
-            beats = self._buffer(m, beats)
-            holding.append(beats.valid)
-        if self._beats is None:
-            bursts = self._send_singly(m, beats)
-        else:
-            bursts = self._send_bursts(m, beats, more | Cat(holding).any(), holding)
-
-        m.submodules.unanswered = unanswered = Tally(self._words.outstanding)
-        address = self.bus.address
-        m.d.comb += [
-            address.valid.eq(bursts.valid & ~unanswered.full),
-            address.payload.eq(bursts.payload.burst),
-            bursts.ready.eq(address.ready & ~unanswered.full),
-            unanswered.up.eq(fires(address)),
-            unanswered.down.eq(self.bus.acknowledged),
-            self.acknowledged.eq(self.bus.acknowledged),
-        ]
-        if self._backwards:
-            m.d.comb += address.payload.word.eq(~bursts.payload.burst.word)
-        quiet = unanswered.empty & ~Cat(holding).any()
-        m.d.sync += self.idle.eq(quiet & ~Cat(front).any() & ~self.request.valid)
-        if self._count_bits:
-            self._retire(m, starts, room, bursts.payload.count, count, quiet)
+        bursts = chain(m, self._parts, self.request, StoreWires(self, self.bus))
+        join(m, bursts, self.bus.address)
         return m
 
-    def _enter(self, m: Module, room: Value, starts: Signal) -> tuple[Any, list[Value]]:
-        """Lets requests in while there is `room`. Also gives the valid bit of each stage."""
-        element, request, layout = self._element, self.request.payload, self._cutter.item
-        aligned = request.address[exact_log2(element.align_bytes) :]
-        address = Const(0, 0) if self._walker else aligned
-        fields = {"address": len(address), "data": len(request.data), "mask": len(request.mask)}
-        mask = request.mask
-        if self._blanks:
-            mask = Mux(self.request.valid, mask, 0)
-        payload = Cat(address, request.data, mask)
-        if self._requests is None:
-            entered = registered(m, "entered", self.request, data.StructLayout(fields), payload)
-        else:
-            entering = mapped(m, "entering", self.request, data.StructLayout(fields), payload)
-            entered = queued(m, "requests", entering, self._requests)
 
-        items = new_stream(layout, "item")
-        item, request, walker = items.payload, entered.payload, self._walker
+@dataclass(frozen=True)
+class StoreEntrance(StorePart):
+    """Queues the requests, and makes items of them."""
+
+    element: Element
+    lanes: int
+    queue: Fifo
+    """At depth 1 it takes a request every other cycle, unless it `passes_stalls`."""
+    passes_stalls: bool
+    """The queue is a plain register, and `ready` is a LUT or two behind flip-flops."""
+    walk_block_bits: int | None
+    """If it is given, the access is sequential, and a `Walker` counts its addresses."""
+    blanks: bool
+    """An item that is not valid has no strobes, which saves a `Combiner`'s enables an input."""
+
+    @property
+    def figures(self) -> Figures:
+        own = replace(through(self.queue), ends_stalls=not self.passes_stalls)
+        if self.walk_block_bits is None:
+            return own
+        return own + Walker.figures(self.element.aligned_bits)
+
+    def build(self, m: Module, i: Stream, wires: StoreWires) -> Stream:
+        element = self.element
+        aligned = i.payload.address[exact_log2(element.align_bytes) :]
+        entered = self._enter(m, i, aligned if self.walk_block_bits is None else Const(0, 0))
+        grain_bytes = element.grain_bytes(self.lanes)
+        items = new_stream(item_layout(element, grain_bytes), "item")
+        item, request = items.payload, entered.payload
         zeros = exact_log2(element.align_bytes // element.granule_bytes)
+        lane_grains = element.size_bytes // self.lanes // grain_bytes
         m.d.comb += [
-            items.valid.eq(entered.valid & room),
-            entered.ready.eq(items.ready & room),
-            item.granule.eq(walker.at if walker else request.address.shift_left(zeros)),
+            items.valid.eq(entered.valid & wires.may_start),
+            entered.ready.eq(items.ready & wires.may_start),
+            item.granule.eq(request.address.shift_left(zeros)),
             item.data.eq(request.data),
-            item.strobe.eq(stretched(request.mask, self._lane_bytes // self._cutter.grain_bytes)),
+            item.strobe.eq(stretched(request.mask, lane_grains)),
             item.last.eq(1),
-            starts.eq(fires(items)),
+            wires.starts.eq(fires(items)),
+            wires.unit.settled.eq(~entered.valid),
         ]
-        if walker:
-            m.submodules.walker = walker
-            m.d.comb += [walker.restart.eq(self.restart), self.settled.eq(~entered.valid)]
-            m.d.comb += [walker.start.eq(aligned), walker.step.eq(starts)]
-            m.d.comb += walker.live.eq(request.mask.any())
-        if not self._backwards:
-            return items, [entered.valid]
-        payload = Cat(element.mirror(item.granule), mirrored(item.data, 8), item.strobe[::-1], 1)
-        items = registered(m, "mirror", items, layout, payload)
-        return items, [entered.valid, items.valid]
+        wires.uncounted.append(entered.valid)
+        if self.walk_block_bits is not None:
+            m.submodules.walker = walker = Walker(
+                len(item.granule), place_bits=element.place_bits, block_bits=self.walk_block_bits
+            )
+            m.d.comb += [walker.restart.eq(wires.unit.restart), walker.start.eq(aligned)]
+            m.d.comb += [walker.step.eq(wires.starts), walker.live.eq(request.mask.any())]
+            m.d.comb += item.granule.eq(walker.at)
+            m.d.comb += [item.same.eq(walker.same), item.follows.eq(walker.follows)]
+        return items
 
-    def _compare(self, m: Module, pieces: Any) -> Any:
-        """Notes how each piece lies to the live one before it, and `count`s the requests so far.
+    def _enter(self, m: Module, i: Stream, address: Value) -> Stream:
+        request = i.payload
+        mask = Mux(i.valid, request.mask, 0) if self.blanks else request.mask
+        fields = {"address": address, "data": request.data, "mask": mask}
+        layout = data.StructLayout({name: len(value) for name, value in fields.items()})
+        if self.passes_stalls:
+            return registered(m, "entered", i, layout, Cat(fields.values()))
+        entering = mapped(m, "entering", i, layout, Cat(fields.values()))
+        return queued(m, "requests", entering, room(self.queue))
 
-        Latency 1, or 0 if there is nothing to compare or to count.
-        """
-        piece = pieces.payload
-        fields = {"word": len(piece.word), "data": len(piece.data), "strobe": len(piece.strobe)}
-        fields |= {"live": 1, "same": 1, "follows": 1, "count": self._count_bits}
-        layout = data.StructLayout(fields)
-        content = Cat(piece.word, piece.data, piece.strobe, piece.live)
-        flags = Cat(self._walker.same, self._walker.follows) if self._walker else None
-        if not self._count_bits and (self._walker or not (self._combine_cycles or self._beats)):
-            return mapped(m, "beat", pieces, layout, Cat(content, 0 if flags is None else flags))
 
-        last = Signal(len(piece.word), reset_less=True)
-        count = Signal(self._count_bits)
-        with m.If(fires(pieces) & piece.live):
-            m.d.sync += last.eq(piece.word)
-        with m.If(fires(pieces)):
-            m.d.sync += count.eq(count + piece.ends)
-        if flags is None:
-            flags = Cat(neighbours(m, piece.word, last, exact_log2(self._words.burst_words)))
-        rest = Cat(content[len(last) :], flags)
-        compared = registered(m, "compared", pieces, len(rest), rest)
-        return mapped(m, "beat", compared, layout, Cat(last, compared.payload, count))
+@dataclass(frozen=True)
+class StoreMirror(StorePart):
+    """Shows memory to the `inner` parts from its other end, as a load's `Mirror` does."""
 
-    def _drop_dead(self, m: Module, beats: Any) -> Any:
-        live = mapped(m, "live", beats, beats.payload.shape(), beats.payload)
-        m.d.comb += live.valid.eq(beats.valid & beats.payload.live)
-        m.d.comb += beats.ready.eq(live.ready | ~beats.payload.live)
-        return live
+    element: Element
+    inner: tuple[StorePart, ...]
 
-    def _combine(self, m: Module, beats: Any, more: Value) -> Any:
-        """Collects the pieces of one word. The word on offer may grow until it is taken."""
-        m.submodules.timer = timer = Timer(self._combine_cycles)
-        combined = new_stream(beats.payload.shape(), "combined")
-        piece = beats.payload
-        # A flip-flop's set is free only if it powers up as 1. The strobes are cleared before use.
-        strobes = {"strobe": (1 << len(piece.strobe)) - 1}
-        word = Signal(beats.payload.shape(), init=strobes, reset_less=True)
-        is_open = Signal()
-        fresh = Signal()
-        adds = Signal()
-        elsewhere = piece.live & ~piece.same
-        complete = beats.valid & elsewhere
-        if self._walker and not self._count_bits:  # `same` is then known before the piece comes
-            complete = elsewhere = ~piece.same
+    @property
+    def figures(self) -> Figures:
+        bits, data_bits = self.element.aligned_bits, 8 * self.element.size_bytes
+        own = Figures(latency_cycles=1, luts=bits, ffs=bits, lone_ffs=data_bits)
+        return own + total(self.inner)
+
+    def build(self, m: Module, i: Stream, wires: StoreWires) -> Stream:
+        words, item = wires.bus.signature.words, i.payload
+        if words.burst_words > 1:
+            raise ValueError(f"Bursts of {words.burst_words} words cannot run backwards")
+        granule = self.element.mirror(item.granule)
+        payload = Cat(granule, mirrored(item.data, 8), item.strobe[::-1], item.last)
+        items = registered(m, "items", i, item.shape(), payload)
+        wires.uncounted.append(items.valid)
+
+        bus = WritePort(words).create(path=("mirrored",))
         m.d.comb += [
-            combined.valid.eq(is_open & (complete | timer.expired | ~more)),
-            combined.payload.eq(word),
-            combined.payload.live.eq(is_open),
-            beats.ready.eq(~is_open | ~elsewhere | combined.ready),
-            fresh.eq(~is_open | fires(combined)),
-            adds.eq(fires(beats) & piece.live),
-            timer.restart.eq(fresh),
+            wires.bus.data.eq(mirrored(bus.data, 8)),
+            wires.bus.strobe.eq(bus.strobe[::-1]),
+            bus.taken.eq(wires.bus.taken),
+            bus.acknowledged.eq(wires.bus.acknowledged),
         ]
-        with m.If(fresh):
-            m.d.sync += [word.word.eq(piece.word), word.follows.eq(piece.follows)]
-            m.d.sync += [is_open.eq(adds), word.strobe.eq(0)]
-        with m.If(fires(beats)):
-            m.d.sync += word.count.eq(piece.count)
-        written = Signal.like(piece.strobe)
-        m.d.comb += written.eq(Mux(beats.ready if self._blanks else adds, piece.strobe, 0))
-        grain_bits = 8 * self._cutter.grain_bytes
-        for k, grain in enumerate(parts(piece.data, grain_bits)):
-            with m.If(written[k]):
-                m.d.sync += [word.data.word_select(k, grain_bits).eq(grain), word.strobe[k].eq(1)]
-        return combined
+        bursts = chain(m, self.inner, items, replace(wires, bus=bus))
+        return mapped(m, "burst", bursts, words.burst, ~bursts.payload.word)
 
-    def _buffer(self, m: Module, beats: Any) -> Any:
-        """A stall of the bus must not have to reach all the enables of a wide word in its cycle."""
-        if self._words.sparse or self._words.word_bytes >= WIDE_WORD_BYTES:
-            return queued(m, "finished", beats, Room(1 if self._words.sparse else 2))
-        return registered(m, "finished", beats, beats.payload.shape(), beats.payload)
 
-    def _send_singly(self, m: Module, beats: Any) -> Any:
-        beat = beats.payload
-        self._drive(m, beat.data, beat.strobe)
-        layout = data.StructLayout({"count": self._count_bits, "burst": self._words.burst})
-        return mapped(m, "single", beats, layout, Cat(beat.count, beat.word))
+@dataclass(frozen=True)
+class Writer(StorePart):
+    """Offers each burst to the bus, and keeps count of those that are yet to be acknowledged."""
 
-    def _send_bursts(self, m: Module, beats: Any, more: Value, holding: list[Value]) -> Any:
-        """A burst is offered only when all its words are queued, so it never stalls the bus."""
-        assert self._beats is not None and self._bursts is not None
-        beat = beats.payload
-        strobe = beat.strobe if len(beat.strobe) > 1 else Const(0, 0)
-        m.submodules.beats = waiting = Queue(len(beat.data) + len(strobe), *self._beats)
-        m.submodules.gatherer = gatherer = Gatherer(self._words, self._linger_cycles)
+    words: Words
+    bus_cycles: int
+    """From a burst's last word on the unit's port to its acknowledgement."""
+    counts: Fifo | None
+    """For a unit that reports `retired`: each burst's count of the requests that it completes.
+    Fewer than `2**counts.width` requests are then in the unit at once."""
+
+    @property
+    def figures(self) -> Figures:
+        bits = self.counts.width if self.counts else 0
+        return Figures(
+            latency_cycles=self.bus_cycles,
+            luts=8 + 6 * bits,
+            ffs=1 + 4 * bits,
+            lone_ffs=3 * bits,
+            queues=(self.counts,) if self.counts else (),
+            tallies=(self.words.outstanding,),
+        )
+
+    def build(self, m: Module, i: Stream, wires: StoreWires) -> Stream:
+        unit, acknowledged = wires.unit, wires.bus.acknowledged
+        m.submodules.unanswered = unanswered = Tally(self.words.outstanding)
+        o = mapped(m, "burst", i, self.words.burst, i.payload.burst)
         m.d.comb += [
-            beats.ready.eq(waiting.i.ready & gatherer.i.ready),
-            waiting.i.valid.eq(beats.valid & gatherer.i.ready),
-            waiting.i.payload.eq(Cat(beat.data, strobe)),
-            waiting.o.ready.eq(self.bus.taken),
-            gatherer.i.valid.eq(beats.valid & waiting.i.ready),
-            gatherer.i.payload.eq(Cat(beat.word, beat.follows)),
-            gatherer.more.eq(more),
+            o.valid.eq(i.valid & ~unanswered.full),
+            i.ready.eq(o.ready & ~unanswered.full),
+            unanswered.up.eq(fires(o)),
+            unanswered.down.eq(acknowledged),
+            unit.acknowledged.eq(acknowledged),
         ]
-        stored = waiting.o.payload
-        self._drive(m, stored[: len(beat.data)], stored[len(beat.data) :] if len(strobe) else 1)
+        quiet = unanswered.empty & ~Cat(wires.unsent).any()
+        m.d.sync += unit.idle.eq(quiet & ~Cat(wires.uncounted).any() & ~unit.request.valid)
+        if self.counts:
+            m.submodules.counts = counts = Queue(
+                self.counts.width, *room(self.counts), guarded=False
+            )
+            m.d.comb += [counts.i.valid.eq(fires(o)), counts.i.payload.eq(i.payload.count)]
+            m.d.comb += counts.o.ready.eq(acknowledged)
+            _retire(m, wires, counts.o.payload, quiet)
+        return o
 
-        count = Signal(self._count_bits, reset_less=True)
-        with m.If(fires(beats)):
-            m.d.sync += count.eq(beat.count)
-        layout = data.StructLayout({"count": self._count_bits, "burst": self._words.burst})
-        closed = mapped(m, "closed", gatherer.o, layout, Cat(count, gatherer.o.payload))
-        bursts = queued(m, "bursts", closed, self._bursts)
-        holding += [gatherer.busy, bursts.valid]
 
-        # The address can overtake the first word on its way through a block RAM, but no other.
-        whole = mapped(m, "whole", bursts, layout, bursts.payload)
-        m.d.comb += whole.valid.eq(bursts.valid & waiting.o.valid)
-        m.d.comb += bursts.ready.eq(whole.ready & waiting.o.valid)
-        return whole
-
-    def _drive(self, m: Module, content: Value, strobe: Value | int) -> None:
-        strobe = stretched(Value.cast(strobe), self._cutter.grain_bytes)
-        m.d.comb += self.bus.data.eq(mirrored(content, 8) if self._backwards else content)
-        m.d.comb += self.bus.strobe.eq(strobe[::-1] if self._backwards else strobe)
-
-    def _retire(
-        self, m: Module, starts: Value, room: Signal, sent: Value, seen: Value, quiet: Value
-    ) -> None:
-        """Each burst remembers the count of requests that are complete once it is acknowledged."""
-        assert self._counts is not None
-        m.submodules.counts = counts = Queue(self._count_bits, *self._counts, guarded=False)
-        m.d.comb += [counts.i.valid.eq(fires(self.bus.address)), counts.i.payload.eq(sent)]
-        m.d.comb += counts.o.ready.eq(self.bus.acknowledged)
-
-        done = Signal(self._count_bits)
-        reported = Signal(self._count_bits)
-        started = Signal(self._count_bits)
-        with m.If(self.bus.acknowledged | quiet):
-            m.d.sync += done.eq(Mux(quiet, seen, counts.o.payload))
-        m.d.sync += [reported.eq(done), self.retired.eq(done - reported)]
-        with m.If(starts):
-            m.d.sync += started.eq(started + 1)
-        # The counts wrap, so they must stay less than a turn apart.
-        inside = (started - done)[: self._count_bits]
-        m.d.sync += room.eq(~(inside[1:].all() & (inside[0] | starts)))
+def _retire(m: Module, wires: StoreWires, complete: Value, quiet: Value) -> None:
+    """`complete` counts the requests up to the end of the oldest burst in flight."""
+    done, reported, started = (
+        Signal(len(complete), name=name) for name in ("done", "reported", "started")
+    )
+    (seen,) = wires.counts
+    with m.If(wires.bus.acknowledged | quiet):
+        m.d.sync += done.eq(Mux(quiet, seen, complete))
+    m.d.sync += [reported.eq(done), wires.unit.retired.eq(done - reported)]
+    with m.If(wires.starts):
+        m.d.sync += started.eq(started + 1)
+    # The counts wrap, so they must stay less than a turn apart.
+    inside = (started - done)[: len(complete)]
+    m.d.sync += wires.may_start.eq(~(inside[1:].all() & (inside[0] | wires.starts)))

@@ -6,6 +6,8 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from clhls.rtl_templates.lsu.part import Figures
+
 
 class Walker(wiring.Component):
     """Counts elements from `start`, one for each `step`, and tells how they lie in words.
@@ -23,6 +25,10 @@ class Walker(wiring.Component):
         super().__init__(
             {**inputs, "start": In(bits), "at": Out(bits), "same": Out(1), "follows": Out(1)}
         )
+
+    @staticmethod
+    def figures(bits: int) -> Figures:
+        return Figures(luts=bits + 8, ffs=bits + 3, lone_ffs=bits)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

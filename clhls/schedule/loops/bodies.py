@@ -14,11 +14,13 @@ from clhls.ir.nodes import Access, Carried, ChannelAccess, Declare, Load, Loop, 
 from clhls.ir.objects import Memory
 from clhls.plan.decisions import OUTERMOST
 from clhls.plan.design import Body, Bottleneck, Cluster, Feedback, LoopPlan, Order, Watch
+from clhls.plan.queues import DEEPEST_SIDE_QUEUE
 from clhls.plan.units import LoadPlan, StorePlan
 from clhls.schedule.loops.context import Facts, Setting
-from clhls.schedule.lsu.choose import Demand, choose_unit, with_room
-from clhls.schedule.lsu.line_pairs import pair_loads
+from clhls.schedule.lsu.choose import Demand, choose_units
+from clhls.schedule.lsu.loads import with_room
 from clhls.schedule.lsu.scoreboards import has_room_for_scoreboards, plan_scoreboards, watch
+from clhls.schedule.lsu.shared_buffers import share_buffers
 from clhls.schedule.pipeline.graph import Edge, Graph
 from clhls.schedule.pipeline.hazards import Hazard
 from clhls.schedule.pipeline.layout import Layout, lay_out
@@ -30,7 +32,6 @@ _FEWEST_OUTER_TRIPS = 4
 """Likewise in sizing queues, for a loop with loops in it. An innermost loop may run just once."""
 _LONG_TRIPS = 512
 """A loop this long loses little by waiting for its first load."""
-_DEEPEST_SIDE_QUEUE = 255
 _SMALL_CLUSTER_BITS = 1500
 """An enable for this many flip-flops has time for two more levels of LUTs."""
 _ALONE_CYCLES = 1 << 12
@@ -215,10 +216,11 @@ class _BodyPlanner:
         is_drained = any(False in cluster.drains.values() for cluster in body.clusters)
         sequential = facts.lowered.sequential.intersection(accesses)
         fed = {hazard.sink for hazard in facts.hazards.of(loop)}
+        watched = (each.store for watches in self._watches.values() for each in watches)
         demand = Demand(
+            accesses=accesses,
             interval=interval,
             lap=lap if shape.single and loop and not is_drained else None,
-            loads=sum(isinstance(access, Load) for access in accesses),
             interleaved=shape.feedbacks is None and not shape.single,
             waits_for_each=shape.single and is_source and innermost,
             refills_often=self._setting.exclusive and nested and (trips or 0) < _LONG_TRIPS,
@@ -227,16 +229,14 @@ class _BodyPlanner:
             steady={x for x in sequential - fed if self._setting.is_invariant(facts, x.args[0])},
             near={store for cluster in body.clusters if (store := _lone_store(cluster))},
             lean=shape.label in facts.decisions.lean,
+            counted={*watched, *(order.source for order in body.orders)},
             least_queues=facts.least_queues,
         )
-        counted = {order.source for order in body.orders}
-        counted |= {each.store for watched in self._watches.values() for each in watched}
-        for access in accesses:
-            unit = choose_unit(access, demand, facts.target, counted=access in counted)
+        for access, unit in choose_units(demand, facts.target).items():
             if isinstance(unit, LoadPlan) and not (shape.single or facts.least_queues):
                 unit = with_room(unit, self._invocations_beside(access), facts.target)
             body.units[access] = unit
-        body.units |= pair_loads(body.units, facts.target)
+        body.units |= share_buffers(body.units, facts.target)
 
     def _invocations_beside(self, load: Access) -> int:
         """How many a loop that starts with the load has under way. Their answers must wait."""
@@ -246,7 +246,7 @@ class _BodyPlanner:
         ]
         timed = [(plan, plan.trips or TYPICAL_TRIPS) for plan in plans if not plan.exclusive]
         needs = (ceil(x.duration_cycles(trips) / x.occupancy_cycles(trips)) for x, trips in timed)
-        most = self._most_tokens(2 * index + 1, 2 * index + 2) or _DEEPEST_SIDE_QUEUE
+        most = self._most_tokens(2 * index + 1, 2 * index + 2) or DEEPEST_SIDE_QUEUE
         return min(max(needs, default=0), most)
 
     def _link(self, interval: int) -> None:
@@ -260,7 +260,7 @@ class _BodyPlanner:
             for order in body.orders:
                 if isinstance(order.source, Store) and order.sink == index + 1:
                     needs.append(ceil(self._store_cycles(order.source) / interval) + 2)
-            most = self._most_tokens(2 * index + 1, 2 * index + 2) or _DEEPEST_SIDE_QUEUE
+            most = self._most_tokens(2 * index + 1, 2 * index + 2) or DEEPEST_SIDE_QUEUE
             depth = min(max(needs, default=2), most)
             if cluster.stall_free:
                 depth += ceil((cluster.stages + 2) / interval)
@@ -281,7 +281,8 @@ class _BodyPlanner:
         if isinstance(operation, Access):
             unit = self._body.units[operation]
             assert not isinstance(unit, StorePlan)
-            return min(unit.capacity, ceil(2 * unit.latency_cycles / interval)) + 2
+            lead_cycles = unit.lead_cycles if isinstance(unit, LoadPlan) else 0
+            return min(unit.capacity, ceil((2 * unit.latency_cycles + lead_cycles) / interval)) + 2
         assert isinstance(operation, Loop)
         plan = self._body.loops[operation]
         if plan.exclusive:

@@ -41,8 +41,8 @@ def missing_guard(facts: Facts, plan: LoopPlan) -> Guard | None:
 
 def _likely_collision(body: Body) -> Bottleneck | None:
     """Of the accesses that a scoreboard orders. If just one stays in place, they seldom meet."""
-    for load, scoreboard in body.scoreboards.items():
-        for store in (each.store for each in scoreboard.watches):
+    for load, watches in body.watches.items():
+        for store in (each.store for each in watches):
             if (load.strides[0] == 0) == (store.strides[0] == 0):
                 return Hazard(store, load, 1).reason
     return None

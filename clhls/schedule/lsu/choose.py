@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
+from math import inf
 
-from clhls.cost.queues import plan_queue
-from clhls.cost.unit_areas import load_area
-from clhls.ir.nodes import TRUE, Access, Atomic, LsuKind, Node, Store, Stride
+from clhls.cost.memory import MemoryTiming, Transfer, memory_timing
+from clhls.ir.nodes import TRUE, Access, Atomic, Load, LsuKind, Node, Store, Stride
 from clhls.plan.units import AtomicPlan, LoadPlan, StorePlan
-from clhls.schedule.lsu.units import plan_atomic, plan_load, plan_store
-from clhls.target import Target
+from clhls.schedule.lsu.atomics import plan_atomic
+from clhls.schedule.lsu.loads import plan_load
+from clhls.schedule.lsu.stores import plan_store
+from clhls.schedule.lsu.traffic import power_of_two
+from clhls.target import OnChipMemory, Target
 
 _COLD_CYCLES = 24
-"""An access that comes no oftener than this gains nothing from keeping a line."""
-_BRAMS_TO_SPARE = 100
-"""On a smaller device, only the source can ask for a cache or a prefetcher."""
+"""An access that comes no oftener than this gains nothing from keeping a beat, unless the memory
+needs bursts."""
+_BURST_LOSS = 1 / 16
+"""The share of an iteration's time that the memory may lose between bursts."""
+_LINE_LOSS = 1 / 2
+"""The same for the lines of a cache, which are short because they may not be used to their end."""
+_CACHE_GAIN = 2
+"""How many times as fast a loop must be for a cache to be worth its block RAMs."""
 _ASKED = "the source asks for it"
 
 _Choice = tuple[LsuKind, str]
@@ -26,11 +34,11 @@ _Choice = tuple[LsuKind, str]
 class Demand:
     """What a body asks of the units in it."""
 
+    accesses: Sequence[Access]
     interval: int
     """The fewest cycles between tokens."""
     lap: int | None
     """The same for a loop that runs an iteration at a time: its stores can still pile up."""
-    loads: int
     interleaved: bool
     """Neighbouring tokens are neighbours in the loop round this one."""
     waits_for_each: bool
@@ -44,113 +52,170 @@ class Demand:
     """The sequential loads whose predicates, and what they read, hold still while the loop runs."""
     near: Container[Node]
     """The stores that have a small cluster to themselves."""
-    lean: bool
-    """Area matters more than the rate of this body's accesses."""
+    counted: Container[object]
+    """The stores that must tell how many of their requests have been acknowledged."""
     least_queues: bool
+    lean: bool
+    """Area matters more than the memory's throughput."""
 
 
-def choose_unit(
-    access: Access, demand: Demand, target: Target, *, counted: bool
-) -> LoadPlan | StorePlan | AtomicPlan:
-    """A `counted` store tells how many of its requests have been acknowledged."""
-    interval, least = demand.interval, demand.least_queues
-    if isinstance(access, Atomic):
-        plan = plan_atomic(access.kind, target, interval=interval, least=least)
-        return replace(plan, polls=access.handover.polls)
-    strides = access.strides[demand.interleaved :] or ("unknown",)
-    stride = strides[0] if isinstance(strides[0], int) else None
-    if access.volatile and stride is not None and stride < 0:
-        stride = None  # a unit that runs backwards would reverse the parts of a merged access
-    size, align = access.size_bytes, access.align_bytes
-    if isinstance(access, Store):
-        interval = demand.lap or interval
-        plain = _plain_kind(access, strides[0], demand, target)
-        kind, reason = (access.lsu, _ASKED) if access.lsu else plain
-        store = plan_store(
-            size,
-            align,
-            access.mask.width,
-            stride,
+def choose_units(demand: Demand, target: Target) -> dict[Access, LoadPlan | StorePlan | AtomicPlan]:
+    chooser = _Chooser(demand, target)
+    return {access: chooser.unit(access) for access in demand.accesses}
+
+
+def burst_words_for(timing: MemoryTiming, beats: float, cycles: int, loss: float) -> int:
+    """The bursts that lose at most that share of the time, for `beats` in every `cycles`.
+
+    Any burst may find its row closed, or the memory turned the other way, by another loop.
+    """
+    lost_cycles = timing.row_miss_cycles + timing.turnaround_cycles
+    allowed_cycles = loss * max(cycles, beats * timing.beat_cycles)
+    return power_of_two(max(1, beats * lost_cycles / allowed_cycles))
+
+
+class _Chooser:
+    def __init__(self, demand: Demand, target: Target) -> None:
+        self._demand, self._target, self._timing = demand, target, memory_timing(target)
+        self._loads = sum(isinstance(access, Load) for access in demand.accesses)
+        self._beats = sum(self._timing.beats(self._transfer(each)) for each in demand.accesses)
+
+    def unit(self, access: Access) -> LoadPlan | StorePlan | AtomicPlan:
+        if isinstance(access, Atomic):
+            interval, least = self._demand.interval, self._demand.least_queues
+            plan = plan_atomic(access.kind, self._target, interval=interval, least=least)
+            return replace(plan, polls=access.handover.polls)
+        return self._store(access) if isinstance(access, Store) else self._load(access)
+
+    def _store(self, store: Store) -> StorePlan:
+        demand = self._demand
+        interval = demand.lap or demand.interval
+        burst_words = self._burst_words(interval, _BURST_LOSS)
+        kind, reason = (store.lsu, _ASKED) if store.lsu else self._plain_kind(store, burst_words)
+        plan = plan_store(
+            store.size_bytes,
+            store.align_bytes,
+            store.mask.width,
+            self._stride_bytes(store),
             kind,
-            target,
+            self._target,
             interval=interval,
-            counted=counted,
-            sequential=access in demand.sequential,
-            near=access in demand.near,
-            least=least,
+            counted=store in demand.counted,
+            burst_words=1 if store.volatile else burst_words,
+            sequential=store in demand.sequential,
+            near=store in demand.near,
+            least=demand.least_queues,
         )
-        return replace(store, reason=reason)
-    kind, reason = _load_kind(access, strides, demand, target)
-    load = plan_load(
-        size,
-        align,
-        stride,
-        kind,
-        target,
-        interval=interval,
-        cache_bytes=access.cache_bytes,
-        rivals=demand.loads - 1,
-        conditional=access.pred is not TRUE,
-        sequential=access in demand.sequential,
-        steady=access in demand.steady,
-        least=least,
-    )
-    return replace(load, reason=reason)
+        return replace(plan, reason=reason)
 
+    def _load(self, load: Access) -> LoadPlan:
+        demand = self._demand
+        kind, reason = self._load_kind(load)
+        burst_words = self._burst_words(demand.interval, _BURST_LOSS)
+        if kind == "cached":
+            is_walked = self._is_near(load.strides[0] if load.strides else "unknown", load)
+            burst_words = self._burst_words(demand.interval, _LINE_LOSS) if is_walked else 1
+        plan = plan_load(
+            load.size_bytes,
+            load.align_bytes,
+            self._stride_bytes(load),
+            kind,
+            self._target,
+            interval=demand.interval,
+            cache_bytes=load.cache_bytes,
+            rivals=self._loads - 1,
+            burst_words=burst_words,
+            conditional=load.pred is not TRUE,
+            sequential=load in demand.sequential,
+            steady=load in demand.steady,
+            least=demand.least_queues,
+        )
+        return replace(plan, reason=reason)
 
-def with_room(load: LoadPlan, answers: int, target: Target) -> LoadPlan:
-    """The unit, with a deeper queue at its exit if it could not keep that many answers."""
-    if answers <= load.capacity:
-        return load
-    queue = plan_queue(8 * load.shape.size_bytes, max(answers, 2), target)
-    latency_cycles = load.latency_cycles + queue.latency_cycles
-    if load.steady and load.steps is None:  # it answers unasked, so no queue may follow it
-        latency_cycles -= load.arrivals.latency_cycles
-        roomy = replace(load, arrivals=queue, capacity=queue.depth, latency_cycles=latency_cycles)
-    else:
-        latency_cycles -= load.responses is not None
-        capacity = load.capacity + queue.depth
-        roomy = replace(load, responses=queue, capacity=capacity, latency_cycles=latency_cycles)
-    return replace(roomy, area=load_area(roomy, target))
+    def _strides(self, access: Access) -> tuple[Stride, ...]:
+        """From one token to the next, and then in the loops further out."""
+        return *access.strides[self._demand.interleaved :], "unknown", "unknown"
 
+    def _stride_bytes(self, access: Access) -> int | None:
+        stride = self._strides(access)[0]
+        # A unit that runs backwards would reverse the parts of a merged volatile access.
+        return stride if isinstance(stride, int) and (stride >= 0 or not access.volatile) else None
 
-def _is_near(stride: Stride, access: Access, target: Target) -> bool:
-    """Whether such a step often stays in the line, or goes on to the next."""
-    reach = max(target.bus_width // 8 - 1, access.size_bytes)
-    return isinstance(stride, int) and abs(stride) <= reach
+    def _transfer(self, access: Access) -> Transfer:
+        """Of one iteration. Addresses at an unknown stride are taken to be consecutive."""
+        stride, size = self._strides(access)[0], access.size_bytes
+        if stride == "unknown" or (isinstance(stride, int) and abs(stride) <= size):
+            return Transfer(size, isinstance(access, Store))
+        stride_bytes = inf if isinstance(stride, str) else abs(stride)
+        return Transfer(size, isinstance(access, Store), size, stride_bytes)
 
+    def _burst_words(self, interval: int, loss: float) -> int:
+        if self._demand.lean:
+            return 1
+        return burst_words_for(self._timing, self._beats, interval, loss)
 
-def _plain_kind(access: Access, stride: Stride, demand: Demand, target: Target) -> _Choice:
-    if demand.interval >= _COLD_CYCLES:
-        return "pipelined", "it is used too seldom to gain from keeping a line"
-    in_one_beat = access.size_bytes <= min(access.align_bytes, target.bus_width // 8)
-    far = stride != "unknown" and not _is_near(stride, access, target)
-    if far and in_one_beat:
-        return "pipelined", "one access is far from the next"
-    if far:
-        return "burst-coalesced", "an element may take more than one beat"
-    return (
-        "burst-coalesced",
-        f"one access {'may be' if stride == 'unknown' else 'is'} near the next",
-    )
+    def _is_near(self, stride: Stride, access: Access) -> bool:
+        """Whether such a step often stays in the beat, or goes on to the next."""
+        reach = max(self._timing.beat_bytes - 1, access.size_bytes)
+        return isinstance(stride, int) and abs(stride) <= reach
 
+    def _plain_kind(self, access: Access, burst_words: int) -> _Choice:
+        demand, stride = self._demand, self._strides(access)[0]
+        if demand.interval >= _COLD_CYCLES and burst_words == 1:
+            return "pipelined", "it is used too seldom to gain from keeping a line"
+        in_one_beat = access.size_bytes <= min(access.align_bytes, self._timing.beat_bytes)
+        keeps_up = len(demand.accesses) * self._timing.beat_cycles <= demand.interval
+        if (
+            demand.lean
+            and in_one_beat
+            and (keeps_up or access.size_bytes == self._timing.beat_bytes)
+        ):
+            return "pipelined", "that is the smallest, and the design has to be small"
+        far = stride != "unknown" and not self._is_near(stride, access)
+        if far and in_one_beat:
+            return "pipelined", "one access is far from the next"
+        if far:
+            return "burst-coalesced", "an element may take more than one beat"
+        verb = "may be" if stride == "unknown" else "is"
+        return "burst-coalesced", f"one access {verb} near the next"
 
-def _load_kind(
-    load: Access, strides: tuple[Stride, ...], demand: Demand, target: Target
-) -> _Choice:
-    if load.volatile:
-        return "pipelined", "the pointer is volatile"
-    if load.lsu:
-        return load.lsu, _ASKED
-    inner, outer = (*strides, "unknown")[:2]
-    near = _is_near(inner, load, target)
-    if demand.waits_for_each and (near or inner == "unknown"):
-        return "burst-coalesced", "the loop waits for each load, and most find their line at hand"
-    is_hot = demand.interval < _COLD_CYCLES and load not in demand.stale
-    if is_hot and target.capacity.brams >= _BRAMS_TO_SPARE:
-        revisits = isinstance(outer, int) and abs(outer) < target.bus_width // 8
-        if revisits and (demand.refills_often or not (near or inner == "unknown")):
-            return "cached", "the loop round this one comes back to the same lines"
-        if demand.refills_often and near and inner != 0 and outer != "unknown":
-            return "prefetching", "the loop drains after each row, and the next most likely follows"
-    return _plain_kind(load, inner, demand, target)
+    def _load_kind(self, load: Access) -> _Choice:
+        demand = self._demand
+        if load.volatile:
+            return "pipelined", "the pointer is volatile"
+        if load.lsu:
+            return load.lsu, _ASKED
+        inner, outer = self._strides(load)[:2]
+        near = self._is_near(inner, load)
+        if demand.waits_for_each and not demand.lean and (near or inner == "unknown"):
+            return (
+                "burst-coalesced",
+                "the loop waits for each load, and most find their line at hand",
+            )
+        is_hot = demand.interval < _COLD_CYCLES and load not in demand.stale
+        # A cache is no faster than a global memory that is on the chip itself.
+        if is_hot and not (demand.lean or isinstance(self._target.memory, OnChipMemory)):
+            revisits = isinstance(outer, int) and abs(outer) < self._timing.beat_bytes
+            if revisits and (demand.refills_often or not (near or inner == "unknown")):
+                return "cached", "the loop round this one comes back to the same lines"
+            if demand.interleaved and not near and self._gains_by_lines(load):
+                return "cached", "interleaved rows each come back to their own line"
+            # Reading on into the next row is a guess, which a busy memory has no time for.
+            has_time = self._burst_words(demand.interval, _BURST_LOSS) == 1
+            if demand.refills_often and near and inner != 0 and outer != "unknown" and has_time:
+                return (
+                    "prefetching",
+                    "the loop drains after each row, and the next most likely follows",
+                )
+        return self._plain_kind(load, self._burst_words(demand.interval, _BURST_LOSS))
+
+    def _gains_by_lines(self, load: Access) -> bool:
+        """For a load in one of several interleaved rows. The loop's others are taken to be alike."""
+        if not (load.strides and self._is_near(load.strides[0], load)):
+            return False
+        timing, interval = self._timing, self._demand.interval
+        alone = self._transfer(load)
+        line_bytes = timing.beat_bytes * self._burst_words(interval, _LINE_LOSS)
+        in_lines = replace(alone, run_bytes=line_bytes, stride_bytes=inf)
+        without, cached = (self._loads * timing.cycles([each]) for each in (alone, in_lines))
+        return without > _CACHE_GAIN * max(cached, interval)

@@ -9,20 +9,17 @@ from collections import defaultdict
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 
-from clhls.cost.cells import logic, tally_area
 from clhls.cost.queues import plan_queue
 from clhls.ir.kinds import is_global
 from clhls.ir.nodes import TRUE, Access, Load, Loop, Node, Op, Store, cone
 from clhls.ir.objects import Dependence
-from clhls.plan.design import Body, ScoreboardPlan, Watch
+from clhls.plan.design import Body, Watch
 from clhls.plan.units import LoadPlan, StorePlan
+from clhls.rtl_templates.lsu.scoreboard import STAGES, Scoreboard
 from clhls.schedule.pipeline.graph import Edge
 from clhls.schedule.pipeline.hazards import Hazard
-from clhls.target import Resources, Target
+from clhls.target import Target
 
-STAGES = 4
-_INDEX_BITS, _TURN_BITS = 10, 18
-"""Those of the component."""
 _MOST_TABLES = 4
 _BRAMS_TO_SPARE = 100
 
@@ -101,34 +98,22 @@ def _bring(body: Watching, value: Node, load: Load) -> bool:
 def plan_scoreboards(
     body: Body, watches: dict[Load, list[Watch]], target: Target, *, least: bool
 ) -> None:
-    """Needs the body's units, and adds each scoreboard to its load's latency, room and area."""
+    """Needs the body's units, and puts each scoreboard at the front of its load's."""
     for load, watched in watches.items():
         unit, stores = body.units[load], [body.units[each.store] for each in watched]
         assert isinstance(unit, LoadPlan)
-        count_bits = [each.count_bits for each in stores if isinstance(each, StorePlan)]
+        count_bits = tuple(each.count_bits for each in stores if isinstance(each, StorePlan))
         age_bits = (_most_under_way(body) + (1 << max(count_bits))).bit_length()
         size = max(load.size_bytes, *(each.store.size_bytes for each in watched))
         width = target.address_bits + 1 + len(watched) * age_bits
         queue = plan_queue(width, 1 if least else STAGES + 4, target)
-        scoreboard = ScoreboardPlan(tuple(watched), (size - 1).bit_length(), age_bits, queue)
-        body.scoreboards[load] = scoreboard
-        body.units[load] = replace(
-            unit,
-            latency_cycles=unit.latency_cycles + STAGES + queue.latency_cycles,
-            capacity=unit.capacity + queue.depth,
-            area=unit.area + _area(scoreboard, target),
-        )
+        granule_bits = (size - 1).bit_length()
+        scoreboard = Scoreboard(target.address_bits, granule_bits, count_bits, age_bits, queue)
+        body.watches[load] = watched
+        parts = scoreboard, *unit.parts
+        body.units[load] = replace(unit, parts=parts, capacity=unit.capacity + queue.depth)
 
 
 def _most_under_way(body: Body) -> int:
     """The queues between clusters are not yet sized, but none is deeper than 255 and a cluster."""
     return sum(2 * cluster.stages + 260 for cluster in body.clusters)
-
-
-def _area(scoreboard: ScoreboardPlan, target: Target) -> Resources:
-    family, bits, age_bits = target.family, target.address_bits, scoreboard.age_bits
-    hashing = logic(family, 2 * _INDEX_BITS, _INDEX_BITS)
-    common = logic(family, _TURN_BITS, _TURN_BITS, 2 * _TURN_BITS + STAGES * (bits + 2)) + hashing
-    table = logic(family, 2 * _TURN_BITS + 4 * age_bits, _TURN_BITS + age_bits, 3 * _TURN_BITS)
-    tables = (table + hashing + Resources(brams=1)) * len(scoreboard.watches)
-    return common + tables + scoreboard.queue.area + tally_area(family, scoreboard.queue.depth)

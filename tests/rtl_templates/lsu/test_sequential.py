@@ -2,14 +2,18 @@
 
 import random
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
 from clhls.cost.queues import plan_queue
-from clhls.schedule.lsu.line_pairs import paired
-from clhls.schedule.lsu.units import plan_load, plan_store
+from clhls.rtl_templates.lsu.assembler import Assembler
+from clhls.rtl_templates.lsu.part import substituted
+from clhls.schedule.lsu.loads import plan_load
+from clhls.schedule.lsu.shared_buffers import sharing
+from clhls.schedule.lsu.stores import plan_store
 from tests.rtl_templates.lsu.unit_bench import MEMORY_BYTES, Bench, target
-from tests.rtl_templates.lsu.unit_checks import random_target
+from tests.rtl_templates.lsu.unit_checks import random_bursts, random_target
 
 SEEDS = [*range(2), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 24))]
 
@@ -18,7 +22,7 @@ def setting(rng):
     where = random_target(rng)
     size = rng.choice([n for n in (1, 2, 4, 4, 8, 32, 64) if n <= where.bus_width // 8])
     hints = {"interval": rng.choice([1, 1, 1, 3, 999]), "least": rng.random() < 0.2}
-    return where, size, hints | {"sequential": True}
+    return where, size, hints | {"sequential": True} | random_bursts(rng)
 
 
 def runs(rng, size, longest=40):
@@ -58,15 +62,22 @@ def test_loads(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_paired_loads(seed):
-    """Each goes at its own pace, and one may stop for long enough to fill its half of the RAM."""
+def test_loads_that_share_a_ram(seed):
+    """Each goes at its own pace, and one may stop for long enough to fill its part of the RAM."""
     rng = random.Random(seed)
     where = target(rng.choice([64, 256]), rng.choice([1, 3, 40]), clock_mhz=rng.choice([24, 150]))
-    sizes = [rng.choice([1, where.bus_width // 64]) for _ in range(2)]
+    count = rng.choice([2, 3, 4]) if where.bus_width == 256 else 2
+    sizes = [rng.choice([1, where.bus_width // (64 if count == 2 else 128)]) for _ in range(count)]
     hints = {"sequential": True, "steady": True}
-    alone = (plan_load(n, n, n, "burst-coalesced", where, **hints) for n in sizes)
+    alone = [plan_load(n, n, n, "burst-coalesced", where, **hints) for n in sizes]
     deep = plan_queue(0, 100, where)
-    plans = [replace(paired(plan, where), in_place=True, steps=deep) for plan in alone]
+    plans = [
+        replace(
+            plan,
+            parts=substituted(plan.parts, Assembler, partial(replace, in_place=True, steps=deep)),
+        )
+        for plan in sharing(alone, where)
+    ]
     bench = Bench(where, plans, stall=rng.choice([0, 0.1, 0.5]), seed=seed)
 
     async def script(ctx):
@@ -92,7 +103,8 @@ def test_stores(seed):
     lanes = rng.choice([n for n in (1, 1, 2, 4) if n <= size])
     kind = rng.choice(["burst-coalesced", "burst-coalesced", "pipelined"])
     plan = plan_store(size, size, lanes, size, kind, where, counted=seed % 2 == 0, **hints)
-    plan = replace(plan, passes_stalls=seed % 4 == 1)
+    entrance, *others = plan.parts
+    plan = replace(plan, parts=(replace(entrance, passes_stalls=seed % 4 == 1), *others))
     bench = Bench(where, [plan], stall=rng.choice([0, 0.1, 0.5]), seed=seed)
     (client,) = bench.clients
     expected, flush_chance, retired = bytearray(bench.memory.bytes), rng.choice([0, 0.1, 1]), []

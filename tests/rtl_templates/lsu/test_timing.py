@@ -5,7 +5,12 @@ import random
 import pytest
 
 from clhls.plan.units import StorePlan
-from clhls.schedule.lsu.units import plan_atomic, plan_load, plan_store
+from clhls.rtl_templates.lsu.bursts import Gatherer
+from clhls.rtl_templates.lsu.cache import Cache
+from clhls.rtl_templates.lsu.part import find
+from clhls.schedule.lsu.atomics import plan_atomic
+from clhls.schedule.lsu.loads import plan_load
+from clhls.schedule.lsu.stores import plan_store
 from tests.rtl_templates.lsu.unit_bench import MEMORY_BYTES, Bench, target
 
 WIDE, NARROW, FAST = target(), target(32), target(clock_mhz=150)
@@ -77,7 +82,7 @@ def test_a_stream_is_answered_within_the_stated_latency(access):
 def test_a_lone_load_waits_for_no_burst():
     plan, _ = access = load(4, 4)
     assert run([access], 1)[0].clients[0].answered_at == [
-        plan.latency_cycles - plan.linger_cycles - 1
+        plan.latency_cycles - find(plan.parts, Gatherer).linger_cycles - 1
     ]
 
 
@@ -165,8 +170,8 @@ def test_a_stream_moves_each_line_once(size, stride):
 def test_a_cache_fetches_a_line_once():
     plan = plan_load(4, 4, None, "cached", WIDE, cache_bytes=256)
     bench, _ = run([(plan, lambda k: k * 36 % 256)], 100)
-    sweep = plan.cache_lines
-    assert beats(bench.memory.read_bursts) <= sweep + plan.cache_lines
+    sweep = lines = find(plan.parts, Cache).lines
+    assert beats(bench.memory.read_bursts) <= sweep + lines
 
 
 def test_a_pipelined_load_reuses_nothing():

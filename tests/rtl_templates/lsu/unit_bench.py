@@ -128,7 +128,7 @@ class Bench:
         ]
         self.module = Module()
         parts = [client.unit for client in self.clients]
-        self.module.submodules += [*parts, *units.line_pairs(parts)]
+        self.module.submodules += [*parts, *units.shared_buffers(zip(plans, parts, strict=True))]
         self.module.submodules.interconnect = interconnect = units.interconnect(*ports, where)
         self.axi = axi = interconnect.axi
         self._driven = Cat(

@@ -5,7 +5,9 @@ from typing import get_args
 
 from clhls.boards.families import ECP5, ICE40_UP
 from clhls.ir.nodes import AtomicKind, LsuKind
-from clhls.schedule.lsu.units import plan_atomic, plan_load, plan_store
+from clhls.schedule.lsu.atomics import plan_atomic
+from clhls.schedule.lsu.loads import plan_load
+from clhls.schedule.lsu.stores import plan_store
 from tests.rtl_templates.lsu.unit_bench import MEMORY_BYTES, Bench, target, wander
 
 SIZES = [(1, 1), (2, 2), (4, 4), (4, 4), (3, 1), (3, 4), (8, 4), (12, 4), (12, 16), (16, 4)]
@@ -27,6 +29,10 @@ def random_hints(rng, size_bytes):
     return stride_bytes, {"interval": rng.choice([1, 1, 1, 2, 5, 999]), "least": rng.random() < 0.2}
 
 
+def random_bursts(rng):
+    return {"burst_words": rng.choice([1, 1, 4, 64])}
+
+
 def random_load(seed, kind=None):
     """Memory changes twice, and each change is followed by `invalidate`."""
     rng = random.Random(seed)
@@ -36,11 +42,12 @@ def random_load(seed, kind=None):
         stride_bytes, hints = random_hints(rng, size_bytes)
         chances.append(rng.choice([1, 0.8]))
         hints |= {"conditional": chances[-1] < 1, "cache_bytes": rng.choice([1, 256])}
+        hints |= random_bursts(rng)
         chosen = kind or rng.choice(get_args(LsuKind))
         plans.append(plan_load(size_bytes, align_bytes, stride_bytes, chosen, where, **hints))
     bench = Bench(where, plans, stall=rng.choice([0, 0.1, 0.5]), seed=seed)
-    count = max(8, 240 // sum(plan.shape.span + 3 for plan in plans))
-    routes = [wander(rng, count, plan.size_bytes, plan.shape.align_bytes) for plan in plans]
+    count = max(8, 240 // sum(plan.element.span + 3 for plan in plans))
+    routes = [wander(rng, count, plan.size_bytes, plan.element.align_bytes) for plan in plans]
 
     async def script(ctx):
         for _ in range(3):
@@ -75,12 +82,12 @@ def random_store(seed, kind=None):
         lanes = rng.choice([n for n in (1, 2, 3, 4, 5, 16) if size_bytes % n == 0])
         stride_bytes, hints = random_hints(rng, size_bytes)
         chosen = kind or rng.choice(["burst-coalesced", "burst-coalesced", "pipelined"])
-        hints["counted"] = rng.random() < 0.6
+        hints |= {"counted": rng.random() < 0.6, **random_bursts(rng)}
         plans.append(
             plan_store(size_bytes, align_bytes, lanes, stride_bytes, chosen, where, **hints)
         )
     bench = Bench(where, plans, stall=rng.choice([0, 0.1, 0.5]), seed=seed)
-    count = max(16, 600 // sum(plan.shape.span + 3 for plan in plans))
+    count = max(16, 600 // sum(plan.element.span + 3 for plan in plans))
     expected = bytearray(bench.memory.bytes)
     writes = [_add_stores(rng, c, count, 5120 * k, expected) for k, c in enumerate(bench.clients)]
     retired, flush_chance = [0] * len(plans), rng.choice([0, 0.1, 1])
@@ -117,7 +124,7 @@ def random_store(seed, kind=None):
 def _add_stores(rng, client, count, low, expected):
     plan, writes = client.plan, []
     lane_bytes, full = plan.size_bytes // plan.lanes, (1 << plan.lanes) - 1
-    for address in wander(rng, count, plan.size_bytes, plan.shape.align_bytes, low, low + 5120):
+    for address in wander(rng, count, plan.size_bytes, plan.element.align_bytes, low, low + 5120):
         mask, data = rng.choice([full, full, full, 0, rng.randint(0, full)]), rng.randbytes(128)
         offsets = [k for k in range(plan.size_bytes) if mask >> k // lane_bytes & 1]
         writes.append({address + k: data[k] for k in offsets})

@@ -5,7 +5,10 @@ from amaranth.back import rtlil
 
 from clhls.boards.families import ICE40_UP
 from clhls.cost.queues import plan_queue
-from clhls.schedule.lsu.units import plan_atomic, plan_load, plan_store
+from clhls.cost.unit_areas import unit_area
+from clhls.schedule.lsu.atomics import plan_atomic
+from clhls.schedule.lsu.loads import plan_load
+from clhls.schedule.lsu.stores import plan_store
 from tests.rtl_templates.lsu.unit_bench import Bench, target
 
 ECP5, ICE40 = target(), target(32, 6, family=ICE40_UP, clock_mhz=24, address_bits=17)
@@ -47,13 +50,13 @@ def test_queues_grow_with_the_latency_and_shrink_with_the_interval():
 
 
 def test_a_cold_access_is_tiny():
-    assert plan_load(4, 4, None, "pipelined", ECP5, interval=1000).area.luts < 30
-    assert plan_store(4, 4, 1, None, "pipelined", ECP5, interval=1000).area.luts < 30
+    assert unit_area(plan_load(4, 4, None, "pipelined", ECP5, interval=1000), ECP5).luts < 30
+    assert unit_area(plan_store(4, 4, 1, None, "pipelined", ECP5, interval=1000), ECP5).luts < 30
 
 
 def test_an_address_that_is_known_to_be_zero_is_no_trouble():
     plan = plan_load(4, 1 << 31, 0, "burst-coalesced", ICE40)
-    assert "splitter" in rtlil.convert(Bench(ICE40, [plan]).module, ports=[])
+    assert "coalescer" in rtlil.convert(Bench(ICE40, [plan]).module, ports=[])
 
 
 @pytest.mark.slow

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from clhls.schedule.lsu.scoreboards import STAGES
 from tests.harness import Call, build, check
 
 SOURCE = """
@@ -22,7 +21,7 @@ def source(body, kind="int"):
 def watched(body, kind="int", **options):
     """How many stores each load with a scoreboard watches."""
     plan = build(source(body, kind), **options)._compilation.plan.kernels[0]
-    return [len(x.watches) for each in plan.body.walk() for x in each.scoreboards.values()]
+    return [len(x) for each in plan.body.walk() for x in each.watches.values()]
 
 
 def cycles(body, places, **options):
@@ -63,12 +62,6 @@ def test_each_of_two_stores_may_depend_on_the_other_ones_load():
 
 def test_a_small_device_gets_none():
     assert watched(SCATTER, target="icebreaker") == []
-
-
-def test_the_planner_knows_the_components_stages():
-    from clhls.rtl_templates.lsu import scoreboard
-
-    assert scoreboard.STAGES == STAGES
 
 
 @pytest.mark.slow

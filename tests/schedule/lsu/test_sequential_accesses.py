@@ -6,6 +6,9 @@ import numpy as np
 import pytest
 
 from clhls.boards import find_target
+from clhls.plan.units import LoadPlan
+from clhls.rtl_templates.lsu.part import find
+from clhls.rtl_templates.lsu.shared_buffer import BufferShare
 from tests.harness import Call, build, check
 
 HEAD = "__kernel void k(__global int *restrict a, __global int *restrict b, int n, int skip)"
@@ -61,7 +64,7 @@ def test_which_loads_share_a_ram(value, options, pairs):
         f"{HEAD} {{ {EACH} b[i] = {value}; }}", target=target
     )._compilation.plan.kernels
     units = kernel.body.all_loops()[0].body.units.values()
-    assert [unit.paired for unit in units if hasattr(unit, "paired")] == pairs
+    assert [bool(find(x.parts, BufferShare)) for x in units if isinstance(x, LoadPlan)] == pairs
 
 
 @pytest.mark.slow

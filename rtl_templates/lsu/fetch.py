@@ -1,0 +1,100 @@
+"""The plainest source of words for a load unit: each is read from memory when it is wanted."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+from amaranth import Module
+
+from clhls.rtl_templates.bus.ports import Words
+from clhls.rtl_templates.lsu.bursts import Gatherer, GatherWires
+from clhls.rtl_templates.lsu.load import LoadPart, LoadWires
+from clhls.rtl_templates.lsu.part import Fifo, Figures, Stream, room, through
+from clhls.rtl_templates.stream.counters import Tally
+from clhls.rtl_templates.stream.parts import fires, join, new_stream
+from clhls.rtl_templates.stream.queue import Queue
+
+
+@dataclass(frozen=True)
+class WordSource(LoadPart):
+    """Takes a stream of wanted words, and gives their contents in order."""
+
+    @property
+    def block_bits(self) -> int:
+        """`follows` should be reported within blocks of `2**block_bits` words."""
+        return 0
+
+    @property
+    def ready_when_idle(self) -> bool:
+        """If not, `ready` may stay low for as long as no word is wanted."""
+        return True
+
+
+@dataclass(frozen=True)
+class ReadBuffer(LoadPart):
+    """Keeps the words that have come from the bus. It cannot refuse one."""
+
+    @property
+    @abstractmethod
+    def depth(self) -> int: ...
+
+
+@dataclass(frozen=True)
+class OwnBuffer(ReadBuffer):
+    queue: Fifo
+
+    @property
+    def depth(self) -> int:
+        return self.queue.depth
+
+    @property
+    def figures(self) -> Figures:
+        return through(self.queue)
+
+    def build(self, m: Module, i: Stream, wires: LoadWires) -> Stream:
+        m.submodules.queue = queue = Queue(self.queue.width, *room(self.queue), guarded=False)
+        join(m, i, queue.i)
+        return queue.o
+
+
+@dataclass(frozen=True)
+class Fetcher(WordSource):
+    """Reads each word from memory, once there is room for it in the buffer. One word a cycle."""
+
+    words: Words
+    gatherer: Gatherer | None
+    """Without one, a wanted word waits where it is until the bus takes it."""
+    bus_cycles: int
+    """From an address on the unit's port to its first word."""
+    buffer: ReadBuffer
+
+    @property
+    def block_bits(self) -> int:
+        return self.words.block_bits
+
+    @property
+    def ready_when_idle(self) -> bool:
+        """The bus gives turns only to those that ask."""
+        return self.gatherer is not None
+
+    @property
+    def figures(self) -> Figures:
+        own = Figures(latency_cycles=self.bus_cycles, luts=4)
+        return (self.gatherer.figures if self.gatherer else Figures()) + own + self.buffer.figures
+
+    def build(self, m: Module, i: Stream, wires: LoadWires) -> Stream:
+        bus = wires.bus
+        arrivals = new_stream(self.words.word_bits, "arrivals")
+        m.d.comb += [arrivals.valid.eq(bus.arrived), arrivals.payload.eq(bus.data)]
+        o = self.buffer.add_to(m, arrivals, wires)
+
+        m.submodules.reserved = reserved = Tally(self.buffer.depth)
+        m.d.comb += [reserved.up.eq(fires(i)), reserved.down.eq(fires(o))]
+        admitted = new_stream(i.payload.shape(), "admitted")
+        m.d.comb += [admitted.valid.eq(i.valid & ~reserved.full), admitted.payload.eq(i.payload)]
+        m.d.comb += i.ready.eq(admitted.ready & ~reserved.full)
+        if self.gatherer:
+            admitted = self.gatherer.add_to(m, admitted, GatherWires(wires.more))
+        join(m, admitted, bus.address)
+        return o
