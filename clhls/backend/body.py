@@ -9,7 +9,6 @@ from functools import partial
 from amaranth import Cat, Module, Signal, Value
 
 from clhls.backend.carried import CarriedValues
-from clhls.backend.circuits import SharedOperators
 from clhls.backend.cluster import ClusterBuilder
 from clhls.backend.links import Lane, Lookup, Offer
 from clhls.backend.pipeline import Invariant, Pipeline
@@ -41,7 +40,6 @@ class BodyBuilder:
         self._m, self._shared, self._body = m, shared, body
         self._outer, self._build_loop = invariant, build_loop
         self._kept: dict[Node, Value] = {}
-        self._operators = SharedOperators(m, shared, single=body.single)
         self._builders: list[ClusterBuilder] = []
         self._offers: list[list[Value]] = []
         self.pipes = [
@@ -71,7 +69,7 @@ class BodyBuilder:
                 elif carried and isinstance(node, Feedback):
                     carried.write(node, cluster, pipe)
                 elif isinstance(node, Op) and node in cluster.bound:
-                    self._operators.use(node, cluster, pipe)
+                    shared.operators.use(m, node, cluster, pipe)
                 else:
                     builder.node(node)
             last = cluster.stages - 1
@@ -117,7 +115,6 @@ class BodyBuilder:
                 builder.entry.append((store, self._shared.units[store].idle | waived))
                 self._shared.flushes[store].append(offered & ~waived if aliased else offered)
             builder.finish(offers)
-        self._operators.finish()
         for pipe in self.pipes:
             pipe.finish()
 

@@ -22,21 +22,21 @@ from clhls.backend.operators import fit
 from clhls.backend.pipeline import Pipeline, leaf_value
 from clhls.backend.shared import Shared
 from clhls.ir.nodes import Loop, Op
-from clhls.plan.design import Binding, Circuit, Cluster, Port
+from clhls.plan.design import Circuit, Cluster, Port, SharedOperator
 
 
 class SharedOperators:
-    """Those of one body."""
+    """Those of one kernel. Each is built in the module of its first user."""
 
-    def __init__(self, m: Module, shared: Shared, *, single: bool) -> None:
-        self._m, self._shared, self._single = m, shared, single
-        self._operators: dict[tuple[Cluster | None, Binding], _Operator] = {}
+    def __init__(self, shared: Shared, plans: list[SharedOperator]) -> None:
+        self._shared = shared
+        self._plans = {op: plan for plan in plans for op in plan.sites}
+        self._operators: dict[SharedOperator | Op, _Operator] = {}
 
-    def use(self, op: Op, cluster: Cluster, pipe: Pipeline) -> None:
-        binding = cluster.bound[op]
-        key = None if self._single else cluster, binding
+    def use(self, m: Module, op: Op, cluster: Cluster, pipe: Pipeline) -> None:
+        key = self._plans.get(op, op)  # a simulation-only operation has a circuit to itself
         if key not in self._operators:
-            self._operators[key] = _Operator(self._m, self._shared, binding.circuit, op)
+            self._operators[key] = _Operator(m, self._shared, cluster.bound[op].circuit, op)
         self._operators[key].use(op, pipe, cluster.stage[op])
 
     def finish(self) -> None:

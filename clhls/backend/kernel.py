@@ -7,6 +7,7 @@ from functools import partial
 from amaranth import Cat, Module, Signal, Value
 
 from clhls.backend.body import BodyBuilder
+from clhls.backend.circuits import SharedOperators
 from clhls.backend.core import Core
 from clhls.backend.links import Offer
 from clhls.backend.loops import build_loop
@@ -24,6 +25,7 @@ def build_core(plan: KernelPlan, *, monitors: bool) -> Core:
     autorun = plan.kernel.kind == "autorun"
     core = Core(plan.kernel, m, start, done, {})
     shared = Shared(m, plan, core, monitors=monitors)
+    shared.operators = SharedOperators(shared, plan.operators)
     if autorun:
         running = Signal()
         m.d.sync += running.eq(1)
@@ -35,6 +37,7 @@ def build_core(plan: KernelPlan, *, monitors: bool) -> Core:
     body = BodyBuilder(m, shared, plan.body, partial(leaf_value, shared), build_loop)
     body.build(Offer(launched, taken, {}), None, None)
     body.finish()
+    shared.operators.finish()
 
     finishing = Signal()
     idle = Cat(shared.units[store].idle for store in shared.flushes).all()

@@ -21,6 +21,9 @@ from clhls.plan.units import LoadPlan, StorePlan
 class Shared:
     """The kernel's inputs, load-store units, RAMs and channel ends, and the names given so far."""
 
+    operators: Any
+    """The kernel's `circuits.SharedOperators`, which are built with the names given here."""
+
     def __init__(self, m: Module, plan: KernelPlan, core: Core, *, monitors: bool) -> None:
         self.core, self.monitors = core, monitors
         self._m = m

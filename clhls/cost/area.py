@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 from clhls.cost.cells import logic, ram_area, tally_area
 from clhls.cost.datapath import ARGUMENTS, datapath_areas
@@ -28,24 +29,46 @@ class Item:
     what: str
     """In plain words."""
     area: Resources
+    body: Body | None = None
+    """The body whose schedule decides it, if one does."""
 
 
 def total(items: list[Item]) -> Resources:
     return sum((item.area for item in items), Resources())
 
 
+_COUNTED: WeakKeyDictionary[KernelPlan, list[Item]] = WeakKeyDictionary()
+
+
 def kernel_area(plan: KernelPlan, target: Target) -> list[Item]:
-    """With all its compute units, and as if it had the bus to itself. Channels are not in it."""
+    """With all its compute units, and as if it had the bus to itself. Channels are not in it.
+
+    `target` is the one that it was planned for.
+    """
+    if plan not in _COUNTED:
+        _COUNTED[plan] = _count(plan, target)
+    return _COUNTED[plan]
+
+
+def _count(plan: KernelPlan, target: Target) -> list[Item]:
     kernel, family = plan.kernel, target.family
     units = 1 if kernel.kind == "autorun" else kernel.attributes.compute_units
     parts = datapath_areas(plan, target)
     arguments = parts.pop(ARGUMENTS, Resources())
-    items = [Item(x.span, what, area) for (x, what), area in parts.items() if x is not None]
-    items += [item for body in plan.body.walk() for item in _body(body, target)]
+    bodies = list(plan.body.walk())
+    homes = {node: body for body in bodies for each in body.clusters for node in each.nodes}
+    items = [Item(x.span, what, area, homes.get(x)) for (x, what), area in parts.items() if x]
+    items += [replace(item, body=body) for body in bodies for item in _body(body, target)]
+    tables = [(node, node) for node in homes]
+    tables += [(each.sites[0], x) for each in plan.operators for x in each.circuit.cluster.nodes]
+    for site, table in tables:
+        if isinstance(table, Op) and is_rom(table):
+            items.append(Item(site.span, "operators", operator_area(table, target), homes[site]))
     for ram, *beside in plan.rams:
         replica = ram_area(family, ram.storage, ram.width * (1 + len(beside)), ram.depth)
         what = f"on-chip memory '{ram.memory.name}'"
-        items.append(Item(ram.memory.span, what, replica * len(ram.readers)))
+        for k, loads in enumerate(ram.readers):
+            items.append(Item(ram.memory.span, what, replica, homes[loads[0]] if k else None))
     items = [replace(item, area=item.area * units) for item in items]
 
     lsus = [unit for body in plan.body.walk() for unit in body.units.values()] * units
@@ -90,10 +113,6 @@ def _body(body: Body, target: Target) -> Iterator[Item]:
         yield Item(order.reason.span, "counters that keep the program's order", credits)
     for cluster in (each for each in body.clusters if each.nodes):
         yield from _cluster(cluster, family)
-    shared = [(each.sites[0], each.circuit.cluster.nodes) for each in body.operators]
-    for site, nodes in [*((None, each.nodes) for each in body.clusters), *shared]:
-        for op in (node for node in nodes if isinstance(node, Op) and is_rom(node)):
-            yield Item((site or op).span, "operators", operator_area(op, target))
 
 
 def _cluster(cluster: Cluster, family: Family) -> Iterator[Item]:

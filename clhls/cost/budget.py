@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from clhls.options import Options
 from clhls.target import Resources, Target
@@ -24,3 +24,12 @@ def budget(options: Options, target: Target) -> Resources:
         asked = most * limit.amount / 100 if limit.is_percent else limit.amount
         allowed = replace(allowed, **{limit.kind: min(int(asked), most)})
     return allowed
+
+
+def shares(area: Resources, whole: Resources) -> dict[str, float]:
+    """By kind. Of a kind that `whole` has none of, each one counts as two wholes."""
+    return {kind: amount / max(getattr(whole, kind), 0.5) for kind, amount in asdict(area).items()}
+
+
+def largest_share(area: Resources, whole: Resources) -> float:
+    return max(shares(area, whole).values())

@@ -106,6 +106,8 @@ class _Datapath:
         self._sites: dict[Node, list[Word]] = {}
         """The operands of whatever shares a port or an operator."""
         self._body(plan.body, {})
+        for operator in plan.operators:
+            self._shared(operator)
         for lanes in plan.rams:
             index_bits = (lanes[0].depth - 1).bit_length()
             for loads in lanes[0].readers:
@@ -158,8 +160,6 @@ class _Datapath:
                     offered |= self._loop(body.loops[operation], at_exit, is_kept=body.single)
                 else:
                     offered[operation] = self.gates.sources(operation.width)
-        for operator in body.operators:
-            self._shared(operator)
         return at_exit
 
     def _node(self, node: Node, stages: _Stages) -> None:

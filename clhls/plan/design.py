@@ -18,6 +18,7 @@ from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import Access, Carried, Effect, Input, Load, Loop, Node, Op, Result, Store
 from clhls.ir.objects import Channel, Memory, Storage
 from clhls.ir.opcodes import Opcode
+from clhls.plan.decisions import Slowing
 from clhls.plan.queues import QueuePlan
 from clhls.plan.timing import Timing
 from clhls.plan.units import AtomicPlan, LoadPlan, StorePlan
@@ -52,7 +53,7 @@ class Link:
 class Bottleneck:
     """What sets an initiation interval."""
 
-    kind: Literal["recurrence", "memory", "port", "channel", "exit", "pragma"]
+    kind: Literal["recurrence", "memory", "port", "channel", "exit", "pragma"] | Slowing
     variable: str
     span: Span
     operations: tuple[Node, ...] = ()
@@ -142,7 +143,7 @@ class Binding:
     copy: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SharedOperator:
     """One copy of a circuit, and the operations that it does: only one, perhaps, if it iterates."""
 
@@ -359,6 +360,8 @@ class KernelPlan:
     inputs: list[Input]
     rams: list[list[Ram]]
     """Each RAM's banks. Those that are always addressed alike lie side by side in a wide word."""
+    operators: list[SharedOperator]
+    """The copies of circuits that are built. One may serve the `operators` of several bodies."""
     invalidators: dict[Load, dict[Effect, bool]]
     """What makes a load unit's lines stale; True if only when buffers overlap."""
 

@@ -8,9 +8,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Container, Mapping
+from dataclasses import replace
 
+from clhls.cost.area import kernel_area, total
+from clhls.cost.budget import largest_share
+from clhls.cost.duration import bus_cycles, iteration_cycles
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import TRUE, Access, Loop, Node, Op
+from clhls.ir.nodes import TRUE, Access, Loop, Node, Op, walk
 from clhls.ir.opcodes import Opcode
 from clhls.oplib.signature import kind_of
 from clhls.plan.decisions import IIBudget
@@ -20,6 +24,8 @@ from clhls.target import Target
 
 _LOSS = 1.05
 """Sharing may lengthen a loop's interval by this factor, and so one below 20 cycles not at all."""
+_LARGE_SHARE = 0.05
+"""Of the device."""
 _SERIAL_LOSS = 2
 """Likewise for a loop that was asked to be small rather than fast."""
 
@@ -44,7 +50,12 @@ class SpareTime:
     def __init__(self, kernel: Kernel, fastest: KernelPlan, target: Target) -> None:
         self._target, self._loops = target, loops_by_label(kernel)
         self._before = fastest.body.loops_by_label()
-        self._ladders = {label: self._ladder(loop) for label, loop in self._before.items()}
+        self._fastest = fastest
+        accesses = [node for node in walk(kernel.body) if isinstance(node, Access)]
+        self._conditional = {each.site for each in accesses if each.pred is not TRUE}
+        self._ladders: dict[int, list[IIBudget]] = {}
+        for loop in fastest.body.loops.values():
+            self._find_ladders(loop, 1)
 
     @property
     def budgets(self) -> dict[int, IIBudget]:
@@ -60,31 +71,81 @@ class SpareTime:
             for label, before in self._before.items()
             if label in missed
             or label in broken
-            or self._is_slower(after.get(label, before), before)
+            or self._is_slower(after.get(label, before), before, budgets)
         ]
         for label in (_to_blame(slowed, budgets) or budgets) if slowed else ():
             del self._ladders[label][0]
 
-    def _ladder(self, plan: LoopPlan) -> list[IIBudget]:
+    def _find_ladders(self, plan: LoopPlan, allowed_cycles: int) -> None:
+        """`allowed_cycles` is what an iteration may take before the loop round it has to wait."""
+        own, bus = self._least_interval(plan), int(self._least_bus_cycles(plan))
+        ladder, interval = self._ladder(plan, IIBudget(own)), own
+        is_free = plan.loop.hints.ii is None and not plan.body.single
+        if is_free and allowed_cycles > max(own, bus) and self._is_large(plan):
+            interval = allowed_cycles
+            ladder = self._ladder(plan, IIBudget(interval, slowing="slack"))[:1] + ladder
+        elif is_free and bus > own and not plan.body.loops:
+            ladder = self._ladder(plan, IIBudget(bus, slowing="bus")) + ladder
+        self._ladders[plan.loop.hints.label] = ladder
+        # Its inner loops might overlap even if they do not yet: sharing frees RAM for copies.
+        inner = plan.body.loops.values()
+        slowest = max((self._least_trips(x) * self._least_interval(x) for x in inner), default=0)
+        overlaps = plan.loop.hints.max_concurrency != 1
+        for each in inner:
+            cycles = max(slowest, bus, allowed_cycles) if overlaps else 0
+            self._find_ladders(each, cycles // each.trips if each.trips else 1)
+
+    def _is_large(self, plan: LoopPlan) -> bool:
+        """A slower loop delays the end of the launch, so it must save something for that."""
+        if not self._ladder(plan, IIBudget(2, slowing="slack")):
+            return False
+        area = total([x for x in kernel_area(self._fastest, self._target) if x.body is plan.body])
+        return largest_share(area, self._target.free) > _LARGE_SHARE
+
+    def _ladder(self, plan: LoopPlan, budget: IIBudget) -> list[IIBudget]:
         """The ways for the loop to share, from the smallest to the likeliest to keep its speed."""
-        if (interval := self._least_interval(plan)) == 1:
+        if budget.interval_cycles == 1:
             return []
         loop = self._loops[plan.loop.hints.label]
-        nodes = (node for cluster in plan.body.clusters for node in cluster.nodes)
+        nodes = [node for cluster in plan.body.clusters for node in cluster.nodes]
         dsps = Counter(kind_of(n) for n in nodes if isinstance(n, Op) and n.code is Opcode.PRODUCT)
-        has_dsps = max(dsps.values(), default=0) > 1
-        ladder = [IIBudget(interval), IIBudget(interval, on_recurrences=False)]
+        has_ports = any(any(each.read_ports.values()) for each in plan.body.clusters)
+        gains = max(dsps.values(), default=0) > 1 or (budget.slowing and has_ports)
+        ladder = [budget, replace(budget, on_recurrences=False)]
         if kept(loop, ladder[1], self._target):
-            ladder.append(IIBudget(interval, on_recurrences=False, iterative=False))
-        return [budget for budget in ladder if has_dsps or kept(loop, budget, self._target)]
+            ladder.append(replace(ladder[1], iterative=False))
+        return [each for each in ladder if gains or kept(loop, each, self._target)]
 
-    def _is_slower(self, after: LoopPlan, before: LoopPlan) -> bool:
+    def _is_slower(
+        self, after: LoopPlan, before: LoopPlan, budgets: Mapping[int, IIBudget]
+    ) -> bool:
         loss = _SERIAL_LOSS if before.loop.hints.max_concurrency == 1 else _LOSS
+        budget = budgets.get(before.loop.hints.label, IIBudget())
+        allowed = budget.interval_cycles if budget.slowing else 0
+        inner = (budgets.get(each.loop.hints.label) for each in before.body.all_loops())
+        if any(each and each.slowing for each in inner):
+            # The loops inside have slowed to the rate of the memory, or of their neighbours.
+            was, now = (iteration_cycles(each, self._target) for each in (before, after))
+            return now > loss * max(was, allowed)
         return (
-            after.ii > loss * before.ii
-            or after.iteration_cycles > loss * before.iteration_cycles
-            or self._least_interval(after) > loss * self._least_interval(before)
+            after.ii > loss * max(before.ii, allowed)
+            or after.iteration_cycles > loss * max(before.iteration_cycles, allowed)
+            or self._least_interval(after) > loss * max(self._least_interval(before), allowed)
         )
+
+    def _least_bus_cycles(self, plan: LoopPlan) -> float:
+        """Of the accesses that every iteration makes, and whose strides are known."""
+        sure = (
+            each
+            for each in plan.body.units
+            if each.site not in self._conditional
+            and "unknown" not in each.strides[: 1 + (plan.interleaving > 1)]
+        )
+        inner = (
+            x for x in plan.body.loops.values() if self._loops[x.loop.hints.label].pred is TRUE
+        )
+        nested = sum(self._least_trips(each) * self._least_bus_cycles(each) for each in inner)
+        return bus_cycles(plan, sure, self._target) + nested
 
     def _least_interval(self, plan: LoopPlan) -> int:
         """Between iterations, if each inner loop is as short as it can be."""

@@ -63,7 +63,7 @@ def _operators(plan: KernelPlan, names: Names) -> dict[Span, str]:
             described[span] = described[span].replace("select", picks)
         if span in purposes:
             described[span] = f"{purposes[span]}: {described[span]}"
-    shared = [each for body in plan.body.walk() for each in body.operators]
+    shared = plan.operators
     for span in dict.fromkeys(each.sites[0].span for each in shared):
         described[span] = _shared([each for each in shared if each.sites[0].span == span])
     return described

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from fractions import Fraction
 from math import ceil
+from typing import get_args
 
 from clhls.analysis.dependence import scopes
 from clhls.diagnostics import Diagnostic, counted
@@ -13,6 +14,7 @@ from clhls.ir.kernel import Kernel, Module
 from clhls.ir.kinds import is_global
 from clhls.ir.nodes import Access, Atomic, ChannelAccess, Load, Loop, Store, walk
 from clhls.ir.objects import Memory, Space
+from clhls.plan.decisions import Slowing
 from clhls.plan.design import Bottleneck, KernelPlan, LoopPlan
 from clhls.report.data import interval, listed
 from clhls.report.literals import costly_literals
@@ -43,7 +45,7 @@ def remarks(plan: KernelPlan, source: Module, target: Target) -> list[Diagnostic
 
 def _interval(plan: LoopPlan, kernel: Kernel, names: Names) -> Iterator[Diagnostic]:
     bottleneck = plan.bottleneck
-    if plan.ii == 1 or bottleneck is None or bottleneck.kind == "pragma":
+    if plan.ii == 1 or bottleneck is None or bottleneck.kind in ("pragma", *get_args(Slowing)):
         return
     what = "the loop" if plan.loop.hints.origin == "source" else "the work-item pipeline"
     pace = (

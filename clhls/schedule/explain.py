@@ -25,5 +25,11 @@ def cause(bottleneck: Bottleneck) -> str:
             return f"the calls on '{name}' must keep their order"
         case "exit":
             return "whether to go on depends on an inner loop"
+        case "bus":
+            return "global memory keeps no higher rate, so it shares operators and ports"
+        case "slack":
+            return "the loop round it waits for another anyway, so it shares operators and ports"
+        case "area":
+            return "it was slowed to make the design smaller"
         case "pragma":
             return f"'#pragma {name}' asks for it"

@@ -20,6 +20,7 @@ from clhls.schedule.onchip.rams import plan_rams, ports_to_share, wide_words
 from clhls.schedule.pipeline.hazards import Hazards
 from clhls.schedule.pipeline.liveness import liveness
 from clhls.schedule.pipeline.modulo import Limits
+from clhls.schedule.sharing.operators import common_kinds, plan_operators
 from clhls.target import Target
 
 
@@ -31,7 +32,7 @@ def plan_kernel(
     If the schedule shows loops that need guards, or RAMs that need arbiters or have too many
     replicas, it gives what `decisions.needs` must be in place of a Plan.
     """
-    copies = choose_copies(kernel.body, target, options.ram_budget)
+    copies = choose_copies(kernel.body, decisions, target, options.ram_budget)
     storage = {each: choose_storage(each, n, target) for each, n in copies.items()}
     replicas = {each: most_replicas(each, n, target) for each, n in copies.items()}
     sequential = SequentialLoops(kernel, decisions.needs.sequential, target)
@@ -40,7 +41,8 @@ def plan_kernel(
     lowered = lower_control(kernel, decisions, sequential.paths, copies)
     alive = liveness(lowered.body, {loop: each.bits for loop, each in lowered.loops.items()})
     hazards = Hazards(lowered.body, alive.live, kernel.dependences, copies, met.shared_ports)
-    limits = Limits(Clock(target, storage), replicas, met.arbitrated)
+    common = common_kinds(lowered.body, alive.live - alive.sim_only, decisions)
+    limits = Limits(Clock(target, storage), replicas, met.arbitrated, common)
     facts = Facts(target, decisions, lowered, alive, hazards, limits, options.least_queues)
     body, _ = plan_body(facts, Shape(None, single=True), Setting(invariant_depth=0), plan_loop)
     rams = plan_rams(body, storage, copies)
@@ -54,7 +56,10 @@ def plan_kernel(
     )
     if needs != met:
         return needs
-    return KernelPlan(kernel, body, _inputs(facts), wide_words(body, rams), hazards.invalidators)
+    operators = plan_operators(body, across_bodies=bool(common))
+    return KernelPlan(
+        kernel, body, _inputs(facts), wide_words(body, rams), operators, hazards.invalidators
+    )
 
 
 def _inputs(facts: Facts) -> list[Input]:

@@ -164,11 +164,11 @@ class Layout:
                 replicas |= turns if loop else Counter(turns.keys())
         dividing = len(self.sites) - len(self.rows.splits) if self.rows else 0
         depth = max(-(-self._depth >> len(bits)), _FEWEST_WORDS)
-        ram = replicas.total() * (self._whole_blocks(depth) if rotating else depth)
+        ram = replicas.total() * (self._whole_blocks(depth) if rotating or picking else depth)
         return Cost(waits.total(), ram + _LOGIC_WORDS * (rotating + dividing), picking)
 
     def _whole_blocks(self, depth: int) -> int:
-        """Banks that rotate are addressed apart, so they cannot share a block RAM."""
+        """Banks that are picked at run time seldom pair up, so they cannot share a block RAM."""
         width, shapes = 8 * self.word_bytes, self._family.bram_shapes
         if self._family.has_lutram and width * depth <= MOST_LUTRAM_BITS:
             return depth

@@ -155,6 +155,8 @@ class _BodyPlanner:
             if shape.loop and shape.loop.hints.origin == "items"
             else [],
             budget=facts.decisions.ii_budget(shape.label),
+            may_share=shape.loop is None or shape.loop.hints.ii is None,
+            loops_in_turn=shape.single and shape.label in facts.decisions.state_machines,
         )
 
     def _order(self) -> Drains:
@@ -329,6 +331,9 @@ class _BodyPlanner:
         # Where several tokens share inner loops, those loops set the rate, not the order.
         binding = [order for order in orders if order.distance == 1 or not body.loops]
         bounds += [(self._order_cycles(order, fewest), order.reason) for order in binding]
+        if (slowing := self._graph.budget.slowing) and self._shape.loop:
+            slowed = max(cluster.ii for cluster in body.clusters)
+            bounds.append((slowed, Bottleneck(slowing, "", self._shape.loop.span)))
         body.ii, bottleneck = max(bounds, key=lambda bound: bound[0])
         body.bottleneck = bottleneck if body.ii > 1 else None
         intervals = [self._order_cycles(order, typical) for order in orders]

@@ -69,6 +69,8 @@ class _LoopPlanner:
         hints = self._loop.hints
         if hints.max_concurrency == 1:
             return self._serial(self._pragma("max_concurrency"))
+        if hints.label in self._facts.decisions.state_machines:
+            return self._serial(Bottleneck("area", "", self._loop.span))
         best = stream = self._stream()
         inner_results = [result for inner in stream.body.loops for result in inner.results]
         if stream.runs_on and not cone([self._control.last]).isdisjoint(inner_results):
@@ -79,7 +81,9 @@ class _LoopPlanner:
                 best = serial
         collision = _likely_collision(best.body)
         hidden = best.bottleneck or collision or _inner_recurrence(best.body)
-        if hidden and hidden.kind != "port" and self._may_interleave():
+        budget = self._facts.decisions.ii_budget(hints.label)
+        is_fast_enough = budget.slowing and best.iteration_cycles <= budget.interval_cycles
+        if hidden and hidden.kind != "port" and not is_fast_enough and self._may_interleave():
             ring = self._ring(hidden)
             loss = _RAGGED_RING_LOSS if ring.runs_on else 1
             cycles = max(best.iteration_cycles, _COLLIDING_CYCLES if collision else 1)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
+from math import ceil
 from typing import Literal
 
 from clhls.analysis.dependence import scopes
@@ -10,6 +11,7 @@ from clhls.cost.cells import LUTRAM_WORDS, ram_area
 from clhls.ir.kinds import is_on_chip
 from clhls.ir.nodes import Access, Load, Loop, Node, Store, walk
 from clhls.ir.objects import Memory, Storage
+from clhls.plan.decisions import Decisions, IIBudget
 from clhls.target import MOST_LUTRAM_BITS, Resources, Target
 
 _MOST_REGISTER_WORDS = 4
@@ -46,7 +48,9 @@ def replica_area(memory: Memory, copies: int, target: Target) -> Resources:
     return ram_area(target.family, storage, 8 * memory.element_bytes, words(memory) * copies)
 
 
-def choose_copies(body: list[Node], target: Target, ram_budget: int | None) -> dict[Memory, int]:
+def choose_copies(
+    body: list[Node], decisions: Decisions, target: Target, ram_budget: int | None
+) -> dict[Memory, int]:
     """How many iterations of the loop that declares a memory can each have their own.
 
     The budget counts the block RAMs of all memories that have copies. It is a quarter of the
@@ -54,13 +58,18 @@ def choose_copies(body: list[Node], target: Target, ram_budget: int | None) -> d
     """
     accesses = on_chip_accesses(body)
     copies = {access.memory: 1 for access in accesses}
-    loads = Counter(access.memory for access in accesses if isinstance(access, Load))
+    ports, unhurried = _read_ports(body, decisions)
     scoped = {memory: loop for memory, loop in scopes(body).items() if memory in copies}
     copies.update({m: _wanted_copies(m, loop, target)[0] for m, loop in scoped.items()})
+    for memory, loop in scoped.items():
+        if memory.hints.private_copies is None and loop.hints.label in decisions.state_machines:
+            copies[memory] = 1
+        elif memory.hints.private_copies is None and memory in unhurried:
+            copies[memory] = min(copies[memory], 2)  # more would only let the reader wait longer
     budget = target.capacity.brams // 4 if ram_budget is None else ram_budget
 
     def cost(memory: Memory, count: int) -> int:
-        return replica_area(memory, count, target).brams * max(loads[memory], 1)
+        return replica_area(memory, count, target).brams * max(ceil(ports[memory]), 1)
 
     while True:
         flexible = [m for m in scoped if copies[m] > 1 and m.hints.private_copies is None]
@@ -72,6 +81,19 @@ def choose_copies(body: list[Node], target: Target, ram_budget: int | None) -> d
         copies.update(
             {memory: copies[memory] // 2 for memory in flexible if scoped[memory] is loop}
         )
+
+
+def _read_ports(body: list[Node], decisions: Decisions) -> tuple[dict[Memory, float], set[Memory]]:
+    """How many each memory is likely to need, and the memories that a slowed loop reads."""
+    ports: dict[Memory, float] = defaultdict(float)
+    unhurried = set()
+    loops = [node for node in walk(body) if isinstance(node, Loop)]
+    budgets = ((loop.body, decisions.ii_budget(loop.hints.label)) for loop in loops)
+    for nodes, budget in [(body, IIBudget()), *budgets]:
+        for load in (node for node in nodes if isinstance(node, Load)):
+            ports[load.memory] += 1 / budget.interval_cycles if budget.slowing else 1
+            unhurried |= {load.memory} if budget.slowing else set()
+    return ports, unhurried
 
 
 def copies_reason(memory: Memory, loop: Loop, copies: int, target: Target) -> CopiesReason:

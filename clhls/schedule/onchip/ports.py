@@ -21,11 +21,13 @@ class Ports:
         sites: Mapping[tuple[Memory, type], int],
         replicas: Mapping[Memory, int],
         ii: int | None,
+        spare_cycles: int,
     ) -> None:
-        """`ii` is None if tokens never overlap."""
+        """`ii` is None if tokens never overlap. A read may then wait `spare_cycles` for a port."""
         self._sites = sites
         self._replicas = replicas
         self._ii = ii
+        self._turns = ii or max(spare_cycles, _SERIAL_READS)
         self._slots: dict[tuple[Memory, type, int], list[Access]] = defaultdict(list)
         self._stages: dict[Node, int] = {}
 
@@ -33,7 +35,7 @@ class Ports:
         """Takes the first free stage from `stage` on. A recurrence spares time, not ports."""
         ports = 1 if isinstance(access, Store) else self._replicas[access.memory]
         if isinstance(access, Load) and spare_ports:
-            needed = -(-self._sites[access.memory, Load] // (self._ii or _SERIAL_READS))
+            needed = -(-self._sites[access.memory, Load] // self._turns)
             ports = min(ports, needed)
         while len(self._slot(access, stage)) >= ports:
             stage += 1

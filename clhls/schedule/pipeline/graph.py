@@ -48,6 +48,10 @@ class Graph:
     sequenced: list[Node] = field(default_factory=list)
     """Stores that share a RAM's port, in the last stage, only when several are enabled."""
     budget: IIBudget = field(default_factory=IIBudget)
+    may_share: bool = True
+    """Whether its operators may serve other bodies too."""
+    loops_in_turn: bool = False
+    """Whether each inner loop waits for the one before, even if it does not depend on it."""
 
     def __post_init__(self) -> None:
         self.producer: dict[Node, Node] = {node: node for node in [*self.nodes, *self.sim_only]}

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import pairwise
 
 from clhls.analysis.components import components
 from clhls.ir.kinds import has_variable_latency, is_global, waits_to_write
-from clhls.ir.nodes import Node, Store
+from clhls.ir.nodes import Loop, Node, Store
 from clhls.plan.design import Cluster
 from clhls.schedule.pipeline.clusters import Cut, assign_clusters, cluster_count
 from clhls.schedule.pipeline.graph import Graph
@@ -63,7 +64,8 @@ class Layout:
 
 
 def lay_out(graph: Graph, limits: Limits, least_ii: int) -> Layout:
-    cuts: list[Cut] = []
+    loops = [node for node in graph.nodes if isinstance(node, Loop) and graph.loops_in_turn]
+    cuts: list[Cut] = list(pairwise(loops))
     while True:
         index = assign_clusters(graph, cuts)
         members: list[list[Node]] = [[] for _ in range(cluster_count(graph, index))]

@@ -8,7 +8,7 @@ never settles, the constraint that keeps breaking is why the interval is too sho
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -35,6 +35,7 @@ from clhls.schedule.pipeline.recurrences import (
 )
 from clhls.schedule.pipeline.retiming import Bounds, lifetimes, retime
 from clhls.schedule.sharing.binding import ReservationTable, choose_circuits
+from clhls.schedule.sharing.operators import Common
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class Limits:
     """The most read ports that each memory may have."""
     arbitrated: frozenset[Memory]
     """A store to one of these may stall its cluster, so its predicate must be a register."""
+    common: Mapping[Hashable, Common]
+    """The kinds of operation whose circuits serve several bodies."""
 
 
 class CutsNeeded(Exception):
@@ -79,7 +82,8 @@ def schedule_cluster(graph: Graph, nodes: list[Node], limits: Limits, least_ii: 
                 continue
         # Double until an interval works, then halve the gap.
         ii = 2 * failed if best is None else (failed + best.ii) // 2
-    if graph.single or not problem.circuits:
+    reads = problem.most_reads if graph.budget.slowing else 0
+    if graph.single or not (problem.circuits or reads > 1 or graph.budget.slowing == "area"):
         return best.finish(reason)
     shared = _share(problem, best)
     return replace(shared.finish(reason), spare_cycles=shared.ii - best.ii)
@@ -91,6 +95,7 @@ def _share(problem: _Problem, fastest: _Schedule) -> _Schedule:
     If a recurrence cannot wait, it gets more copies of a circuit.
     """
     busy = sum(circuit.interval_cycles for circuit in problem.circuits.values())
+    busy += problem.most_reads if problem.graph.budget.slowing else 0
     ii = max(fastest.ii, min(problem.graph.budget.interval_cycles, fastest.stages + busy))
     while True:
         with suppress(_TooShort):
@@ -136,13 +141,19 @@ class _Problem:
                 self.within[edge.sink].append(plain(edge))
         self._last_read = next(filter(waits_to_read, reversed(nodes)), None)
         recurrent = {node for group in self.groups if len(group) > 1 for node in group}
-        self.circuits = choose_circuits(graph, nodes, recurrent, limits.clock.target)
+        common = limits.common if graph.may_share else {}
+        self.circuits = choose_circuits(graph, nodes, recurrent, common, limits.clock.target)
         self.timings = {node: self._timing(node) for node in nodes}
         self.sites = Counter(
             (n.memory, type(n))
             for n in nodes
             if isinstance(n, Access) and is_on_chip(n) and n in staged
         )
+
+    @property
+    def most_reads(self) -> int:
+        """Of one memory."""
+        return max((n for (_, kind), n in self.sites.items() if kind is Load), default=0)
 
     def port_bound(self) -> tuple[int, Bottleneck | None]:
         bound: tuple[int, Bottleneck | None] = 1, None
@@ -178,8 +189,12 @@ class _Schedule:
         self._clock = problem.limits.clock
         self._chain = Chain(self._clock)
         self._timings = dict(problem.timings)
+        budget = self._graph.budget
         self._ports = Ports(
-            problem.sites, problem.limits.replicas, None if self._graph.single else ii
+            problem.sites,
+            problem.limits.replicas,
+            None if self._graph.single else ii,
+            budget.interval_cycles if budget.slowing else 1,
         )
         self._operators = ReservationTable(
             problem.circuits, self._graph.budget, None if self._graph.single else ii

@@ -19,6 +19,7 @@ from clhls.plan.decisions import IIBudget
 from clhls.plan.design import Binding, Circuit
 from clhls.schedule.pipeline.graph import Graph
 from clhls.schedule.sharing.circuits import design, instant_circuit
+from clhls.schedule.sharing.operators import Common
 from clhls.target import Resources, Target
 
 
@@ -37,20 +38,29 @@ def worth_keeping(ops: Iterable[Op], budget: IIBudget, target: Target) -> list[O
 
 
 def choose_circuits(
-    graph: Graph, nodes: list[Node], recurrent: Container[Node], target: Target
+    graph: Graph,
+    nodes: list[Node],
+    recurrent: Container[Node],
+    common: Mapping[Hashable, Common],
+    target: Target,
 ) -> dict[Node, Circuit]:
     """For one cluster's composite operations, and for its DSPs if they have time to spare."""
     budget, members = graph.budget, set(nodes)
-    if budget.interval_cycles == 1:
-        return {op: _own_circuit(op, target, single=graph.single) for op in composites(nodes)}
     ops = [node for node in (graph.nodes if graph.single else nodes) if isinstance(node, Op)]
     products = (op for op in ops if op.code is Opcode.PRODUCT)
-    free = (op for op in products if budget.on_recurrences or op not in recurrent)
-    groups = _by_kind(composites(ops)) + [group for group in _by_kind(free) if len(group) > 1]
+    has_time = budget.interval_cycles > 1
+    free = (op for op in products if (has_time and budget.on_recurrences) or op not in recurrent)
+    groups = _by_kind(composites(ops))
+    groups += [x for x in _by_kind(free) if (has_time and len(x) > 1) or kind_of(x[0]) in common]
     circuits: dict[Node, Circuit] = {}
     for group in groups:
-        circuit, _ = _cheapest(group, budget, target, single=graph.single)
-        circuits.update({op: circuit for op in group if op in members})
+        shared = common.get(kind_of(group[0]))
+        if has_time or shared:
+            circuit, _ = _cheapest(group, budget, target, single=graph.single, common=shared)
+            circuits.update({op: circuit for op in group if op in members})
+        else:
+            own = (op for op in group if op in members)
+            circuits.update({op: _own_circuit(op, target, single=graph.single) for op in own})
     return circuits
 
 
@@ -96,11 +106,18 @@ def _copies(circuit: Circuit, turns: int, interval_cycles: int) -> int:
 
 
 def _cheapest(
-    ops: Sequence[Op], budget: IIBudget, target: Target, *, single: bool
+    ops: Sequence[Op],
+    budget: IIBudget,
+    target: Target,
+    *,
+    single: bool,
+    common: Common | None = None,
 ) -> tuple[Circuit, int]:
     """The pipelined circuit or the iterative one, and what enough copies of it are worth."""
     signature, turns = signature_of(ops), _turns(ops)
     sites = min(turns, budget.interval_cycles)
+    if common:
+        signature, sites, single = common.signature, common.sites, True
     options = []
     for iterative in dict.fromkeys((False, budget.iterative)):
         circuit = design(signature, target, sites, iterative=iterative, single=single)
