@@ -67,8 +67,8 @@ def _count(plan: KernelPlan, target: Target) -> list[Item]:
     for ram, *beside in plan.rams:
         replica = ram_area(family, ram.storage, ram.width * (1 + len(beside)), ram.depth)
         what = f"on-chip memory '{ram.memory.name}'"
-        for k, loads in enumerate(ram.readers):
-            items.append(Item(ram.memory.span, what, replica, homes[loads[0]] if k else None))
+        for k, port in enumerate(ram.readers):
+            items.append(Item(ram.memory.span, what, replica, homes[port[0]] if k else None))
     items = [replace(item, area=item.area * units) for item in items]
 
     lsus = [unit for body in plan.body.walk() for unit in body.units.values()] * units

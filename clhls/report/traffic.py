@@ -63,7 +63,8 @@ class Traffic:
         if isinstance(unit, AtomicPlan):
             return [Transfer(moved, write, moved, jump, 1) for write in (False, True)]
         write = isinstance(access, Store)
-        burst = ceil(max(unit.burst_words * unit.shape.word_bytes, moved) / self.timing.beat_bytes)
+        burst_bytes = max(unit.words.burst_words * unit.words.word_bytes, moved)
+        burst = ceil(burst_bytes / self.timing.beat_bytes)
         if jump <= moved or (stride == "unknown" and unit.kind != "pipelined"):
             return [Transfer(moved, write, burst_beats=burst)]
         return [Transfer(moved, write, moved, jump, burst)]

@@ -12,15 +12,14 @@ scheduler then keeps the accesses in order with counters that distinct buffers s
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import reduce
 
 from clhls.analysis.overlap import may_overlap
+from clhls.analysis.predicates import conjunction
 from clhls.arith.operators import COMPOSITE
 from clhls.ir.dispatch import Dispatch
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import (
     DISTINCT,
-    TRUE,
     Access,
     ChannelAccess,
     Check,
@@ -109,7 +108,7 @@ def join_versions(fast: Kernel, fallback: Kernel, given: Kernel) -> Kernel:
     joiner = _Joiner()
     joiner.b.span = given.span
     conditions = [*fast.assumptions, *([DISTINCT] if may_overlap(given) else [])]
-    holds = reduce(joiner.b.and_, map(joiner.rebuilt, conditions), TRUE)
+    holds = conjunction(joiner.b, [(joiner.rebuilt(each), True) for each in conditions])
     with joiner.guarded(holds):
         joiner.body(fast.body)
     joiner.is_fallback = True

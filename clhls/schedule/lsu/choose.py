@@ -210,7 +210,7 @@ class _Chooser:
         return self._plain_kind(load, self._burst_words(demand.interval, _BURST_LOSS))
 
     def _gains_by_lines(self, load: Access) -> bool:
-        """For a load in one of several interleaved rows. The loop's others are taken to be alike."""
+        """For a load in one of several interleaved rows. The loop's others count as alike."""
         if not (load.strides and self._is_near(load.strides[0], load)):
             return False
         timing, interval = self._timing, self._demand.interval
