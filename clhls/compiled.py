@@ -19,7 +19,6 @@ from clhls.ir.nodes import Op, walk
 from clhls.ir.opcodes import FloatMode
 from clhls.manifest import Manifest, describe
 from clhls.options import Debug, Options
-from clhls.passes.lower.expand import expand_math
 from clhls.passes.manager import Context, run_on_module
 from clhls.saved.archive import Archive, pack
 from clhls.saved.source import SavedSource
@@ -81,7 +80,7 @@ class Compiled:
         module = self._resolved
         if any(map(_may_reassociate, module.kernels)):  # the optimiser then decides the bits
             return self.compilation.emulated
-        return replace(module, kernels=tuple(map(expand_math, module.kernels)))
+        return replace(module, kernels=tuple(map(driver.for_emulation, module.kernels)))
 
     @cached_property
     def compilation(self) -> driver.Compilation:

@@ -16,8 +16,10 @@ from clhls.errors import CompileError
 from clhls.frontend import translate
 from clhls.garbage import seldom_collected
 from clhls.ir.kernel import Kernel, Module
+from clhls.ir.nodes import Op
+from clhls.nests.optimise import optimise_nests
 from clhls.oplib import operator_cycles
-from clhls.options import Options
+from clhls.options import Level, Options
 from clhls.passes.loops.autorun import repeat_autorun
 from clhls.passes.loops.count_loops import count_loops
 from clhls.passes.loops.flatten_nests import flatten_nests
@@ -43,6 +45,7 @@ from clhls.passes.manager import (
 from clhls.passes.memory.addresses import reduce_addresses
 from clhls.passes.memory.bank import bank_memories
 from clhls.passes.memory.coalesce import coalesce
+from clhls.passes.memory.constant_tables import constant_tables
 from clhls.passes.memory.delay_lines import delay_lines
 from clhls.passes.memory.forward_across_iterations import forward_across_iterations
 from clhls.passes.memory.forward_values import forward_values
@@ -67,8 +70,8 @@ from clhls.passes.scalar.share_operators import share_operators
 from clhls.passes.scalar.simplify import simplify
 from clhls.plan.design import Plan
 from clhls.plan.text import dump_plan
-from clhls.refine.loop import plan_module
-from clhls.target import Target
+from clhls.refine.loop import plan_program
+from clhls.target import Resources, Target
 
 TIDY = (plain(simplify), plain(dead_code), plain(count_loops))
 
@@ -87,6 +90,7 @@ ASSUME_DISTINCT = replace(
 
 FLATTEN = (
     *TIDY,
+    replace(plain(constant_tables), when=lambda k, c: c.options.level != "1"),
     Repeat(
         (plain(delay_lines), plain(unroll_fully), plain(promote)),
         clean_up=TIDY,
@@ -116,9 +120,27 @@ REASSOCIATE = (
 
 ARITHMETIC = (plain(separate_checks), plain(balance), plain(narrow))
 
+AFTER_NESTS = (
+    *TIDY,
+    plain(promote),
+    plain(hoist_loads),
+    plain(forward_values),
+    plain(forward_across_iterations),
+    *TIDY,
+)
+
+
+def _math_to_share(kernel: Kernel, context: Context) -> set[Op]:
+    return repeated_math(kernel, anywhere=context.options.level == "s") | ready_made(kernel)
+
+
+def _was_rewritten(kernel: Kernel, context: Context) -> bool:
+    return bool(kernel.notes.rewrites)
+
+
 OPTIMISE = (
     plain(note_source),
-    Pass("expand-math", lambda k, _: expand_math(k, repeated_math(k) | ready_made(k))),
+    Pass("expand-math", lambda k, c: expand_math(k, _math_to_share(k, c))),
     plain(regroup_extremes),
     Pass("lower-ndrange", lambda k, c: lower_ndrange(k, c.diagnostics)),
     plain(repeat_autorun),
@@ -129,6 +151,8 @@ OPTIMISE = (
     plain(forward_values),
     plain(forward_across_iterations),
     *TIDY,
+    ModulePass("optimise-nests", optimise_nests, when=lambda c: c.options.level in ("2", "3")),
+    *(replace(each, when=_was_rewritten) for each in AFTER_NESTS),
     plain(coalesce),
     plain(merge_exclusive_stores),
     plain(dead_code),
@@ -182,26 +206,43 @@ def compile_module(
     for kernel in source.kernels:
         inspect(FRONT_END, kernel, context)
     source = run_on_module(RESOLVE, source, context)
-    flat = run_on_module((ASSUME_DISTINCT, *FLATTEN, *CHECK), source, context)
-    emulated, optimised = [], []
-    for original, kernel in zip(source.kernels, flat.kernels, strict=True):
-        version = _optimise(kernel, context)
-        if ASSUME_DISTINCT.when(original, context) or version.optimised.assumptions:
-            version = _allow_overlap(version, replace(source, kernels=(original,)), context)
-        emulated.append(widen_checks(expand_math(version.reassociated or original)))
-        optimised.append(run_on_kernel(LOWER, version.optimised, context))
+    emulations: dict[Module, Module] = {}
+
+    def optimise(level: Level, room: Resources) -> Module:
+        """Only the first run of the passes is heard from."""
+        messages = Diagnostics() if emulations else diagnostics
+        own = replace(options, level=level)
+        run = replace(context, options=own, budget=room, diagnostics=messages)
+        optimised, emulations[optimised] = _run_passes(source, run)
+        return optimised
+
     with context.stopwatch.timing("plan"):
-        plan = plan_module(replace(flat, kernels=tuple(optimised)), options, target)
+        chosen, plan = plan_program(optimise, options, target)
     if options.debug.print_plan:
         print(dump_plan(plan), file=sys.stderr)
     if options.debug.time_passes:
         print(context.stopwatch, file=sys.stderr)
-    module = replace(flat, kernels=tuple(expand_math(each.kernel) for each in plan.kernels))
+    module = replace(chosen, kernels=tuple(expand_math(each.kernel) for each in plan.kernels))
     warnings = [each for each in diagnostics.messages if each.severity == "warning"]
     if warnings and options.warnings_are_errors and not options.no_warnings:
         raise CompileError("\n".join(str(replace(each, severity="error")) for each in warnings))
-    checked = replace(source, kernels=tuple(emulated))
-    return Compilation(filename, text, source, checked, module, plan, diagnostics)
+    return Compilation(filename, text, source, emulations[chosen], module, plan, diagnostics)
+
+
+def _run_passes(source: Module, context: Context) -> tuple[Module, Module]:
+    """Gives the module to plan, and the one that the emulator must run to have the same bits."""
+    flat = run_on_module((ASSUME_DISTINCT, *FLATTEN, *CHECK), source, context)
+    emulated, optimised = [], []
+    for original, version in zip(source.kernels, _optimise(flat, context), strict=True):
+        if ASSUME_DISTINCT.when(original, context) or version.optimised.assumptions:
+            version = _allow_overlap(version, replace(source, kernels=(original,)), context)
+        emulated.append(for_emulation(version.reassociated or original))
+        optimised.append(run_on_kernel(LOWER, version.optimised, context))
+    return replace(flat, kernels=tuple(optimised)), replace(source, kernels=tuple(emulated))
+
+
+def for_emulation(kernel: Kernel) -> Kernel:
+    return widen_checks(expand_math(kernel))
 
 
 @dataclass(frozen=True)
@@ -211,10 +252,11 @@ class _Version:
     """What the emulator must run, if the source would give other bits."""
 
 
-def _optimise(flat: Kernel, context: Context) -> _Version:
-    reordered = run_on_kernel(REASSOCIATE, flat, context)
-    optimised = run_on_kernel(OPTIMISE, reordered, context)
-    return _Version(optimised, None if reordered is flat else reordered)
+def _optimise(flat: Module, context: Context) -> list[_Version]:
+    reordered = run_on_module(REASSOCIATE, flat, context)
+    optimised = run_on_module(OPTIMISE, reordered, context)
+    stages = zip(flat.kernels, reordered.kernels, optimised.kernels, strict=True)
+    return [_Version(last, None if second is first else second) for first, second, last in stages]
 
 
 def _allow_overlap(fast: _Version, source: Module, context: Context) -> _Version:
@@ -224,10 +266,11 @@ def _allow_overlap(fast: _Version, source: Module, context: Context) -> _Version
     def version(kernel: Kernel, options: Options) -> _Version:
         quiet = replace(context, options=options, diagnostics=Diagnostics())
         flat = run_on_module((*FLATTEN, *CHECK), replace(source, kernels=(kernel,)), quiet)
-        return _optimise(flat.kernels[0], quiet)
+        return _optimise(flat, quiet)[0]
 
     given = version(original, replace(context.options, level=min(context.options.level, "2")))
-    is_needed = bool(fast.optimised.assumptions)
+    rewrites = fast.optimised.notes.rewrites
+    is_needed = fast.optimised.assumptions or rewrites != given.optimised.notes.rewrites
     if not (is_needed or gains_by_distinct_buffers(fast.optimised, given.optimised)):
         return given
     rolled = roll_up(original)

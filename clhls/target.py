@@ -10,6 +10,9 @@ MOST_LUTRAM_BITS = 1024
 """A memory up to this size goes in LUT RAM, in a family that has any."""
 
 
+RESOURCE_NAMES = {"luts": "LUTs", "ffs": "flip-flops", "dsps": "DSPs", "brams": "block RAMs"}
+
+
 @dataclass(frozen=True)
 class Delays:
     """Delays after place and route, each with its share of routing."""
@@ -49,6 +52,14 @@ class Resources:
 
     def __mul__(self, count: int) -> Resources:
         return Resources(self.luts * count, self.ffs * count, self.dsps * count, self.brams * count)
+
+    def fits(self, room: Resources) -> bool:
+        return (
+            self.luts <= room.luts
+            and self.ffs <= room.ffs
+            and self.dsps <= room.dsps
+            and self.brams <= room.brams
+        )
 
     def scaled(self, share: float) -> Resources:
         """Rounded down."""

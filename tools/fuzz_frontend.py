@@ -17,6 +17,7 @@ from random import Random
 from clhls.diagnostics import Diagnostics
 from clhls.errors import CompileError
 from clhls.frontend import translate
+from clhls.frontend.dialect import Dialect
 from clhls.frontend.library import catalogue
 from clhls.ir.verifier import verify
 from clhls.options import Options
@@ -74,7 +75,7 @@ _STATEMENTS = (
 
 @cache
 def _functions(pattern: str) -> list[str]:
-    return [name for name in catalogue.names() if re.match(pattern, name)]
+    return [name for name in catalogue.names(Dialect.OPENCL_1) if re.match(pattern, name)]
 
 
 def _filled(rng: Random, form: str, depth: int) -> str:

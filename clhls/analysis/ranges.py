@@ -52,7 +52,8 @@ Assumptions = dict[Node, Fact]
 class Ranges:
     """`ranges[node]` is the `Fact` that holds whenever the node's body runs."""
 
-    def __init__(self, body: list[Node]) -> None:
+    def __init__(self, body: list[Node], *, is_whole: bool = True) -> None:
+        """Unless the body `is_whole`, other code may have stored anything in its arrays."""
         self._nodes = list(walk(body))
         self._order = {node: k for k, node in enumerate(self._nodes)}
         self._facts: dict[Node, Fact] = {}
@@ -62,7 +63,7 @@ class Ranges:
         self._updates: dict[Node, int] = defaultdict(int)
         self._readers: dict[Node, dict[Node, None]] = defaultdict(dict)
         self._reader: Node | None = None
-        self._words = _memories_of_words(self._nodes)
+        self._words = _memories_of_words(self._nodes) if is_whole else {}
         self._survey()
         self._solve()
 

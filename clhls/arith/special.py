@@ -122,7 +122,8 @@ def tgamma(x: Operand) -> Bits:
     divisor = _gamma_divisor(x)
     value = power_of_two(_factorial_exponent(x, 2).negated(x.sign), x.point) / divisor
     nan = x.nan | x.negative & divisor.zero
-    return x.result(value, infinite=x.zero | x.special, nan=nan, subnormal=True)
+    huge = ~x.sign & ~x.below(_GAMMA_BITS[x.form.width])
+    return x.result(value, infinite=x.zero | x.special | huge, nan=nan, subnormal=True)
 
 
 def lgamma(x: Operand) -> Bits:

@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
@@ -18,7 +19,9 @@ from clhls.diagnostics import Span
 from clhls.ir.dispatch import Dispatch
 from clhls.ir.kinds import waits_to_read
 from clhls.ir.nodes import ChannelAccess, ChannelRead, Op, Store
-from clhls.plan.design import Body, Cluster, KernelPlan, LoopPlan
+from clhls.ir.objects import Channel
+from clhls.plan.design import Body, Cluster, KernelPlan, LoopPlan, Plan
+from clhls.plan.queues import QueuePlan
 from clhls.plan.units import AtomicPlan, LoadPlan, StorePlan
 from clhls.target import Family, Resources, Target
 
@@ -35,6 +38,19 @@ class Item:
 
 def total(items: list[Item]) -> Resources:
     return sum((item.area for item in items), Resources())
+
+
+def program_area(plan: Plan) -> Resources:
+    kernels = total([item for each in plan.kernels for item in kernel_area(each, plan.target)])
+    return sum((queue.area * count for _, queue, count in used_channels(plan)), kernels)
+
+
+def used_channels(plan: Plan) -> Iterator[tuple[Channel, QueuePlan, int]]:
+    """Each with the number of its queues that are built."""
+    clusters = (x for each in plan.kernels for body in each.body.walk() for x in body.clusters)
+    calls = (x for cluster in clusters for x in cluster.nodes if isinstance(x, ChannelAccess))
+    used = Counter(channel for channel, _ in {(each.channel, each.index) for each in calls})
+    return ((each, queue, used[each]) for each, queue in plan.channels.items() if used[each])
 
 
 _COUNTED: WeakKeyDictionary[KernelPlan, list[Item]] = WeakKeyDictionary()

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from clhls.options import Options
 from clhls.target import Resources, Target
 
 _O3_SHARE = 0.8
 """`-O3` fills its budget, and a full device is slow to route and seldom meets its clock."""
+_DOUBT = {"luts": 0.3, "ffs": 0.3, "dsps": 0.0, "brams": 0.1}
+"""By how much an estimate must exceed the device for that to be clear."""
 
 
 def budget(options: Options, target: Target) -> Resources:
@@ -28,7 +30,12 @@ def budget(options: Options, target: Target) -> Resources:
 
 def shares(area: Resources, whole: Resources) -> dict[str, float]:
     """By kind. Of a kind that `whole` has none of, each one counts as two wholes."""
-    return {kind: amount / max(getattr(whole, kind), 0.5) for kind, amount in asdict(area).items()}
+    return {kind: amount / max(getattr(whole, kind), 0.5) for kind, amount in vars(area).items()}
+
+
+def clear_excess(area: Resources, room: Resources) -> list[str]:
+    """The kinds of which synthesis is sure to want more than there is room for."""
+    return [x for x, doubt in _DOUBT.items() if getattr(area, x) > getattr(room, x) * (1 + doubt)]
 
 
 def largest_share(area: Resources, whole: Resources) -> float:

@@ -17,7 +17,8 @@ ASSUMED_TRIPS = 256
 def likely_trips(plan: LoopPlan) -> float:
     """A fallback loop runs only in the rare launch whose buffers overlap."""
     hints = plan.loop.hints
-    return 0 if hints.origin == "fallback" else plan.trips or ASSUMED_TRIPS / hints.unrolled
+    guess = hints.likely_trips or ASSUMED_TRIPS
+    return 0 if hints.origin == "fallback" else plan.trips or guess / hints.unrolled
 
 
 def bus_cycles(plan: LoopPlan, accesses: Iterable[Access], target: Target) -> float:
@@ -69,6 +70,12 @@ class Durations:
         fills = plan.exclusive and not plan.body.single
         start = 4 * plan.exclusive + fills * self._fill(plan.body)
         return start + likely_trips(plan) * self.iteration[plan]
+
+    def alone(self, plan: LoopPlan) -> float:
+        """For an iteration that has the loop to itself, and runs its inner loops in turn."""
+        inner = plan.body.loops.values()
+        fills = sum(self._fill(each.body) for each in inner if not each.exclusive)
+        return own_lap_cycles(plan.body) + sum(map(self.invocation, inner)) + fills
 
     def _fill(self, body: Body) -> float:
         inner = (self._fill(each.body) for each in body.loops.values() if not each.exclusive)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import asdict
 
 from clhls.explore.search import Outcome, Rules, Trial
-from clhls.report.data import RESOURCES, Facts
+from clhls.report.data import Facts
 from clhls.tables import table
+from clhls.target import RESOURCE_NAMES
 
 FORMAT = 1
 
@@ -46,11 +47,11 @@ def rows(found: Facts) -> list[tuple[str, ...]]:
     """The heads, and then a row for each point."""
     names = list({name: None for x in reversed(found["points"]) for name in x["settings"]})
     clocks = ["MHz"] * any(point["placed"] for point in found["points"])
-    listed = [("", *names, *RESOURCES.values(), "area", "cycles", *clocks, "time/us", "")]
+    listed = [("", *names, *RESOURCE_NAMES.values(), "area", "cycles", *clocks, "time/us", "")]
     for number, point in enumerate(found["points"]):
         mark = "best" if number == found["best"] else "front" * (number in found["front"])
         figures = [
-            *(((point["area"] or {}).get(kind), ",") for kind in RESOURCES),
+            *(((point["area"] or {}).get(kind), ",") for kind in RESOURCE_NAMES),
             (point["share"], ".1%"),
             (point["cycles"], ","),
             *[(point["fmax_mhz"], ".1f")] * len(clocks),

@@ -15,8 +15,7 @@ from numpy.typing import NDArray
 from clhls.explore import tasks
 from clhls.explore.pool import Pool, Task
 from clhls.explore.space import Point
-from clhls.report.data import RESOURCES
-from clhls.target import Resources
+from clhls.target import RESOURCE_NAMES, Resources
 
 _NOTABLE_GAIN = 0.02
 """How much faster a larger design must be, to be worth its area."""
@@ -54,12 +53,15 @@ class Trial:
 
     def measure(self, area: dict[str, int], room: Resources) -> None:
         limits = asdict(room)
-        shares = {kind: area[kind] / max(limits[kind], 0.5) for kind in RESOURCES}
+        shares = {kind: area[kind] / max(limits[kind], 0.5) for kind in RESOURCE_NAMES}
         kind = max(shares, key=shares.__getitem__)
-        self.area, self.share = {kind: area[kind] for kind in RESOURCES}, round(shares[kind], 4)
+        self.area, self.share = (
+            {kind: area[kind] for kind in RESOURCE_NAMES},
+            round(shares[kind], 4),
+        )
         if area[kind] > limits[kind]:
             self.status = "too large"
-            self.note = f"{area[kind]:,} of {limits[kind]:,} {RESOURCES[kind]}"
+            self.note = f"{area[kind]:,} of {limits[kind]:,} {RESOURCE_NAMES[kind]}"
 
     def accepts(self, answer: tasks.Answer) -> bool:
         if answer.problem:

@@ -8,6 +8,7 @@ from typing import Literal
 from clhls.diagnostics import NOWHERE, Span
 from clhls.ir.nodes import Node
 from clhls.ir.objects import Channel, Dependence, Member, Memory
+from clhls.target import Resources
 
 DEFAULT_MAX_GROUP_ITEMS = 256
 """The largest work-group of a kernel that has a barrier and does not say."""
@@ -61,6 +62,45 @@ class Operator:
 
 
 @dataclass(frozen=True)
+class Kept:
+    """Data that the optimiser holds on chip."""
+
+    name: str
+    size_bytes: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    """What the optimiser has made of one nest, or of a whole kernel's buffers."""
+
+    span: Span
+    summary: str
+    lanes: int = 1
+    kept: tuple[Kept, ...] = ()
+    code: tuple[str, ...] = ()
+    """Its loops, in C."""
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """What the optimiser expected of the design that it chose."""
+
+    size: int
+    """What it took each unknown size to be."""
+    cycles: float
+    cycles_as_written: float
+    bus_cycles: float
+    moved_bytes: float
+    operations: float
+    """Iterations of the source's innermost loops."""
+    limit: str
+    """What kept it from going further."""
+    area: Resources
+    """Of the whole program."""
+
+
+@dataclass(frozen=True)
 class Notes:
     """What only the report reads."""
 
@@ -73,6 +113,8 @@ class Notes:
     operators: tuple[Operator, ...] = ()
     double_literals: tuple[tuple[Span, Span], ...] = ()
     """Each operation that is in double only for a literal with no suffix, and that literal."""
+    rewrites: tuple[Rewrite, ...] = ()
+    forecast: Forecast | None = None
 
 
 @dataclass(frozen=True, eq=False)

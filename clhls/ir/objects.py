@@ -156,6 +156,14 @@ class LoopHints:
     """What is asked for and not yet done."""
     unrolled: int = 1
     """How many iterations of the source one iteration stands for."""
+    rolled: bool = False
+    """The source asks that it not be unrolled."""
+    lanes: int = 1
+    """How many iterations of the loops round it one iteration serves."""
+    likely_trips: int | None = None
+    """The source's guess, for a count that only the launch knows."""
+    task: str = ""
+    """What a loop that the compiler wrote is for, such as "copies 'a' on chip"."""
     ii: int | None = None
     ii_is_goal: bool = False
     """A longer interval than `ii` is no error."""

@@ -30,11 +30,12 @@ class Stopwatch:
 
     @contextmanager
     def timing(self, name: str) -> Iterator[None]:
-        start = time.process_time()
+        """A step that is timed within another does not count towards that one."""
+        start = time.process_time() - sum(self._seconds.values())
         try:
             yield
         finally:
-            self._seconds[name] += time.process_time() - start
+            self._seconds[name] += time.process_time() - sum(self._seconds.values()) - start
             self._runs[name] += 1
 
     def __str__(self) -> str:
@@ -71,6 +72,7 @@ class ModulePass:
 
     name: str
     run: Callable[[Module, Context], Module]
+    when: Callable[[Context], bool] = lambda context: True
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,7 @@ def run_on_module(steps: Sequence[Step], module: Module, context: Context) -> Mo
         if for_kernels := [step for step in stretch if not isinstance(step, ModulePass)]:
             kernels = (run_on_kernel(for_kernels, each, context) for each in module.kernels)
             module = replace(module, kernels=tuple(kernels))
-        for step in (step for step in stretch if isinstance(step, ModulePass)):
+        for step in (x for x in stretch if isinstance(x, ModulePass) and x.when(context)):
             with context.stopwatch.timing(step.name):
                 module = step.run(module, context)
             for kernel in module.kernels:

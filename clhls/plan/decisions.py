@@ -63,12 +63,10 @@ class Decisions:
     """Bodies that hold one iteration at a time, and run their inner loops one after another."""
     lean: frozenset[int] = frozenset()
     """Bodies whose load-store units are to be small rather than fast."""
-    share_units: bool = False
-    """Whether sites share load-store units."""
     share_operators: bool = False
     """Whether loops that never run together share operators."""
-    dsps: Literal["plenty", "scarce", "none"] = "plenty"
-    """Scarce ones are shared between loops too. With none, products are made in LUTs."""
+    dsps_are_scarce: bool = False
+    """Whether they share their DSPs too."""
     needs: Needs = field(default_factory=Needs)
 
     def ii_budget(self, label: int) -> IIBudget:

@@ -366,9 +366,21 @@ class KernelPlan:
     """What makes a load unit's lines stale; True if only when buffers overlap."""
 
 
+@dataclass(frozen=True)
+class Shrunk:
+    """What it cost to make a design fit."""
+
+    slowdown: float
+    """Its time for a launch of a likely size, over the fastest design's."""
+    scarce: str
+    """The kind of resource that the fastest design had most too much of."""
+    fastest_area: Resources
+
+
 @dataclass(eq=False)
 class Plan:
     name: str
     target: Target
     kernels: list[KernelPlan]
     channels: dict[Channel, QueuePlan]
+    shrunk: Shrunk | None = None

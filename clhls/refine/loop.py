@@ -1,23 +1,169 @@
-"""From an optimised module to its Plan."""
+"""From the passes to the Plan of the fastest design that fits the budget."""
 
 from __future__ import annotations
 
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from math import inf
+
+from clhls.cost.area import program_area
+from clhls.cost.budget import budget, largest_share, shares
+from clhls.cost.duration import launch_cycles
 from clhls.cost.queues import plan_queue
 from clhls.ir.kernel import Module
-from clhls.options import Options
-from clhls.plan.design import Plan
+from clhls.options import Level, Options
+from clhls.plan.decisions import Decisions
+from clhls.plan.design import Plan, Shrunk
 from clhls.plan.verifier import verify_plan
+from clhls.refine.refusal import refuse_if_too_large
+from clhls.refine.slowing import Slower
 from clhls.refine.tuning import Tuner
-from clhls.target import Target
+from clhls.target import Resources, Target
+
+Optimise = Callable[[Level, Resources], Module]
+"""Runs the passes at a level, with so much for the loop-nest optimiser to spend."""
+
+_MOST_BACK_OFFS = 4
+_BACK_OFF = 0.97
+"""On top of what the optimiser's estimate was out by."""
+_ALLOWANCES = (*(2.0**k for k in range(-8, 14)), inf)
+"""As shares of the fastest design's time."""
+_HARMLESS = 1.05
 
 
-def plan_module(module: Module, options: Options, target: Target) -> Plan:
-    """Takes kernels whose operators are not yet expanded."""
-    tuners = [Tuner(kernel, options, target) for kernel in module.kernels]
-    while unsettled := next((each for each in tuners if each.plan is None), None):
-        unsettled.step()
-    kernels = [each.plan for each in tuners if each.plan]
-    for each in kernels:
+@dataclass(frozen=True, eq=False)
+class Trial:
+    module: Module
+    decisions: list[Decisions]
+    plan: Plan
+
+    @cached_property
+    def area(self) -> Resources:
+        return program_area(self.plan)
+
+    @cached_property
+    def cycles(self) -> float:
+        return sum(launch_cycles(each.body, self.plan.target) for each in self.plan.kernels)
+
+
+def plan_program(optimise: Optimise, options: Options, target: Target) -> tuple[Module, Plan]:
+    """Also gives the module, of those that `optimise` made, that the Plan is for."""
+    trial = _Refiner(optimise, options, target).best()
+    for each in trial.plan.kernels:
         verify_plan(each)
-    channels = {each: plan_queue(each.width, each.capacity, target) for each in module.channels}
-    return Plan(module.name, target, kernels, channels)
+    return trial.module, trial.plan
+
+
+class _Refiner:
+    def __init__(self, optimise: Optimise, options: Options, target: Target) -> None:
+        self._optimise, self._options, self._target = optimise, options, target
+        self._budget = budget(options, target)
+        # Replicas and private copies take their shares of what the program may have.
+        self._device = replace(target, capacity=self._budget) if options.limits else target
+
+    def best(self) -> Trial:
+        tuners, fastest = self._fastest()
+        level = self._options.level
+        if self._fits(fastest) and level != "s":
+            return fastest
+        if level == "1":
+            refuse_if_too_large(fastest.plan, self._options, self._budget)
+            return fastest
+        best = self._choose(self._smaller(tuners, fastest), fastest)
+        if not self._fits(best):
+            refuse_if_too_large(best.plan, self._options, self._budget)
+            if self._target.baud is None and not self._options.limits and level != "s":
+                return fastest  # it can only be meant for a larger device than the target's
+        used = shares(fastest.area, self._budget)
+        shrunk = Shrunk(best.cycles / fastest.cycles, max(used, key=used.__getitem__), fastest.area)
+        return best if level == "s" else replace(best, plan=replace(best.plan, shrunk=shrunk))
+
+    def _fastest(self) -> tuple[list[Tuner], Trial]:
+        """While the optimiser's rewrites turn out too large, it is given less to spend."""
+        allowed = self._budget
+        for left in reversed(range(_MOST_BACK_OFFS + 1)):
+            module = self._optimise(self._options.level, allowed)
+            tuners = self._tuners(module, self._device)
+            trial = self._trial(module, tuners)
+            forecasts = [x.notes.forecast for x in module.kernels if x.notes.rewrites]
+            if self._fits(trial) or not forecasts or not left:
+                break
+            expected = next(each.area for each in forecasts if each)
+            allowed = _backed_off(allowed, expected, trial.area, self._budget)
+            allowed = allowed if left > 1 else Resources()
+        return tuners, trial
+
+    def _smaller(self, tuners: list[Tuner], fastest: Trial) -> Iterator[Trial]:
+        """The best of the module as it is, of the passes' smallest, and of that with no DSPs."""
+        yield (best := self._slowed(tuners, fastest))
+        module = fastest.module
+        if self._options.level != "s":
+            if self._fits(best) and best.cycles <= _HARMLESS * fastest.cycles:
+                return
+            module = self._optimise("s", Resources())
+            tuners = self._tuners(module, self._device)
+            yield (best := self._slowed(tuners, self._trial(module, tuners)))
+        if best.area.dsps > self._budget.dsps:
+            family = replace(self._device.family, dsp_bits=0)
+            tuners = self._tuners(module, replace(self._device, family=family))
+            yield self._slowed(tuners, self._trial(module, tuners))
+
+    def _slowed(self, tuners: list[Tuner], fastest: Trial) -> Trial:
+        """With the least allowance that fits, found by bisection; or else with the greatest."""
+        is_small = self._options.level == "s"
+        if self._fits(fastest) and not is_small:
+            return fastest
+        pairs = zip(fastest.plan.kernels, fastest.decisions, strict=True)
+        slowers = [Slower(plan, decisions, self._target) for plan, decisions in pairs]
+        is_scarce = is_small or fastest.area.dsps > self._budget.dsps
+        steps: list[list[Decisions]] = []
+        for share in _ALLOWANCES:
+            step = [x.within(share * fastest.cycles, dsps_are_scarce=is_scarce) for x in slowers]
+            steps += [step] if step not in steps else []
+
+        @cache
+        def trial(k: int) -> Trial:
+            for tuner, decisions in zip(tuners, steps[k], strict=True):
+                tuner.impose(decisions)
+            return self._trial(fastest.module, tuners)
+
+        last = len(steps) - 1
+        if is_small or not self._fits(trial(last)):
+            return min(trial(last), trial(0), fastest, key=self._rank_by_size)
+        return trial(bisect_left(range(last), True, key=lambda k: self._fits(trial(k))))
+
+    def _choose(self, trials: Iterator[Trial], fastest: Trial) -> Trial:
+        found = [*trials]
+        fitting = [each for each in found if self._fits(each)]
+        if self._options.level == "s" or not fitting:
+            return min(*found, fastest, key=self._rank_by_size)
+        return min(fitting, key=lambda each: each.cycles)
+
+    def _rank_by_size(self, trial: Trial) -> tuple[float, float]:
+        excess = max(largest_share(trial.area, self._budget), 1)
+        return excess, sum(shares(trial.area, self._budget).values())
+
+    def _fits(self, trial: Trial) -> bool:
+        return trial.area.fits(self._budget)
+
+    def _tuners(self, module: Module, device: Target) -> list[Tuner]:
+        return [Tuner(kernel, self._options, device) for kernel in module.kernels]
+
+    def _trial(self, module: Module, tuners: list[Tuner]) -> Trial:
+        target = self._target
+        channels = {x: plan_queue(x.width, x.capacity, target) for x in module.channels}
+        plan = Plan(module.name, target, [each.settle() for each in tuners], channels)
+        return Trial(module, [each.decisions for each in tuners], plan)
+
+
+def _backed_off(
+    allowed: Resources, expected: Resources, planned: Resources, room: Resources
+) -> Resources:
+    """Less than the optimiser meant to spend, of each kind that the plan has too much of."""
+    amounts = {}
+    for kind, amount in vars(planned).items():
+        fitting = _BACK_OFF * getattr(expected, kind) * getattr(room, kind) / max(amount, 1)
+        amounts[kind] = int(fitting) if amount > getattr(room, kind) else getattr(allowed, kind)
+    return Resources(**amounts)

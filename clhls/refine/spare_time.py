@@ -32,7 +32,8 @@ _SERIAL_LOSS = 2
 
 def missed_pragmas(plan: KernelPlan) -> list[LoopPlan]:
     """The loops that are slower than their `#pragma ii` asks."""
-    return [x for x in plan.body.all_loops() if x.body.ii > (x.loop.hints.ii or x.body.ii)]
+    bound = (each for each in plan.body.all_loops() if not each.loop.hints.ii_is_goal)
+    return [each for each in bound if each.body.ii > (each.loop.hints.ii or each.body.ii)]
 
 
 def _to_blame(slowed: list[LoopPlan], budgets: Mapping[int, IIBudget]) -> set[int]:

@@ -18,29 +18,35 @@ from clhls.target import Target
 
 
 class Tuner:
-    """The decisions about one kernel. Each `step` plans them once, and revises them."""
+    """The decisions about one kernel. They are planned and revised until they stand."""
 
     def __init__(self, kernel: Kernel, options: Options, target: Target) -> None:
         self.kernel, self._options, self._target = kernel, options, target
         self.decisions = Decisions()
-        self.plan: KernelPlan | None = None
-        """That of the decisions, once there is nothing to revise."""
+        self._is_imposed = False
         self._plain: KernelPlan | None = None
         self._spare: SpareTime | None = None
         self._planned: list[tuple[Decisions, KernelPlan | Needs]] = []
         self._expansions: list[tuple[Decisions, Kernel]] = []
 
-    def step(self) -> None:
-        outcome = self._outcome(self.decisions)
-        if isinstance(outcome, Needs):
-            self.decisions = replace(self.decisions, needs=outcome)
-        elif (revised := self._revised(outcome)) != self.decisions:
-            self.decisions = replace(revised, needs=Needs())  # other choices have other needs
-        else:
-            self.plan = outcome
+    def impose(self, decisions: Decisions) -> None:
+        """From now on, only what would be wrong is revised."""
+        self.decisions, self._is_imposed = decisions, True
+
+    def settle(self) -> KernelPlan:
+        while True:
+            outcome = self._outcome(self.decisions)
+            if isinstance(outcome, Needs):
+                self.decisions = replace(self.decisions, needs=outcome)
+            elif (revised := self._revised(outcome)) != self.decisions:
+                self.decisions = replace(revised, needs=Needs())  # other choices have other needs
+            else:
+                return outcome
 
     def _revised(self, plan: KernelPlan) -> Decisions:
         decisions = self.decisions
+        if self._is_imposed:
+            return replace(decisions, persistent=persistence.sound(decisions.persistent, plan))
         if self._plain is None:
             self._plain = plan
             if labels := persistence.candidates(plan):
@@ -64,7 +70,7 @@ class Tuner:
         return outcome
 
     def _expanded(self, decisions: Decisions) -> Kernel:
-        sharing = replace(decisions, persistent=frozenset(), needs=Needs())
+        sharing = Decisions(decisions.ii_budgets)
         kernel = next((known for key, known in self._expansions if key == sharing), None)
         if kernel is None:
             kernel = expanded(self.kernel, sharing, self._target)

@@ -9,7 +9,6 @@ from clhls.diagnostics import Span
 
 Facts = dict[str, Any]
 
-RESOURCES = {"luts": "LUTs", "ffs": "flip-flops", "dsps": "DSPs", "brams": "block RAMs"}
 _STORAGE = {"lutram": "LUT RAM", "bram": "block RAM", "chain": "a chain of registers"}
 
 

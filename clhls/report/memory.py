@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from dataclasses import asdict
 
 from clhls.analysis.dependence import scopes
+from clhls.cost.area import used_channels
 from clhls.diagnostics import counted
 from clhls.ir.nodes import Access, Apart, ChannelAccess, ChannelRead, Loop
 from clhls.ir.objects import Channel, Memory, Space
@@ -184,20 +185,18 @@ def channel_facts(plan: Plan) -> list[Facts]:
         lines = dict.fromkeys((name, span.file, span.line) for name, span in sites)
         return [{"kernel": name, "file": file, "line": line} for name, file, line in lines]
 
-    used = {each: len({call.index for _, call in calls[each]}) for each in plan.channels}
     return [
         {
             **place(channel.span),
             "name": channel.name,
-            "count": used[channel],
+            "count": count,
             "width": channel.width,
             "depth": queue.depth,
             "storage": queue.storage,
             "io": channel.io,
             "writes": ends(channel, reading=False),
             "reads": ends(channel, reading=True),
-            "area": asdict(queue.area * used[channel]),
+            "area": asdict(queue.area * count),
         }
-        for channel, queue in plan.channels.items()
-        if used[channel]
+        for channel, queue, count in used_channels(plan)
     ]

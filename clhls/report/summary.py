@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from clhls.diagnostics import counted
 from clhls.ir.kernel import Module
 from clhls.plan.design import Plan
-from clhls.report.data import RESOURCES, Facts, interval
+from clhls.report.data import Facts, interval
 from clhls.report.remarks import remarks
+from clhls.target import RESOURCE_NAMES
 
 
 def summary(plan: Plan, source: Module, facts: Facts) -> str:
@@ -21,7 +22,9 @@ def _kernel(name: str, kernel: Facts) -> Iterator[str]:
     shape = [kernel["kind"]]
     shape += [counted(kernel["simd"], "lane")] * (kernel["simd"] > 1)
     shape += [counted(kernel["compute_units"], "compute unit")] * (kernel["compute_units"] > 1)
-    area = ", ".join(counted(kernel["area"][key], words[:-1]) for key, words in RESOURCES.items())
+    area = ", ".join(
+        counted(kernel["area"][key], words[:-1]) for key, words in RESOURCE_NAMES.items()
+    )
     yield f"kernel {name} ({', '.join(shape)}): about {area}"
     loops = [("work-items", each["lines"][0], each) for each in kernel["item_loops"]]
     loops += [("loop", each["line"], each) for each in kernel["loops"]]
@@ -46,10 +49,10 @@ def _rate(loop: Facts) -> str:
 
 def _fit(facts: Facts) -> str:
     area, target = facts["area"], facts["target"]
-    shares = {key: area[key] / max(target["capacity"][key], 1) for key in RESOURCES}
+    shares = {key: area[key] / max(target["capacity"][key], 1) for key in RESOURCE_NAMES}
     scarcest = max(shares, key=shares.__getitem__)
     verdict = ": it is unlikely to fit" if shares[scarcest] > 1 else ""
-    used = f"{area[scarcest]:,} of the {target['capacity'][scarcest]:,} {RESOURCES[scarcest]}"
+    used = f"{area[scarcest]:,} of the {target['capacity'][scarcest]:,} {RESOURCE_NAMES[scarcest]}"
     return f"in all about {used} of target '{target['name']}'{verdict}"
 
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from clhls.cost.delays import is_wiring
 from clhls.diagnostics import Span
 from clhls.ir.kinds import is_global
-from clhls.ir.nodes import Access, Carried, Input, Loop, Node, Op
+from clhls.ir.nodes import Access, Carried, ChannelWrite, Input, Loop, Node, Op
 from clhls.ir.objects import Memory
 from clhls.plan.design import Cluster, Feedback, KernelPlan
 from clhls.report.data import Facts, place
@@ -54,8 +54,8 @@ def critical_path(
     for paths, arrival_ps in points:
         meanings = [_meaning(path, cores) for path in paths]
         best = min(meanings, key=lambda each: each.vagueness)
-        if best.path[0] in cores:
-            plan = cores[best.path[0]][0]
+        if core := next((x.path[0] for x in (best, *before) if x.path[0] in cores), None):
+            plan = cores[core][0]
             for op in _between(plan, before, meanings):
                 step(op.span, _describe(op, Names(plan), is_signal=True)[0])
         reached = step(best.span, best.what)
@@ -77,6 +77,9 @@ def _between(plan: KernelPlan, start: list[_Meaning], end: list[_Meaning]) -> li
         return found + [access for access in accesses if access.memory in origins]
 
     ends = [x for node in nodes(end) for x in ([node] if isinstance(node, Op) else node.args)]
+    writes = (x for cluster in clusters for x in cluster.nodes if isinstance(x, ChannelWrite))
+    reached = {each.what for each in end}
+    ends += [x for each in writes if f"channel '{each.channel.name}'" in reached for x in each.args]
     chains = [chain for each in clusters for chain in _chains(each, {*nodes(start)}, ends)]
     return [op for op in max(chains, key=len, default=[]) if not is_wiring(op)]
 

@@ -3,27 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import Any
 
-from clhls.target import Target
+from clhls.cost.budget import clear_excess
+from clhls.target import RESOURCE_NAMES, Resources, Target
 from clhls.toolchain.implement import DoesNotFit
 
-_NAMES = {"luts": "LUTs", "ffs": "flip-flops", "dsps": "DSPs", "brams": "block RAMs"}
-_DOUBT = {"luts": 0.3, "ffs": 0.3, "dsps": 0.0, "brams": 0.1}
-"""By how much an estimate must exceed the device for that to be clear."""
 _USERS_SHOWN = 5
 
 
 def check_fit(report: Mapping[str, Any], target: Target) -> None:
     """`report` is that of report.json."""
-    for kind, free in asdict(target.free).items():
-        needed = report["area"][kind]
-        if needed > free * (1 + _DOUBT[kind]):
-            raise DoesNotFit(
-                f"the design does not fit {target.name}: the kernels need about {needed:,} "
-                f"{_NAMES[kind]}, and it has {free:,} for them" + largest_users(report, kind)
-            )
+    for kind in clear_excess(Resources(**report["area"]), target.free):
+        raise DoesNotFit(
+            f"the design does not fit {target.name}: the kernels need about "
+            f"{report['area'][kind]:,} {RESOURCE_NAMES[kind]}, and it has "
+            f"{getattr(target.free, kind):,} for them" + largest_users(report, kind)
+        )
 
 
 def largest_users(report: Mapping[str, Any], kind: str) -> str:
@@ -36,6 +32,6 @@ def largest_users(report: Mapping[str, Any], kind: str) -> str:
     ]
     users.sort(key=lambda user: -user[0])
     return "".join(
-        f"\n  {place}: {amount:,} {_NAMES[kind]}, in '{name}'"
+        f"\n  {place}: {amount:,} {RESOURCE_NAMES[kind]}, in '{name}'"
         for amount, place, name in users[:_USERS_SHOWN]
     )

@@ -153,7 +153,10 @@ def test_what_cannot_fit_is_refused_with_its_lines(tmp_path, capsys):
         "    x[i] = (a + i) * (b ^ i);\n"
         "}\n"
     )
-    assert main(["build", str(source), "--target", "icebreaker", "-o", str(tmp_path / "o")]) == 1
+    assert (
+        main(["build", str(source), "-O1", "--target", "icebreaker", "-o", str(tmp_path / "o")])
+        == 1
+    )
     message = capsys.readouterr().err
     assert "need about 10 DSPs, and it has 8" in message and "big.cl:3: 10 DSPs" in message
     assert not (tmp_path / "o").exists()

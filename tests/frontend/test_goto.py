@@ -38,8 +38,10 @@ def tangle(rng, name):
             + {
                 4: f"for ({i} = 0; {i} < 2; {i}++) {inner[0]}",
                 5: f"do {inner[0]} while (h++ & 4 && fuel-- > 0);",
-                6: f"switch {test} {{ case 0: {inner[0]} break; case 1: {inner[-1]} default: h++; }}",
-                7: f"switch {test} {{ case 0: while ({i}++ < 3) {{ {inner[0]} case 2: {inner[-1]} }} }}",
+                6: f"switch {test} {{ case 0: {inner[0]} break; "
+                f"case 1: {inner[-1]} default: h++; }}",
+                7: f"switch {test} {{ case 0: while ({i}++ < 3) "
+                f"{{ {inner[0]} case 2: {inner[-1]} }} }}",
             }[kind]
         )
 

@@ -12,7 +12,7 @@ HEAD, *PARTS = Path(__file__).with_name("intervals.cl").read_text().split("\n\n"
 KERNELS = {re.findall(r"void (\w+)", part)[-1]: part for part in PARTS}
 
 # A round trip through memory sets these, and the report says that it only estimates them.
-ESTIMATED = {"chase", "global_links", "far_neighbour", "four_in_flight"}
+ESTIMATED = {"chase", "global_links", "four_in_flight"}
 
 
 def slowest_loop(kernel):

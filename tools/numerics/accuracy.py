@@ -58,7 +58,7 @@ def _tgamma(x: Words) -> Words:
 
 
 def _lgamma(x: Words) -> Words:
-    value = _by_mpmath(lambda z: mpmath.loggamma(z).real, 1e300)(x)
+    value = _by_mpmath(lambda z: mpmath.loggamma(z).real, np.finfo(float).max)(x)
     return np.where(np.isinf(x) | (x <= 0) & (x == np.rint(x)), np.inf, value)
 
 

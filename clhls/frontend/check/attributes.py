@@ -31,7 +31,7 @@ _APPLIES = {
         "types, members and variables": "aligned",
         "integer types": "ap_int",
         "typedefs": "ext_vector_type",
-        "loops": "opencl_unroll_hint xcl_pipeline_loop",
+        "loops": "opencl_unroll_hint xcl_pipeline_loop xcl_loop_tripcount",
     }.items()
     for name in names.split()
 }
@@ -49,7 +49,6 @@ _IGNORED = {
         "lanes come from num_simd_work_items and from unrolling": "vec_type_hint",
         "banks are chosen from the accesses, or by numbanks": "xcl_array_partition "
         "xcl_array_reshape",
-        "trip counts come from the code": "xcl_loop_tripcount",
         "loops overlap wherever their dependences allow": "xcl_dataflow",
         "work-items are always pipelined": "xcl_pipeline_workitems",
         "'#pragma ivdep' makes this promise": "xcl_dependence",
@@ -148,6 +147,13 @@ def count(
     if not least <= value <= most:
         raise Invalid(span, f"the argument of '{name}' must be {least} to {most:,}, not {value}")
     return value
+
+
+def unrolling(factor: int | None) -> dict[str, Any]:
+    """The loop hints for a factor, or with none for unrolling fully. 0 and 1 forbid unrolling."""
+    if factor is None:
+        return {"unroll": "full"}
+    return {"unroll": factor} if factor > 1 else {"unroll": None, "rolled": True}
 
 
 def memory_hints(attributes: Attributes) -> MemoryHints:

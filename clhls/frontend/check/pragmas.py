@@ -10,6 +10,7 @@ from pycparser import c_ast
 from clhls.diagnostics import Span
 from clhls.frontend import tree
 from clhls.frontend.check import attributes, expressions, vitis
+from clhls.frontend.check.attributes import unrolling
 from clhls.frontend.check.context import Context
 from clhls.frontend.problems import Invalid, suggestion
 from clhls.frontend.syntax.keywords import AttributeGroup
@@ -20,12 +21,12 @@ from clhls.ir.objects import LONGEST_II
 # Pragmas that take one number, in which 0 leaves the choice to the compiler.
 _LIMITS = ("max_concurrency", "max_interleaving")
 _FIXED: dict[str, dict[str, Any]] = {
-    "nounroll": {"unroll": None},
+    "nounroll": {"unroll": None, "rolled": True},
     "nofusion": {"fuse": False},
     "disable_loop_pipelining": {"max_concurrency": 1},
 }
 _LOOP_PRAGMAS = (
-    *("unroll", "ii", "ivdep", "loop_coalesce", "speculated_iterations", "loop_fuse"),
+    *("unroll", "ii", "ivdep", "loop_coalesce", "speculated_iterations", "loop_fuse", "loop_count"),
     *_LIMITS,
     *_FIXED,
 )
@@ -90,7 +91,7 @@ def apply(cx: Context, node: c_ast.Pragma, pending: LoopPragmas) -> None:
             _float_settings(cx, words[2:], node.coord)
         case ["clang", "loop", "unroll", "(", "full" | "enable" | "disable" as how, ")"]:
             pending.asked.append(("unroll", node.coord))
-            pending.hints["unroll"] = None if how == "disable" else "full"
+            pending.hints |= unrolling(1 if how == "disable" else None)
         case ["clang", "loop", "unroll_count", *_] | ["GCC", "unroll", *_]:
             _loop_pragma(cx, "unroll", node.coord, words[2 + (words[0].text == "clang") :], pending)
         case [name, *_] if name in _LOOP_PRAGMAS or name == "II":
@@ -114,7 +115,9 @@ def _loop_pragma(
         return attributes.count(cx, name, span, words, least)
 
     if name == "unroll":
-        pending.hints["unroll"] = _factor(number(0)) if words else "full"
+        pending.hints |= unrolling(number(0) if words else None)
+    elif name == "loop_count":
+        pending.hints["likely_trips"] = number(1)
     elif name == "ii":
         pending.hints["ii"] = attributes.count(cx, name, span, words, most=LONGEST_II)
     elif name == "speculated_iterations":
@@ -136,10 +139,6 @@ def _loop_pragma(
         if words:
             cx.problems.warn(words[0].span, f"the arguments of '#pragma {name}' are ignored")
     pending.asked.append((name, span))
-
-
-def _factor(copies: int) -> int | None:
-    return copies if copies > 1 else None
 
 
 def _clauses(words: list[Token], span: Span, usage: str) -> list[tuple[str, list[Token]]]:
@@ -197,7 +196,10 @@ def _statement_attributes(cx: Context, group: AttributeGroup, pending: LoopPragm
     given = attributes.Attributes(cx, [group])
     if found := given.take("opencl_unroll_hint"):
         copies = given.integers(found, [0, 1])
-        pending.hints["unroll"] = _factor(copies[0]) if copies else "full"
+        pending.hints |= unrolling(copies[0] if copies else None)
+        pending.asked.append((found.name, found.span))
+    if found := given.take("xcl_loop_tripcount"):
+        pending.hints["likely_trips"] = given.integers(found, [2, 3], 0)[-1] or None
         pending.asked.append((found.name, found.span))
     if found := given.take("xcl_pipeline_loop"):
         given.ignore(found, "every loop is pipelined; '#pragma ii N' requires an interval")

@@ -25,7 +25,6 @@ _IGNORED = {
         "every call is inlined": "inline function_instantiate",
         "--top names the kernel": "top",
         "loops overlap wherever their dependences allow": "dataflow stream",
-        "trip counts come from the code": "loop_tripcount",
         "'#pragma ivdep' before the loop makes this promise": "dependence",
         "nests are flattened and fused where that pays": "loop_flatten loop_merge",
         "words are as wide as the accesses need": "array_reshape array_map array_stencil",
@@ -38,6 +37,7 @@ _IGNORED = {
 _KNOWN_OPTIONS = {
     "pipeline": ("ii", "off", "rewind", "style", "enable_flush"),
     "unroll": ("factor", "skip_exit_check", "off"),
+    "loop_tripcount": ("min", "max", "avg"),
     "array_partition": ("variable", "type", "factor", "dim", "off", "complete", "cyclic", "block"),
 }
 
@@ -58,7 +58,12 @@ def apply(cx: Context, words: list[Token], span: Span) -> None:
         options = _options(words[1:])
         for option in (each for each in options if each not in _KNOWN_OPTIONS[name]):
             raise _Ignored(f"it has no option '{option}'{suggestion(option, _KNOWN_OPTIONS[name])}")
-        honour = {"pipeline": _pipeline, "unroll": _unroll, "array_partition": _partition}[name]
+        honour = {
+            "pipeline": _pipeline,
+            "unroll": _unroll,
+            "loop_tripcount": _trip_count,
+            "array_partition": _partition,
+        }[name]
         honour(cx, cx.body, options, span)
     except _Ignored as reason:
         cx.problems.warn(span, f"'#pragma HLS {name}' is ignored: {reason}")
@@ -99,14 +104,19 @@ def _pipeline(cx: Context, body: Body, options: _Options, span: Span) -> None:
 def _unroll(cx: Context, body: Body, options: _Options, span: Span) -> None:
     if not body.loops:
         raise _Ignored("it is outside any loop")
-    loop = body.loops[-1]
-    if _is_off(options):
-        loop.hints = replace(loop.hints, unroll=None)
-    elif "factor" in options:
+    loop, factor = body.loops[-1], 1 if _is_off(options) else None
+    if "factor" in options and not factor:
         factor = attributes.count(cx, "factor", span, options["factor"])
-        loop.hints = replace(loop.hints, unroll=factor if factor > 1 else None)
-    else:
-        loop.hints = replace(loop.hints, unroll="full")
+    loop.hints = replace(loop.hints, **attributes.unrolling(factor))
+
+
+def _trip_count(cx: Context, body: Body, options: _Options, span: Span) -> None:
+    if not body.loops:
+        raise _Ignored("it is outside any loop")
+    loop = body.loops[-1]
+    if name := next((each for each in ("avg", "max", "min") if each in options), None):
+        trips = attributes.count(cx, name, span, options[name], 0)
+        loop.hints = replace(loop.hints, likely_trips=trips or None)
 
 
 def _partition(cx: Context, body: Body, options: _Options, span: Span) -> None:

@@ -54,7 +54,7 @@ def _units(site: Site, pointers: list[Pointer]) -> list[Type]:
             raise Invalid(site.span, message)
         return [element]
     size = min(_WIDEST_BYTES, *map(align_of, pointers), *(each.align_bytes for each in elements))
-    return [Int(8 * size, False)] + [UCHAR] * bool(factor % size)
+    return [Int(8 * size, False), *[UCHAR] * bool(factor % size)]
 
 
 def _each(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from clhls.frontend import tree
@@ -44,7 +44,7 @@ def _typed(
 def handlers(opencl: Mapping[str, Handler]) -> dict[str, Handler]:
     table = {name: opencl[name] for name in _AS_IN_OPENCL.split()} | blocks.handlers()
 
-    def add(name: str, like: str, types: list[Type | None], result: Type | None = None) -> None:
+    def add(name: str, like: str, types: Sequence[Type | None], result: Type | None = None) -> None:
         table[name] = partial(_typed, opencl[like], types, result)
 
     for suffix, real in ("", DOUBLE), ("f", FLOAT):

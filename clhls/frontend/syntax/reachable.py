@@ -24,7 +24,7 @@ _AFTER_NAME = ("(", "[", ",", ";", "=", ")", *_WITH_OPERAND)
 
 def reachable(tokens: list[Token], tops: Sequence[str]) -> tuple[list[Token], set[str]]:
     """The tokens that are needed, and the names of all the functions that the file defines."""
-    items = list(_items(tokens))
+    items = _items(tokens)
     declaring: dict[str, list[int]] = defaultdict(list)
     types, functions = set(_TYPE_WORDS), set[str]()
     for index, item in enumerate(items):
@@ -34,7 +34,7 @@ def reachable(tokens: list[Token], tops: Sequence[str]) -> tuple[list[Token], se
         if any(token.text == "typedef" for token in item[:3]):
             types.update(declared)
         elif item[-1].text == "}":
-            functions.update(declared[-1:])
+            functions.update(declared[:1] if _heads_a_function(item) else declared[-1:])
 
     kept = {index for index, item in enumerate(items) if item[0].kind == "pragma"}
     pending = list(tops)
@@ -46,21 +46,33 @@ def reachable(tokens: list[Token], tops: Sequence[str]) -> tuple[list[Token], se
     return [token for index in sorted(kept) for token in items[index]], functions
 
 
-def _items(tokens: list[Token]) -> Iterator[_Item]:
+def _items(tokens: list[Token]) -> list[_Item]:
+    items: list[_Item] = []
     item: _Item = []
     depth, is_function = 0, False
     for token in tokens:
         if token.text == "{" and not depth:
-            # A body follows the parameters, or in old C their declarations.
-            is_function = not item or (item[-1].text == ")" and not _opens_a_type(item))
+            if not item and items:  # old C declares the parameters between them and the body
+                while len(items) > 1 and not _heads_a_function(items[-1]):
+                    item = items.pop() + item
+                item = items.pop() + item
+            is_function = (
+                not item
+                or item[-1].text == ";"
+                or (item[-1].text == ")" and not _opens_a_type(item))
+            )
         item.append(token)
         depth = max(depth + _nesting(token), 0)
         ends = token.text == ";" or (token.text == "}" and is_function)
         if not depth and (ends or item[0].kind == "pragma"):
-            yield item
+            items.append(item)
             item, is_function = [], False
-    if item:
-        yield item
+    return [*items, item] if item else items
+
+
+def _heads_a_function(item: _Item) -> bool:
+    """As `int f(a, b) int a;` does."""
+    return any(a.text == ")" and b.text.isidentifier() for a, b in pairwise(item))
 
 
 def _opens_a_type(item: _Item) -> bool:

@@ -32,15 +32,23 @@ def expand_math(kernel: Kernel, kept: Container[Node] = ()) -> Kernel:
     return _Expander(_MathBuilder(), kept).run(kernel)
 
 
-def repeated_math(kernel: Kernel) -> set[Op]:
-    """The calls that might share a circuit: in a task, those that one body makes several of."""
-    if kernel.kind == "ndrange":
+def folding_builder() -> Builder:
+    """One that also folds a math function of constants."""
+    return _MathBuilder()
+
+
+def repeated_math(kernel: Kernel, *, anywhere: bool = False) -> set[Op]:
+    """The calls that might share a circuit: in a task, those that one body makes several of.
+
+    With `anywhere`, the calls may be in any kind of kernel, and in different bodies.
+    """
+    if kernel.kind == "ndrange" and not anywhere:
         return set()
     alike: dict[object, list[Op]] = defaultdict(list)
     for k, body in enumerate(_bodies(kernel)):
         for call in _calls(body):
             if not all(isinstance(arg, Const) for arg in call.args):
-                alike[k, call.attr, call.width].append(call)
+                alike[anywhere or k, call.attr, call.width].append(call)
     return {call for calls in alike.values() if len(calls) > 1 for call in calls}
 
 

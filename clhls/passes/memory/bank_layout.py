@@ -203,7 +203,7 @@ class Layout:
             size_bytes=size * depth,
             element_bytes=size,
             argument=None,
-            bank_of=memory,
+            bank_of=memory.bank_of or memory,
             bank_bits=tuple(self.bits),
             banked_for=self._purpose,
             rotates=self.rotates,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import replace
 
 from clhls.ir.kernel import Kernel
@@ -10,22 +11,23 @@ from clhls.ir.nodes import TRUE, Atomic, Declare, Effect, Load, Loop, Node, Op, 
 from clhls.ir.objects import Memory, Space
 
 
-def dead_code(kernel: Kernel) -> Kernel:
+def dead_code(kernel: Kernel, outliving: Container[Memory] = ()) -> Kernel:
     """Keeps the live nodes themselves, in new loops, so it costs far less than a rewrite.
 
-    A loop with no effect is taken to end, unless it plainly cannot.
+    A loop with no effect is taken to end, unless it plainly cannot. The stores to the memories
+    that are `outliving` stay, though the kernel may never load from them.
     """
-    return replace(kernel, body=_kept(kernel.body, _live_nodes(kernel.body)))
+    return replace(kernel, body=_kept(kernel.body, _live_nodes(kernel.body, outliving)))
 
 
-def _live_nodes(body: list[Node]) -> set[Node]:
+def _live_nodes(body: list[Node], outliving: Container[Memory]) -> set[Node]:
     loops: dict[Node, Loop] = {}
     needed_by_reads: dict[Memory, list[Node]] = defaultdict(list)
     pending = []
     for node in [each for each in walk(body) if not isinstance(each, Op)]:
         if isinstance(node, Loop):
             loops.update(dict.fromkeys([*node.body, *node.results], node))
-        if _is_visible(node):
+        if _is_visible(node) or (isinstance(node, Store) and node.memory in outliving):
             pending.append(node)
         elif isinstance(node, Store | Atomic | Declare):
             needed_by_reads[node.memory].append(node)

@@ -33,7 +33,7 @@ def common_kinds(
     groups: dict[Hashable, dict[Op, int]] = defaultdict(dict)
     for number, nodes in enumerate([body, *(loop.body for loop in loops)]):
         ops = [node for node in nodes if isinstance(node, Op) and node in built]
-        products = [op for op in ops if op.code is Opcode.PRODUCT and decisions.dsps == "scarce"]
+        products = [op for op in ops if op.code is Opcode.PRODUCT and decisions.dsps_are_scarce]
         for op in [*composites(ops), *products]:
             groups[kind_of(op)][op] = number
     return {

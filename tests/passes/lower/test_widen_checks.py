@@ -35,7 +35,7 @@ def test_a_far_index_faults(body, index, shown, backend):
 
 def test_a_far_literal_is_warned_of_and_faults(caplog):
     source = "kernel void k(global int *a) { a[0x40000001] = 7; }"
-    with clhls.compile(source=source).open("emulator") as device:
+    with clhls.compile_source(source).open("emulator") as device:
         launched = device.launch("k", device.buffer(np.zeros(4, np.int32)))
         with pytest.raises(clhls.KernelFault, match="'a' out of bounds"):
             launched.wait()
@@ -44,5 +44,5 @@ def test_a_far_literal_is_warned_of_and_faults(caplog):
 
 @pytest.mark.parametrize("backend", ["emulator", "amaranth"])
 def test_an_index_may_wrap_or_go_far_if_it_comes_back(backend):
-    body = "a[(uint)i * 4u] = 7; (a + i)[2 - i] = 8; (a + 5)[(uint)i << 31 | 0xfffffffe] = 9;"
+    body = "a[(uint)i * 4u] = 7; (a + i)[2 - i] = 8; (a + 5)[i >> 31 | -2] = 9;"
     assert launch(body, FAR, backend).tolist() == [FAR, 0, 8, 9, 7, 0]

@@ -1,0 +1,111 @@
+"""How often loops are likely to run. Only estimates of time use this, never results."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from math import floor, prod
+
+from clhls.analysis.affine import Polynomial
+from clhls.analysis.counted import constant_step
+from clhls.analysis.predicates import literals
+from clhls.ir.nodes import Carried, Const, Input, Loop, Node, Op, Role, walk
+from clhls.ir.opcodes import Opcode
+
+ASSUMED_SIZES = (100, 300, 1000)
+"""A size that only the launch knows is taken to be each of these in turn. None is a power of two,
+so a design pays for its ragged edges."""
+
+_USUAL_GROUP_ITEMS = 64
+_FIXED_INPUTS = {
+    Role.GLOBAL_OFFSET: 0,
+    Role.ADDRESS: 0,
+    Role.LOCAL_SIZE: _USUAL_GROUP_ITEMS,
+    Role.GROUP_ITEMS: _USUAL_GROUP_ITEMS,
+}
+
+
+class Trips:
+    """Typical values in a body, if every unknown integer is `size` unless `given` has it."""
+
+    def __init__(
+        self, body: list[Node], size: float, given: Mapping[Node, float] | None = None
+    ) -> None:
+        self.size = size
+        self._values: dict[Node, float] = dict(given or {})
+        self._trips: dict[Loop, float] = {}
+        for node in walk(body):
+            if isinstance(node, Loop):
+                self._trips[node] = trips = self._count(node)
+                for carried in node.carried:
+                    if step := constant_step(carried):
+                        self._values[carried] = self.value(carried.init) + step * (trips - 1) / 2
+            elif isinstance(node, Op):
+                self._values[node] = self._compute(node)
+
+    def __getitem__(self, loop: Loop) -> float:
+        """The mean iterations of one invocation."""
+        return self._trips[loop]
+
+    def value(self, node: Node) -> float:
+        """A loop's counter is halfway through its range."""
+        if node in self._values:
+            return self._values[node]
+        if isinstance(node, Const):
+            return node.signed if node.width >= 32 else node.value
+        if isinstance(node, Input):
+            return _FIXED_INPUTS.get(node.role, self.size)
+        return min(self.size, 1 << node.width - 1)
+
+    def evaluate(self, value: Polynomial) -> float:
+        def factor(symbol: Node) -> float:
+            return (self[symbol] - 1) / 2 if isinstance(symbol, Loop) else self.value(symbol)
+
+        return sum(c * prod(map(factor, monomial)) for monomial, c in value.terms.items())
+
+    def _count(self, loop: Loop) -> float:
+        if isinstance(loop.repeats, Const):
+            return loop.repeats.value + 1
+        if loop.hints.likely_trips:
+            return max(loop.hints.likely_trips / loop.hints.unrolled, 1)
+        if loop.repeats is None:
+            return self._steps_to_exit(loop)
+        # Two unknowns that cancel, as in `last - first`, say nothing.
+        repeats = self.value(loop.repeats)
+        return repeats + 1 if repeats >= 0 else self.size / loop.hints.unrolled
+
+    def _steps_to_exit(self, loop: Loop) -> float:
+        """For a loop that goes on while a counter is on one side of a constant."""
+        for test, _ in literals(loop.again):
+            match test:
+                case (
+                    Op(args=[Carried() as counter, Const() as bound])
+                    | Op(args=[Const() as bound, Carried() as counter])
+                ) if counter in loop.carried and (step := constant_step(counter)):
+                    return max(floor((self.value(bound) - self.value(counter.init)) / step) + 2, 1)
+        return self.size
+
+    def _compute(self, op: Op) -> float:
+        match op.code, [self.value(arg) for arg in op.args]:
+            case Opcode.ADD, [a, b]:
+                return a + b
+            case Opcode.SUB, [a, b]:
+                return a - b
+            case Opcode.MUL, [a, b]:
+                return a * b
+            case Opcode.UDIV | Opcode.SDIV, [a, b] if b:
+                return a // b
+            case Opcode.SHL, [a, b] if 0 <= b < op.width:
+                return a * (1 << int(b))
+            case Opcode.LSHR | Opcode.ASHR, [a, b] if 0 <= b < op.width:
+                return a // (1 << int(b))
+            case Opcode.NOT, [a]:
+                return 1 - a if op.width == 1 else -a - 1
+            case Opcode.ULT | Opcode.SLT, [a, b]:
+                return a < b
+            case Opcode.SELECT, [condition, a, b]:
+                return a if condition else b
+            case Opcode.ZEXT | Opcode.SEXT, [a]:
+                return a
+            case Opcode.SLICE, [a] if isinstance(op.attr, int):
+                return min(a // (1 << op.attr), (1 << op.width) - 1)
+        return min(self.size, 1 << op.width - 1)

@@ -1,0 +1,153 @@
+"""Every way that the optimiser has of rewriting each loop of a kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+from clhls.analysis.overlap import may_overlap
+from clhls.ir.kernel import Kernel, Rewrite
+from clhls.ir.nodes import Load, Loop, Node, walk
+from clhls.nests.band import find_band
+from clhls.nests.estimate import Estimate, Size
+from clhls.nests.model import Given, Model
+from clhls.nests.option import Option, frontier
+from clhls.nests.outline import Outline, loops_in, outline, root_of, tidied
+from clhls.nests.prices import Prices
+from clhls.nests.restrictions import is_left_alone
+from clhls.nests.sketch import Sketch, counter_name, trips_name
+from clhls.nests.tiles.search import tilings
+from clhls.nests.unrolling import copies, unrolled_inside, widened, widest
+from clhls.nests.windows.build import Sliding, build_windows
+from clhls.nests.windows.describe import describe
+from clhls.nests.windows.taps import MOST_DIMENSIONS, find_windows
+
+_LANES = (2, 4, 8, 16, 32, 64)
+_GAIN = 1.05
+"""Lanes are doubled for as long as that gains this much."""
+
+
+@dataclass(frozen=True)
+class Site:
+    """A loop that can be rewritten as a whole."""
+
+    outline: Outline
+    cheap: list[Option]
+    """These keep the order of the iterations, and make one at a time."""
+    options: list[Option]
+
+
+class Choices:
+    """With `widely`, loops may also be reordered, tiled and given lanes."""
+
+    def __init__(self, kernel: Kernel, prices: Prices, *, widely: bool, may_assume: bool) -> None:
+        self.kernel, self._prices = kernel, prices
+        self._widely, self._may_assume = widely, may_assume
+        self._is_aliased = may_overlap(kernel)
+        self._order = {node: k for k, node in enumerate(walk(kernel.body))}
+        self.sites: dict[Loop, Site] = {}
+        self._visit(kernel.body, 0)
+
+    @cached_property
+    def model(self) -> Model:
+        return Model(self.kernel, self._prices)
+
+    def _visit(self, body: list[Node], tiled_levels: int) -> None:
+        """`tiled_levels` of the loops from here inwards are in a band that is tiled already."""
+        for loop in loops_in(body):
+            levels = tiled_levels
+            if (self._widely or _may_gain_cheaply(loop)) and not is_left_alone(loop):
+                levels = self._survey(loop, tiled_levels)
+            self._visit(loop.body, max(levels - 1, 0))
+
+    def _survey(self, loop: Loop, tiled_levels: int) -> int:
+        outlined = outline(self.kernel, loop, self._order)
+        kernel = outlined.kernel
+        given = [
+            {leaf: each.value(value) for leaf, value in outlined.parameters.items()}
+            for each in self.model.values
+        ]
+        options = list(self._unrollings(kernel, given))
+        if not self._is_aliased:
+            options += self._windows(kernel, given)
+        cheap = [each for each in options if each.lanes == 1]
+        may_tile = self._widely and not (self._is_aliased or tiled_levels)
+        if may_tile and (band := find_band(kernel, may_assume=self._may_assume)):
+            options += tilings(band, Model(kernel, self._prices, given))
+            tiled_levels = len(band.loops)
+        if options := frontier(options, self._prices):
+            self.sites[loop] = Site(outlined, frontier(cheap, self._prices), options)
+        return tiled_levels
+
+    def _estimate(self, kernel: Kernel, given: Given) -> Estimate:
+        model = Model(kernel, self._prices, given)
+        root = root_of(kernel)
+        return model.as_written(root) if root else model.whole({})
+
+    def _unrollings(self, kernel: Kernel, given: Given) -> Iterator[Option]:
+        root, flat = root_of(kernel), unrolled_inside(kernel)
+        if root is None or flat is None:
+            return
+
+        def option(lanes: int) -> Option:
+            built = widened(flat, lanes) if lanes > 1 else flat
+            words = partial(_describe_unrolling, root, lanes)
+            return Option(self._estimate(built, given), lambda: built, words, lanes)
+
+        if flat is not kernel:
+            yield option(1)
+        if self._widely and not self._is_aliased:
+            most = widest(flat)
+            yield from self._while_gaining(option(each) for each in _LANES if each <= most)
+
+    def _windows(self, kernel: Kernel, given: Given) -> Iterator[Option]:
+        for depth in range(1, MOST_DIMENSIONS + 1):
+            flat = unrolled_inside(kernel, depth)
+            band = flat and find_band(flat, may_assume=self._may_assume)
+            if band and len(band.loops) == depth and (windows := find_windows(band)):
+                most = band.nest.most_trips(band.loops[-1]) if self._widely else 1
+                slidings = (Sliding(band, windows, x) for x in (1, *_LANES) if x <= most)
+                yield from self._while_gaining(self._window(each, given) for each in slidings)
+            if flat is kernel:
+                return
+
+    def _window(self, sliding: Sliding, given: Given) -> Option:
+        built = tidied(build_windows(sliding, self._prices.hints))
+        estimate = self._estimate(built, given)
+        return Option(estimate, lambda: built, partial(describe, sliding), sliding.lanes)
+
+    def _while_gaining(self, options: Iterator[Option]) -> Iterator[Option]:
+        best = float("inf")
+        for option in options:
+            if option.cycles * _GAIN > best or not self._fits(option.estimate.size):
+                return
+            best = option.cycles
+            yield option
+
+    def _fits(self, size: Size) -> bool:
+        return self._prices.area(size).fits(self._prices.budget)
+
+
+def _may_gain_cheaply(loop: Loop) -> bool:
+    """Whether it has only short loops in it, or reads one array in several places."""
+    inner = loops_in(loop.body)
+    if inner and all(map(copies, inner)):
+        return True
+    if len(inner) == 1:
+        return _may_gain_cheaply(inner[0])
+    read = [node.memory for node in loop.body if isinstance(node, Load)]
+    return not inner and len(set(read)) < len(read)
+
+
+def _describe_unrolling(root: Loop, lanes: int) -> Rewrite:
+    inner = loops_in(walk(root.body))
+    done = ["unrolls its inner loops"] * bool(inner) + [f"{lanes} lanes"] * (lanes > 1)
+    sketch = Sketch()
+    with sketch.loop(counter_name(root), trips_name(root), lanes, root.hints.task):
+        if lanes > 1:
+            with sketch.lanes("lane", lanes):
+                sketch.unrolled(root)
+        else:
+            sketch.unrolled(root)
+    return Rewrite(root.span, ", with ".join(done), lanes, code=sketch.lines)

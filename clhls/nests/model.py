@@ -1,0 +1,284 @@
+"""Estimates code as it stands, with no schedule: each loop's interval, traffic and area."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from math import ceil, inf
+
+import numpy as np
+
+from clhls.analysis.affine import Affine, Polynomial
+from clhls.analysis.counted import constant_step
+from clhls.analysis.recurrences import recurrences
+from clhls.analysis.reductions import Family, accumulations, family
+from clhls.cost.memory import Transfer
+from clhls.cost.trips import ASSUMED_SIZES, Trips
+from clhls.ir.kernel import Kernel
+from clhls.ir.kinds import is_global
+from clhls.ir.nodes import (
+    Access,
+    Carried,
+    Check,
+    Const,
+    Effect,
+    Load,
+    Loop,
+    Node,
+    Op,
+    Result,
+    Store,
+    cone,
+    walk,
+)
+from clhls.ir.objects import Dependence, Memory
+from clhls.nests.estimate import NOTHING, Amount, Estimate, Ports, Size, Time, side_by_side
+from clhls.nests.outline import loops_in
+from clhls.nests.prices import Prices
+from clhls.passes.memory.coalesce import coalesce
+from clhls.passes.memory.record_dependences import record_dependences
+from clhls.target import Resources
+
+Given = Sequence[Mapping[Node, float]]
+"""For each assumed size, the typical values of some inputs."""
+
+_UNIT_CYCLES = 6
+"""What a load or store unit adds to the memory's latency."""
+_CHAINING = 0.7
+"""Operations in a row take this share of the sum of their delays."""
+_COLLISIONS = 0.1
+"""The share of iterations that wait for a store, where only the run can tell which do."""
+
+
+@dataclass(frozen=True)
+class _Body:
+    """One iteration, without its inner loops."""
+
+    interval_cycles: float
+    latency_cycles: float
+    bus_cycles: float
+    moved_bytes: float
+    size: Size
+    drains: bool
+    """An iteration's inner loops must end before those of the next one start."""
+
+
+class Model:
+    """`given` is for a kernel that was outlined from another."""
+
+    def __init__(self, kernel: Kernel, prices: Prices, given: Given | None = None) -> None:
+        self.kernel, self.prices = kernel, prices
+        known = given or [{}] * len(ASSUMED_SIZES)
+        self.values = [Trips(kernel.body, *pair) for pair in zip(ASSUMED_SIZES, known, strict=True)]
+        loops = loops_in(walk(kernel.body))
+        self.trips = {x: np.array([each[x] for each in self.values], float) for x in loops}
+        analysed = record_dependences(coalesce(kernel))
+        bodies = _Bodies(analysed, prices)
+        self._top = bodies.describe(None, None)
+        self._bodies = dict(zip(loops, bodies.of_loops(loops_in(analysed.body), None), strict=True))
+        self._children = {loop: loops_in(loop.body) for loop in loops}
+        self._as_written: dict[Loop, Estimate] = {}
+        for loop in reversed(loops):
+            self._as_written[loop] = self._compose(loop, self._as_written)
+
+    def as_written(self, loop: Loop) -> Estimate:
+        return self._as_written[loop]
+
+    def whole(self, rewritten: Mapping[Loop, Estimate]) -> Estimate:
+        """Of the kernel, if some of its loops were replaced."""
+        inner = [self._with(loop, rewritten) for loop in loops_in(self.kernel.body)]
+        bus = sum((x.time.bus_cycles for x in inner), NOTHING + self._top.bus_cycles)
+        moved = sum((x.time.moved_bytes for x in inner), NOTHING + self._top.moved_bytes)
+        cycles = sum((x.time.cycles for x in inner), NOTHING)
+        fill = sum((x.time.fill_cycles for x in inner), NOTHING + self._top.latency_cycles)
+        size = sum((each.size for each in inner), self._top.size)
+        return Estimate(Time(cycles, bus, fill, moved), size)
+
+    def operations(self) -> Amount:
+        """The iterations of all the innermost loops."""
+
+        def count(loop: Loop) -> Amount:
+            inner = [count(each) for each in self._children[loop]]
+            each = sum(inner, NOTHING) if inner else NOTHING + loop.hints.unrolled
+            return self.trips[loop] * each
+
+        return sum(map(count, loops_in(self.kernel.body)), NOTHING)
+
+    def _with(self, loop: Loop, rewritten: Mapping[Loop, Estimate]) -> Estimate:
+        if loop in rewritten:
+            return rewritten[loop]
+        inner = {each: self._with(each, rewritten) for each in self._children[loop]}
+        is_same = all(inner[each] is self._as_written[each] for each in inner)
+        return self._as_written[loop] if is_same else self._compose(loop, inner)
+
+    def _compose(self, loop: Loop, estimates: Mapping[Loop, Estimate]) -> Estimate:
+        body, trips = self._bodies[loop], self.trips[loop]
+        times = [estimates[each].time for each in self._children[loop]]
+        bus = sum((each.bus_cycles for each in times), NOTHING + body.bus_cycles)
+        moved = sum((each.moved_bytes for each in times), NOTHING + body.moved_bytes)
+        lap = sum((each.duration_cycles for each in times), NOTHING + body.latency_cycles)
+        if body.drains:
+            interval = np.maximum(lap, bus)
+        else:
+            own = side_by_side([NOTHING + body.interval_cycles, *(x.cycles for x in times)])
+            interval = np.maximum(own, bus)
+        time = Time(trips * interval, trips * bus, np.maximum(lap - interval, 0), trips * moved)
+        return Estimate(time, sum((estimates[x].size for x in self._children[loop]), body.size))
+
+
+class _Bodies:
+    def __init__(self, kernel: Kernel, prices: Prices) -> None:
+        self._kernel, self._prices = kernel, prices
+        self._affine = Affine(kernel.body)
+        effects = [node for node in walk(kernel.body) if isinstance(node, Effect)]
+        self._sites = {each.site: each for each in effects}
+        self._carried: dict[int | None, list[Dependence]] = defaultdict(list)
+        for each in (x for x in kernel.dependences if not x.aliased):
+            self._carried[each.loop].append(each)
+        self._recurrent = recurrences(kernel.body)
+        self._built = cone(self._needs(each for each in effects if not isinstance(each, Check)))
+
+    def _needs(self, effects: Iterable[Effect]) -> Iterator[Node]:
+        """An affine address becomes a counter, which is priced with its unit."""
+        for effect in effects:
+            is_counted = isinstance(effect, Access) and all(
+                isinstance(stride, int) for stride in effect.strides[:1]
+            )
+            yield from (arg for k, arg in enumerate(effect.args) if k != 1 or not is_counted)
+
+    def of_loops(self, loops: list[Loop], parent: _Body | None) -> Iterator[_Body]:
+        """In the order of `walk`."""
+        for loop in loops:
+            yield (body := self.describe(loop, parent))
+            yield from self.of_loops(loops_in(loop.body), body)
+
+    def describe(self, loop: Loop | None, parent: _Body | None) -> _Body:
+        nodes = loop.body if loop else self._kernel.body
+        arrivals = self._arrivals(nodes, {})
+        latency = max(arrivals.values(), default=0) + 3
+        interval, interleaved = 1.0, False
+        if loop and not loops_in(nodes):
+            interval = max(self._recurrence_cycles(loop), self._dependence_cycles(loop, arrivals))
+            interleaved = interval > 1 and parent is not None and not parent.drains
+            interval = max(1 if interleaved else interval, loop.hints.ii or 1)
+        accesses = [node for node in nodes if isinstance(node, Access)]
+        arrays, turns = self._ports([each for each in accesses if not is_global(each)])
+        moves = [self._transfer(each, interleaved) for each in accesses if is_global(each)]
+        return _Body(
+            max(interval, turns),
+            latency,
+            self._prices.memory.cycles(moves),
+            sum(each.size_bytes for each in moves),
+            Size(self._area(nodes, loop), arrays),
+            drains=loop is not None and self._drains(loop),
+        )
+
+    def _area(self, nodes: list[Node], loop: Loop | None) -> Resources:
+        prices = self._prices
+        area = prices.loop if loop else Resources()
+        for node in nodes:
+            if isinstance(node, Op) and node in self._built:
+                area += prices.operator_area(node)
+            elif isinstance(node, Access) and is_global(node):
+                area += prices.unit(node.size_bytes, node.align_bytes)
+        carried = (each for each in (loop.carried if loop else ()) if each in self._built)
+        return area + Resources(ffs=sum(each.width for each in carried))
+
+    def _cycles(self, node: Node) -> float:
+        if isinstance(node, Op):
+            cycles = self._prices.operator_cycles(node) if node in self._built else 0
+            return cycles if cycles >= 1 else _CHAINING * cycles
+        if is_global(node):
+            return self._prices.memory.latency_cycles + _UNIT_CYCLES
+        return 1.5 if isinstance(node, Load) and not isinstance(node.offset, Const) else 0
+
+    def _arrivals(self, nodes: list[Node], starts: Mapping[Node, float]) -> dict[Node, float]:
+        """When each node is done. With `starts`, only the nodes that follow from those."""
+        done = dict(starts)
+        for node in nodes:
+            before = [done[arg] for arg in node.args if arg in done]
+            if (before or not starts) and node not in starts and not isinstance(node, Check):
+                done[node] = max(before, default=0) + self._cycles(node)
+        return done
+
+    def _recurrence_cycles(self, loop: Loop) -> float:
+        """An integer sum is regrouped, so that only one of its additions is on the recurrence."""
+        paths = accumulations(loop)
+        cycles = 1.0
+        for carried in loop.carried:
+            is_regrouped = carried in paths and Family.FLOAT_SUM not in map(family, paths[carried])
+            if carried in self._recurrent and constant_step(carried) is None and not is_regrouped:
+                leader = self._recurrent[carried]
+                members = [node for node in loop.body if self._recurrent.get(node) is leader]
+                cycles = max(cycles, self._arrivals(members, {carried: 0}).get(carried.next, 0))
+        return ceil(cycles)
+
+    def _dependence_cycles(self, loop: Loop, arrivals: Mapping[Node, float]) -> float:
+        cycles = 1.0
+        for each in self._carried[loop.hints.label]:
+            store, load = self._sites[each.source], self._sites[each.sink]
+            if isinstance(store, Store) and isinstance(load, Load):
+                way_round = max(arrivals[store] - arrivals[load], 0) + self._cycles(load)
+                wait = way_round / each.distance if each.distance else 1 + _COLLISIONS * way_round
+                cycles = max(cycles, wait)
+        return cycles
+
+    def _drains(self, loop: Loop) -> bool:
+        if loop.hints.max_concurrency == 1:
+            return True
+        if not loops_in(loop.body):
+            return False
+        for each in self._carried[loop.hints.label]:
+            source, sink = self._sites[each.source], self._sites[each.sink]
+            if is_global(source) or self._affine.nest(source) != self._affine.nest(sink):
+                return True
+        inner = {result for each in loops_in(loop.body) for result in each.results}
+        return any(
+            isinstance(each, Carried)
+            and each in self._recurrent
+            and not isinstance(each.next, Result)
+            and not inner.isdisjoint(cone([each.next]))
+            for each in loop.carried
+        )
+
+    def _transfer(self, access: Access, interleaved: bool) -> Transfer:
+        """Of one iteration."""
+        size, writes = access.size_bytes, isinstance(access, Store)
+        beat_bytes = self._prices.memory.beat_bytes
+        stride, outer, *_ = *access.strides[interleaved:], "unknown", "unknown"
+        if not access.strides:
+            return Transfer(size, writes, size)
+        if stride == "unknown" or (isinstance(stride, int) and abs(stride) <= size):
+            return Transfer(size if isinstance(stride, str) else abs(stride), writes)
+        step = abs(stride) if isinstance(stride, int) else inf
+        other = access.strides[0] if interleaved else outer
+        if not writes and isinstance(other, int) and 0 < abs(other) < beat_bytes:
+            return Transfer(abs(other), writes, beat_bytes, step)  # a cache keeps the beat
+        return Transfer(size, writes, size, step)
+
+    def _ports(self, accesses: list[Access]) -> tuple[dict[Memory, Ports], int]:
+        """Also gives the turns that stores must take. A constant offset is a register's."""
+        places: dict[tuple[Memory, type, Polynomial], set[int]] = defaultdict(set)
+        for each in (x for x in accesses if not isinstance(x.offset, Const)):
+            offset = self._affine[each.offset]
+            key = each.memory, type(each), offset - offset.offset
+            places[key].add(offset.offset // each.size_bytes)
+        runs: dict[tuple[Memory, type], list[int]] = defaultdict(list)
+        for (memory, kind, _), words in places.items():
+            runs[memory, kind] += _run_lengths(sorted(words))
+        arrays = {each.memory: Ports() for each in accesses}
+        for (memory, kind), lengths in runs.items():
+            arrays[memory] |= Ports(max(lengths), len(lengths) if kind is Load else 1)
+        stores = (len(lengths) for (_, kind), lengths in runs.items() if kind is Store)
+        return arrays, max(stores, default=1)
+
+
+def _run_lengths(words: list[int]) -> list[int]:
+    """Of the stretches of neighbouring words, each of which banks can serve at once."""
+    lengths, start = [], words[0]
+    for word, following in zip(words, [*words[1:], None], strict=True):
+        if following is None or following - word > 2:
+            lengths.append(word - start + 1)
+            start = following or 0
+    return lengths

@@ -1,0 +1,158 @@
+"""The pass: chooses a design for each kernel within one budget, and builds it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from math import prod
+
+from clhls.analysis.affine import Affine
+from clhls.analysis.overlap import may_overlap
+from clhls.cost.budget import shares
+from clhls.cost.trips import ASSUMED_SIZES, Trips
+from clhls.ir.kernel import Forecast, Kernel, Module, Rewrite
+from clhls.ir.nodes import Access, Loop, Node
+from clhls.ir.rewriter import Rewriter
+from clhls.nests import residency
+from clhls.nests.buffers import BufferShape
+from clhls.nests.choices import Choices
+from clhls.nests.outline import inline
+from clhls.nests.prices import Prices
+from clhls.nests.residency import Resident
+from clhls.nests.restrictions import is_tuned
+from clhls.nests.search import Design, Search
+from clhls.passes.manager import Context
+from clhls.target import RESOURCE_NAMES, Resources
+
+_TYPICAL = len(ASSUMED_SIZES) // 2
+_SCATTERED_WORDS = 16
+"""An access at an address that only the run knows is as slow as copying so many words."""
+_BUSY = 0.8
+"""A memory or a resource that is used to this share is what limits a design."""
+
+
+def optimise_nests(module: Module, context: Context) -> Module:
+    widely = context.options.level == "3"
+    prices = Prices(context.target, context.budget)
+    search = Search(prices)
+    variants = [_variants(each, prices, widely=widely) for each in module.kernels]
+    if not any(len(each) > 1 or next(iter(each)).sites for each in variants):
+        return module
+    designs = [search.design(next(iter(each)), {}) for each in variants]
+    plain = list(designs)
+    for k, each in enumerate(variants):
+        cheap = [choices for choices, kept in each.items() if not any(x.is_written for x in kept)]
+        designs[k] = search.cheapest(cheap, _room(designs, k, context.budget))
+    if widely:
+        rooms = [_room(designs, k, context.budget) for k in range(len(designs))]
+        ladders = list(map(search.ladder, variants, designs, rooms))
+        designs = search.divide(ladders, context.budget)
+    area = sum((each.area for each in designs), Resources())
+    kernels = []
+    for design, before, each in zip(designs, plain, variants, strict=True):
+        kernel = _built(design, each[design.choices])
+        if kernel.notes.rewrites or widely:
+            forecast = _forecast(design, before, area, context)
+            kernel = replace(kernel, notes=replace(kernel.notes, forecast=forecast))
+        kernels.append(kernel)
+    return replace(module, kernels=tuple(kernels))
+
+
+def _room(designs: list[Design], k: int, budget: Resources) -> Resources:
+    return budget - sum((each.area for each in designs), Resources()) + designs[k].area
+
+
+def _variants(kernel: Kernel, prices: Prices, *, widely: bool) -> dict[Choices, list[Resident]]:
+    """The kernel as it is, and then with some of its buffers kept on chip."""
+    is_free = not is_tuned(kernel)
+    residents = _worth_keeping(kernel, prices) if is_free and not may_overlap(kernel) else []
+    tables = [each for each in residents if not each.is_written]
+    sets = [[], *[tables] * bool(tables), *[residents] * (widely and residents != tables)]
+    return {
+        Choices(
+            residency.keep_on_chip(kernel, each) if each else kernel,
+            prices,
+            widely=widely and is_free,
+            may_assume=kernel.kind != "autorun",
+        ): each
+        for each in sets
+    }
+
+
+def _worth_keeping(kernel: Kernel, prices: Prices) -> list[Resident]:
+    """Those that are used more often than they have words, the busiest first, while they fit."""
+    depth, width = max(prices.family.bram_shapes, key=prod)
+    bounded = residency.bounded_buffers(kernel, prices.budget.brams * depth * width // 8)
+    if not bounded:
+        return []
+    affine, trips = Affine(kernel.body), Trips(kernel.body, ASSUMED_SIZES[_TYPICAL])
+
+    def uses(site: Access) -> float:
+        is_regular = all(isinstance(each, Loop) for each in affine[site.offset].symbols)
+        return prod(trips[loop] for loop in affine.nest(site)) * (is_regular or _SCATTERED_WORDS)
+
+    def reuse(resident: Resident) -> float:
+        return sum(map(uses, resident.sites)) / (resident.words * (1 + resident.is_written))
+
+    kept, area = [], Resources()
+    for each in sorted((x for x in bounded if reuse(x) > 1), key=reuse, reverse=True):
+        bits = 8 * (each.word_bytes + each.is_written)
+        more = area + prices.buffer(BufferShape(8, each.words * bits // 8))
+        if more.fits(prices.budget.scaled(_BUSY)):
+            kept.append(each)
+            area = more
+    return kept
+
+
+def _built(design: Design, residents: list[Resident]) -> Kernel:
+    kernel = design.choices.kernel
+    rewrites: list[Rewrite] = [residency.describe(kernel, residents)] if residents else []
+    if design.chosen:
+        inliner = _Inliner(design)
+        kernel = inliner.run(kernel)
+        kernel = replace(kernel, assumptions=(*kernel.assumptions, *inliner.assumptions))
+        rewrites += inliner.rewrites
+    if not rewrites:
+        return kernel
+    return replace(kernel, notes=replace(kernel.notes, rewrites=tuple(rewrites)))
+
+
+class _Inliner(Rewriter):
+    def __init__(self, design: Design) -> None:
+        super().__init__()
+        self._design = design
+        self.assumptions: list[Node] = []
+        self.rewrites: list[Rewrite] = []
+
+    def loop(self, loop: Loop) -> None:
+        if (option := self._design.chosen.get(loop)) is None:
+            super().loop(loop)
+            return
+        built = option.build()
+        inline(self, loop, replace(self._design.choices.sites[loop].outline, kernel=built))
+        self.assumptions += built.assumptions
+        if not loop.hints.task:
+            self.rewrites.append(option.describe())
+
+
+def _forecast(design: Design, plain: Design, area: Resources, context: Context) -> Forecast:
+    time = design.estimate.time
+    cycles, bus_cycles = time.duration_cycles[_TYPICAL], time.bus_cycles[_TYPICAL]
+    used = shares(area, context.budget)
+    scarcest = max(used, key=used.__getitem__)
+    limit = "its loops must keep their order, or would gain too little from more lanes"
+    if bus_cycles >= _BUSY * cycles:
+        limit = "global memory is as busy as it can be"
+    elif context.options.level != "3":
+        limit = "only -O3 reorders loops and adds lanes"
+    elif used[scarcest] >= _BUSY**2:
+        limit = f"a faster design would take more {RESOURCE_NAMES[scarcest]} than the budget has"
+    return Forecast(
+        size=ASSUMED_SIZES[_TYPICAL],
+        cycles=float(cycles),
+        cycles_as_written=float(plain.estimate.time.duration_cycles[_TYPICAL]),
+        bus_cycles=float(bus_cycles),
+        moved_bytes=float(time.moved_bytes[_TYPICAL]),
+        operations=float(plain.choices.model.operations()[_TYPICAL]),
+        limit=limit,
+        area=area,
+    )

@@ -1,0 +1,156 @@
+"""Keeps whole buffers on chip for a launch, where the part that the kernel can reach is small.
+
+That part is copied in at the start. At the end only the words that were stored are written back,
+so no byte changes that the source would have left alone. The bounds checks stay with the buffer.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import gcd
+
+from clhls.analysis.ordering import exposes, hands_over, publishes
+from clhls.analysis.ranges import Ranges
+from clhls.ir.kernel import Kept, Kernel, Rewrite
+from clhls.ir.kinds import is_global
+from clhls.ir.nodes import TRUE, Access, Fence, Load, Node, Store, const, walk
+from clhls.ir.objects import BUFFER_ALIGN_BYTES, LoopHints, Memory, Space
+from clhls.ir.rewriter import Rewriter
+from clhls.nests.counters import bits_for, positions
+from clhls.nests.restrictions import is_ordinary
+
+_WIDEST_WORD_BYTES = 8
+
+
+@dataclass(frozen=True)
+class Resident:
+    """The part of a buffer that the kernel can reach."""
+
+    memory: Memory
+    sites: Sequence[Access]
+    start_bytes: int
+    words: int
+    word_bytes: int
+
+    @property
+    def size_bytes(self) -> int:
+        return self.words * self.word_bytes
+
+    @property
+    def is_written(self) -> bool:
+        return any(isinstance(each, Store) for each in self.sites)
+
+
+def bounded_buffers(kernel: Kernel, most_bytes: int) -> list[Resident]:
+    """Those that the kernel loads from, and has to itself."""
+    nodes = list(walk(kernel.body))
+    if any(isinstance(node, Fence) for node in nodes):
+        return []
+    sites: dict[Memory, list[Access]] = defaultdict(list)
+    for node in nodes:
+        if isinstance(node, Access) and is_global(node):
+            sites[node.memory].append(node)
+    signals = [node for node in nodes if hands_over(node)]
+    own = {
+        memory: accesses
+        for memory, accesses in sites.items()
+        if all(is_ordinary(x) and (isinstance(x, Load) or x.args[3] is TRUE) for x in accesses)
+        and any(isinstance(each, Load) for each in accesses)
+        and not any(exposes(each, memory) or publishes(each, memory) for each in signals)
+    }
+    ranges = Ranges(kernel.body if own else [])
+    found = (_reach(memory, accesses, ranges) for memory, accesses in own.items())
+    return [each for each in found if 0 < each.size_bytes <= most_bytes]
+
+
+def _reach(memory: Memory, sites: list[Access], ranges: Ranges) -> Resident:
+    """An offset below 0 would be a fault."""
+    bounds = [ranges.given(each.offset, each).signed for each in sites]
+    start = max(min(low for low, _ in bounds), 0) // BUFFER_ALIGN_BYTES * BUFFER_ALIGN_BYTES
+    end = max(high + each.size_bytes for (_, high), each in zip(bounds, sites, strict=True))
+    end = min(end, memory.declared_bytes or end)
+    word_bytes = gcd(_WIDEST_WORD_BYTES, *(gcd(x.size_bytes, x.align_bytes) for x in sites))
+    return Resident(memory, sites, start, (end - start) // word_bytes, word_bytes)
+
+
+def keep_on_chip(kernel: Kernel, residents: Sequence[Resident]) -> Kernel:
+    mover = _Mover(residents)
+    for each in residents:
+        mover.copy_in(each)
+    mover.body(kernel.body)
+    for each in (x for x in residents if x.is_written):
+        mover.write_back(each)
+    return replace(kernel, body=mover.b.body)
+
+
+def describe(kernel: Kernel, residents: Sequence[Resident]) -> Rewrite:
+    def reason(each: Resident) -> str:
+        back = ", and what was stored is written back at the end" * each.is_written
+        return f"the kernel can reach no more of it than this{back}"
+
+    names = ", ".join(f"'{each.memory.name}'" for each in residents)
+    kept = tuple(Kept(each.memory.name, each.size_bytes, reason(each)) for each in residents)
+    return Rewrite(kernel.span, f"keeps {names} on chip for the whole launch", kept=kept)
+
+
+class _Mover(Rewriter):
+    def __init__(self, residents: Sequence[Resident]) -> None:
+        super().__init__()
+        self._residents = {each.memory: each for each in residents}
+        self._copies = {x.memory: _array(x, "", x.word_bytes) for x in residents}
+        self._stored = {x.memory: _array(x, " stored", 1) for x in residents if x.is_written}
+        """A byte for each word, which is 1 once the kernel has stored to it."""
+
+    def node(self, node: Node) -> Node | None:
+        if not isinstance(node, Access) or node.memory not in self._residents:
+            return super().node(node)
+        b, resident = self.b, self._residents[node.memory]
+        pred, offset, *rest = self.args(node)
+        offset = b.sub(offset, resident.start_bytes)
+        if isinstance(node, Store):
+            words = node.size_bytes // resident.word_bytes
+            ones = const(8 * words, int.from_bytes(b"\x01" * words))
+            b.store(pred, self._stored[node.memory], self._word(offset, resident), ones)
+        return self.copy(replace(node, memory=self._copies[node.memory]), [pred, offset, *rest])
+
+    def _word(self, offset: Node, resident: Resident) -> Node:
+        """Counting words, in a form that stays a polynomial if the offset is one."""
+        return self.b.lshr(offset, resident.word_bytes.bit_length() - 1)
+
+    def copy_in(self, resident: Resident) -> None:
+        b, memory, size = self.b, resident.memory, resident.word_bytes
+        b.span = resident.sites[0].span
+        hints = LoopHints(origin="generated", task=f"copies '{memory.name}' on chip")
+        with positions(b, TRUE, hints, _last(resident)) as at:
+            offset = b.mul(at.count, size)
+            source = b.add(offset, resident.start_bytes)
+            value = b.load(TRUE, memory, source, 8 * size, align_bytes=size)
+            b.store(TRUE, self._copies[memory], offset, value, align_bytes=size)
+            if resident.is_written:
+                b.store(TRUE, self._stored[memory], at.count, const(8, 0))
+
+    def write_back(self, resident: Resident) -> None:
+        b, memory, size = self.b, resident.memory, resident.word_bytes
+        b.span = next(each for each in resident.sites if isinstance(each, Store)).span
+        hints = LoopHints(origin="generated", task=f"writes '{memory.name}' back")
+        with positions(b, TRUE, hints, _last(resident)) as at:
+            offset = b.mul(at.count, size)
+            is_stored = b.slice(b.load(TRUE, self._stored[memory], at.count, 8), 0)
+            value = b.load(TRUE, self._copies[memory], offset, 8 * size, align_bytes=size)
+            b.store(is_stored, memory, b.add(offset, resident.start_bytes), value, align_bytes=size)
+
+
+def _last(resident: Resident) -> Node:
+    return const(bits_for(resident.words), resident.words - 1)
+
+
+def _array(resident: Resident, suffix: str, word_bytes: int) -> Memory:
+    return Memory(
+        name=resident.memory.name + suffix,
+        space=Space.PRIVATE,
+        size_bytes=resident.words * word_bytes,
+        element_bytes=word_bytes,
+        span=resident.memory.span,
+    )

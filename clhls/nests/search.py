@@ -1,0 +1,134 @@
+"""Spends area where it buys most time: among the loops of a kernel, and then among the kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from math import log
+from typing import TypeVar
+
+from clhls.ir.nodes import Loop, walk
+from clhls.nests.choices import Choices
+from clhls.nests.estimate import Estimate, typical
+from clhls.nests.option import Option
+from clhls.nests.prices import Prices
+from clhls.target import Resources
+
+_AS_FAST = 1.03
+"""Of two designs whose times are this close, the smaller is taken."""
+_LEAST_GAIN = 1.002
+_AREA_EXPONENT = 2
+"""A rewrite is cheap if it lowers the time multiplied by this power of the area."""
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A kernel with some of its loops rewritten, none of them inside another."""
+
+    choices: Choices
+    chosen: Mapping[Loop, Option]
+    estimate: Estimate
+    cycles: float
+    area: Resources
+
+
+class Search:
+    def __init__(self, prices: Prices) -> None:
+        self._prices = prices
+
+    def design(self, choices: Choices, chosen: Mapping[Loop, Option]) -> Design:
+        estimate = choices.model.whole({loop: each.estimate for loop, each in chosen.items()})
+        area = self._prices.area(estimate.size) + self._prices.kernel
+        return Design(choices, chosen, estimate, typical(estimate.time.duration_cycles), area)
+
+    def cheapest(self, variants: Iterable[Choices], room: Resources) -> Design:
+        """With the rewrites that cost little for what they gain. The first variant always fits."""
+
+        def cost(design: Design) -> float:
+            return log(design.cycles) + _AREA_EXPONENT * log(self._prices.weight(design.area))
+
+        def settled(choices: Choices) -> Design:
+            design = self.design(choices, {})
+            while True:
+                near = (x for x in self._moves(design, cheap=True) if _has_room(x, design, room))
+                faster = (each for each in near if each.cycles * _AS_FAST < design.cycles)
+                if (better := min([design, *faster], key=cost)) is design:
+                    return design
+                design = better
+
+        first, *others = map(settled, variants)
+        faster = (x for x in others if x.cycles * _AS_FAST < first.cycles and x.area.fits(room))
+        return min([first, *faster], key=cost)
+
+    def ladder(self, variants: Iterable[Choices], start: Design, room: Resources) -> list[Design]:
+        """`start`, and after it ever faster designs."""
+
+        def moves(design: Design) -> Iterator[Design]:
+            return (each for each in self._moves(design, cheap=False) if each.area.fits(room))
+
+        found = [start]
+        for choices in variants:
+            first = start if choices is start.choices else self.design(choices, {})
+            path = self._climb(first, moves, lambda each: (each.cycles, each.area))
+            found += [x for x in path if x.cycles < start.cycles and x.area.fits(room)]
+        return sorted(found, key=lambda each: -each.cycles)
+
+    def divide(self, ladders: Sequence[list[Design]], room: Resources) -> list[Design]:
+        """A design from each ladder. The kernels are taken to run in turn."""
+
+        def measure(designs: list[Design]) -> tuple[float, Resources]:
+            return sum(x.cycles for x in designs), sum((x.area for x in designs), Resources())
+
+        def moves(designs: list[Design]) -> Iterator[list[Design]]:
+            for k, ladder in enumerate(ladders):
+                changed = ([*designs[:k], each, *designs[k + 1 :]] for each in ladder)
+                yield from (each for each in changed if measure(each)[1].fits(room))
+
+        path = self._climb([ladder[0] for ladder in ladders], moves, measure)
+        designs = path[-1]
+        for k, ladder in enumerate(ladders):
+            others = measure([*designs[:k], *designs[k + 1 :]])[1]
+            alike = (x for x in ladder if x.cycles <= _AS_FAST * designs[k].cycles)
+            fitting = [x for x in alike if (x.area + others).fits(room)] or [designs[k]]
+            designs[k] = min(fitting, key=lambda each: self._prices.weight(each.area))
+        return designs
+
+    def _moves(self, design: Design, *, cheap: bool) -> Iterator[Design]:
+        """A loop's rewrite takes the place of those inside it and round it."""
+        for loop, site in design.choices.sites.items():
+            inside = set(walk([loop]))
+            kept = {
+                other: option
+                for other, option in design.chosen.items()
+                if other not in inside and loop not in walk([other])
+            }
+            current = design.chosen.get(loop)
+            for option in site.cheap if cheap else site.options:
+                if current is None or option.cycles < current.cycles:
+                    yield self.design(design.choices, {**kept, loop: option})
+
+    def _climb(
+        self,
+        state: T,
+        moves: Callable[[T], Iterable[T]],
+        measure: Callable[[T], tuple[float, Resources]],
+    ) -> list[T]:
+        """Takes the move that gains most for its area, until none gains."""
+        path = [state]
+        while True:
+            cycles, area = measure(path[-1])
+            weight, best, steepest = self._prices.weight(area), None, 0.0
+            for move in moves(path[-1]):
+                new_cycles, new_area = measure(move)
+                more = max(self._prices.weight(new_area) - weight, weight / 1000)
+                if new_cycles * _LEAST_GAIN < cycles and log(cycles / new_cycles) / more > steepest:
+                    best, steepest = move, log(cycles / new_cycles) / more
+            if best is None:
+                return path
+            path.append(best)
+
+
+def _has_room(new: Design, old: Design, room: Resources) -> bool:
+    return new.area.fits(room) or new.area.fits(old.area)

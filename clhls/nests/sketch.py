@@ -1,0 +1,76 @@
+"""Writes the loops of a rewritten nest as C, for the report."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import groupby
+
+from clhls.analysis.counted import constant_step
+from clhls.ir.nodes import Check, Const, Loop, Node, Op, Store, walk
+
+BY = " \N{MULTIPLICATION SIGN} "
+QUOTE = "@"
+"""A line of a sketch that is this and a number stands for that line of the source."""
+
+
+def counter_name(loop: Loop) -> str:
+    names = (each.name for each in loop.carried if constant_step(each) and each.name.isidentifier())
+    return next(names, f"n{loop.hints.id}").replace("global_id", "id")
+
+
+def trips_name(loop: Loop) -> str:
+    if isinstance(loop.repeats, Const):
+        return str(loop.repeats.value + 1)
+    return f"{counter_name(loop)}_trips"
+
+
+class Sketch:
+    def __init__(self) -> None:
+        self._lines: list[str] = []
+        self._depth = 0
+
+    @property
+    def lines(self) -> tuple[str, ...]:
+        return tuple(self._lines)
+
+    def line(self, text: str, comment: str = "") -> None:
+        self._lines.append("    " * self._depth + "  // ".join(filter(None, (text, comment))))
+
+    def comment(self, text: str) -> None:
+        self.line(f"// {text}")
+
+    @contextmanager
+    def loop(
+        self, name: str, end: object, step: int = 1, comment: str = "", start: int = 0
+    ) -> Iterator[None]:
+        advance = f"{name}++" if step == 1 else f"{name} += {step}"
+        self.line(f"for (int {name} = {start}; {name} < {end}; {advance}) {{", comment)
+        self._depth += 1
+        yield
+        self._depth -= 1
+        self.line("}")
+
+    @contextmanager
+    def lanes(self, name: str, count: object) -> Iterator[None]:
+        self.line("#pragma unroll")
+        with self.loop(name, count):
+            yield
+
+    def unrolled(self, loop: Loop) -> None:
+        """The loop's body, with each loop in it unrolled."""
+        for is_loop, run in groupby(loop.body, lambda node: isinstance(node, Loop)):
+            nodes = list(run)
+            for inner in (each for each in nodes if isinstance(each, Loop)):
+                with self.lanes(counter_name(inner), trips_name(inner)):
+                    self.unrolled(inner)
+            if not is_loop:
+                self.statements(nodes, [loop])
+
+    def statements(self, nodes: Iterable[Node], loops: Iterable[Loop]) -> None:
+        """Quotes the source lines that the nodes' results come from, but for the loops' heads."""
+        heads = {loop.span.line for loop in loops}
+        made = [x for x in walk(nodes) if isinstance(x, Store | Op) and not isinstance(x, Check)]
+        lines = {x.span.line for x in made if isinstance(x, Store) or x.name.isidentifier()}
+        for number in sorted(lines - heads or lines):
+            self.line(f"{QUOTE}{number}")

@@ -1,0 +1,276 @@
+"""The time and area of a tiling, from its layout alone. Nothing is built to find them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from math import ceil, inf, prod
+
+import numpy as np
+
+from clhls.cost.memory import Transfer
+from clhls.ir.kinds import is_global
+from clhls.ir.nodes import Access, Carried, Check, Load, Loop, Node, Op, Result, Store
+from clhls.ir.objects import Space
+from clhls.nests.estimate import NOTHING, Amount, Estimate, Ports, Size, Time, side_by_side
+from clhls.nests.model import Model
+from clhls.nests.prices import Prices
+from clhls.nests.tiles.stages import Segment, Sweep
+from clhls.nests.tiles.tiling import Layout, Stage, Staging, Tileable
+from clhls.target import Resources
+
+_RAM_CYCLES = 3
+"""To read an accumulator, choose between that and its init, and write it back."""
+_START_CYCLES = 12
+"""For a loop to start, and its first iteration to pass its queues."""
+
+
+def accumulator_cycles(sweep: Sweep, prices: Prices) -> int:
+    """The iterations that the slowest accumulator takes to come round; 1 if a register will do."""
+    slowest = 0.0
+    for each in sweep.accumulators:
+        done: dict[Node, float] = {each.carried: 0}
+        for op in (node for node in sweep.nodes if isinstance(node, Op)):
+            if before := [done[arg] for arg in op.args if arg in done]:
+                done[op] = max(before) + prices.operator_cycles(op)
+        slowest = max(slowest, done.get(each.carried.next, 0))
+    return 1 if slowest <= _ONE_STAGE else ceil(slowest) + _RAM_CYCLES
+
+
+_ONE_STAGE = 0.8
+"""The rest of the cycle is for the select that starts the next point."""
+
+
+@dataclass
+class _Tally:
+    """The cycles of a whole nest, as they are added up."""
+
+    beside: list[Amount] = field(default_factory=list)
+    """Of the loops that run beside all the others."""
+    in_turn: Amount = field(default_factory=lambda: NOTHING)
+    """Of those that wait for each other within each tile."""
+    start: Amount = field(default_factory=lambda: NOTHING)
+    """Until the first sweep has its operands."""
+    start_bus: Amount = field(default_factory=lambda: NOTHING)
+    ends: Amount = field(default_factory=lambda: NOTHING)
+    """The segments of one tile, which nothing hides at the nest's ends."""
+    bus: Amount = field(default_factory=lambda: NOTHING)
+    moved: Amount = field(default_factory=lambda: NOTHING)
+
+
+class TileModel:
+    def __init__(self, tileable: Tileable, model: Model) -> None:
+        self._tileable, self._model, self._prices = tileable, model, model.prices
+        self._stages, self._trips = tileable.stages, model.trips
+        self._wait_cycles = model.prices.memory.latency_cycles + _START_CYCLES
+        self._per_lane = {each: self._lane_areas(each) for each in self._stages.sweeps}
+        self._latency = {each: self._latency_cycles(each) for each in self._stages.all}
+        self._inner = {
+            each: [model.as_written(x) for x in each.nodes if isinstance(x, Loop)]
+            for each in self._stages.segments
+        }
+        self._direct = {each: self._direct_accesses(each) for each in self._stages.segments}
+        self._fixed = sum(map(self._segment_size, self._stages.segments), Size())
+
+    def estimate(self, layout: Layout) -> Estimate:
+        return Estimate(self._time(layout), self._size(layout))
+
+    def _built(self, stage: Stage) -> list[Node]:
+        """Without what only checks and affine addresses need."""
+        stages = self._stages
+        needed = {x for x in stage.nodes if not isinstance(x, Op | Check | Carried)}
+        needed |= set(stages.outputs(stage))
+        for node in reversed(stage.nodes):
+            if node in needed and not stages.is_read(node, stage) and not stages.is_stageable(node):
+                needed.update(node.args[2:] if isinstance(node, Store) else node.args)
+        return [x for x in stage.nodes if x in needed and not stages.is_read(x, stage)]
+
+    def _latency_cycles(self, stage: Stage) -> float:
+        done: dict[Node, float] = {}
+        for node in self._built(stage):
+            own = self._prices.operator_cycles(node) if isinstance(node, Op) else 0
+            done[node] = max((done.get(arg, 0) for arg in node.args), default=0) + own
+        return max(done.values(), default=0) + _START_CYCLES
+
+    def _lane_areas(self, sweep: Sweep) -> dict[frozenset[Loop], Resources]:
+        """By the loops of the band in whose lanes the operations differ."""
+        band, affine = frozenset(self._tileable.band.loops), self._tileable.nest.affine
+        varies: dict[Node, frozenset[Loop]] = {}
+        areas: dict[frozenset[Loop], Resources] = {}
+        built = set(self._built(sweep))
+        for node in sweep.nodes:
+            if self._stages.is_read(node, sweep) or isinstance(node, Result):
+                varies[node] = band
+            elif self._stages.is_stageable(node):
+                varies[node] = band.intersection(affine[node.args[1]].symbols)
+            elif isinstance(node, Carried):
+                is_counter = self._tileable.nest.step(node) is not None
+                varies[node] = band.intersection(affine[node].symbols) if is_counter else band
+            else:
+                varies[node] = frozenset().union(*(varies.get(arg, ()) for arg in node.args))
+            if isinstance(node, Op) and node in built:
+                area = areas.get(varies[node], Resources())
+                areas[varies[node]] = area + self._prices.operator_area(node)
+        bits = sum(each.carried.width for each in sweep.accumulators)
+        choices = 1 + sweep.holds_inits
+        areas[band] = areas.get(band, Resources()) + Resources(choices * bits, 2 * bits)
+        return areas
+
+    def _direct_accesses(self, segment: Segment) -> list[Access]:
+        staged = {load for each in self._tileable.footprints[segment] for load in each.loads}
+        return [
+            node
+            for node in self._built(segment)
+            if isinstance(node, Access) and not (node in staged and is_global(node))
+        ]
+
+    def _segment_size(self, segment: Segment) -> Size:
+        if not segment.roots:
+            return Size()
+        prices, direct = self._prices, self._direct[segment]
+        areas = [prices.operator_area(x) for x in self._built(segment) if isinstance(x, Op)]
+        areas += [prices.unit(x.size_bytes, x.align_bytes) for x in direct if is_global(x)]
+        reads = Counter(x.memory for x in direct if isinstance(x, Load) and not is_global(x))
+        arrays = {x.memory: Ports(1, reads[x.memory] or 1) for x in direct if not is_global(x)}
+        own = Size(sum(areas, Resources()), arrays)
+        return sum((each.size for each in self._inner[segment]), own)
+
+    def _size(self, layout: Layout) -> Size:
+        prices, stages = self._prices, self._stages
+        loops = sum(map(layout.is_split, layout.extents)) + 2 * len(stages.sweeps)
+        moving = sum(layout.extents[each] > 1 for each in layout.loops)
+        loops += moving * sum(bool(each.roots) for each in stages.segments)
+        area, arrays = Resources(), {}
+        for stagings in layout.stagings.values():
+            for staging in stagings:
+                footprint = staging.footprint
+                loops += len(staging.axes)
+                for _, size_bytes in footprint.fields:
+                    area += prices.buffer(staging.shape(size_bytes), in_step=False)
+                if footprint.memory.space is Space.GLOBAL:
+                    area += prices.unit(footprint.record_bytes, footprint.loads[0].align_bytes)
+                else:
+                    arrays[footprint.memory] = Ports()
+        for sweep in stages.sweeps:
+            for varying, each in self._per_lane[sweep].items():
+                area += each * prod(layout.lanes[loop] for loop in varying)
+        for shape, is_picked in layout.point_buffers():
+            area += prices.buffer(shape, in_step=not is_picked)
+            area += prices.selector(shape.width, shape.banks if is_picked else 1)
+        return self._fixed + Size(area + prices.loop * loops, arrays)
+
+    def _time(self, layout: Layout) -> Time:
+        counts = {x: np.ceil(self._trips[x] / extent) for x, extent in layout.extents.items()}
+        means = {loop: self._trips[loop] / count for loop, count in counts.items()}
+        tiles = prod(counts[loop] for loop in layout.loops) + NOTHING
+        tally = _Tally()
+        for segment in (each for each in self._stages.segments if each.roots):
+            copying = self._copies(layout, segment, counts, means, tally)
+            cycles = self._segment(layout, segment, means, tally)
+            wait = self._latency[segment] + self._wait_cycles
+            tally.beside += [cycles, *copying]
+            tally.in_turn = tally.in_turn + cycles + tiles * wait
+            tally.ends = tally.ends + cycles / tiles + wait
+        for sweep in self._stages.sweeps:
+            copying = self._copies(layout, sweep, counts, means, tally)
+            chunks = prod(counts[loop] for loop in sweep.loops) + NOTHING
+            drains = tiles * chunks * self._latency[sweep]
+            cycles = self._sweep_steps(layout, sweep, counts) + drains
+            tally.beside += [cycles, *copying]
+            first_chunk = sum(
+                (each / (tiles * chunks) + self._wait_cycles for each in copying), NOTHING
+            ) * any(map(layout.is_split, sweep.loops))
+            own = side_by_side([cycles, *copying]) + tiles * (first_chunk + self._latency[sweep])
+            tally.in_turn = tally.in_turn + own
+        start = np.maximum(tally.start, tally.start_bus) + self._wait_cycles
+        bus = np.maximum(tally.bus - tally.start_bus, 0)
+        if layout.tiling.overlaps or not self._stages.sweeps:
+            steady = side_by_side([*tally.beside, bus])
+            steady = steady + tally.ends * bool(self._stages.sweeps)
+        else:
+            steady = side_by_side([tally.in_turn, bus])
+        return Time(start + steady, tally.bus, NOTHING + self._wait_cycles, tally.moved)
+
+    def _sweep_steps(self, layout: Layout, sweep: Sweep, counts: dict[Loop, Amount]) -> Amount:
+        least = layout.least_groups(sweep)
+        steps = NOTHING + ceil(self._tileable.distances[sweep] / prod(least.values()))
+        for loop in layout.loops:
+            lanes, extent = layout.lanes[loop], layout.extents[loop]
+            ragged = np.ceil((self._trips[loop] - (counts[loop] - 1) * extent) / lanes)
+            whole = max(ceil(extent / lanes), least[loop])
+            steps = steps * ((counts[loop] - 1) * whole + np.maximum(ragged, least[loop]))
+        return steps * prod(self._trips[loop] for loop in sweep.loops)
+
+    def _copies(
+        self,
+        layout: Layout,
+        stage: Stage,
+        counts: dict[Loop, Amount],
+        means: dict[Loop, Amount],
+        tally: _Tally,
+    ) -> list[Amount]:
+        """The cycles of each copying loop that runs more than once."""
+        found = []
+        round_it = [*layout.loops, *(stage.loops if isinstance(stage, Sweep) else [])]
+        for staging in layout.stagings[stage]:
+            fills = prod(counts[loop] for loop in round_it[: staging.depth]) + NOTHING
+            lengths = [
+                1 + sum((abs(k) * (means[x] - 1) for x, k in axis.steps.items()), NOTHING)
+                for axis in staging.axes
+            ]
+            elements = prod(lengths) + NOTHING
+            tally.start = np.maximum(tally.start, elements)
+            found += [fills * (elements + 1)] if staging.copies > 1 else []
+            if staging.footprint.memory.space is Space.GLOBAL:
+                record = staging.footprint.record_bytes
+                bus = self._bus_cycles(elements * record, *self._runs(staging, lengths), False)
+                tally.start_bus, tally.bus = tally.start_bus + bus, tally.bus + fills * bus
+                tally.moved = tally.moved + fills * elements * record
+        return found
+
+    def _runs(self, staging: Staging, lengths: list[Amount]) -> tuple[Amount, float]:
+        """The consecutive bytes that a copy reads at a time, and how far apart the runs are."""
+        run = NOTHING + staging.footprint.record_bytes
+        for axis, length in zip(staging.axes, lengths, strict=True):
+            step = axis.unit if axis.scale.constant else inf
+            if step > max(run.min(), self._prices.memory.beat_bytes):
+                return run, step
+            run = length * step
+        return run, inf
+
+    def _bus_cycles(self, size: Amount, run: Amount, stride_bytes: float, writes: bool) -> Amount:
+        """Runs seldom start with a beat, and other loops take the memory between them."""
+        timing = self._prices.memory
+        bursts = Transfer(1.0, writes).burst_beats * timing.beat_bytes
+        runs = size / run
+        beats = runs * (run / timing.beat_bytes + 0.5 * (run > timing.beat_bytes))
+        entered = runs * min(stride_bytes / timing.row_bytes, 1) if timing.row_bytes < inf else 0
+        disturbed = np.maximum(runs, size / bursts) * (1 / timing.banks)
+        misses = np.minimum(entered + disturbed, np.maximum(runs, size / bursts))
+        cycles: Amount = (
+            timing.beat_cycles * np.maximum(beats, runs) + misses * timing.row_cycle_cycles
+        )
+        return cycles / (1 + timing.duplex * writes)
+
+    def _segment(
+        self, layout: Layout, segment: Segment, means: dict[Loop, Amount], tally: _Tally
+    ) -> Amount:
+        points = prod(self._trips[loop] for loop in layout.loops) + NOTHING
+        order = [x for x in self._tileable.orders[segment] if layout.extents[x] > 1]
+        inner = (order or self._tileable.orders[segment])[-1]
+        for access in filter(is_global, self._direct[segment]):
+            assert isinstance(access, Access)
+            size, offset = access.size_bytes, self._tileable.nest.affine[access.offset]
+            stride = offset.stride(inner).constant
+            count, run = points, NOTHING + size
+            if stride == 0 and self._tileable.nest.is_affine(offset):
+                count = points / means[inner]
+            elif stride and abs(stride) <= max(size, self._prices.memory.beat_bytes):
+                run = means[inner] * size
+            tally.moved = tally.moved + count * size
+            writes = isinstance(access, Store)
+            tally.bus = tally.bus + self._bus_cycles(count * size, run, inf, writes)
+        times = [each.time for each in self._inner[segment]]
+        tally.bus = tally.bus + points * sum((each.bus_cycles for each in times), NOTHING)
+        tally.moved = tally.moved + points * sum((each.moved_bytes for each in times), NOTHING)
+        return points * side_by_side([NOTHING + 1, *(each.cycles for each in times)])

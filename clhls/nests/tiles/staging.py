@@ -1,0 +1,117 @@
+"""Builds the loops that copy a footprint on chip, and the reads of that copy."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from math import gcd
+
+from clhls.ir.nodes import TRUE, Load, Loop, Node
+from clhls.ir.objects import LoopHints
+from clhls.nests.buffers import Buffer, BufferShape, Lane
+from clhls.nests.copier import Preamble, total
+from clhls.nests.counters import Position, Tile, bits_for, positions
+from clhls.nests.tiles.footprint import Axis
+from clhls.nests.tiles.tiling import Staging
+
+Allocate = Callable[[str, Node, BufferShape], Buffer]
+"""Makes and declares a buffer, given its name and the node whose line it is charged to."""
+
+
+@dataclass(frozen=True)
+class Place:
+    """An iteration within a tile: for each loop, the count `firsts + lanes`."""
+
+    firsts: Mapping[Loop, Node]
+    groups: Mapping[Loop, Node] = field(default_factory=dict)
+    """For the loops that have lanes, how many whole sets of lanes lie before `firsts`."""
+    lanes: Mapping[Loop, int] = field(default_factory=dict)
+
+
+class Staged:
+    """`tiles` has the current tile of each loop that moves the footprint."""
+
+    def __init__(
+        self, staging: Staging, values: Preamble, tiles: Mapping[Loop, Tile], allocate: Allocate
+    ) -> None:
+        self._b, self._values, self._tiles = values.b, values, tiles
+        self._footprint, self._axes = staging.footprint, staging.axes
+        name = f"{self._footprint.memory.name} tile"
+        self._buffers = {
+            part: allocate(name, loads[0], staging.shape(part[1]))
+            for part, loads in self._footprint.fields.items()
+        }
+        self._reads: dict[tuple[tuple[int, int], Lane, Node], Node] = {}
+        # Lanes that rotate need neighbouring words, so such an axis lies innermost.
+        self._pitches: dict[int, int] = {}
+        pitch = 1
+        for k, axis in sorted(enumerate(self._axes), key=lambda pair: pair[1].reach == 1):
+            self._pitches[k], pitch = pitch, pitch * axis.words
+
+    def fill(self, pred: Node) -> None:
+        """The loads have no bounds checks. The source's own stay where its loads were."""
+        b, footprint = self._b, self._footprint
+        b.span = footprint.loads[0].span
+        corner = {loop: self._lowest(loop) for loop in footprint.strides}
+        start = self._values.polynomial(footprint.offset, corner)
+        depth = b.depth
+        hints = LoopHints(origin="generated", task=f"copies a tile of '{footprint.memory.name}'")
+        with ExitStack() as loops:
+            places: list[Position] = []
+            for axis in reversed(self._axes):
+                outer = pred if b.depth == depth else TRUE
+                loop = positions(b, outer, hints, self._last(axis), axis.lanes)
+                places.insert(0, loops.enter_context(loop))
+            pairs = list(zip(self._axes, places, strict=True))
+            moves = (b.mul(at.count, self._values.polynomial(x.scale * x.unit)) for x, at in pairs)
+            offset = total(b, [start, *moves])
+            index = self._index([at.group for at in places])
+            lane = [at.lane for axis, at in pairs if axis.lanes > 1]
+            for (distance, size), buffer in self._buffers.items():
+                source = footprint.fields[distance, size][0]
+                value = b.load(
+                    pred if b.depth == depth else TRUE,
+                    footprint.memory,
+                    b.add(offset, distance),
+                    8 * size,
+                    span=source.span,
+                    align_bytes=gcd(source.align_bytes, size),
+                )
+                buffer.write_any(lane, index, value)
+
+    def read(self, load: Load, place: Place) -> Node:
+        b = self._b
+        lane, words, shift = [], list[Node](), 0
+        for k, axis in enumerate(self._axes):
+            if axis.lanes > 1:
+                (loop,) = axis.steps
+                lane.append(place.lanes[loop])
+                words.append(place.groups[loop])
+                continue
+            moves = [b.mul(place.firsts[loop], step) for loop, step in axis.steps.items()]
+            falling = [(self._tiles[x].last, step) for x, step in axis.steps.items() if step < 0]
+            moves += [b.mul(b.resize(last, 32), -step) for last, step in falling]
+            words.append(total(b, moves))
+            along = sum(place.lanes.get(loop, 0) * step for loop, step in axis.steps.items())
+            shift += self._pitches[k] * along
+        part = next(key for key, loads in self._footprint.fields.items() if load in loads)
+        key = part, tuple(lane), b.add(self._index(words), shift)
+        if key not in self._reads:
+            self._reads[key] = self._buffers[part].read(*key[1:])
+        return self._reads[key]
+
+    def _lowest(self, loop: Loop) -> Node:
+        """The number of the loop's iteration at which the footprint lies lowest."""
+        b, tile = self._b, self._tiles[loop]
+        falls = self._footprint.strides[loop][1] < 0
+        return b.add(tile.origin, b.resize(tile.last, 32)) if falls else tile.origin
+
+    def _last(self, axis: Axis) -> Node:
+        b = self._b
+        lasts = (b.mul(b.resize(self._tiles[x].last, 32), abs(k)) for x, k in axis.steps.items())
+        return b.resize(total(b, lasts), bits_for(axis.extent))
+
+    def _index(self, words: list[Node]) -> Node:
+        b = self._b
+        return total(b, [b.mul(word, self._pitches[k]) for k, word in enumerate(words)])

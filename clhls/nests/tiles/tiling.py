@@ -1,0 +1,198 @@
+"""One way to tile a band, and the buffers that follow from it.
+
+The builder and the estimate both read `Layout`, so they cannot disagree on what is built.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+
+from clhls.ir.nodes import Load, Loop, Store, walk
+from clhls.ir.objects import Space
+from clhls.nests.buffers import BufferShape
+from clhls.nests.tiles.footprint import Axis, Footprint, footprints, words_in
+from clhls.nests.tiles.stages import Segment, Stages, Sweep
+
+Stage = Segment | Sweep
+
+_NEAR_ELEMENTS = 4
+"""The fields of a small record count as consecutive."""
+
+
+@dataclass(frozen=True)
+class Tiling:
+    lanes: tuple[int, ...]
+    groups: tuple[int, ...]
+    """A tile has `lanes * groups` iterations of each loop of the band."""
+    chunks: tuple[int, ...]
+    """For each sweep, the most iterations whose operands are staged at once."""
+    overlaps: bool
+    """Whether the segments of one tile run beside the sweeps of another, which takes more RAM."""
+
+
+class Tileable:
+    """What all the tilings of one band have in common."""
+
+    def __init__(self, stages: Stages, distance_of: Callable[[Sweep], int]) -> None:
+        self.stages, self.band, self.nest = stages, stages.band, stages.nest
+        loops = [*self.band.loops, *(loop for sweep in stages.sweeps for loop in sweep.loops)]
+        self.most_trips = {loop: self.nest.most_trips(loop) for loop in loops}
+        self.distances = {sweep: distance_of(sweep) for sweep in stages.sweeps}
+        self.orders = {each: self._order(each) for each in stages.segments}
+        """The band's loops as each segment nests them."""
+        self.footprints: dict[Stage, list[Footprint]] = {
+            stage: footprints(self.nest.affine, self._worth_staging(stage)) for stage in stages.all
+        }
+
+    def _order(self, segment: Segment) -> list[Loop]:
+        """Innermost is the loop along which the segment stores, or else loads, most closely."""
+        accesses = [
+            node
+            for node in segment.nodes
+            if isinstance(node, Load | Store) and node.memory.space is Space.GLOBAL
+        ]
+
+        def closeness(loop: Loop) -> tuple[int, ...]:
+            close = [each for each in accesses if self._is_consecutive(each, loop)]
+            return sum(isinstance(each, Store) for each in close), len(close)
+
+        inner = max(reversed(self.band.loops), key=closeness)
+        return [*(loop for loop in self.band.loops if loop is not inner), inner]
+
+    def _is_consecutive(self, access: Load | Store, loop: Loop) -> bool:
+        stride = self.nest.affine[access.offset].stride(loop).constant
+        return stride is not None and 0 < abs(stride) <= _NEAR_ELEMENTS * access.size_bytes
+
+    def _worth_staging(self, stage: Stage) -> Iterator[Load]:
+        stages = self.stages
+        for node in stage.nodes:
+            is_built = isinstance(node, Load) and not stages.is_read(node, stage)
+            if not (isinstance(node, Load) and is_built and stages.is_stageable(node)):
+                continue
+            if isinstance(stage, Sweep) or self._is_costly(node, stage):
+                yield node
+
+    def _is_costly(self, load: Load, segment: Segment) -> bool:
+        """Whether the segment's own order would load it again and again, or out of sequence."""
+        *outer, inner = self.orders[segment]
+        offset, order = self.nest.affine[load.offset], self.nest.affine.order
+        follows_a_store = any(
+            isinstance(node, Store) and node.memory is load.memory and order[node] < order[load]
+            for node in walk(segment.roots)
+        )
+        if load.memory.space is not Space.GLOBAL or follows_a_store or inner not in offset.symbols:
+            return False
+        if self._is_consecutive(load, inner):
+            return any(loop not in offset.symbols for loop in outer)
+        return bool(outer)
+
+
+@dataclass(frozen=True, eq=False)
+class Staging:
+    """A footprint's copy on chip."""
+
+    footprint: Footprint
+    axes: list[Axis]
+    depth: int
+    """How many of the loops over tiles, and then over the stage's chunks, are round the copy."""
+    copies: int
+
+    @property
+    def banked_axes(self) -> list[Axis]:
+        return [axis for axis in self.axes if axis.lanes > 1]
+
+    def shape(self, size_bytes: int) -> BufferShape:
+        lanes = tuple(axis.lanes for axis in self.banked_axes)
+        rotated = [axis for axis in self.axes if axis.reach > 1]
+        spread = rotated[0].reach if rotated else 1
+        readers = prod(axis.reach for axis in rotated[1:])
+        return BufferShape(8 * size_bytes, words_in(self.axes), lanes, self.copies, spread, readers)
+
+
+class Layout:
+    def __init__(self, tileable: Tileable, tiling: Tiling) -> None:
+        self.tileable, self.tiling, self.stages = tileable, tiling, tileable.stages
+        self.loops = loops = tileable.band.loops
+        self.lanes = dict(zip(loops, tiling.lanes, strict=True))
+        self.groups = dict(zip(loops, tiling.groups, strict=True))
+        most = tileable.most_trips
+        self.extents = {x: min(self.lanes[x] * self.groups[x], most[x]) for x in loops}
+        """The most iterations of each loop in a tile, or in a chunk."""
+        for sweep, chunk in zip(self.stages.sweeps, tiling.chunks, strict=True):
+            room = chunk
+            for loop in reversed(sweep.loops):  # A chunk is consecutive, to keep sums in order.
+                self.extents[loop] = min(room, most[loop])
+                room = max(room // most[loop], 1)
+
+    def is_split(self, loop: Loop) -> bool:
+        """Whether there may be several tiles or chunks of it."""
+        return self.extents[loop] < self.tileable.most_trips[loop]
+
+    def points(self, width: int, copies: int | None = None) -> BufferShape:
+        """Of a buffer with a word for each point of a tile."""
+        copies = copies or 1 + self.tiling.overlaps
+        return BufferShape(width, prod(self.tiling.groups), self.tiling.lanes, copies)
+
+    def is_interleaved(self, sweep: Sweep) -> bool:
+        """Whether the points take turns in the lanes, to give a slow accumulator time."""
+        return self.tileable.distances[sweep] > 1
+
+    def keeps_state(self, sweep: Sweep) -> bool:
+        """Whether the accumulators wait in RAM between some iterations."""
+        return self.is_interleaved(sweep) or any(map(self.is_split, sweep.loops))
+
+    def least_groups(self, sweep: Sweep) -> dict[Loop, int]:
+        """A ragged tile is padded to these, so that an accumulator always has time to return."""
+        least, wanted = {}, self.tileable.distances[sweep]
+        for loop in sorted(self.loops, key=lambda each: -self.groups[each]):
+            least[loop] = min(self.groups[loop], wanted)
+            wanted = -(-wanted // least[loop])
+        return least
+
+    @cached_property
+    def stagings(self) -> dict[Stage, list[Staging]]:
+        return {
+            stage: [self._staging(stage, each) for each in found if self._is_copied(each)]
+            for stage, found in self.tileable.footprints.items()
+        }
+
+    def _is_copied(self, footprint: Footprint) -> bool:
+        """An array that is on chip already is copied only to give lanes their banks."""
+        is_laned = any(self.lanes.get(loop, 1) > 1 for loop in footprint.strides)
+        is_plain = all(scale.constant for scale, _ in footprint.strides.values())
+        return footprint.memory.space is Space.GLOBAL or is_laned or not is_plain
+
+    def _staging(self, stage: Stage, footprint: Footprint) -> Staging:
+        """It is copied outside all the loops that do not move it, unless the nest writes it."""
+        round_it = [*self.loops, *(stage.loops if isinstance(stage, Sweep) else [])]
+        depth = len(round_it)
+        if self.tileable.nest.is_read_only(footprint.memory):
+            moving = (k for k, x in enumerate(round_it, 1) if x in footprint.strides)
+            depth = max((k for k in moving if self.is_split(round_it[k - 1])), default=0)
+        if isinstance(stage, Sweep) and self.waits_for_points(stage):
+            depth = max(depth, len(self.loops))
+        lanes = self.lanes if isinstance(stage, Sweep) else {}
+        copies = 2 if any(map(self.is_split, round_it[:depth])) else 1
+        return Staging(footprint, footprint.axes(self.extents, lanes), depth, copies)
+
+    def waits_for_points(self, sweep: Sweep) -> bool:
+        """Whether it runs only in tiles where the segment before finds a point that needs it."""
+        return not all(self.tileable.nest.is_invariant(node) for node, _ in sweep.conditions)
+
+    def point_buffers(self) -> Iterator[tuple[BufferShape, bool]]:
+        """Each buffer with a word for each point, and whether a segment picks among its lanes."""
+        for node in self.stages.crossing:
+            yield self.points(node.width), True
+        for sweep in self.stages.sweeps:
+            finals = dict.fromkeys(sweep.finals.values())
+            for each in sweep.accumulators:
+                is_stored, width = each in sweep.stored_inits, each.carried.width
+                if self.tiling.overlaps:
+                    yield from [(self.points(width), False)] * is_stored
+                    yield from [(self.points(width, 1), False)] * self.keeps_state(sweep)
+                elif (is_stored or self.keeps_state(sweep)) and each.carried.next not in finals:
+                    yield self.points(width), False
+            yield from ((self.points(value.width), True) for value in finals)

@@ -1,0 +1,64 @@
+"""Rewrites of an outlined loop that only unroll: its short inner loops, or the loop itself."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from clhls.analysis.reductions import Family, accumulations, family
+from clhls.diagnostics import Diagnostics
+from clhls.ir.kernel import Kernel
+from clhls.ir.nodes import Const, Loop, walk
+from clhls.nests.independence import Independence
+from clhls.nests.nest import Nest
+from clhls.nests.outline import loops_in, root_of, tidied
+from clhls.passes.loops.unroll import unroll_fully, unroll_partly
+
+_MOST_COPIES = 64
+_MOST_NODES = 4000
+"""Neither is a judgement of cost. They bound the time that is spent on finding one."""
+
+
+def copies(loop: Loop) -> int | None:
+    """Of its deepest body, if the loop were unrolled with all that it holds; None if too many."""
+    inner = [copies(each) for each in loops_in(loop.body)]
+    if not isinstance(loop.repeats, Const) or loop.hints.rolled or None in inner:
+        return None
+    count = (loop.repeats.value + 1) * max((each or 1 for each in inner), default=1)
+    return count if count <= _MOST_COPIES and _nodes(loop) <= _MOST_NODES else None
+
+
+def _nodes(loop: Loop) -> int:
+    trips = loop.repeats.value + 1 if isinstance(loop.repeats, Const) else 1
+    return trips * (len(loop.body) + sum(map(_nodes, loops_in(loop.body))))
+
+
+def unrolled_inside(kernel: Kernel, depth: int = 1) -> Kernel | None:
+    """With all the loops below the outermost `depth` unrolled. None if one of them is too long."""
+    inner = loops_in(kernel.body)
+    for _ in range(depth):
+        inner = [each for loop in inner for each in loops_in(loop.body)]
+    if not all(map(copies, inner)):
+        return None
+    return tidied(unroll_fully(kernel, also=set(walk(inner)))) if inner else kernel
+
+
+def widest(kernel: Kernel) -> int:
+    """How many iterations of the outlined loop, which is innermost, might run at once."""
+    root = root_of(kernel)
+    if root is None or root.repeats is None:
+        return 1
+    nest, sums = Nest(kernel, root), accumulations(root)
+    for carried in (each for each in root.carried if nest.step(each) is None):
+        if carried not in sums or Family.FLOAT_SUM in map(family, sums[carried]):
+            return 1
+    if not Independence(nest, may_assume=False).holds(root):
+        return 1
+    return min(nest.most_trips(root), _MOST_COPIES, _MOST_NODES // (1 + len(root.body)))
+
+
+def widened(kernel: Kernel, lanes: int) -> Kernel:
+    body = [
+        replace(node, hints=replace(node.hints, unroll=lanes)) if isinstance(node, Loop) else node
+        for node in kernel.body
+    ]
+    return tidied(unroll_partly(replace(kernel, body=body), Diagnostics()))

@@ -1,0 +1,38 @@
+"""Refuses a design that clearly cannot fit, at the line that takes most."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from clhls.cost.area import kernel_area, program_area
+from clhls.cost.budget import clear_excess
+from clhls.diagnostics import Span, error
+from clhls.options import Options
+from clhls.plan.design import Plan
+from clhls.target import RESOURCE_NAMES, Resources
+
+
+def refuse_if_too_large(plan: Plan, options: Options, room: Resources) -> None:
+    """Only a board or `--limit` is a bound. Any other design may be meant for a larger device."""
+    area, limited = program_area(plan), {each.kind for each in options.limits}
+    over = [kind for kind in limited if getattr(area, kind) > getattr(room, kind)]
+    over += clear_excess(area, room) if plan.target.baud else []
+    if not over:
+        return
+    kind = min(over, key=list(RESOURCE_NAMES).index)
+    users = Counter[tuple[Span, str]]()
+    for item in (item for each in plan.kernels for item in kernel_area(each, plan.target)):
+        users[item.span, item.what] += getattr(item.area, kind)
+    for channel, queue in plan.channels.items():
+        users[channel.span, f"channel '{channel.name}'"] += getattr(queue.area, kind)
+    (((span, what), most),) = users.most_common(1)
+    bound = "--limit allows" if kind in limited else f"{plan.target.name} has for kernels"
+    how = "as it is written" if options.level == "1" else "at its smallest"
+    raise error(
+        span,
+        f"the design does not fit: {how} it needs about {getattr(area, kind):,} "
+        f"{RESOURCE_NAMES[kind]}, and {bound} {getattr(room, kind):,}; {most:,} go to {what} here",
+        "leave out -O1, to let the compiler slow it down"
+        if options.level == "1"
+        else "make this smaller, or choose a larger target",
+    )

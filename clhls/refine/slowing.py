@@ -1,0 +1,74 @@
+"""The decisions that trade a kernel's time for area, from the mildest to the smallest design.
+
+One figure decides them all: the *allowance*, the cycles that any one loop may add to a launch. A
+loop that seldom runs can afford much for each iteration, so the cold code shrinks first.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from clhls.cost.duration import Durations, likely_trips
+from clhls.plan.decisions import ONCE, OUTERMOST, Decisions, IIBudget, Needs
+from clhls.plan.design import Body, KernelPlan, LoopPlan
+from clhls.target import OnChipMemory, Target
+
+_INTERVALS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 1024)
+_LEAN_CYCLES = 4
+"""For each access: a unit that makes no bursts and keeps no line takes about this much longer."""
+
+
+class Slower:
+    """`fastest` is the plan of `decisions`."""
+
+    def __init__(self, fastest: KernelPlan, decisions: Decisions, target: Target) -> None:
+        self._decisions, self._target = decisions, target
+        self._durations = Durations(fastest.body.all_loops(), target)
+        self._iterations = dict(_iterations(fastest.body, 1))
+
+    def within(self, allowance_cycles: float, *, dsps_are_scarce: bool) -> Decisions:
+        budgets = dict(self._decisions.ii_budgets)
+        machines, lean = {OUTERMOST}, {OUTERMOST}
+        for plan, iterations in self._iterations.items():
+            label, own = plan.loop.hints.label, self._durations.iteration[plan]
+            allowed = own + allowance_cycles / iterations if iterations else _INTERVALS[-1]
+            if allowed >= self._durations.alone(plan) or not iterations:
+                machines.add(label)
+            if self._affords_lean_units(plan, allowed - own):
+                lean.add(label)
+            interval = max((each for each in _INTERVALS if each <= allowed), default=1)
+            if label in machines:
+                budgets[label] = IIBudget(max(interval, ONCE.interval_cycles), slowing="area")
+            elif interval > max(own, self._decisions.ii_budget(label).interval_cycles):
+                budgets[label] = IIBudget(interval, slowing="area")
+        if not self._overlap_is_cheap(allowance_cycles):
+            machines.remove(OUTERMOST)
+        return replace(
+            self._decisions,
+            ii_budgets=budgets,
+            persistent=self._decisions.persistent - machines,
+            state_machines=frozenset(machines),
+            lean=frozenset(lean),
+            share_operators=True,
+            dsps_are_scarce=dsps_are_scarce,
+            needs=Needs(),
+        )
+
+    def _affords_lean_units(self, plan: LoopPlan, spare_cycles: float) -> bool:
+        is_on_chip = isinstance(self._target.memory, OnChipMemory)
+        return spare_cycles >= len(plan.body.units) * (1 if is_on_chip else _LEAN_CYCLES)
+
+    def _overlap_is_cheap(self, allowance_cycles: float) -> bool:
+        """Whether the outermost loops may run in turn."""
+        inner = {each for plan in self._iterations for each in plan.body.loops.values()}
+        times = [self._durations.invocation(x) for x in self._iterations if x not in inner]
+        return sum(times) - max(times, default=0) <= allowance_cycles
+
+
+def _iterations(body: Body, invocations: float) -> Iterator[tuple[LoopPlan, float]]:
+    """Those of each loop in a launch. One that asks for an II is left out, with all in it."""
+    for plan in body.loops.values():
+        if plan.loop.hints.ii is None or plan.loop.hints.ii_is_goal:
+            yield plan, invocations * likely_trips(plan)
+            yield from _iterations(plan.body, invocations * likely_trips(plan))
