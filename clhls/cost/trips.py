@@ -14,6 +14,7 @@ from clhls.ir.opcodes import Opcode
 ASSUMED_SIZES = (100, 300, 1000)
 """A size that only the launch knows is taken to be each of these in turn. None is a power of two,
 so a design pays for its ragged edges."""
+_LONE_SIZES = (3000, 30_000, 300_000)
 
 _USUAL_GROUP_ITEMS = 64
 _FIXED_INPUTS = {
@@ -22,6 +23,16 @@ _FIXED_INPUTS = {
     Role.LOCAL_SIZE: _USUAL_GROUP_ITEMS,
     Role.GROUP_ITEMS: _USUAL_GROUP_ITEMS,
 }
+
+
+def assumed_sizes(body: list[Node]) -> tuple[int, ...]:
+    """Where no two loops of unknown length are nested, a large job has longer ones."""
+
+    def depth(nodes: list[Node]) -> int:
+        loops = (node for node in nodes if isinstance(node, Loop))
+        return max((depth(x.body) + (not isinstance(x.repeats, Const)) for x in loops), default=0)
+
+    return ASSUMED_SIZES if depth(body) > 1 else _LONE_SIZES
 
 
 class Trips:

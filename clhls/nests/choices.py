@@ -15,7 +15,7 @@ from clhls.nests.model import Given, Model
 from clhls.nests.option import Option, frontier
 from clhls.nests.outline import Outline, loops_in, outline, root_of, tidied
 from clhls.nests.prices import Prices
-from clhls.nests.restrictions import is_left_alone
+from clhls.nests.restrictions import left_alone
 from clhls.nests.sketch import Sketch, counter_name, trips_name
 from clhls.nests.tiles.search import tilings
 from clhls.nests.unrolling import copies, unrolled_inside, widened, widest
@@ -45,6 +45,7 @@ class Choices:
         self.kernel, self._prices = kernel, prices
         self._widely, self._may_assume = widely, may_assume
         self._is_aliased = may_overlap(kernel)
+        self._left_alone = left_alone(kernel)
         self._order = {node: k for k, node in enumerate(walk(kernel.body))}
         self.sites: dict[Loop, Site] = {}
         self._visit(kernel.body, 0)
@@ -57,7 +58,7 @@ class Choices:
         """`tiled_levels` of the loops from here inwards are in a band that is tiled already."""
         for loop in loops_in(body):
             levels = tiled_levels
-            if (self._widely or _may_gain_cheaply(loop)) and not is_left_alone(loop):
+            if (self._widely or _may_gain_cheaply(loop)) and loop not in self._left_alone:
                 levels = self._survey(loop, tiled_levels)
             self._visit(loop.body, max(levels - 1, 0))
 
@@ -65,7 +66,7 @@ class Choices:
         outlined = outline(self.kernel, loop, self._order)
         kernel = outlined.kernel
         given = [
-            {leaf: each.value(value) for leaf, value in outlined.parameters.items()}
+            (each.size, {leaf: each.value(value) for leaf, value in outlined.parameters.items()})
             for each in self.model.values
         ]
         options = list(self._unrollings(kernel, given))

@@ -14,7 +14,7 @@ from clhls.analysis.counted import constant_step
 from clhls.analysis.recurrences import recurrences
 from clhls.analysis.reductions import Family, accumulations, family
 from clhls.cost.memory import Transfer
-from clhls.cost.trips import ASSUMED_SIZES, Trips
+from clhls.cost.trips import Trips, assumed_sizes
 from clhls.ir.kernel import Kernel
 from clhls.ir.kinds import is_global
 from clhls.ir.nodes import (
@@ -40,8 +40,8 @@ from clhls.passes.memory.coalesce import coalesce
 from clhls.passes.memory.record_dependences import record_dependences
 from clhls.target import Resources
 
-Given = Sequence[Mapping[Node, float]]
-"""For each assumed size, the typical values of some inputs."""
+Given = Sequence[tuple[float, Mapping[Node, float]]]
+"""Each assumed size, with the typical values that some inputs then have."""
 
 _UNIT_CYCLES = 6
 """What a load or store unit adds to the memory's latency."""
@@ -69,8 +69,8 @@ class Model:
 
     def __init__(self, kernel: Kernel, prices: Prices, given: Given | None = None) -> None:
         self.kernel, self.prices = kernel, prices
-        known = given or [{}] * len(ASSUMED_SIZES)
-        self.values = [Trips(kernel.body, *pair) for pair in zip(ASSUMED_SIZES, known, strict=True)]
+        known = given or [(size, {}) for size in assumed_sizes(kernel.body)]
+        self.values = [Trips(kernel.body, *pair) for pair in known]
         loops = loops_in(walk(kernel.body))
         self.trips = {x: np.array([each[x] for each in self.values], float) for x in loops}
         analysed = record_dependences(coalesce(kernel))

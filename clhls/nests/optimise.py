@@ -8,7 +8,7 @@ from math import prod
 from clhls.analysis.affine import Affine
 from clhls.analysis.overlap import may_overlap
 from clhls.cost.budget import shares
-from clhls.cost.trips import ASSUMED_SIZES, Trips
+from clhls.cost.trips import ASSUMED_SIZES, Trips, assumed_sizes
 from clhls.ir.kernel import Forecast, Kernel, Module, Rewrite
 from clhls.ir.nodes import Access, Loop, Node
 from clhls.ir.rewriter import Rewriter
@@ -84,7 +84,7 @@ def _worth_keeping(kernel: Kernel, prices: Prices) -> list[Resident]:
     bounded = residency.bounded_buffers(kernel, prices.budget.brams * depth * width // 8)
     if not bounded:
         return []
-    affine, trips = Affine(kernel.body), Trips(kernel.body, ASSUMED_SIZES[_TYPICAL])
+    affine, trips = Affine(kernel.body), Trips(kernel.body, assumed_sizes(kernel.body)[_TYPICAL])
 
     def uses(site: Access) -> float:
         is_regular = all(isinstance(each, Loop) for each in affine[site.offset].symbols)
@@ -147,7 +147,7 @@ def _forecast(design: Design, plain: Design, area: Resources, context: Context) 
     elif used[scarcest] >= _BUSY**2:
         limit = f"a faster design would take more {RESOURCE_NAMES[scarcest]} than the budget has"
     return Forecast(
-        size=ASSUMED_SIZES[_TYPICAL],
+        size=int(plain.choices.model.values[_TYPICAL].size),
         cycles=float(cycles),
         cycles_as_written=float(plain.estimate.time.duration_cycles[_TYPICAL]),
         bus_cycles=float(bus_cycles),

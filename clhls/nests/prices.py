@@ -26,9 +26,9 @@ from clhls.target import Resources, Target
 _CARRY_CHAINS = (Opcode.ADD, Opcode.SUB, Opcode.ULT, Opcode.SLT)
 _ONE_LEVEL = (Opcode.AND, Opcode.OR, Opcode.XOR, Opcode.SELECT, Opcode.EQ)
 _KERNEL = 200, 260
-_LOOP = 70, 80
-_UNIT = 130, 130
-"""LUTs and flip-flops: of a kernel's registers, of a loop with its counters, and of a load or store
+_LOOP = 80, 60, 50
+_UNIT = 130, 130, 100
+"""LUTs, their flip-flops and lone ones: of a kernel's registers, of a loop with its counters, and of a load or store
 unit apart from its data path."""
 
 
@@ -76,8 +76,8 @@ class Prices:
         beat_bytes = self.memory.beat_bytes
         steps = (max(size_bytes, beat_bytes) // min(align_bytes, size_bytes)).bit_length() - 1
         data_luts = 8 * size_bytes * (1 + steps / 2) + 6 * min(beat_bytes, 4 * size_bytes)
-        area = logic(self.family, _UNIT[0] + data_luts, _UNIT[1], 16 * size_bytes)
-        return area + Resources(brams=1 + size_bytes // 16)
+        area = logic(self.family, _UNIT[0] + data_luts, _UNIT[1], _UNIT[2] + 16 * size_bytes)
+        return area + Resources(brams=2 + size_bytes // 4)
 
     def selector(self, width: int, ways: int) -> Resources:
         return logic(self.family, width * (ways - 1) * 0.7, width * (ways > 1))

@@ -15,8 +15,9 @@ from clhls.analysis.ordering import exposes, hands_over, publishes
 from clhls.analysis.ranges import Ranges
 from clhls.ir.kernel import Kept, Kernel, Rewrite
 from clhls.ir.kinds import is_global
-from clhls.ir.nodes import TRUE, Access, Fence, Load, Node, Store, const, walk
+from clhls.ir.nodes import TRUE, Access, Const, Op, Fence, Load, Node, Store, const, walk
 from clhls.ir.objects import BUFFER_ALIGN_BYTES, LoopHints, Memory, Space
+from clhls.ir.opcodes import Opcode
 from clhls.ir.rewriter import Rewriter
 from clhls.nests.counters import bits_for, positions
 from clhls.nests.restrictions import is_ordinary
@@ -110,14 +111,28 @@ class _Mover(Rewriter):
         pred, offset, *rest = self.args(node)
         offset = b.sub(offset, resident.start_bytes)
         if isinstance(node, Store):
+            word = self._divided(offset, resident.word_bytes)
             words = node.size_bytes // resident.word_bytes
             ones = const(8 * words, int.from_bytes(b"\x01" * words))
-            b.store(pred, self._stored[node.memory], self._word(offset, resident), ones)
+            b.store(pred, self._stored[node.memory], word, ones)
         return self.copy(replace(node, memory=self._copies[node.memory]), [pred, offset, *rest])
 
-    def _word(self, offset: Node, resident: Resident) -> Node:
-        """Counting words, in a form that stays a polynomial if the offset is one."""
-        return self.b.lshr(offset, resident.word_bytes.bit_length() - 1)
+    def _divided(self, offset: Node, word_bytes: int) -> Node:
+        """Term by term where it can be, so that the analyses still see a polynomial."""
+        b, bits = self.b, word_bytes.bit_length() - 1
+        match offset:
+            case Op(code=Opcode.SHL, args=[x, Const(value=count)]) if count >= bits:
+                return b.shl(x, count - bits)
+            case Op(code=Opcode.MUL, args=[x, Const(signed=factor)]) if factor % word_bytes == 0:
+                return b.mul(x, factor // word_bytes)
+            case Op(code=Opcode.ADD, args=[x, Const(signed=term)]) if term % word_bytes == 0:
+                return b.add(self._divided(x, word_bytes), term // word_bytes)
+            case Op(
+                code=Opcode.ADD, args=[x, Op(code=Opcode.SHL, args=[_, Const() as count]) as y]
+            ):
+                if count.value >= bits:
+                    return b.add(self._divided(x, word_bytes), self._divided(y, word_bytes))
+        return b.ashr(offset, bits)
 
     def copy_in(self, resident: Resident) -> None:
         b, memory, size = self.b, resident.memory, resident.word_bytes

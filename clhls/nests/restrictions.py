@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from clhls.ir.kernel import Kernel
+from clhls.ir.kinds import is_on_chip
 from clhls.ir.nodes import Access, Check, Effect, Loop, Node, walk
 from clhls.ir.objects import Handover, MemoryHints
 
@@ -12,9 +13,24 @@ def is_tuned(kernel: Kernel) -> bool:
     return kernel.attributes.simd > 1 or kernel.attributes.compute_units > 1
 
 
-def is_left_alone(loop: Loop) -> bool:
-    """Whether another kernel can see the order of its effects, or a pragma has settled it."""
-    return any(_is_ordered(node) or _is_settled(node) for node in walk([loop]))
+def left_alone(kernel: Kernel) -> set[Loop]:
+    """The loops whose order another kernel can see, and those that the source has tuned.
+
+    An array that a tuned loop uses is banked for that loop, so its other users count as tuned.
+    """
+    loops = [node for node in walk(kernel.body) if isinstance(node, Loop)]
+    tuned = {
+        node.memory
+        for loop in filter(_is_settled, loops)
+        for node in walk(loop.body)
+        if isinstance(node, Access) and is_on_chip(node)
+    }
+
+    def binds(node: Node) -> bool:
+        is_tuned_array = isinstance(node, Access) and node.memory in tuned
+        return is_tuned_array or _is_ordered(node) or _is_settled(node)
+
+    return {loop for loop in loops if any(map(binds, walk([loop])))}
 
 
 def is_ordinary(access: Access) -> bool:

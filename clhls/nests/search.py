@@ -18,7 +18,10 @@ _AS_FAST = 1.03
 """Of two designs whose times are this close, the smaller is taken."""
 _LEAST_GAIN = 1.002
 _AREA_EXPONENT = 2
-"""A rewrite is cheap if it lowers the time multiplied by this power of the area."""
+_CLEAR_GAIN = 1.25
+"""A rewrite is cheap if it divides by this the time multiplied by that power of the area."""
+_HALO = 1.1
+"""A much smaller design may take this much longer, as a window does to fill."""
 
 T = TypeVar("T")
 
@@ -49,18 +52,21 @@ class Search:
         def cost(design: Design) -> float:
             return log(design.cycles) + _AREA_EXPONENT * log(self._prices.weight(design.area))
 
+        def best(design: Design, others: Iterable[Design]) -> Design:
+            fast = (each for each in others if each.cycles <= _HALO * design.cycles)
+            clear = (each for each in fast if cost(each) + log(_CLEAR_GAIN) < cost(design))
+            return min(clear, key=cost, default=design)
+
         def settled(choices: Choices) -> Design:
             design = self.design(choices, {})
             while True:
                 near = (x for x in self._moves(design, cheap=True) if _has_room(x, design, room))
-                faster = (each for each in near if each.cycles * _AS_FAST < design.cycles)
-                if (better := min([design, *faster], key=cost)) is design:
+                if (better := best(design, near)) is design:
                     return design
                 design = better
 
         first, *others = map(settled, variants)
-        faster = (x for x in others if x.cycles * _AS_FAST < first.cycles and x.area.fits(room))
-        return min([first, *faster], key=cost)
+        return best(first, (each for each in others if each.area.fits(room)))
 
     def ladder(self, variants: Iterable[Choices], start: Design, room: Resources) -> list[Design]:
         """`start`, and after it ever faster designs."""

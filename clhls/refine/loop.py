@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from math import inf
@@ -90,10 +90,17 @@ class _Refiner:
             forecasts = [x.notes.forecast for x in module.kernels if x.notes.rewrites]
             if self._fits(trial) or not forecasts or not left:
                 break
+            if self._fits(trimmed := self._trimmed(tuners, trial)):
+                return tuners, trimmed
             expected = next(each.area for each in forecasts if each)
-            allowed = _backed_off(allowed, expected, trial.area, self._budget)
+            allowed = _backed_off(allowed, expected, trimmed.area, self._budget)
             allowed = allowed if left > 1 else Resources()
         return tuners, trial
+
+    def _trimmed(self, tuners: list[Tuner], fastest: Trial) -> Trial:
+        """With its cold code made small."""
+        step = self._steps(fastest, [_HARMLESS - 1])[0]
+        return self._imposed(fastest.module, tuners, step)
 
     def _smaller(self, tuners: list[Tuner], fastest: Trial) -> Iterator[Trial]:
         """The best of the module as it is, of the passes' smallest, and of that with no DSPs."""
@@ -115,24 +122,32 @@ class _Refiner:
         is_small = self._options.level == "s"
         if self._fits(fastest) and not is_small:
             return fastest
-        pairs = zip(fastest.plan.kernels, fastest.decisions, strict=True)
-        slowers = [Slower(plan, decisions, self._target) for plan, decisions in pairs]
-        is_scarce = is_small or fastest.area.dsps > self._budget.dsps
-        steps: list[list[Decisions]] = []
-        for share in _ALLOWANCES:
-            step = [x.within(share * fastest.cycles, dsps_are_scarce=is_scarce) for x in slowers]
-            steps += [step] if step not in steps else []
+        steps = self._steps(fastest, _ALLOWANCES)
 
         @cache
         def trial(k: int) -> Trial:
-            for tuner, decisions in zip(tuners, steps[k], strict=True):
-                tuner.impose(decisions)
-            return self._trial(fastest.module, tuners)
+            return self._imposed(fastest.module, tuners, steps[k])
 
         last = len(steps) - 1
         if is_small or not self._fits(trial(last)):
             return min(trial(last), trial(0), fastest, key=self._rank_by_size)
         return trial(bisect_left(range(last), True, key=lambda k: self._fits(trial(k))))
+
+    def _steps(self, fastest: Trial, allowances: Iterable[float]) -> list[list[Decisions]]:
+        """For each allowance that makes a difference, the decisions about each kernel."""
+        pairs = zip(fastest.plan.kernels, fastest.decisions, strict=True)
+        slowers = [Slower(plan, decisions, self._target) for plan, decisions in pairs]
+        is_scarce = self._options.level == "s" or fastest.area.dsps > self._budget.dsps
+        steps: list[list[Decisions]] = []
+        for share in allowances:
+            step = [x.within(share * fastest.cycles, dsps_are_scarce=is_scarce) for x in slowers]
+            steps += [step] if step not in steps else []
+        return steps
+
+    def _imposed(self, module: Module, tuners: list[Tuner], step: list[Decisions]) -> Trial:
+        for tuner, decisions in zip(tuners, step, strict=True):
+            tuner.impose(decisions)
+        return self._trial(module, tuners)
 
     def _choose(self, trials: Iterator[Trial], fastest: Trial) -> Trial:
         found = [*trials]

@@ -57,7 +57,7 @@ class Slower:
 
     def _affords_lean_units(self, plan: LoopPlan, spare_cycles: float) -> bool:
         is_on_chip = isinstance(self._target.memory, OnChipMemory)
-        return spare_cycles >= len(plan.body.units) * (1 if is_on_chip else _LEAN_CYCLES)
+        return is_on_chip or spare_cycles >= len(plan.body.units) * _LEAN_CYCLES
 
     def _overlap_is_cheap(self, allowance_cycles: float) -> bool:
         """Whether the outermost loops may run in turn."""

@@ -245,7 +245,7 @@ class BurstBuffer(StorePart):
         content, strobes = waiting.o.payload[: len(beat.data)], waiting.o.payload[len(beat.data) :]
         _drive(m, wires, content, strobes if len(strobes) else Const(1))
 
-        urgency = GatherWires(wires.more())
+        urgency = GatherWires(wires.more() & waiting.i.ready)  # a full queue lets no more in
         gathered = self.gatherer.add_to(m, wanted, urgency)
         count = Signal(len(beat.count) if wires.counts else 0, reset_less=True)
         with m.If(fires(i)):

@@ -20,7 +20,7 @@ BODIES = {
     "paired": (f"{EACH} b[i] = a[i] - a[i + skip + 200];", [(True, True)] * 2, [True]),
     "conditional": (f"{EACH} if (i % 11 > 8) b[i] = a[i];", [(True, False)], [True]),
     "switched_off": (f"{EACH} b[i] = skip > 5 ? a[i + 9999] : i;", [(True, True)], [True]),
-    "fed": (f"{EACH} a[i + 5] = a[i] + 1;", [(True, False)], [True]),
+    "fed": (f"{EACH} a[i + 25] = a[i] + 1;", [(True, False)], [True]),
     "strided": (f"{EACH} b[2 * i] = a[n - i];", [(False, False)], [False]),
     "rows_overlap": (
         f"for (int r = 0; r < 3; r++) {EACH} b[r * (n + 1) + i] = a[r * skip + i];",
