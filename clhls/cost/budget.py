@@ -7,6 +7,8 @@ from dataclasses import replace
 from clhls.options import Options
 from clhls.target import Resources, Target
 
+_ROUTABLE = 0.9
+"""The share of the LUTs that a design can be counted on to be placed and routed in."""
 _O3_SHARE = 0.8
 """`-O3` fills its budget, and a full device is slow to route and seldom meets its clock."""
 _DOUBT = {"luts": 0.3, "ffs": 0.3, "dsps": 0.0, "brams": 0.1}
@@ -16,11 +18,12 @@ _DOUBT = {"luts": 0.3, "ffs": 0.3, "dsps": 0.0, "brams": 0.1}
 def budget(options: Options, target: Target) -> Resources:
     """For all the kernels, their channels and their bus together.
 
-    It is what the board leaves free, or at `-O3` a share of that. `--limit` takes its place for
-    one kind of resource, but cannot give more than is free.
+    It is what the board leaves free, less some LUTs, or at `-O3` a share of all. `--limit` takes
+    its place for one kind of resource, but cannot give more than is free.
     """
     free = target.free
-    allowed = free.scaled(_O3_SHARE) if options.level == "3" else free
+    allowed = replace(free, luts=int(free.luts * _ROUTABLE))
+    allowed = free.scaled(_O3_SHARE) if options.level == "3" else allowed
     for limit in options.limits:
         most = getattr(free, limit.kind)
         asked = most * limit.amount / 100 if limit.is_percent else limit.amount

@@ -26,6 +26,7 @@ from clhls.target import RESOURCE_NAMES, Resources
 _TYPICAL = len(ASSUMED_SIZES) // 2
 _SCATTERED_WORDS = 16
 """An access at an address that only the run knows is as slow as copying so many words."""
+_LEAST_REUSE = 1
 _BUSY = 0.8
 """A memory or a resource that is used to this share is what limits a design."""
 
@@ -94,7 +95,7 @@ def _worth_keeping(kernel: Kernel, prices: Prices) -> list[Resident]:
         return sum(map(uses, resident.sites)) / (resident.words * (1 + resident.is_written))
 
     kept, area = [], Resources()
-    for each in sorted((x for x in bounded if reuse(x) > 1), key=reuse, reverse=True):
+    for each in sorted((x for x in bounded if reuse(x) > _LEAST_REUSE), key=reuse, reverse=True):
         bits = 8 * (each.word_bytes + each.is_written)
         more = area + prices.buffer(BufferShape(8, each.words * bits // 8))
         if more.fits(prices.budget.scaled(_BUSY)):

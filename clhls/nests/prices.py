@@ -28,8 +28,8 @@ _ONE_LEVEL = (Opcode.AND, Opcode.OR, Opcode.XOR, Opcode.SELECT, Opcode.EQ)
 _KERNEL = 200, 260
 _LOOP = 80, 60, 50
 _UNIT = 130, 130, 100
-"""LUTs, their flip-flops and lone ones: of a kernel's registers, of a loop with its counters, and of a load or store
-unit apart from its data path."""
+"""LUTs, their flip-flops and lone ones: of a kernel's registers, of a loop with its counters, and
+of a load or store unit apart from its data path."""
 
 
 def power_of_two(least: int) -> int:

@@ -15,7 +15,7 @@ from clhls.analysis.ordering import exposes, hands_over, publishes
 from clhls.analysis.ranges import Ranges
 from clhls.ir.kernel import Kept, Kernel, Rewrite
 from clhls.ir.kinds import is_global
-from clhls.ir.nodes import TRUE, Access, Const, Op, Fence, Load, Node, Store, const, walk
+from clhls.ir.nodes import TRUE, Access, Const, Fence, Load, Node, Op, Store, const, walk
 from clhls.ir.objects import BUFFER_ALIGN_BYTES, LoopHints, Memory, Space
 from clhls.ir.opcodes import Opcode
 from clhls.ir.rewriter import Rewriter

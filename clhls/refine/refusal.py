@@ -16,7 +16,7 @@ def refuse_if_too_large(plan: Plan, options: Options, room: Resources) -> None:
     """Only a board or `--limit` is a bound. Any other design may be meant for a larger device."""
     area, limited = program_area(plan), {each.kind for each in options.limits}
     over = [kind for kind in limited if getattr(area, kind) > getattr(room, kind)]
-    over += clear_excess(area, room) if plan.target.baud else []
+    over += clear_excess(area, plan.target.free) if plan.target.baud else []
     if not over:
         return
     kind = min(over, key=list(RESOURCE_NAMES).index)
@@ -26,12 +26,14 @@ def refuse_if_too_large(plan: Plan, options: Options, room: Resources) -> None:
     for channel, queue in plan.channels.items():
         users[channel.span, f"channel '{channel.name}'"] += getattr(queue.area, kind)
     (((span, what), most),) = users.most_common(1)
-    bound = "--limit allows" if kind in limited else f"{plan.target.name} has for kernels"
+    bound = f"{plan.target.name} has {getattr(plan.target.free, kind):,} for kernels"
+    if kind in limited:
+        bound = f"--limit allows {getattr(room, kind):,}"
     how = "as it is written" if options.level == "1" else "at its smallest"
     raise error(
         span,
         f"the design does not fit: {how} it needs about {getattr(area, kind):,} "
-        f"{RESOURCE_NAMES[kind]}, and {bound} {getattr(room, kind):,}; {most:,} go to {what} here",
+        f"{RESOURCE_NAMES[kind]}, and {bound}; {most:,} go to {what} here",
         "leave out -O1, to let the compiler slow it down"
         if options.level == "1"
         else "make this smaller, or choose a larger target",

@@ -19,11 +19,11 @@ BOARD = replace(
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ("", (1000, 2000, 10, 20)),
+        ("", (900, 2000, 10, 20)),
         ("-O3", (800, 1600, 8, 16)),
         ("-O3 --limit dsps=10 --limit=luts=50%", (500, 1600, 10, 16)),
-        ("--limit brams=25", (1000, 2000, 10, 20)),
-        ("--limit dsps=1 --limit dsps=0", (1000, 2000, 0, 20)),
+        ("--limit brams=25", (900, 2000, 10, 20)),
+        ("--limit dsps=1 --limit dsps=0", (900, 2000, 0, 20)),
     ],
 )
 def test_budget(options, expected):

@@ -39,6 +39,9 @@ class Case:
     has_channels: bool = False
     """Then the kernels run together, and the emulator stands in for PoCL."""
     target: Target | str = "generic"
+    options: str = ""
+    random_choices: bool = False
+    """Whether the loop-nest optimiser is to choose at random."""
 
 
 @dataclass(frozen=True)

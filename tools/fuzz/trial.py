@@ -7,7 +7,7 @@ import time
 import traceback
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
@@ -16,11 +16,13 @@ from typing import Any
 import clhls
 from tests import harness
 from tools.fuzz.channels import Channels
+from tools.fuzz.choices import random_choices
 from tools.fuzz.cold import Cold
 from tools.fuzz.counters import Counters
 from tools.fuzz.handovers import Handovers
 from tools.fuzz.mutants import directly_written, mutant
 from tools.fuzz.ndrange import NDRange
+from tools.fuzz.nests import Nests
 from tools.fuzz.pieces import Piece, render, shrink
 from tools.fuzz.places import Places
 from tools.fuzz.recurrences import Recurrences
@@ -28,7 +30,9 @@ from tools.fuzz.statements import Case
 from tools.fuzz.streams import Streams
 from tools.fuzz.tasks import Floats, Language, Loops
 
-_Writer = Language | Streams | Places | Recurrences | NDRange | Channels | Counters | Handovers
+_Writer = (
+    Language | Streams | Places | Recurrences | Nests | NDRange | Channels | Counters | Handovers
+)
 _WRITERS: dict[str, type[_Writer]] = {
     "language": Language,
     "floats": Floats,
@@ -36,6 +40,7 @@ _WRITERS: dict[str, type[_Writer]] = {
     "streams": Streams,
     "places": Places,
     "recurrences": Recurrences,
+    "nests": Nests,
     "cold": Cold,
     "ndrange": NDRange,
     "channels": Channels,
@@ -61,6 +66,8 @@ class Recipe:
     hardware: str | None = None
     """The simulator, if the hardware is run too."""
     least_queues: bool = False
+    shrunk: bool = False
+    """Whether the design must fit a random part of the LUTs that its fastest form takes."""
 
     def case(self) -> Case:
         rng = Random(f"{self.profile} {self.seed}")
@@ -97,7 +104,8 @@ def attempt(
     try:
         with warnings.catch_warnings(), _deadline(600 if recipe.hardware else 20):
             warnings.simplefilter("error", clhls.KernelWarning)
-            program = harness.build(text, target=case.target, least_queues=recipe.least_queues)
+            with random_choices(recipe.seed) if case.random_choices else nullcontext():
+                program = _built(recipe, case, text)
             for level in levels[1 : levels.index(last) + 1 if last else None]:
                 most = _MAX_CYCLES_TOGETHER if recipe.profile == "handovers" else _MAX_CYCLES
                 settings = {"seed": recipe.seed, "max_cycles": most}
@@ -113,6 +121,22 @@ def attempt(
             return None
         return Failure(level, _cause(error), "".join(traceback.format_exception(error, limit=-3)))
     return None
+
+
+def _built(recipe: Recipe, case: Case, text: str) -> clhls.Program:
+    def build(options: str) -> clhls.Program:
+        return harness.build(text, options, target=case.target, least_queues=recipe.least_queues)
+
+    program = build(case.options)
+    if not recipe.shrunk:
+        return program
+    luts = int(program.report()["area"]["luts"] * Random(recipe.seed).uniform(0.4, 1))
+    try:
+        return build(f"{case.options} --limit luts={luts}")
+    except clhls.CompileError as error:
+        if "does not fit" not in str(error):
+            raise
+        return build("-Os")
 
 
 def shrunk(recipe: Recipe, case: Case, failure: Failure, seconds: float) -> tuple[str, Failure]:

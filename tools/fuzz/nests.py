@@ -1,0 +1,156 @@
+"""Nests for the loop-nest optimiser: sums, stencils and copies, as tasks and as NDRanges."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tests.harness import Call
+from tools.fuzz.pieces import Piece, fixed, sequence, statement
+from tools.fuzz.statements import Case, Statements
+
+_SIZES = (0, 1, 2, 3, 4, 5, 7, 8, 9)
+_ROW = 16
+"""Longer than any loop, and than any reach from it."""
+_MARGIN = 4 * _ROW * _ROW
+_LENGTH = 2 * _MARGIN + _ROW**3
+_TYPES = {"uint": np.uint32, "uchar": np.uint8, "ushort": np.uint16, "float": np.float32}
+
+
+class Nests(Statements):
+    """`a` and `b` are read, and `c` and `d` written, unless a launch passes one buffer twice."""
+
+    def case(self) -> Case:
+        rng, name = self.rng, f"k{self.tag}"
+        self._type = kind = rng.choice([*_TYPES, "uint"])
+        self._sum = "float" if kind == "float" else "uint"
+        self._is_ndrange = self.chance(0.3)
+        is_fixed = self.chance(0.3)
+        self._sizes = {x: str(rng.choice(_SIZES[2:])) if is_fixed else x for x in "nmk"}
+        self._pitch = rng.choice([self._sizes["m"], self._sizes["m"], str(_ROW), "w"])
+        restrict = "restrict " * self.chance(0.6)
+        pointers = ", ".join(f"__global {kind} *{restrict}{x}0" for x in "abcd")
+        header = fixed(f"__kernel void {name}({pointers}, int n, int m, int k, int w, int flags)")
+        start = "".join(f"__global {kind} *{x} = {x}0 + {_MARGIN};\n" for x in "abcd")
+        nests = [self._nest("ab", "c")]
+        if not self._is_ndrange and self.chance(0.4):
+            nests.append(self._nest(rng.choice(["ac", "cb", "ab"]), rng.choice("dddb")))
+            if self.chance(0.5):
+                nests = [statement("for (int t = 0; t < (flags & 3); t++) {\n@}", sequence(nests))]
+        limits = f"--limit dsps={rng.choice([2, 8, 40])} --limit brams={rng.choice([12, 40, 200])}"
+        options = rng.choice(["-O3", "-O3", f"-O3 {limits}", "-O2"])
+        source = self.program(header, fixed(start), *nests)
+        calls = self._calls(name, may_overlap=not (restrict or self._is_ndrange))
+        return Case(source, calls, options=options, random_choices=self.chance(0.8))
+
+    def _calls(self, name: str, *, may_overlap: bool) -> list[Call]:
+        rng, numbers = self.rng, np.random.default_rng(self.rng.getrandbits(32))
+        a, b, c, d = (numbers.integers(0, 200, _LENGTH).astype(_TYPES[self._type]) for _ in "abcd")
+        if self._type == "float":
+            a, b = (each / np.float32(-77) + np.float32(1) for each in (a, b))
+        calls = []
+        for overlaps in False, False, may_overlap:
+            n, m, k = (rng.choice([*_SIZES, *_SIZES[3:]]) for _ in range(3))
+            # Work-items may not write one place, so their rows never reach into each other.
+            w = rng.choice([9, 11] if self._is_ndrange else [0, 1, 3, m, m, m + 1, 11])
+            scalars = map(np.int32, (n, m, k, w, rng.randrange(8)))
+            sizes = {"global_size": (rng.choice([9, 12]), 10)} if self._is_ndrange else {}
+            calls.append(Call(name, a, b, a if overlaps else c, d, *scalars, **sizes))
+        return calls
+
+    def _nest(self, read: str, written: str) -> Piece:
+        rng, (n, m, k) = self.rng, self._sizes.values()
+        self._read, self._written = read, written
+        self._planes = not self._is_ndrange and self.chance(0.15)
+        body = rng.choice([self._sweeps, self._sweeps, self._stencil, self._stencil, self._copy])()
+        if self._is_ndrange:
+            ids = "int j = get_global_id(0), i = get_global_id(1);"
+            return fixed(f"{ids}\nif (i < {n} && j < {m}) {{\n@}}\n", body)
+        first, last = rng.choice([("0", m)] * 5 + [("1", f"{m} - 1"), ("i", m), ("0", "i + 1")])
+        columns = f"for (int j = {first}; j < {last}; j++)"
+        if self.chance(0.1):
+            columns = f"for (int j = {last} - 1; j >= {first}; j--)"
+        loops = [f"for (int i = {rng.choice('001')}; i < {n}; i++)", columns]
+        if self.chance(0.15):
+            loops = ["int i = 1;", columns]
+        planes = [f"for (int h = 0; h < {k}; h++)"] * (self._planes and "for" in loops[0])
+        start = "int h = 0;\n" * (self._planes and not planes)
+        return statement("{\n" + start + "\n".join([*planes, *loops]) + " {\n@}\n}", body)
+
+    def _at(self, row: str, column: str, plane: str = "h") -> str:
+        above = f"({plane}) * {_ROW * _ROW} + " * self._planes
+        return f"{above}({row}) * {self._pitch} + {column}"
+
+    def _output(self) -> str:
+        turned = f"{self._at('0', '0')} + j * {_ROW} + i"
+        return f"{self._written}[{turned if self.chance(0.15) else self._at('i', 'j')}]"
+
+    def _guard(self) -> Piece:
+        tests = ["flags & 1", "(i + j) & 1", "j > 0", "j <= i", f"{self._read[0]}[j] > 0"]
+        return Piece(f"if ({self.rng.choice(tests)})\n" * self.chance(0.2), (), "")
+
+    def _operand(self, step: str) -> str:
+        pitch = self._sizes["k"]
+        index = self.rng.choice(
+            [f"i * {pitch} + {step}", self._at(step, "j")] * 3
+            + [step, f"j + {step}", f"j - {step}", f"2 * j + {step}", f"j * {pitch} + {step}", "j"]
+            + [self._at(f"i + {step}", "j + 1"), f"((int){self._read[0]}[{step}] & 7)"]
+        )
+        return f"({self._sum}){self.rng.choice(self._read)}[{index}]"
+
+    def _sweeps(self) -> Piece:
+        rng, out = self.rng, self._output()
+        in_memory = self.chance(0.3)
+        total = out if in_memory else "s"
+        first = rng.choice(["0", "1", out, f"{self._read[1]}[j]"])
+        parts = [fixed(f"{self._sum} s = {first}, best = 50;\nint at = -1;\n")]
+        parts += [statement(f"{out} {rng.choice(['= 0', '*= 3'])};")] * (
+            in_memory and self.chance(0.7)
+        )
+        for _ in range(rng.choice([1, 1, 1, 2])):
+            count = rng.choice([self._sizes["k"]] * 4 + ["3", "w", "i", "j + 1"])
+            loops, step = f"for (int p = 0; p < {count}; p++)", "p"
+            if self.chance(0.25):
+                loops += f"\nfor (int q = 0; q < {rng.choice(['2', '3', '(flags & 3)'])}; q++)"
+                step = rng.choice(["(p + q)", "(p * 3 + q)"])
+            x, y = self._operand(step), self._operand(rng.choice([step, "p"]))
+            update = rng.choice(
+                [f"{total} += {x} * {y};"] * 3
+                + [f"{total} = {total} * 3 + {x};", f"if ({x} > 9) {total} += {y};"]
+                + [f"if ({x} + {y} < best) {{\nbest = {x} + {y};\nat = p;\n}}"]
+            )
+            parts.append(statement(f"@{loops} {{\n{update}\n}}", self._guard()))
+            parts += [statement("s = s * 2 + 1;")] * self.chance(0.2)
+        value = f"({self._type})(s + best)" if self._sum == "float" else "s + best + at"
+        return sequence([*parts, statement(f"@{out} {'+' * in_memory}= {value};", self._guard())])
+
+    def _stencil(self) -> Piece:
+        rng, (n, m, _) = self.rng, self._sizes.values()
+        clamps, guards = self.chance(0.3), self.chance(0.2)
+
+        def tap(array: str, plane: object, row: object, column: object) -> str:
+            y, x = f"i + {row}", f"j + {column}"
+            if clamps:
+                y, x = f"min(max({y}, 0), {n} - 1)", f"min(max({x}, 0), {m} - 1)"
+            load = f"{array}[{self._at(y, x, f'h + {plane}')}]"
+            return f"({x} >= 0 && {x} < {m} ? {load} : 0)" if guards else load
+
+        parts = [fixed(f"{self._sum} s = 0;\n")]
+        if self.chance(0.4):
+            loops = (
+                f"for (int y = -1; y <= {rng.randint(-1, 2)}; y++)\nfor (int x = -2; x < 1; x++)"
+            )
+            parts.append(statement(f"{loops}\ns = s * 3 + {tap(self._read[0], 0, 'y', 'x')};"))
+        for _ in range(rng.randint(1, 5)):
+            reach = rng.randint(-1, 1), rng.randint(-2, 1), rng.randint(-3, 2)
+            parts.append(statement(f"s = s * 3 + {tap(rng.choice(self._read), *reach)};"))
+        store = f"@{self._output()} {rng.choice(['=', '=', '+='])} s;"
+        return sequence([*parts, statement(store, self._guard())])
+
+    def _copy(self) -> Piece:
+        rng = self.rng
+        index = rng.choice([f"j * {self._sizes['n']} + i", self._at("i", "j"), "j", "(i * j & 15)"])
+        value = f"{self._read[0]}[{index}] + {self._read[1]}[{rng.choice('ij0')}]"
+        target = self._output()
+        if not self._is_ndrange and self.chance(0.3):
+            target = f"{self._written}[(int){self._read[1]}[j] & 15]"
+        return statement(f"@{target} {rng.choice(['=', '+='])} {value};", self._guard())
