@@ -24,12 +24,14 @@ from clhls.passes.loops.autorun import repeat_autorun
 from clhls.passes.loops.count_loops import count_loops
 from clhls.passes.loops.flatten_nests import flatten_nests
 from clhls.passes.loops.fuse_loops import fuse_loops
+from clhls.passes.loops.shorten_recurrences import shorten_recurrences
 from clhls.passes.loops.unroll import remark_on_lost_hints, unroll_fully, unroll_partly
 from clhls.passes.lower.channels import resolve_channels
 from clhls.passes.lower.expand import expand_math, repeated_math
 from clhls.passes.lower.notes import note_operators, note_source
 from clhls.passes.lower.separate_checks import separate_checks
 from clhls.passes.lower.size import check_size
+from clhls.passes.lower.widen_channels import widen_channels
 from clhls.passes.lower.widen_checks import widen_checks
 from clhls.passes.manager import (
     Context,
@@ -56,9 +58,11 @@ from clhls.passes.memory.local_atomics import expand_local_atomics
 from clhls.passes.memory.merge_stores import merge_exclusive_stores
 from clhls.passes.memory.promote import promote
 from clhls.passes.memory.record_dependences import record_dependences
+from clhls.passes.memory.sink_stores import sink_stores
 from clhls.passes.memory.versions import assume_distinct, can_join, join_versions, roll_up
 from clhls.passes.ndrange.channel_loops import order_channel_loops
 from clhls.passes.ndrange.launch import lower_ndrange
+from clhls.passes.ndrange.lone_loops import lone_loops
 from clhls.passes.scalar.balance import balance
 from clhls.passes.scalar.dead_code import dead_code
 from clhls.passes.scalar.demote_doubles import demote_doubles
@@ -110,6 +114,7 @@ FLATTEN = (
 
 CHECK = (
     ModulePass("resolve-channels", lambda m, c: resolve_channels(m, c.diagnostics)),
+    ModulePass("widen-channels", lambda m, _: widen_channels(m)),
     ModulePass("check-size", lambda m, c: check_size(m, c.target)),
 )
 
@@ -142,6 +147,7 @@ OPTIMISE = (
     plain(note_source),
     Pass("expand-math", lambda k, c: expand_math(k, _math_to_share(k, c))),
     plain(regroup_extremes),
+    plain(lone_loops),
     Pass("lower-ndrange", lambda k, c: lower_ndrange(k, c.diagnostics)),
     plain(repeat_autorun),
     *TIDY,
@@ -155,14 +161,21 @@ OPTIMISE = (
     *(replace(each, when=_was_rewritten) for each in AFTER_NESTS),
     plain(coalesce),
     plain(merge_exclusive_stores),
+    plain(sink_stores),
     plain(dead_code),
 )
+
+
+def _shorten_recurrences(kernel: Kernel, context: Context) -> Kernel:
+    return shorten_recurrences(kernel, context.target, lambda each: narrow(balance(each)))
+
 
 LOWER = (
     plain(widen_checks),
     plain(record_dependences),
     Pass("bank-memories", lambda k, c: bank_memories(k, c.target.family)),
     Pass("reduce-addresses", lambda k, c: reduce_addresses(k, c.target)),
+    Pass("shorten-recurrences", _shorten_recurrences, when=lambda k, c: c.options.level in "23"),
     *ARITHMETIC,
     plain(note_operators),
 )

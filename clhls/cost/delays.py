@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from clhls.cost.cells import LUTRAM_WORDS
 from clhls.ir.nodes import Access, ChannelAccess, Const, Load, Node, Op
 from clhls.ir.objects import Memory, Space, Storage
 from clhls.ir.opcodes import Opcode
@@ -100,7 +101,9 @@ class Clock:
             return Timing(setup_ps)
         if self._storage[access.memory] == "bram":
             return Timing(setup_ps, 1, delays.bram_read_ps)
-        return Timing(setup_ps + 2 * self.lut_ps, 1)
+        memory = access.memory
+        is_one_cell = (memory.size_bytes or 0) <= LUTRAM_WORDS * memory.element_bytes
+        return Timing(setup_ps + (1 if is_one_cell else 2) * self.lut_ps, 1)
 
     def _operator(self, op: Op) -> Timing:
         delays, lut_ps = self._delays, self.lut_ps

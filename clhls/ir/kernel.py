@@ -92,6 +92,7 @@ class Forecast:
     cycles_as_written: float
     bus_cycles: float
     moved_bytes: float
+    moved_bytes_as_written: float
     operations: float
     """Iterations of the source's innermost loops."""
     limit: str

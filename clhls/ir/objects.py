@@ -158,8 +158,6 @@ class LoopHints:
     """How many iterations of the source one iteration stands for."""
     rolled: bool = False
     """The source asks that it not be unrolled."""
-    lanes: int = 1
-    """How many iterations of the loops round it one iteration serves."""
     likely_trips: int | None = None
     """The source's guess, for a count that only the launch knows."""
     task: str = ""

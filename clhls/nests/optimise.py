@@ -153,6 +153,7 @@ def _forecast(design: Design, plain: Design, area: Resources, context: Context) 
         cycles_as_written=float(plain.estimate.time.duration_cycles[_TYPICAL]),
         bus_cycles=float(bus_cycles),
         moved_bytes=float(time.moved_bytes[_TYPICAL]),
+        moved_bytes_as_written=float(plain.estimate.time.moved_bytes[_TYPICAL]),
         operations=float(plain.choices.model.operations()[_TYPICAL]),
         limit=limit,
         area=area,

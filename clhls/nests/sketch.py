@@ -10,8 +10,6 @@ from clhls.analysis.counted import constant_step
 from clhls.ir.nodes import Check, Const, Loop, Node, Op, Store, walk
 
 BY = " \N{MULTIPLICATION SIGN} "
-QUOTE = "@"
-"""A line of a sketch that is this and a number stands for that line of the source."""
 
 
 def counter_name(loop: Loop) -> str:
@@ -71,6 +69,7 @@ class Sketch:
         """Quotes the source lines that the nodes' results come from, but for the loops' heads."""
         heads = {loop.span.line for loop in loops}
         made = [x for x in walk(nodes) if isinstance(x, Store | Op) and not isinstance(x, Check)]
-        lines = {x.span.line for x in made if isinstance(x, Store) or x.name.isidentifier()}
-        for number in sorted(lines - heads or lines):
-            self.line(f"{QUOTE}{number}")
+        named = (x.span for x in made if isinstance(x, Store) or x.name.isidentifier())
+        lines = {span.line: span.text.strip() for span in named}
+        for number in sorted(lines.keys() - heads or lines):
+            self.line(lines[number], f"line {number}")

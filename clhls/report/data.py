@@ -22,6 +22,12 @@ def places(spans: Iterable[Span]) -> list[Facts]:
     return [{"file": file, "line": line} for file, line in lines]
 
 
+def scarcest(facts: Facts) -> str:
+    """The kind of resource of which the design takes the largest share."""
+    area, capacity = facts["area"], facts["target"]["capacity"]
+    return max(capacity, key=lambda kind: area[kind] / max(capacity[kind], 1))
+
+
 def storage(kind: str) -> str:
     return _STORAGE.get(kind, kind)
 

@@ -17,6 +17,7 @@ from clhls.report.memory import channel_facts, lsu_facts, memory_facts
 from clhls.report.names import Names
 from clhls.report.pipelines import over, pipeline_facts
 from clhls.report.remarks import remarks
+from clhls.report.rewrites import forecast_facts, rewrite_facts
 from clhls.report.traffic import Traffic
 from clhls.target import Resources, Target
 
@@ -44,6 +45,7 @@ def report(plan: Plan, source: Module, design_id: int, messages: Iterable[Diagno
             "capacity": asdict(target.capacity),
         },
         "area": asdict(sum(areas, Resources())),
+        "shrunk": plan.shrunk and asdict(plan.shrunk),
         "messages": [_message(each) for each in messages],
         "channels": channels,
         "kernels": kernels,
@@ -79,6 +81,8 @@ def _kernel(copies: list[KernelPlan], source: Module, target: Target) -> Facts:
         "compute_units": len(copies) if kernel.kind == "autorun" else attributes.compute_units,
         "remarks": [_message(each) for each in remarks(plan, source, target)],
         "loops": [described(each) for each in loops if each.loop.hints.origin == "source"],
+        "rewrites": [rewrite_facts(each) for each in kernel.notes.rewrites],
+        "forecast": kernel.notes.forecast and forecast_facts(kernel.notes.forecast, target),
         "item_loops": [described(each) for each in item_loops],
         "lsus": lsus,
         "fallback_lsus": fallback_lsus,

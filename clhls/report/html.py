@@ -9,8 +9,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from clhls.diagnostics import counted
 from clhls.plan.design import Plan
 from clhls.report import diagrams
-from clhls.report.data import Facts, storage
+from clhls.report.data import Facts, scarcest, storage
 from clhls.report.listing import listings
+from clhls.report.rewrites import roofline
 from clhls.target import RESOURCE_NAMES
 
 
@@ -40,6 +41,9 @@ def page(plan: Plan, facts: Facts, filename: str, text: str) -> str:
         percent=lambda share: f"{100 * share:.{0 if share >= 0.095 or not share else 1}f}%",
         sentence=lambda words: words[:1].upper() + words[1:] + "." * (words[-1:] not in ".?"),
     )
-    environment.globals.update(diagrams=diagrams, filename=filename, RESOURCE_NAMES=RESOURCE_NAMES)
+    environment.globals.update(
+        diagrams=diagrams, roofline=roofline, filename=filename, RESOURCE_NAMES=RESOURCE_NAMES
+    )
+    environment.globals.update(scarcest=RESOURCE_NAMES[scarcest(facts)])
     measured = {"synthesis": None, "profile": None}
     return environment.get_template("page.html").render(measured | facts, facts=facts, files=files)

@@ -12,7 +12,7 @@ from pygments.token import Comment, Keyword, Number, String
 from clhls.diagnostics import NOWHERE
 from clhls.ir.nodes import Access, ChannelAccess, walk
 from clhls.plan.design import Plan
-from clhls.report.data import Facts, interval
+from clhls.report.data import Facts, interval, scarcest
 
 _LONGEST_COLOURED = 50_000
 """Characters. Colouring more would take longer than the rest of the report."""
@@ -35,7 +35,8 @@ class Line:
     number: int
     pieces: list[tuple[str, str]] = field(default_factory=list)
     """Each a style and its text."""
-    luts: int = 0
+    area: int = 0
+    """Of the scarcest resource."""
     badge: str = ""
     remarked: bool = False
 
@@ -88,12 +89,12 @@ def _annotate(files: dict[str, dict[int, Line]], facts: Facts) -> None:
     if "profile" in facts:
         line(facts["profile"]["bottleneck"]).remarked = True
     for channel in facts["channels"]:
-        line(channel).luts += channel["area"]["luts"]
+        line(channel).area += channel["area"][scarcest(facts)]
     for kernel in facts["kernels"].values():
         for remark in kernel["remarks"]:
             line(remark).remarked = True
         for row in kernel["area_by_line"]:
-            line(row).luts += row["luts"]
+            line(row).area += row[scarcest(facts)]
         for loop in sorted(kernel["item_loops"] + kernel["loops"], key=lambda each: each["ii"]):
             if not loop["inner_loops"]:
                 first = loop["line"] if loop in kernel["loops"] else loop["lines"][0]

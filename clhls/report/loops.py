@@ -36,6 +36,7 @@ def loop_facts(
         "work_items": lanes and lanes * under_way,
         "trips": plan.trips,
         "unroll": plan.loop.hints.unrolled,
+        "task": plan.loop.hints.task or None,
         "inner_loops": len(plan.body.loops),
         "controller": plan.controller,
         "interleaving": plan.interleaving,

@@ -37,8 +37,8 @@ def remarks(plan: KernelPlan, source: Module, target: Target) -> list[Diagnostic
     written = next(each for each in source.kernels if each.name == plan.kernel.name)
     found += costly_literals(written, plan.kernel, target)
     for loop in plan.body.all_loops():
-        found += _too_few_copies(loop, plan.kernel)
-        if loop.loop.hints.origin in ("source", "items"):
+        found += () if loop.loop.hints.task else _too_few_copies(loop, plan.kernel)
+        if loop.loop.hints.origin in ("source", "items") and not loop.loop.hints.task:
             found += [*_interval(loop, plan.kernel, names), *_bus(loop, plan.kernel, traffic)]
     return sorted(dict.fromkeys(found), key=lambda each: (each.span.file, each.span.line))
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from clhls.diagnostics import counted
 from clhls.ir.kernel import Module
 from clhls.plan.design import Plan
-from clhls.report.data import Facts, interval
+from clhls.report.data import Facts, interval, scarcest
 from clhls.report.remarks import remarks
 from clhls.target import RESOURCE_NAMES
 
@@ -15,7 +15,17 @@ from clhls.target import RESOURCE_NAMES
 def summary(plan: Plan, source: Module, facts: Facts) -> str:
     found = (remark for each in plan.kernels for remark in remarks(each, source, plan.target))
     lines = [line for name, kernel in facts["kernels"].items() for line in _kernel(name, kernel)]
-    return "\n".join([*map(str, dict.fromkeys(found)), *lines, _fit(facts)])
+    return "\n".join([*map(str, dict.fromkeys(found)), *lines, *_shrunk(facts), _fit(facts)])
+
+
+def _shrunk(facts: Facts) -> Iterator[str]:
+    if shrunk := facts["shrunk"]:
+        kind, slowdown = shrunk["scarce"], shrunk["slowdown"]
+        cost = f"about {slowdown:,.{int(slowdown < 10)}f} times as slow"
+        yield (
+            f"made smaller to fit, and {cost if slowdown >= 1.05 else 'hardly slower'}: the "
+            f"fastest design needs about {shrunk['fastest_area'][kind]:,} {RESOURCE_NAMES[kind]}"
+        )
 
 
 def _kernel(name: str, kernel: Facts) -> Iterator[str]:
@@ -26,6 +36,10 @@ def _kernel(name: str, kernel: Facts) -> Iterator[str]:
         counted(kernel["area"][key], words[:-1]) for key, words in RESOURCE_NAMES.items()
     )
     yield f"kernel {name} ({', '.join(shape)}): about {area}"
+    for each in kernel["rewrites"]:
+        yield f"  rewritten at {each['file']}:{each['line']}: {each['summary']}"
+    if kernel["rewrites"]:
+        yield f"  it goes no further because {kernel['forecast']['limit']}"
     loops = [("work-items", each["lines"][0], each) for each in kernel["item_loops"]]
     loops += [("loop", each["line"], each) for each in kernel["loops"]]
     for what, line, loop in sorted(loops, key=lambda entry: entry[2]["pipeline"]):
@@ -40,6 +54,7 @@ def _rate(loop: Facts) -> str:
         parts.append("paced by the loops inside")
     else:
         parts.append(f"latency {loop['latency']}")
+    parts += [loop["task"]] if loop["task"] else []
     if loop["interleaving"] > 1:
         parts.append(f"{loop['interleaving']} invocations in turn")
     elif loop["work_items"]:
@@ -49,10 +64,9 @@ def _rate(loop: Facts) -> str:
 
 def _fit(facts: Facts) -> str:
     area, target = facts["area"], facts["target"]
-    shares = {key: area[key] / max(target["capacity"][key], 1) for key in RESOURCE_NAMES}
-    scarcest = max(shares, key=shares.__getitem__)
-    verdict = ": it is unlikely to fit" if shares[scarcest] > 1 else ""
-    used = f"{area[scarcest]:,} of the {target['capacity'][scarcest]:,} {RESOURCE_NAMES[scarcest]}"
+    kind = scarcest(facts)
+    verdict = ": it is unlikely to fit" if area[kind] > target["capacity"][kind] else ""
+    used = f"{area[kind]:,} of the {target['capacity'][kind]:,} {RESOURCE_NAMES[kind]}"
     return f"in all about {used} of target '{target['name']}'{verdict}"
 
 

@@ -36,11 +36,12 @@ class Nests(Statements):
             nests.append(self._nest(rng.choice(["ac", "cb", "ab"]), rng.choice("dddb")))
             if self.chance(0.5):
                 nests = [statement("for (int t = 0; t < (flags & 3); t++) {\n@}", sequence(nests))]
-        limits = f"--limit dsps={rng.choice([2, 8, 40])} --limit brams={rng.choice([12, 40, 200])}"
-        options = rng.choice(["-O3", "-O3", f"-O3 {limits}", "-O2"])
+        limits = f"--limit dsps={rng.choice([2, 8, 16])} --limit brams={rng.choice([12, 40, 200])}"
+        is_random = self.chance(0.85)
+        options = rng.choice(["-O3"] if is_random else [f"-O3 --limit luts=12000 {limits}", "-O2"])
         source = self.program(header, fixed(start), *nests)
         calls = self._calls(name, may_overlap=not (restrict or self._is_ndrange))
-        return Case(source, calls, options=options, random_choices=self.chance(0.8))
+        return Case(source, calls, options=options, random_choices=is_random)
 
     def _calls(self, name: str, *, may_overlap: bool) -> list[Call]:
         rng, numbers = self.rng, np.random.default_rng(self.rng.getrandbits(32))

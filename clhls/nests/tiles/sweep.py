@@ -12,6 +12,7 @@ from functools import partial
 from itertools import product
 from math import prod
 
+from clhls.diagnostics import counted
 from clhls.ir.nodes import FALSE, TRUE, Check, Loop, Node, const, undef, walk
 from clhls.ir.objects import Ivdep, LoopHints
 from clhls.ir.opcodes import Opcode
@@ -87,8 +88,8 @@ class _Sweeper:
         lap = prod(self._layout.least_groups(sweep).values()) if self._is_interleaved else None
         promise = Ivdep(lap, tuple(bank for buffer in used if buffer for bank in buffer.memories))
         lanes = prod(self._layout.tiling.lanes)
-        source = sweep.loops[-1].hints.id
-        return LoopHints(id=source, ivdep=(promise,), lanes=lanes, max_interleaving=1)
+        source, task = sweep.loops[-1].hints.id, f"works on a tile, in {counted(lanes, 'lane')}"
+        return LoopHints(id=source, ivdep=(promise,), task=task, max_interleaving=1)
 
     def _build_lane(self, lane: Lane) -> None:
         b, context, layout, sweep = self._b, self._context, self._layout, self._sweep

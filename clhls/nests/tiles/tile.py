@@ -35,9 +35,10 @@ class TileContext:
         """The predicate for what is built now. Inside a loop, that loop has tested it."""
         return TRUE if self.b.depth else self._entry
 
-    def hints(self, loop: Loop) -> LoopHints:
+    def hints(self, loop: Loop, task: str) -> LoopHints:
         """For a loop over some of the band's points, which the source's memories do not order."""
-        return LoopHints(id=loop.hints.id, ivdep=(Ivdep(memories=tuple(self.nest.written)),))
+        promise = Ivdep(memories=tuple(self.nest.written))
+        return LoopHints(id=loop.hints.id, ivdep=(promise,), task=task)
 
     def allocate(self, name: str, source: Node, shape: BufferShape) -> Buffer:
         buffer = Buffer(self.b, name, source.span, shape, self._hints_of(shape))
@@ -57,7 +58,8 @@ class TileContext:
                 if is_band:
                     self.stage(stages, k, pred)
                 b.span = loop.span
-                hints = self.hints(loop) if is_band else LoopHints(id=loop.hints.id)
+                hints = LoopHints(id=loop.hints.id, task="goes through chunks")
+                hints = self.hints(loop, "goes through tiles") if is_band else hints
                 most, size = layout.tileable.most_trips[loop], layout.extents[loop]
                 self.tiles[loop] = opened.enter_context(tiles(b, pred, hints, count, most, size))
                 pred = TRUE if layout.is_split(loop) else pred

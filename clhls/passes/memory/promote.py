@@ -102,7 +102,10 @@ def _suits_registers(
     scalars = memory.size_bytes // min(site.size_bytes for site in dynamic)
     fixed_loads = {s.offset for s in sites if isinstance(s, Load) and isinstance(s.offset, Const)}
     wanted_at_once = 2 * len(fixed_loads) >= scalars
-    small = _SMALL_SCALARS if any(isinstance(s.offset, Const) for s in sites) else _TINY_SCALARS
+    # Work-items that take turns in a loop would each need their own registers.
+    is_circulated = kernel.kind == "ndrange" and any(isinstance(s, Store) for s in dynamic)
+    has_fixed = any(isinstance(s.offset, Const) for s in sites)
+    small = _SMALL_SCALARS if has_fixed and not is_circulated else _TINY_SCALARS
     if scalars <= (_MOST_SELECTED_SCALARS if wanted_at_once else small):
         return True
     # An array that is given constants once, and is only read after that, becomes a table.

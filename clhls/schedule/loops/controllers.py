@@ -10,6 +10,7 @@ from clhls.ir.nodes import Carried, Loop, Node, Op, cone
 from clhls.plan.decisions import Guard
 from clhls.plan.design import Body, Bottleneck, Link, LoopPlan
 from clhls.plan.queues import QueuePlan
+from clhls.rtl_templates.board.sdram_chip import SdramChip
 from clhls.schedule.loops.bodies import Shape, plan_body
 from clhls.schedule.loops.context import Facts, Setting
 from clhls.schedule.loops.feedback import feedbacks
@@ -89,7 +90,20 @@ class _LoopPlanner:
             cycles = max(best.iteration_cycles, _COLLIDING_CYCLES if collision else 1)
             if loss * ring.iteration_cycles <= _RING_GAIN * cycles:
                 best = ring
+        elif self._may_interleave() and self._wastes_the_bus(best):
+            ring = self._ring(Bottleneck("bus", "", self._loop.span))
+            best = best if ring.runs_on else ring
         return best
+
+    def _wastes_the_bus(self, plan: LoopPlan) -> bool:
+        """Whether each load jumps far, though the next invocation's would read its neighbour."""
+        target = self._facts.target
+        loads = [x for x, unit in plan.body.units.items() if unit.kind == "pipelined"]
+        return (
+            isinstance(target.memory, SdramChip)
+            and 0 < len(loads) == len(plan.body.units)
+            and all(x.strides[1:2] == (x.size_bytes,) for x in loads)
+        )
 
     def _pragma(self, name: str) -> Bottleneck:
         return Bottleneck("pragma", name, self._loop.span)

@@ -6,7 +6,7 @@ Without one, a load waits for the store of the iteration before, whatever its ad
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Container, Iterable
 from dataclasses import dataclass, replace
 
 from clhls.cost.queues import plan_queue
@@ -20,7 +20,7 @@ from clhls.schedule.pipeline.graph import Edge
 from clhls.schedule.pipeline.hazards import Hazard
 from clhls.target import Target
 
-_MOST_TABLES = 4
+_MOST_TABLES = 16
 _BRAMS_TO_SPARE = 100
 
 
@@ -62,6 +62,7 @@ def watch(
         and position[edge.sink] < position[edge.source]
     ]
     pairs = dict.fromkeys((edge.sink, edge.source) for edge in unknown)
+    pairs = {pair: None for pair in pairs if not _is_implied(*pair, pairs)}
     if len(pairs) > _MOST_TABLES or not any(edge.hazard in own for edge in unknown):
         return None
     found = Watching(nodes, [edge for edge in edges if edge not in unknown], defaultdict(list))
@@ -74,6 +75,18 @@ def watch(
         found.watches[load].append(Watch(store, pred))
         found.edges.append(Edge(load, store, Hazard(load, store, 0)))
     return found
+
+
+def _is_implied(sink: Node, source: Node, pairs: Collection[tuple[Node, Node]]) -> bool:
+    """A store need not wait for another if it follows a load of its own place that has waited."""
+    return isinstance(sink, Store) and any(
+        isinstance(load, Load)
+        and (load.offset, load.size_bytes) == (sink.offset, sink.size_bytes)
+        and load.pred in (TRUE, sink.pred)
+        and (load, source) in pairs
+        for load, store in pairs
+        if store is sink
+    )
 
 
 def _comparable(a: Access, b: Access) -> bool:

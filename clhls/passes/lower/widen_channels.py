@@ -1,0 +1,111 @@
+"""Makes one wide call of the calls that an unrolled loop makes on a channel.
+
+Both ends must make the same number, always together and with nothing between them that another
+kernel could wait for. The reader then never needs an element before the writer has made them all.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import replace
+
+from clhls.analysis.ordering import hands_over
+from clhls.ir.kernel import Kernel, Module
+from clhls.ir.nodes import (
+    Access,
+    ChannelAccess,
+    ChannelRead,
+    ChannelWrite,
+    Check,
+    Effect,
+    Loop,
+    Node,
+    walk,
+)
+from clhls.ir.objects import Channel
+from clhls.ir.rewriter import Rewriter
+
+_WIDEST_BITS = 2048
+
+
+def widen_channels(module: Module) -> Module:
+    runs: dict[Channel, list[list[ChannelAccess]]] = defaultdict(list)
+    for kernel in module.kernels:
+        loops = (node for node in walk(kernel.body) if isinstance(node, Loop))
+        for body in [kernel.body, *(loop.body for loop in loops)]:
+            for run in _runs(body):
+                runs[run[0].channel].append(run)
+    wide = {channel: _widened(channel, each) for channel, each in runs.items()}
+    wide = {old: new for old, new in wide.items() if new is not old}
+    if not wide:
+        return module
+    calls = {call: run for channel in wide for run in runs[channel] for call in run}
+    kernels = tuple(_Widener(wide, calls).run(each) for each in module.kernels)
+    return replace(module, kernels=kernels, channels=tuple(wide.get(x, x) for x in module.channels))
+
+
+def _runs(body: list[Node]) -> list[list[ChannelAccess]]:
+    """The body's channel calls, with those together that may be made as one."""
+    runs: list[list[ChannelAccess]] = []
+    is_open = False
+    for node in (each for each in body if isinstance(each, Effect)):
+        if isinstance(node, ChannelAccess):
+            if not (is_open and _are_alike(runs[-1][0], node)):
+                runs.append([])
+            runs[-1].append(node)
+            is_open = node.blocking
+        elif is_open and not isinstance(node, Check):
+            is_open = _may_pass(runs[-1][0], node)
+    return runs
+
+
+def _are_alike(a: ChannelAccess, b: ChannelAccess) -> bool:
+    alike = type(a) is type(b) and b.blocking and a.handover == b.handover
+    return alike and (a.channel, a.index, a.pred) == (b.channel, b.index, b.pred)
+
+
+def _may_pass(call: ChannelAccess, node: Effect) -> bool:
+    """Whether a write may move down past the effect, or a read up."""
+    if not isinstance(node, Access) or node.volatile or node.atomic or hands_over(node):
+        return False
+    order = call.handover
+    if isinstance(call, ChannelWrite):
+        return node.memory.argument not in (*order.later_loads, *order.later_stores)
+    return node.memory.argument not in (*order.earlier_loads, *order.earlier_stores)
+
+
+def _widened(channel: Channel, runs: list[list[ChannelAccess]]) -> Channel:
+    lanes = len(runs[0])
+    has_both_ends = {type(run[0]) for run in runs} == {ChannelRead, ChannelWrite}
+    is_even = all(len(run) == lanes for run in runs) and lanes * channel.width <= _WIDEST_BITS
+    if lanes == 1 or channel.io or not (has_both_ends and is_even):
+        return channel
+    return replace(channel, width=lanes * channel.width, depth=-(-channel.depth // lanes))
+
+
+class _Widener(Rewriter):
+    def __init__(
+        self, wide: dict[Channel, Channel], runs: dict[ChannelAccess, list[ChannelAccess]]
+    ) -> None:
+        super().__init__()
+        self._wide, self._runs = wide, runs
+        self._read: Node | None = None
+
+    def run(self, kernel: Kernel) -> Kernel:
+        return super().run(kernel) if any(x in self._runs for x in walk(kernel.body)) else kernel
+
+    def node(self, node: Node) -> Node | None:
+        """A wide read stands where the first read was, and a wide write where the last was."""
+        if not isinstance(node, ChannelAccess) or node not in self._runs:
+            return super().node(node)
+        run, channel = self._runs[node], self._wide[node.channel]
+        if isinstance(node, ChannelWrite):
+            if node is run[-1]:
+                data = self.b.concat(*(self.value(each.args[2]) for each in run))
+                self.copy(replace(node, channel=channel), [*self.args(node)[:2], data])
+            return None
+        if node is run[0]:
+            wide = replace(node, channel=channel, width=channel.width)
+            self._read = self.copy(wide, self.args(node))
+        assert self._read is not None
+        return self.b.slice(self._read, run.index(node) * node.width, node.width)
