@@ -11,11 +11,11 @@ import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from clhls.cli import build, compile, explore, flash, run, synth, targets
+from clhls.cli import build, compile, env, exec, explore, flash, run, synth, targets
 from clhls.cli.common import UsageError
 from clhls.errors import CompileError, Error
 
-COMMANDS = (compile, run, explore, synth, build, flash, targets)
+COMMANDS = (compile, run, explore, synth, build, flash, exec, env, targets)
 
 _INTERRUPTED = 130
 
@@ -69,5 +69,6 @@ def _parse(argv: list[str]) -> tuple[argparse.ArgumentParser, argparse.Namespace
     if argv and argv[0] in commands.choices:
         # Only the command's own parser can take options between its positional arguments.
         parser = commands.choices[argv[0]]
-        return parser, parser.parse_intermixed_args(argv[1:])
+        parse = parser.parse_args if argv[0] == "exec" else parser.parse_intermixed_args
+        return parser, parse(argv[1:])
     return top, top.parse_args(argv)

@@ -100,7 +100,7 @@ class Model:
 
         def count(loop: Loop) -> Amount:
             inner = [count(each) for each in self._children[loop]]
-            each = sum(inner, NOTHING) if inner else NOTHING + loop.hints.unrolled
+            each: Amount = sum(inner, NOTHING) if inner else NOTHING + loop.hints.unrolled
             return self.trips[loop] * each
 
         return sum(map(count, loops_in(self.kernel.body)), NOTHING)

@@ -100,7 +100,7 @@ class Prices:
             kinds.append("lutram")
         splits = [1 << k for k in range(power_of_two(shape.spread).bit_length())]
         storage, split = min(
-            product(kinds, splits), key=lambda way: self.weight(self._ram(shape, *way, 1))
+            product(kinds, splits), key=lambda way: self.weight(self._ram(shape, way[0], way[1], 1))
         )
         replicas = shape.readers * -(-shape.spread // split)
         hints = MemoryHints(storage, split, max_replicas=replicas, private_copies=shape.copies)

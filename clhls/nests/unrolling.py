@@ -39,7 +39,7 @@ def unrolled_inside(kernel: Kernel, depth: int = 1) -> Kernel | None:
         inner = [each for loop in inner for each in loops_in(loop.body)]
     if not all(map(copies, inner)):
         return None
-    return tidied(unroll_fully(kernel, also=set(walk(inner)))) if inner else kernel
+    return tidied(unroll_fully(kernel, also=set(loops_in(walk(inner))))) if inner else kernel
 
 
 def widest(kernel: Kernel) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from clhls.diagnostics import Span
+from clhls.target import RESOURCE_NAMES
 
 Facts = dict[str, Any]
 
@@ -25,7 +26,7 @@ def places(spans: Iterable[Span]) -> list[Facts]:
 def scarcest(facts: Facts) -> str:
     """The kind of resource of which the design takes the largest share."""
     area, capacity = facts["area"], facts["target"]["capacity"]
-    return max(capacity, key=lambda kind: area[kind] / max(capacity[kind], 1))
+    return max(RESOURCE_NAMES, key=lambda kind: area[kind] / max(capacity[kind], 1))
 
 
 def storage(kind: str) -> str:

@@ -5,16 +5,23 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from random import Random
+from types import SimpleNamespace
 from unittest.mock import patch
 
+from clhls import driver
+from clhls.cost.budget import budget
 from clhls.nests import choices, optimise, search
 from clhls.nests.tiles import search as tiles
 from clhls.nests.windows import build as windows
 
 
 @contextmanager
-def random_choices(seed: int) -> Iterator[None]:
-    """The choices are only ever among rewrites that the optimiser holds to be right."""
+def random_choices(seed: int, *, schedules: bool) -> Iterator[None]:
+    """The choices are only ever among rewrites that the optimiser holds to be right.
+
+    Unless it `schedules`, the compiler stops after the passes, which is all that the interpreter
+    needs and takes half the time.
+    """
     rng = Random(seed)
 
     def try_a_few(self):
@@ -31,7 +38,12 @@ def random_choices(seed: int) -> Iterator[None]:
     def all_of(options, prices):
         return [*options]
 
+    def unplanned(optimise, options, target):
+        module = optimise(options.level, budget(options, target))
+        return module, SimpleNamespace(kernels=[SimpleNamespace(kernel=x) for x in module.kernels])
+
     replacements = [
+        *[(driver, "plan_program", unplanned)] * (not schedules),
         (tiles._Search, "run", try_a_few),
         (tiles, "_LANES", (1, 2, 3)),
         (tiles, "_EXTENTS", (1, 2, 1, 3, 4, 8)),

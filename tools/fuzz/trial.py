@@ -104,7 +104,8 @@ def attempt(
     try:
         with warnings.catch_warnings(), _deadline(600 if recipe.hardware else 20):
             warnings.simplefilter("error", clhls.KernelWarning)
-            with random_choices(recipe.seed) if case.random_choices else nullcontext():
+            choices = random_choices(recipe.seed, schedules=bool(recipe.hardware or recipe.shrunk))
+            with choices if case.random_choices else nullcontext():
                 program = _built(recipe, case, text)
             for level in levels[1 : levels.index(last) + 1 if last else None]:
                 most = _MAX_CYCLES_TOGETHER if recipe.profile == "handovers" else _MAX_CYCLES

@@ -30,7 +30,7 @@ _AS_IN_OPENCL = (
 
 
 def _typed(
-    handler: Handler, types: list[Type | None], result: Type | None, site: Site
+    handler: Handler, types: Sequence[Type | None], result: Type | None, site: Site
 ) -> tree.Expr:
     """C has no overloading: the name decides the types, and the arguments are converted."""
     site.expect(len(types))

@@ -16,6 +16,7 @@
 #define __kernel_exec(X, type) __kernel __attribute__((work_group_size_hint(X, 1, 1), vec_type_hint(type)))
 #define kernel_exec(X, type) __kernel_exec(X, type)
 
+#define cles_khr_int64 1
 #define cl_khr_fp16 1
 #define cl_khr_fp64 1
 #define cl_khr_byte_addressable_store 1

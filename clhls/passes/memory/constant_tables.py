@@ -138,10 +138,11 @@ class _Evaluator(Rewriter):
             return const(node.width, 0) if node.width else None
         return self._check(node) if isinstance(node, Check) else self._access(node)
 
-    def _check(self, check: Check) -> None:
+    def _check(self, check: Check) -> Node | None:
         end = self._number(check.args[1]) + check.size_bytes
         if self._number(check.pred) and end > (check.memory.size_bytes or 0):
             raise _NotConstant  # the run must report it
+        return None
 
     def _access(self, access: Load | Store) -> Node | None:
         table, start = self._tables[access.memory], self._number(access.offset)

@@ -29,7 +29,7 @@ def sink_stores(kernel: Kernel) -> Kernel:
     if not groups:
         return kernel
     overlap = Overlap(Affine(kernel.body))
-    passed = {}
+    passed: dict[Load, list[Store]] = {}
     for loop, (stores, loads) in groups:
         pairs = [(store, load) for store in stores for load in loads]
         carries = (overlap.carried(x, y, loop) for y, x in pairs if overlap.conflict(y, x))

@@ -1,0 +1,94 @@
+"""A stand-in for Intel's `aoc`. The `.aocx` that it writes is a saved program of clhls."""
+
+from __future__ import annotations
+
+import argparse
+import shlex
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+from clhls import program
+from clhls.compiled import Compiled
+from clhls.errors import CompileError, Error
+from clhls.icd.settings import Settings
+from clhls.report.summary import summary
+
+_HARMLESS = {
+    *("v", "g", "g0", "time-passes", "profile", "save-temps", "high-effort", "fast-compile"),
+    *(
+        "no-interleaving",
+        "incremental",
+        "seed",
+        "const-cache-bytes",
+        "dont-error-if-large-area-est",
+    ),
+    *("fast-emulator", "legacy-emulator", "emulator-channel-depth-model", "ghdl", "board-package"),
+    *("global-ring", "duplicate-ring", "hyper-optimized-handshaking", "parallel", "quiet"),
+}
+"""These steer Intel's back end or its messages, and change no result."""
+_WITH_A_VALUE = {"board", "seed", "fmax", "no-interleaving", "const-cache-bytes", "o", "D", "I"}
+
+
+def main() -> int:
+    try:
+        _compile(_parse(sys.argv[1:]))
+    except Error as error:
+        print(error if isinstance(error, CompileError) else f"error: {error}", file=sys.stderr)
+        return 1
+    except OSError as problem:
+        print(f"error: {problem.filename}: {problem.strerror}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
+    """`aoc` takes its long options with one dash or two, and their values after `=` or a space."""
+    args = argparse.Namespace(sources=[], options=[], output=None, emulates=False, reports=False)
+    rest = iter(words)
+    for word in rest:
+        name, equals, value = word.lstrip("-").partition("=")
+        if word.startswith("-") and name in _WITH_A_VALUE and not equals:
+            value = next(rest, "")
+        match name if word.startswith("-") else None:
+            case None:
+                args.sources.append(Path(word))
+            case "version":
+                print(f"aoc of clhls {version('clhls')}")
+                raise SystemExit
+            case "o":
+                args.output = Path(value)
+            case "march":
+                args.emulates = value == "emulator"
+            case "report" | "rtl" | "c":
+                args.reports = True
+            case "fmax":
+                args.options.append(f"--clock={value}")
+            case "board":
+                print(f"note: -board={value} is ignored; `clhls exec --target` sets the target")
+            case "D" | "I":
+                args.options += [f"-{name}", value]
+            case _ if name not in _HARMLESS:
+                args.options.append(word)
+    if not args.sources:
+        raise CompileError("error: no source file is named")
+    return args
+
+
+def _compile(args: argparse.Namespace) -> None:
+    settings, (first, *others) = Settings.from_environment(), args.sources
+    words = [*args.options, *shlex.split(settings.options)]
+    options, target = program.resolve(words, settings.target, None, None)
+    text = program.read(first) + "".join(f'\n#include "{each.resolve()}"' for each in others)
+    made = program.Program(Compiled.from_text(text, str(first), options, target))
+    output: Path = args.output or Path(first.name)
+    output = output.with_suffix(".aocx") if output.suffix != ".aocx" else output
+    output.parent.mkdir(parents=True, exist_ok=True)
+    if not args.emulates:
+        made.plan().save_report(folder := output.with_suffix("") / "reports")
+        if args.reports:
+            print(summary(made.compilation.plan, made.compilation.source, made.report()))
+            print(f"wrote report.html to {folder}")
+    output.write_bytes(made.to_bytes())
+    for warning in made.warnings:
+        print(warning, file=sys.stderr)
