@@ -1,4 +1,4 @@
-"""A stand-in for Intel's `aoc`. The `.aocx` that it writes is a saved program of clhls."""
+"""A stand-in for Intel's `aoc`. Each file that it writes is a saved program of clhls."""
 
 from __future__ import annotations
 
@@ -44,7 +44,8 @@ def main() -> int:
 
 def _parse(words: list[str]) -> argparse.Namespace:
     """`aoc` takes its long options with one dash or two, and their values after `=` or a space."""
-    args = argparse.Namespace(sources=[], options=[], output=None, emulates=False, reports=False)
+    args = argparse.Namespace(sources=[], options=[], output=None, suffix=".aocx")
+    args.emulates = args.reports = False
     rest = iter(words)
     for word in rest:
         name, equals, value = word.lstrip("-").partition("=")
@@ -60,8 +61,10 @@ def _parse(words: list[str]) -> argparse.Namespace:
                 args.output = Path(value)
             case "march":
                 args.emulates = value == "emulator"
-            case "report" | "rtl" | "c":
+            case "report":
                 args.reports = True
+            case "c" | "rtl":
+                args.suffix = ".aoco" if name == "c" else ".aocr"
             case "fmax":
                 args.options.append(f"--clock={value}")
             case "board":
@@ -75,14 +78,23 @@ def _parse(words: list[str]) -> argparse.Namespace:
     return args
 
 
-def _compile(args: argparse.Namespace) -> None:
-    settings, (first, *others) = Settings.from_environment(), args.sources
-    words = [*args.options, *shlex.split(settings.options)]
+def _program(sources: list[Path], words: list[str]) -> program.Program:
+    """An earlier step's file has its options in it."""
+    first, *others = sources
+    if first.suffix in (".aoco", ".aocr") and not others:
+        return program.load(first)
+    settings = Settings.from_environment()
+    words = [*words, *shlex.split(settings.options)]
     options, target = program.resolve(words, settings.target, None, None)
     text = program.read(first) + "".join(f'\n#include "{each.resolve()}"' for each in others)
-    made = program.Program(Compiled.from_text(text, str(first), options, target))
-    output: Path = args.output or Path(first.name)
-    output = output.with_suffix(".aocx") if output.suffix != ".aocx" else output
+    return program.Program(Compiled.from_text(text, str(first), options, target))
+
+
+def _compile(args: argparse.Namespace) -> None:
+    made = _program(args.sources, args.options)
+    output: Path = args.output or Path(args.sources[0].stem)
+    if output.suffix != args.suffix:
+        output = output.with_name(output.name + args.suffix)
     output.parent.mkdir(parents=True, exist_ok=True)
     if not args.emulates:
         made.plan().save_report(folder := output.with_suffix("") / "reports")

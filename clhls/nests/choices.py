@@ -18,6 +18,7 @@ from clhls.nests.prices import Prices
 from clhls.nests.restrictions import left_alone
 from clhls.nests.sketch import Sketch, counter_name, trips_name
 from clhls.nests.tiles.search import tilings
+from clhls.nests.triangles import squared
 from clhls.nests.unrolling import copies, unrolled_inside, widened, widest
 from clhls.nests.windows.build import Sliding, build_windows
 from clhls.nests.windows.describe import describe
@@ -74,9 +75,10 @@ class Choices:
             options += self._windows(kernel, given)
         cheap = [each for each in options if each.lanes == 1]
         may_tile = self._widely and not (self._is_aliased or tiled_levels)
-        if may_tile and (band := find_band(kernel, may_assume=self._may_assume)):
-            options += tilings(band, Model(kernel, self._prices, given))
-            tiled_levels = len(band.loops)
+        for shape in filter(None, (kernel, squared(kernel))) if may_tile else ():
+            if band := find_band(shape, may_assume=self._may_assume):
+                options += tilings(band, Model(shape, self._prices, given))
+                tiled_levels = max(tiled_levels, len(band.loops))
         if options := frontier(options, self._prices):
             self.sites[loop] = Site(outlined, frontier(cheap, self._prices), options)
         return tiled_levels

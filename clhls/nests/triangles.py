@@ -1,0 +1,111 @@
+"""Makes a triangular nest rectangular, with a guard on the iterations that it did not have.
+
+Tiles that lie wholly outside the triangle are then skipped, and those on its edge idle in part.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from clhls.analysis.affine import Polynomial
+from clhls.analysis.counted import constant_step
+from clhls.analysis.predicates import literals
+from clhls.ir.kernel import Kernel
+from clhls.ir.nodes import Carried, Loop, Node, const, walk
+from clhls.ir.objects import Ivdep, LoopHints
+from clhls.nests.copier import Preamble
+from clhls.nests.independence import Independence
+from clhls.nests.nest import Nest
+from clhls.nests.outline import loops_in, root_of, tidied
+from clhls.passes.loops.iterations import IterationCopier
+
+
+def squared(kernel: Kernel) -> Kernel | None:
+    """None if the outlined nest has no loop whose count moves evenly with one round it."""
+    if (root := root_of(kernel)) is None:
+        return None
+    nest = Nest(kernel, root)
+    slopes = {x: outer for x in loops_in(walk(root.body)) if (outer := _sloping_with(nest, x))}
+    if not slopes:
+        return None
+    squarer = _Squarer(nest, slopes)
+    squarer.body(kernel.body[len(nest.preamble) :])
+    return tidied(replace(kernel, body=squarer.b.body))
+
+
+def _sloping_with(nest: Nest, loop: Loop) -> Loop | None:
+    if loop.repeats is None or loop.repeats.width != 32:
+        return None
+    repeats = nest.affine[loop.repeats]
+    outer = [each for each in repeats.symbols if isinstance(each, Loop)]
+    if not (len(outer) == 1 and nest.is_affine(repeats) and nest.is_rectangular(outer[0])):
+        return None
+    held = {each.next for each in loop.carried if constant_step(each) is None}
+    is_even = repeats.stride(outer[0]).constant is not None
+    return outer[0] if is_even and all(each.value in held for each in loop.results) else None
+
+
+class _Squarer(IterationCopier):
+    def __init__(self, nest: Nest, slopes: dict[Loop, Loop]) -> None:
+        super().__init__()
+        self._nest, self._slopes = nest, slopes
+        self._values = Preamble(nest)
+        self.b, self.new = self._values.b, self._values.new
+        self._independence = Independence(nest, may_assume=False)
+
+    def _hints(self, loop: Loop) -> LoopHints:
+        """Independence is easier to prove of the triangle, so it is passed on as a promise."""
+        if not self._independence.holds(loop):
+            return loop.hints
+        return replace(loop.hints, ivdep=(Ivdep(memories=tuple(self._nest.written)),))
+
+    def loop(self, loop: Loop) -> None:
+        if loop not in self._slopes:
+            self.rebuild(loop, self._hints(loop), loop.repeats and self.value(loop.repeats))
+            return
+        assert loop.repeats is not None
+        b, own = self.b, self.value(loop.repeats)
+        most = self._most_repeats(loop)
+        known = (each for each in literals(loop.pred) if self._nest.is_invariant(each[0]))
+        pred = b.and_(self._values.all_of(known), b.le(0, most, signed=True))
+        runs = b.and_(self.guard, self.value(loop.pred))
+        late = b.sub(most, own) if self._starts_late(loop) else const(32, 0)
+        with b.loop(pred, self._hints(loop), most) as copy:
+            number = b.carried(const(32, 0), "number")
+            number.next = b.add(number, 1)
+            has_trip = b.le(late, number) if self._starts_late(loop) else b.le(number, own)
+            guard, trip = b.and_(runs, has_trip), b.sub(number, late)
+            values = [self._carried(each, trip) for each in loop.carried]
+            following = self.copy_iteration(loop, values, guard)
+            held = {}
+            for old, new, value in zip(loop.carried, values, following, strict=True):
+                if isinstance(new, Carried) and constant_step(old) is None:
+                    held[old.next] = new.next = b.select(guard, value, new)
+        for result in loop.results:
+            skipped = self.value(result.skipped)
+            last = b.result(copy, held[result.value], skipped, result.name)
+            is_kept = any(x.next is result.value and x.init is result.skipped for x in loop.carried)
+            self.new[result] = last if is_kept else b.select(runs, last, skipped)
+
+    def _most_repeats(self, loop: Loop) -> Node:
+        """Those of the outer loop's first iteration or of its last. Below 0, it never runs."""
+        outer = self._slopes[loop]
+        assert loop.repeats is not None and outer.repeats is not None
+        repeats = self._nest.affine[loop.repeats]
+        last = self.b.resize(self.value(outer.repeats), 32)
+        rises = repeats.stride(outer).offset > 0
+        return self._values.polynomial(repeats, {outer: last if rises else const(32, 0)})
+
+    def _starts_late(self, loop: Loop) -> bool:
+        """Whether it is a counter's first value that moves, as in `j = i`, and not its last."""
+        outer, affine = self._slopes[loop], self._nest.affine
+        counters = (each for each in loop.carried if constant_step(each))
+        return any(affine[each.init].stride(outer) != Polynomial({}) for each in counters)
+
+    def _carried(self, old: Carried, trip: Node) -> Node:
+        b, init = self.b, self.value(old.init)
+        if (step := constant_step(old)) is None:
+            return b.carried(init, old.name)
+        counter = b.add(init, b.mul(b.resize(trip, old.width, signed=True), step))
+        counter.name = counter.name or old.name
+        return counter

@@ -1,0 +1,177 @@
+"""Hosts in pyopencl. `python scenes.py NAME` runs one, in a process that sees only clhls."""
+
+import os
+import signal
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+import pyopencl as cl
+import pytest
+
+CONTEXT = cl.Context(cl.get_platforms()[0].get_devices())
+QUEUE = cl.CommandQueue(CONTEXT, properties=cl.command_queue_properties.PROFILING_ENABLE)
+SCALE = "kernel void scale(global int *a, global const int *b) { a[get_global_id(0)] = 3 * b[get_global_id(0)]; }"  # noqa: E501
+CHANNEL = """
+#pragma OPENCL EXTENSION cl_intel_channels : enable
+channel int c;
+kernel void put(int n) { for (int i = 0; i < n; i++) write_channel_intel(c, i); }
+kernel void get(global int *a, int n) { for (int i = 0; i < n; i++) a[i] = read_channel_intel(c); }
+"""
+SCENES = {}
+
+
+def scene(function):
+    SCENES[function.__name__] = function
+    return function
+
+
+def buffer(array):
+    return cl.Buffer(CONTEXT, cl.mem_flags.COPY_HOST_PTR, hostbuf=array)
+
+
+def read(memory, queue=QUEUE):
+    array = np.empty(memory.size // 4, np.int32)
+    cl.enqueue_copy(queue, array, memory)
+    return array.tolist()
+
+
+def refused(code):
+    return pytest.raises(cl.Error, match=code)
+
+
+@scene
+def arrays_reductions_and_scans():
+    from pyopencl import array, scan
+
+    numbers = np.arange(1000, dtype=np.int32)
+    a = array.to_device(QUEUE, numbers)
+    assert (2 * a + a).get().tolist() == (3 * numbers).tolist()
+    assert array.sum(a).get() == numbers.sum()
+    assert array.max(a).get() == 999
+    scan.InclusiveScanKernel(CONTEXT, np.int32, "a+b", neutral="0")(a, queue=QUEUE)
+    assert a.get().tolist() == numbers.cumsum().tolist()
+
+
+@scene
+def sub_buffers_that_overlap_are_one_buffer():
+    whole = buffer(np.arange(96, dtype=np.int32))
+    source = "kernel void k(global int *a, global int *b) { for (int i = 0; i < 64; i++) a[i] = b[i] + 1; }"  # noqa: E501
+    cl.Program(CONTEXT, source).build().k(QUEUE, (1,), None, whole[128:], whole[:256])
+    assert read(whole) == [*range(32), *range(1, 33), *range(2, 34)]
+
+
+@scene
+def maps_copies_fills_and_rectangles():
+    a, b = buffer(np.arange(16, dtype=np.int32)), buffer(np.zeros(16, np.int32))
+    cl.enqueue_fill_buffer(QUEUE, b, np.int32(7), 0, 64)
+    corner = {"src_origin": (4, 1), "dst_origin": (0, 0), "region": (8, 2)}
+    cl.enqueue_copy(QUEUE, b, a, **corner, src_pitches=(16,), dst_pitches=(16,))
+    mapped, _ = cl.enqueue_map_buffer(QUEUE, b, cl.map_flags.WRITE, 60, (1,), np.int32)
+    mapped[0] = -1
+    mapped.base.release(QUEUE)
+    assert read(b) == [5, 6, 7, 7, 9, 10, *[7] * 9, -1]
+
+
+@scene
+def binaries_round_trip_and_units_link():
+    (binary,) = cl.Program(CONTEXT, SCALE).build().binaries
+    a, b = buffer(np.zeros(4, np.int32)), buffer(np.arange(4, dtype=np.int32))
+    cl.Program(CONTEXT, CONTEXT.devices, [binary]).build().scale(QUEUE, (4,), None, a, b)
+    assert read(a) == [0, 3, 6, 9]
+    sources = (
+        "int f(int x) { return x + 5; }",
+        "int f(int); kernel void k(global int *a) { *a = f(1); }",
+    )
+    with pytest.warns(UserWarning, match="caching"):
+        units = [cl.Program(CONTEXT, each).compile() for each in sources]
+    cl.link_program(CONTEXT, units).k(QUEUE, (1,), None, a)
+    assert read(a)[0] == 6
+
+
+@scene
+def user_events_hold_commands_and_callbacks_follow():
+    a, b = buffer(np.zeros(4, np.int32)), buffer(np.arange(4, dtype=np.int32))
+    gate, called = cl.UserEvent(CONTEXT), threading.Event()
+    event = cl.Program(CONTEXT, SCALE).build().scale(QUEUE, (4,), None, a, b, wait_for=[gate])
+    event.set_callback(cl.command_execution_status.COMPLETE, lambda _: called.set())
+    assert read(a, cl.CommandQueue(CONTEXT)) == [0] * 4
+    gate.set_status(cl.command_execution_status.COMPLETE)
+    assert called.wait(60)
+    assert read(a) == [0, 3, 6, 9]
+
+
+@scene
+def a_partner_may_come_from_another_thread():
+    program, a = cl.Program(CONTEXT, CHANNEL).build(), buffer(np.zeros(50, np.int32))
+    program.get(QUEUE, (1,), None, a, np.int32(50))
+    arguments = cl.CommandQueue(CONTEXT), (1,), None, np.int32(50)
+    threading.Timer(0.3, program.put, arguments).start()
+    assert read(a) == [*range(50)]
+
+
+@scene
+def mistakes_get_their_codes():
+    kernel, a = cl.Program(CONTEXT, SCALE).build().scale, buffer(np.zeros(4, np.int32))
+    with refused("INVALID_KERNEL_ARGS"):
+        cl.enqueue_nd_range_kernel(QUEUE, kernel, (4,), None)
+    with refused("INVALID_WORK_GROUP_SIZE"):
+        kernel(QUEUE, (4,), (3,), a, a)
+    with refused("INVALID_VALUE"):
+        cl.enqueue_copy(QUEUE, np.empty(5, np.int32), a)
+    with refused("program.cl:1:19: error: "):
+        cl.Program(CONTEXT, "kernel void k() { x = 1; }").build()
+
+
+@scene
+def fault():
+    a = buffer(np.zeros(4, np.int32))
+    event = cl.Program(CONTEXT, SCALE).build().scale(QUEUE, (5,), None, a, a)
+    with refused("ERROR_FOR_EVENTS"):
+        event.wait()
+
+
+@scene
+def deadlock():
+    a = buffer(np.zeros(4, np.int32))
+    event = cl.Program(CONTEXT, CHANNEL).build().get(QUEUE, (1,), None, a, np.int32(4))
+    with refused("ERROR_FOR_EVENTS"):
+        event.wait()
+
+
+@scene
+def prints():
+    print("before", flush=True)
+    source = 'kernel void k() { printf("item %d\\n", (int)get_global_id(0)); }'
+    cl.Program(CONTEXT, source).build().k(QUEUE, (2,), None).wait()
+
+
+def server():
+    """The only child of this process."""
+    (child,) = (
+        x
+        for task in Path("/proc/self/task").iterdir()
+        for x in (task / "children").read_text().split()
+    )
+    return int(child)
+
+
+@scene
+def server_dies():
+    os.kill(server(), signal.SIGKILL)
+    with refused("OUT_OF_RESOURCES"):
+        buffer(np.zeros(4, np.int32))
+    os._exit(0)
+
+
+@scene
+def host_dies():
+    source = "kernel void k(global volatile int *a) { while (!*a); }"
+    cl.Program(CONTEXT, source).build().k(QUEUE, (1,), None, buffer(np.zeros(1, np.int32)))
+    print(server(), flush=True)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    SCENES[sys.argv[1]]()
