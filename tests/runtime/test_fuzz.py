@@ -16,7 +16,8 @@ def test_random_kernels_agree_before_and_after_the_passes(profile, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "profile", ["language", "loops", "streams", "ndrange", "channels", "counters", "handovers"]
+    "profile",
+    ["language", "loops", "streams", "nests", "ndrange", "channels", "counters", "handovers"],
 )
 def test_random_kernels_agree_in_hardware(profile, tmp_path):
     options = ["--count=2", "--size=4", "--hardware=amaranth", "--shrink=0", f"--out={tmp_path}"]
@@ -43,3 +44,10 @@ def test_shrinking_leaves_only_what_fails():
     small = render(shrink(source, lambda piece: "switch" in str(piece)))
     assert "switch (1 % 4) {\n" in small
     assert len(small.splitlines()) < 12 < len(render(source).splitlines())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("profile", ["floats", "loops", "channels"])
+def test_random_kernels_agree_within_small_budgets(profile, tmp_path):
+    options = ["--count=2", "--size=4", "--hardware=amaranth", "--shrink=0", f"--out={tmp_path}"]
+    assert main([profile, "--small", *options]) == 0

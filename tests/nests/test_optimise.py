@@ -1,0 +1,120 @@
+"""Textbook kernels: what the optimiser makes of them, that it is right, and that it is fast."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import clhls
+from tests.harness import SOFTWARE, Call, build, check
+
+NESTS = Path(__file__).with_name("nests.cl").read_text().split("\n\n")
+SOURCES = {each.partition("(")[0].split()[-1]: each for each in NESTS}
+SMALL = "-O3 --limit dsps=8 --limit brams=24 --limit luts=9000"
+i32 = np.int32
+
+
+def rewrites(source, options=SMALL, **keywords):
+    (kernel,) = build(source, options, **keywords).report()["kernels"].values()
+    return "; ".join(each["summary"] for each in kernel["rewrites"])
+
+
+def numbers(rng, count, dtype=i32):
+    return rng.integers(0, 200, count).astype(dtype)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "summary"),
+    [
+        ("multiply", SMALL, "with 8 lanes"),
+        ("multiply", "", ""),
+        ("multiply", "-O1", ""),
+        ("lower", SMALL, "tiles of"),
+        ("transpose", SMALL, "tiles of"),
+        ("blur", "", "a sliding window of 3 \N{MULTIPLICATION SIGN} 3 on 'in'"),
+        ("blur", "-O1", ""),
+        ("paths", SMALL, "keeps 'd' on chip"),
+        ("paths", "", ""),
+        ("walk", "", "keeps 'next' on chip"),
+    ],
+)
+def test_each_level_rewrites_what_it_promises(name, options, summary):
+    found = rewrites(SOURCES[name], options, target="ulx3s-25f")
+    assert summary in found and bool(found) == bool(summary)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("for (int k", "#pragma ii 1\nfor (int k"),
+        ("for (int k", "#pragma unroll 2\nfor (int k"),
+        ("const short *restrict a", "volatile short *restrict a"),
+    ],
+)
+def test_a_pragma_or_a_volatile_pointer_keeps_the_nest_as_it_is(old, new):
+    assert rewrites(SOURCES["multiply"].replace(old, new)) == ""
+
+
+@pytest.mark.parametrize("name", ["multiply", "lower"])
+def test_tiles_are_right_at_ragged_sizes(name, rng):
+    calls = [
+        Call(name, *(numbers(rng, 1 + n * n, x) for x in (np.int16, np.int16, i32)), i32(n))
+        for n in (0, 1, 7, 8, 9, 17)
+    ]
+    check(SOURCES[name], *calls, options=SMALL, target="ulx3s-25f", levels=SOFTWARE)
+
+
+def test_a_window_is_right_across_strips(rng):
+    calls = [
+        Call("blur", *(numbers(rng, w * 3, np.uint8) for _ in "ab"), i32(w), global_size=(w, 3))
+        for w in (1, 2, 509, 510, 511, 1100)
+    ]
+    check(SOURCES["blur"], *calls, levels=SOFTWARE)
+
+
+def test_a_buffer_on_chip_gets_back_only_what_was_stored(rng):
+    """The kernel could reach 256 counts, and this launch has room for 200."""
+    call = Call("count", numbers(rng, 300, np.uint8), numbers(rng, 200), i32(300))
+    assert "keeps 'counts'" in rewrites(SOURCES["count"])
+    check(SOURCES["count"], call, options=SMALL)
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "arguments"),
+    [
+        ("multiply", 7, (np.zeros(80, np.int16), np.zeros(81, np.int16), np.zeros(81, i32), 9)),
+        ("count", 4, (np.uint8([3, 250]), np.zeros(200, i32), 2)),
+    ],
+)
+def test_a_fault_in_a_rewritten_nest_names_its_line(name, line, arguments):
+    program = build(SOURCES[name], "-O3 --limit dsps=2 --limit luts=4000", target="ulx3s-25f")
+    with pytest.raises(clhls.KernelFault, match=f"kernel.cl:{line}: .* out of bounds"):
+        program.run(name, *arguments, backend="amaranth", latency=4)
+
+
+@pytest.mark.slow
+def test_the_multiply_keeps_its_lanes_busy_from_sdram(rng):
+    n = 64
+    a, b, c = numbers(rng, n * n, np.int16), numbers(rng, n * n, np.int16), np.zeros(n * n, i32)
+    program = build(SOURCES["multiply"], SMALL, target="ulx3s-25f")
+    cycles = program.run("multiply", a, b, c, n, backend="native").cycles
+    assert (c == (a.reshape(n, n).astype(i32) @ b.reshape(n, n)).ravel()).all()
+    assert n**3 / 8 < cycles < 1.5 * n**3 / 8
+
+
+def test_the_report_shows_the_nest_and_a_roofline(tmp_path):
+    program = build(SOURCES["multiply"], SMALL, target="ulx3s-25f")
+    program.save_report(tmp_path)
+    kernel = program.report()["kernels"]["multiply"]
+    (rewrite,) = kernel["rewrites"]
+    assert {"a", "b"} <= {each["name"] for each in rewrite["kept"]}
+    assert any("a[i * n + k] * b[k * n + j];  // line 7" in each for each in rewrite["code"])
+    assert "DSPs" in kernel["forecast"]["limit"] or "block RAMs" in kernel["forecast"]["limit"]
+    assert 'class="roofline"' in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_kernels_get_lanes_by_where_the_time_goes():
+    light = SOURCES["multiply"].replace("multiply", "light").replace("k < n", "k < 2")
+    kernels = build(SOURCES["multiply"] + light, "-O3", target="ulx3s-25f").report()["kernels"]
+    lanes = {name: max([1, *(x["lanes"] for x in k["rewrites"])]) for name, k in kernels.items()}
+    assert lanes["multiply"] >= 4 * lanes["light"]

@@ -1,0 +1,59 @@
+"""A design that is too large is slowed until it fits, and one that cannot fit is refused."""
+
+import numpy as np
+import pytest
+
+import clhls
+from clhls.report.summary import summary
+from tests.harness import Call, build, check
+
+POLYNOMIAL = """
+kernel void k(global float *restrict a, int n) {
+    for (int i = 0; i < n; i++) {
+        float x = a[i];
+        a[i] = ((((x + 1.5f) * x + 2.5f) * x + 3.5f) * x + 4.5f) * x + 5.5f;
+    }
+}
+"""
+
+
+def run(rng, options, count=40):
+    call = Call("k", rng.random(count, np.float32), np.int32(count))
+    return check(POLYNOMIAL, call, options=options, levels=["calm", "stalling"])["calm"].cycles
+
+
+@pytest.mark.parametrize("limit", ["luts=4000", "luts=2800", "dsps=4", "dsps=0"])
+def test_a_limit_is_kept(limit):
+    kind, _, most = limit.partition("=")
+    report = build(POLYNOMIAL, f"--limit {limit}").report()
+    assert report["area"][kind] <= int(most) < report["shrunk"]["fastest_area"][kind]
+    assert report["shrunk"]["scarce"] == kind
+
+
+@pytest.mark.slow
+def test_less_area_takes_longer_and_gives_the_same_bits(rng):
+    fast, half, least = (run(rng, each) for each in ("", "--limit luts=3400", "-Os"))
+    assert fast < half < 3 * fast < least
+
+
+def test_the_summary_says_what_fitting_cost():
+    program = build(POLYNOMIAL, target="icebreaker")
+    text = summary(program.compilation.plan, program.compilation.source, program.report())
+    assert "made smaller to fit, and about" in text and "times as slow: the fastest design" in text
+
+
+def test_level_1_refuses_what_the_default_would_shrink():
+    with pytest.raises(
+        clhls.CompileError, match=r"does not fit: as it is written(?s:.*)leave out -O1"
+    ):
+        build(POLYNOMIAL, "-O1", target="icebreaker")
+
+
+def test_an_array_larger_than_all_the_ram_is_refused_at_its_line():
+    source = """kernel void k(global int *a, int n) {
+        int big[20000];
+        for (int i = 0; i < n; i++) big[a[i]] = i;
+        *a = big[n];
+    }"""
+    with pytest.raises(clhls.CompileError, match=r"kernel.cl:2:.* block RAMs.* memory 'big'"):
+        build(source, target="icebreaker")

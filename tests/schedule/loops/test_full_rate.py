@@ -1,0 +1,67 @@
+"""Ordinary loops that keep an iteration a cycle with no pragma, and stay right."""
+
+import numpy as np
+import pytest
+
+from tests.harness import Call, build, check
+
+HEAD = "kernel void k(global int *restrict a, global int *restrict b, int m, int n)"
+BODIES = {
+    "wrapping_counter": "b[i] = a[i] + x; if (++x == m) { x = 0; y++; } b[i] += y;",
+    "counter_below_a_limit": "x = x + 1 < m ? x + 1 : 0; b[i] = x;",
+    "run_length": "if (a[i] & 1 || x == m) x = 0; b[i] = ++x;",
+    "best_run": "x = max(x + a[i], a[i]); y = max(y, x); b[i] = y;",
+    "least_path": "x = min(x, a[i]) + m; b[i] = x;",
+    "delay_at_a_run_time_tap": "t[i & 63] = a[i]; b[i] = i < m ? 0 : t[(i - m) & 63];",
+    "butterflies": "int p = a[i] & 31, q = p ^ m, s = b[p] + b[q]; b[q] = b[p] - b[q]; b[p] = s;",
+}
+
+
+def source(name):
+    loop = f"for (int i = 0; i < n; i++) {{ {BODIES[name]} }}"
+    return f"{HEAD} {{ int x = a[0], y = 0, t[64]; x &= 3; {loop} }}"
+
+
+@pytest.mark.parametrize("name", BODIES)
+def test_the_interval_is_1(name):
+    assert [each["ii"] for each in build(source(name)).report()["kernels"]["k"]["loops"]] == [1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", BODIES)
+def test_it_is_right(name, rng):
+    a, b = (rng.integers(-99, 99, 64).astype(np.int32) for _ in "ab")
+    check(source(name), *(Call("k", a, b, np.int32(m), np.int32(48)) for m in (0, 1, 5)))
+
+
+CHANNEL = """
+#pragma OPENCL EXTENSION cl_intel_channels : enable
+channel int c;
+kernel void put(int n) {
+    for (int i = 0; i < n; i++)
+        _Pragma("unroll") for (int k = 0; k < 4; k++) write_channel_intel(c, 4 * i + k);
+}
+kernel void get(global int *a, int n) {
+    for (int i = 0; i < 4 * n; i += LANES)
+        _Pragma("unroll") for (int k = 0; k < LANES; k++) a[i + k] = read_channel_intel(c);
+}
+"""
+
+
+@pytest.mark.parametrize(("lanes", "width"), [(4, 128), (2, 32)])
+def test_a_channel_is_widened_if_both_ends_unroll_alike(lanes, width):
+    def model(a):
+        a[:] = np.arange(40)
+
+    calls = Call("put", np.int32(10)), Call("get", np.zeros(40, np.int32), np.int32(10))
+    check(CHANNEL, *calls, options=f"-DLANES={lanes}", model=model, together=True)
+    assert build(CHANNEL, f"-DLANES={lanes}").report()["channels"][0]["width"] == width
+
+
+def test_a_lone_work_item_does_not_wait_for_others():
+    text = """kernel void k(global float *a, int n) {
+        float s = 0;
+        if (get_global_id(0) == 0) { for (int i = 0; i < n; i++) s += a[i]; *a = s; }
+    }"""
+    call = Call("k", np.ones(100, np.float32), np.int32(100), global_size=8)
+    assert check(text, call, levels=["calm"])["calm"].cycles < 7 * 100
