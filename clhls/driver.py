@@ -24,6 +24,7 @@ from clhls.passes.loops.autorun import repeat_autorun
 from clhls.passes.loops.count_loops import count_loops
 from clhls.passes.loops.flatten_nests import flatten_nests
 from clhls.passes.loops.fuse_loops import fuse_loops
+from clhls.passes.loops.note_trips import note_trips
 from clhls.passes.loops.shorten_recurrences import shorten_recurrences
 from clhls.passes.loops.unroll import remark_on_lost_hints, unroll_fully, unroll_partly
 from clhls.passes.lower.channels import resolve_channels
@@ -171,6 +172,7 @@ def _shorten_recurrences(kernel: Kernel, context: Context) -> Kernel:
 
 
 LOWER = (
+    plain(note_trips),
     plain(widen_checks),
     plain(record_dependences),
     Pass("bank-memories", lambda k, c: bank_memories(k, c.target.family)),

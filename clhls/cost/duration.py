@@ -10,15 +10,15 @@ from clhls.plan.design import Body, LoopPlan
 from clhls.plan.units import AtomicPlan
 from clhls.target import Target
 
-ASSUMED_TRIPS = 256
-"""Of a loop whose count is known only at the launch."""
-
 
 def likely_trips(plan: LoopPlan) -> float:
     """A fallback loop runs only in the rare launch whose buffers overlap."""
     hints = plan.loop.hints
-    guess = hints.likely_trips or ASSUMED_TRIPS
-    return 0 if hints.origin == "fallback" else plan.trips or guess / hints.unrolled
+    return (
+        0
+        if hints.origin == "fallback"
+        else plan.trips or (hints.likely_trips or 1) / hints.unrolled
+    )
 
 
 def bus_cycles(plan: LoopPlan, accesses: Iterable[Access], target: Target) -> float:

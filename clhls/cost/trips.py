@@ -16,6 +16,9 @@ ASSUMED_SIZES = (100, 300, 1000)
 so a design pays for its ragged edges."""
 _LONE_SIZES = (3000, 30_000, 300_000)
 
+TYPICAL = 1
+"""The place of the middle size."""
+
 _USUAL_GROUP_ITEMS = 64
 _FIXED_INPUTS = {
     Role.GLOBAL_OFFSET: 0,
@@ -33,6 +36,10 @@ def assumed_sizes(body: list[Node]) -> tuple[int, ...]:
         return max((depth(x.body) + (not isinstance(x.repeats, Const)) for x in loops), default=0)
 
     return ASSUMED_SIZES if depth(body) > 1 else _LONE_SIZES
+
+
+def typical_size(body: list[Node]) -> int:
+    return assumed_sizes(body)[TYPICAL]
 
 
 class Trips:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from weakref import WeakSet
 
 from clhls.errors import Error, LaunchError
@@ -15,7 +16,8 @@ from clhls.icd.storage import Storage
 from clhls.manifest import KernelInfo
 from clhls.program import Program
 from clhls.runtime.device import Device, Launch
-from clhls.runtime.engine import Geometry
+from clhls.runtime.emulator import Emulator
+from clhls.runtime.engine import Geometry, Settings
 
 _ENDLESS_CYCLES = 1 << 62
 """OpenCL has no time limit."""
@@ -120,11 +122,18 @@ class Instance:
         self._launched.append(job)
         return True
 
+    def _open(self) -> Device:
+        """Libraries such as pyopencl work in place through `restrict` pointers, and must run."""
+        program, settings = self._program, self._cl.settings
+        if settings.backend == "emulator":
+            engine = partial(Emulator, program.emulated, Settings(), forgiving=True)
+            return Device(program.manifest, engine)
+        port = settings.port or None
+        return program.open(settings.backend, port=port, max_cycles=_ENDLESS_CYCLES)
+
     def _launch(self, job: Job) -> Launch:
-        settings, shape = self._cl.settings, job.geometry
-        device = self._device = self._device or self._program.open(
-            settings.backend, port=settings.port or None, max_cycles=_ENDLESS_CYCLES
-        )
+        device, shape = self._device or self._open(), job.geometry
+        self._device = device
         try:
             arguments = [self._argument(device, each) for each in job.arguments]
         except LaunchError:  # the memory is full, so other launches' buffers make room

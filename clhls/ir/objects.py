@@ -159,7 +159,7 @@ class LoopHints:
     rolled: bool = False
     """The source asks that it not be unrolled."""
     likely_trips: int | None = None
-    """The source's guess, for a count that only the launch knows."""
+    """The source's guess, or else the compiler's, for a count that only the launch knows."""
     task: str = ""
     """What a loop that the compiler wrote is for, such as "copies 'a' on chip"."""
     ii: int | None = None

@@ -8,7 +8,7 @@ from math import prod
 from clhls.analysis.affine import Affine
 from clhls.analysis.overlap import may_overlap
 from clhls.cost.budget import shares
-from clhls.cost.trips import ASSUMED_SIZES, Trips, assumed_sizes
+from clhls.cost.trips import TYPICAL, Trips, typical_size
 from clhls.ir.kernel import Forecast, Kernel, Module, Rewrite
 from clhls.ir.nodes import Access, Loop, Node
 from clhls.ir.rewriter import Rewriter
@@ -23,7 +23,6 @@ from clhls.nests.search import Design, Search
 from clhls.passes.manager import Context
 from clhls.target import RESOURCE_NAMES, Resources
 
-_TYPICAL = len(ASSUMED_SIZES) // 2
 _SCATTERED_WORDS = 16
 """An access at an address that only the run knows is as slow as copying so many words."""
 _LEAST_REUSE = 1
@@ -85,7 +84,7 @@ def _worth_keeping(kernel: Kernel, prices: Prices) -> list[Resident]:
     bounded = residency.bounded_buffers(kernel, prices.budget.brams * depth * width // 8)
     if not bounded:
         return []
-    affine, trips = Affine(kernel.body), Trips(kernel.body, assumed_sizes(kernel.body)[_TYPICAL])
+    affine, trips = Affine(kernel.body), Trips(kernel.body, typical_size(kernel.body))
 
     def uses(site: Access) -> float:
         is_regular = all(isinstance(each, Loop) for each in affine[site.offset].symbols)
@@ -137,7 +136,7 @@ class _Inliner(Rewriter):
 
 def _forecast(design: Design, plain: Design, area: Resources, context: Context) -> Forecast:
     time = design.estimate.time
-    cycles, bus_cycles = time.duration_cycles[_TYPICAL], time.bus_cycles[_TYPICAL]
+    cycles, bus_cycles = time.duration_cycles[TYPICAL], time.bus_cycles[TYPICAL]
     used = shares(area, context.budget)
     scarcest = max(used, key=used.__getitem__)
     limit = "its loops must keep their order, or would gain too little from more lanes"
@@ -148,13 +147,13 @@ def _forecast(design: Design, plain: Design, area: Resources, context: Context) 
     elif used[scarcest] >= _BUSY**2:
         limit = f"a faster design would take more {RESOURCE_NAMES[scarcest]} than the budget has"
     return Forecast(
-        size=int(plain.choices.model.values[_TYPICAL].size),
+        size=int(plain.choices.model.values[TYPICAL].size),
         cycles=float(cycles),
-        cycles_as_written=float(plain.estimate.time.duration_cycles[_TYPICAL]),
+        cycles_as_written=float(plain.estimate.time.duration_cycles[TYPICAL]),
         bus_cycles=float(bus_cycles),
-        moved_bytes=float(time.moved_bytes[_TYPICAL]),
-        moved_bytes_as_written=float(plain.estimate.time.moved_bytes[_TYPICAL]),
-        operations=float(plain.choices.model.operations()[_TYPICAL]),
+        moved_bytes=float(time.moved_bytes[TYPICAL]),
+        moved_bytes_as_written=float(plain.estimate.time.moved_bytes[TYPICAL]),
+        operations=float(plain.choices.model.operations()[TYPICAL]),
         limit=limit,
         area=area,
     )

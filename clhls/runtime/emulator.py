@@ -27,10 +27,13 @@ _TRIAL_ITERATIONS = 200_000
 class Emulator:
     """An `Engine`. If `lowered`, the module has been through the NDRange pass."""
 
-    def __init__(self, module: Module, settings: Settings, *, lowered: bool = False) -> None:
+    def __init__(
+        self, module: Module, settings: Settings, *, lowered: bool = False, forgiving: bool = False
+    ) -> None:
         self._module, self._lowered, self._limit = module, lowered, settings.max_cycles
         self._muted = False
         self._world = World(self._show, self._warn, inf if self._limit is None else self._limit)
+        self._world.forgives_restrict = forgiving
         self._allocator = Allocator((1 << 32) - BUFFER_ALIGN_BYTES, BUFFER_ALIGN_BYTES)
         self._buffers: dict[Allocation, bytearray] = {}
         self._streams = {

@@ -44,6 +44,8 @@ class World:
     warn: Callable[[Span, str], None]
     most_iterations: float = inf
     """The loop iterations after which the host gives up on a launch."""
+    forgives_restrict: bool = False
+    """Whether a broken `restrict` promise is only a warning."""
     queues: dict[Channel, list[Fifo]] = field(default_factory=dict)
     _routines: dict[tuple[Kernel, Checks | None], Routine] = field(default_factory=dict)
     _locksteps: dict[tuple[Kernel, Checks], Lockstep] = field(default_factory=dict)
@@ -134,7 +136,9 @@ class Execution:
             "from_bytes": int.from_bytes,
             "read_wrapped": _read_wrapped,
             "races": self._races,
-            "restrictions": Restrictions(name),
+            "restrictions": Restrictions(
+                name, self._world.warn if self._world.forgives_restrict else None
+            ),
             "dependences": partial(Dependences, name),
             "waiter": partial(Waiter, name),
             "show": self._world.show,

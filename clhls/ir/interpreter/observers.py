@@ -137,8 +137,9 @@ def _is_atomic(site: Site, other: Site) -> bool:
 class Restrictions:
     """Finds a place that is changed, and reached both through a `restrict` pointer and another."""
 
-    def __init__(self, kernel: str) -> None:
-        self._kernel = kernel
+    def __init__(self, kernel: str, warn: Callable[[Span, str], None] | None) -> None:
+        """With no `warn`, that is a fault."""
+        self._kernel, self._warn = kernel, warn
         self._seen: dict[tuple[Memory, int], list[Site]] = {}
 
     def see(self, site: Site, offset_bytes: int, changes: bool) -> None:
@@ -151,13 +152,16 @@ class Restrictions:
                 theirs = other.node.memory
                 promised = theirs is not memory and (theirs.restrict or memory.restrict)
                 if promised and (site.writes or other.writes):
-                    raise KernelFault(
+                    message = (
                         f"{site.node.span}: kernel '{self._kernel}' breaks a 'restrict' promise: "
                         f"'{theirs.name}' and '{memory.name}' are one buffer. Of "
                         f"{site.place(offset_bytes)}, '{theirs.name}' {other.describe()} and "
                         f"'{memory.name}' {site.describe()}{quoted(site.node.span)}\n"
                         "  help: pass distinct buffers, or remove 'restrict'"
                     )
+                    if self._warn is None:
+                        raise KernelFault(message)
+                    self._warn(site.node.span, message)
             earlier.append(site)
 
 

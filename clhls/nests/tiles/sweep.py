@@ -12,6 +12,7 @@ from functools import partial
 from itertools import product
 from math import prod
 
+from clhls.cost.trips import ASSUMED_SIZES, TYPICAL
 from clhls.diagnostics import counted
 from clhls.ir.nodes import FALSE, TRUE, Check, Loop, Node, const, undef, walk
 from clhls.ir.objects import Ivdep, LoopHints
@@ -89,7 +90,11 @@ class _Sweeper:
         promise = Ivdep(lap, tuple(bank for buffer in used if buffer for bank in buffer.memories))
         lanes = prod(self._layout.tiling.lanes)
         source, task = sweep.loops[-1].hints.id, f"works on a tile, in {counted(lanes, 'lane')}"
-        return LoopHints(id=source, ivdep=(promise,), task=task, max_interleaving=1)
+        steps = prod(min(self._layout.extents[x], ASSUMED_SIZES[TYPICAL]) for x in sweep.loops)
+        likely = steps * prod(self._layout.tiling.groups)
+        return LoopHints(
+            id=source, ivdep=(promise,), task=task, max_interleaving=1, likely_trips=likely
+        )
 
     def _build_lane(self, lane: Lane) -> None:
         b, context, layout, sweep = self._b, self._context, self._layout, self._sweep

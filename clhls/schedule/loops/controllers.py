@@ -6,6 +6,7 @@ from dataclasses import replace
 from math import ceil
 
 from clhls.cost.queues import plan_queue
+from clhls.ir.kinds import is_global
 from clhls.ir.nodes import Carried, Loop, Node, Op, cone
 from clhls.plan.decisions import Guard
 from clhls.plan.design import Body, Bottleneck, Link, LoopPlan
@@ -121,6 +122,19 @@ class _LoopPlanner:
         return replace(self._setting, invariant_depth=invariant_depth)
 
     def _stream(self) -> LoopPlan:
+        """An innermost body is most of the work, and little of its setting matters to it."""
+        inside, body = self._inside(self._exclusive), self._loop.body
+        if not any(isinstance(node, Loop) for node in body):
+            waits = inside.exclusive and any(map(is_global, body))
+            inside = Setting(inside.invariant_depth, waits, hazards=inside.hazards)
+        key = self._loop, self._exclusive, inside
+        if key not in self._facts.streams:
+            self._facts.streams[key] = self._plan_stream(inside)
+        known = self._facts.streams[key]
+        plan = self._plan("stream", self._exclusive, known.body, known.last)
+        return replace(plan, stop=known.stop, runs_on=known.runs_on)
+
+    def _plan_stream(self, inside: Setting) -> LoopPlan:
         facts, loop, control, exclusive = self._facts, self._loop, self._control, self._exclusive
         # A speculating stream marks its own last token, once it has been told to stop.
         last = Node(width=1, name="last") if control.stop else control.last
@@ -146,7 +160,7 @@ class _LoopPlanner:
             shape.limits.append((None, most, self._pragma("max_concurrency")))
         if control.stop and (ahead := loop.hints.speculated_iterations) is not None:
             shape.limits.append((control.stop, ahead + 1, self._pragma("speculated_iterations")))
-        body, layout = plan_body(facts, shape, self._inside(exclusive), plan_loop)
+        body, layout = plan_body(facts, shape, inside, plan_loop)
         if body.ii > 1 and body.bottleneck is None:
             body.bottleneck = self._pragma("ii")
         # To steer the controller in the cycle that its token enters, the bit must come early.
