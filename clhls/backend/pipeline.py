@@ -15,6 +15,7 @@ from clhls.ir import nodes
 from clhls.ir.nodes import Input, Node, Op, Undef
 from clhls.ir.opcodes import Opcode
 from clhls.plan.design import Cluster
+from clhls.rtl_templates.stream.delay import Delay
 
 Invariant = Callable[[Node], Value]
 """Gives a value that holds for as long as anything can ask for it."""
@@ -51,7 +52,7 @@ class Pipeline:
         stages = max([cluster.stages, *cluster.spacings])
         self.valid = [Signal(name=f"{name}_valid{k}") for k in range(stages)]
         self._moves: dict[int, Signal] = {}
-        self._values: dict[Node, tuple[int, list[Value]]] = {}
+        self._values: dict[Node, tuple[int, dict[int, Value]]] = {}
         """The stage where each value is first known, and its signal there and in each register."""
         self._held: dict[Node, Value] = {}
         self._loads: dict[int, list[Any]] = defaultdict(list)
@@ -79,7 +80,7 @@ class Pipeline:
         return due, due & ready
 
     def define(self, node: Node, stage: int, value: Value) -> None:
-        self._values[node] = stage, [value]
+        self._values[node] = stage, {0: value}
 
     def defines(self, node: Node) -> bool:
         return node in self._values
@@ -95,14 +96,20 @@ class Pipeline:
         if self._single and stage > first:
             return self.held(node)
         ii, registers = self._cluster.ii, self._cluster.registers(stage - first)
-        while len(signals) <= registers:
-            source = first + (len(signals) - 1) * ii
-            signal = self._signal(node, f"_s{source + 1}")
-            if ii == 1:
-                self.register(signal, signals[-1])
+        for age, steps in self._cluster.ways_to(node, registers, signals):
+            source, earlier = first + (age - 1) * ii, signals[age - steps]
+            signals[age] = signal = self._signal(node, f"_s{source + 1}")
+            if steps > 1:
+                self._m.submodules[f"{signal.name}_delay"] = delay = Delay(node.width, steps)
+                self._m.d.comb += [
+                    delay.i.eq(earlier),
+                    delay.enable.eq(self.go),
+                    signal.eq(delay.o),
+                ]
+            elif ii == 1:
+                self.register(signal, earlier)
             else:
-                self._loads[source].append(signal.eq(signals[-1]))
-            signals.append(signal)
+                self._loads[source].append(signal.eq(earlier))
         return signals[registers]
 
     def register(self, signal: Signal, value: Value) -> Signal:

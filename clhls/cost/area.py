@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
-from clhls.cost.cells import logic, ram_area, tally_area
+from clhls.cost.cells import delay_area, logic, ram_area, tally_area
 from clhls.cost.datapath import ARGUMENTS, datapath_areas
 from clhls.cost.delays import is_rom, varying_bits
 from clhls.cost.operators import operator_area
@@ -141,6 +141,8 @@ def _cluster(cluster: Cluster, family: Family) -> Iterator[Item]:
         yield Item(span, "queues", cluster.link.queue.area)
         control += tally_area(family, cluster.link.queue.depth) * cluster.stall_free
     yield Item(span, "pipeline control", control)
+    for (value, _), steps in cluster.delays.items():
+        yield Item(value.span, "pipeline registers", delay_area(family, value.width, steps))
     for lock in cluster.interlocks:
         bits = varying_bits(lock.load.offset)
         comparisons = logic(family, len(lock.stages) * (2 * bits // 3 + 1), 0)

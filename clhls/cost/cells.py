@@ -27,6 +27,12 @@ def bram_count(family: Family, width: int, words: int) -> int:
     return min(-(-words // depth) * -(-width // bits) for depth, bits in family.bram_shapes)
 
 
+def delay_area(family: Family, width: int, steps: int) -> Resources:
+    """A circular buffer in block RAM, with its two addresses."""
+    bits = (steps - 1).bit_length()
+    return logic(family, 2 * bits, 2 * bits) + Resources(brams=bram_count(family, width, 1 << bits))
+
+
 def lutram_luts(width: int, words: int) -> int:
     """A LUT RAM of 16 x 4 bits takes 6, and a read multiplexer about one for every two of them."""
     banks = -(-words // LUTRAM_WORDS)

@@ -50,13 +50,13 @@ class _Stages:
         """If the cluster is a shared operator, `site` is the operation that all is counted for."""
         self._path, self._invariant, self._single, self._site = path, invariant, single, site
         self.cluster = cluster
-        self.values: dict[Node, tuple[int, list[Word]]] = {}
+        self.values: dict[Node, tuple[int, dict[int, Word]]] = {}
 
     def count_for(self, node: Node, what: str) -> None:
         self._path.gates.owner = (self._site, "operators") if self._site else (node, what)
 
     def define(self, node: Node, stage: int, word: Word) -> None:
-        self.values[node] = stage, [word]
+        self.values[node] = stage, {0: word}
 
     def value(self, node: Node, stage: int) -> Word:
         if node not in self.values:
@@ -65,9 +65,13 @@ class _Stages:
         if self._single and stage > first:
             return self.held(node)
         registers, ii = self.cluster.registers(stage - first), self.cluster.ii
-        while len(words) <= registers:
-            source = first + (len(words) - 1) * ii
-            words.append(self._register(node, words[-1], None if ii == 1 else source))
+        for age, steps in self.cluster.ways_to(node, registers, words):
+            if steps > 1:
+                self._path.gates.keep(words[age - steps])
+                words[age] = self._path.unknown(words[age - steps])
+            else:
+                enable = None if ii == 1 else first + (age - 1) * ii
+                words[age] = self._register(node, words[age - 1], enable)
         return words[registers]
 
     def held(self, node: Node) -> Word:
@@ -137,9 +141,9 @@ class _Datapath:
         """What comes out of the queue. Synthesis sees a constant zero through it."""
         sent = {value: lookup(value) for value in link.values}
         self.gates.keep(bit for word in sent.values() for bit in word)
-        return {value: self._unknown(word) for value, word in sent.items()}
+        return {value: self.unknown(word) for value, word in sent.items()}
 
-    def _unknown(self, word: Word) -> Word:
+    def unknown(self, word: Word) -> Word:
         return [bit and self.gates.sources(1)[0] for bit in word]
 
     def _body(self, body: Body, offered: dict[Node, Word]) -> Lookup:
@@ -197,7 +201,7 @@ class _Datapath:
         source = stages.value(feedback.args[0], cluster.stage[feedback])
         for k, slot in enumerate(feedback.slots):
             own = self._slot(slot)
-            read = [own, *map(self._unknown, [own] * cluster.early_reads(feedback).get(k, 0))]
+            read = [own, *map(self.unknown, [own] * cluster.early_reads(feedback).get(k, 0))]
             written = [source]
             if feedback.restart == "first" and slot in cluster.stage:
                 read.append(stages.value(slot.init, cluster.stage[slot]))

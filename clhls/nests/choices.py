@@ -8,7 +8,7 @@ from functools import cached_property, partial
 
 from clhls.analysis.overlap import may_overlap
 from clhls.ir.kernel import Kernel, Rewrite
-from clhls.ir.nodes import Load, Loop, Node, walk
+from clhls.ir.nodes import Load, Loop, Node, Store, walk
 from clhls.nests.band import find_band
 from clhls.nests.estimate import Estimate, Size
 from clhls.nests.model import Given, Model
@@ -105,15 +105,17 @@ class Choices:
             yield from self._while_gaining(option(each) for each in _LANES if each <= most)
 
     def _windows(self, kernel: Kernel, given: Given) -> Iterator[Option]:
+        inner = loops_in(kernel.body)
         for depth in range(1, MOST_DIMENSIONS + 1):
-            flat = unrolled_inside(kernel, depth)
+            if len(inner) != 1:
+                return
+            inner = loops_in(inner[0].body)
+            flat = unrolled_inside(kernel, depth) if _may_have_taps(kernel, inner) else None
             band = flat and find_band(flat, may_assume=self._may_assume)
             if band and len(band.loops) == depth and (windows := find_windows(band)):
                 most = band.nest.most_trips(band.loops[-1]) if self._widely else 1
                 slidings = (Sliding(band, windows, x) for x in (1, *_LANES) if x <= most)
                 yield from self._while_gaining(self._window(each, given) for each in slidings)
-            if flat is kernel:
-                return
 
     def _window(self, sliding: Sliding, given: Given) -> Option:
         built = tidied(build_windows(sliding, self._prices.hints))
@@ -130,6 +132,15 @@ class Choices:
 
     def _fits(self, size: Size) -> bool:
         return self._prices.area(size).fits(self._prices.budget)
+
+
+def _may_have_taps(kernel: Kernel, unrolled: list[Loop]) -> bool:
+    """Whether something that is only read would be read in several places."""
+    nodes = list(walk(kernel.body))
+    written = {node.memory for node in nodes if isinstance(node, Store)}
+    loads = (node for node in (*nodes, *walk(unrolled)) if isinstance(node, Load))
+    read = [load.memory for load in loads if load.memory not in written]
+    return len(set(read)) < len(read)
 
 
 def _may_gain_cheaply(loop: Loop) -> bool:

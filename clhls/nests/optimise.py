@@ -10,13 +10,13 @@ from clhls.analysis.overlap import may_overlap
 from clhls.cost.budget import shares
 from clhls.cost.trips import TYPICAL, Trips, typical_size
 from clhls.ir.kernel import Forecast, Kernel, Module, Rewrite
-from clhls.ir.nodes import Access, Loop, Node
+from clhls.ir.nodes import Access, Load, Loop, Node
 from clhls.ir.rewriter import Rewriter
-from clhls.nests import residency
+from clhls.nests import residency, speculation
 from clhls.nests.buffers import BufferShape
 from clhls.nests.choices import Choices
 from clhls.nests.outline import inline
-from clhls.nests.prices import Prices
+from clhls.nests.prices import Prices, power_of_two
 from clhls.nests.residency import Resident
 from clhls.nests.restrictions import is_tuned
 from clhls.nests.search import Design, Search
@@ -26,6 +26,9 @@ from clhls.target import RESOURCE_NAMES, Resources
 _SCATTERED_WORDS = 16
 """An access at an address that only the run knows is as slow as copying so many words."""
 _LEAST_REUSE = 1
+_FEWEST_TRIED_WORDS, _MOST_TRIED_WORDS = 256, 1 << 15
+_SPECULATION_GAIN = 3
+"""An attempt that is given up is time lost, so one that ends must be this much faster."""
 _BUSY = 0.8
 """A memory or a resource that is used to this share is what limits a design."""
 
@@ -35,7 +38,7 @@ def optimise_nests(module: Module, context: Context) -> Module:
     prices = Prices(context.target, context.budget)
     search = Search(prices)
     variants = [_variants(each, prices, widely=widely) for each in module.kernels]
-    if not any(len(each) > 1 or next(iter(each)).sites for each in variants):
+    if not (widely or any(len(each) > 1 or next(iter(each)).sites for each in variants)):
         return module
     designs = [search.design(next(iter(each)), {}) for each in variants]
     plain = list(designs)
@@ -50,6 +53,8 @@ def optimise_nests(module: Module, context: Context) -> Module:
     kernels = []
     for design, before, each in zip(designs, plain, variants, strict=True):
         kernel = _built(design, each[design.choices])
+        if widely and (tried := _speculated(before, design, kernel, context.budget - area, search)):
+            kernel, design, area = tried[0], tried[1], area + tried[1].area
         if kernel.notes.rewrites or widely:
             forecast = _forecast(design, before, area, context)
             kernel = replace(kernel, notes=replace(kernel.notes, forecast=forecast))
@@ -80,8 +85,7 @@ def _variants(kernel: Kernel, prices: Prices, *, widely: bool) -> dict[Choices, 
 
 def _worth_keeping(kernel: Kernel, prices: Prices) -> list[Resident]:
     """Those that are used more often than they have words, the busiest first, while they fit."""
-    depth, width = max(prices.family.bram_shapes, key=prod)
-    bounded = residency.bounded_buffers(kernel, prices.budget.brams * depth * width // 8)
+    bounded = residency.bounded_buffers(kernel, prices.ram_bytes(prices.budget))
     if not bounded:
         return []
     affine, trips = Affine(kernel.body), Trips(kernel.body, typical_size(kernel.body))
@@ -101,6 +105,30 @@ def _worth_keeping(kernel: Kernel, prices: Prices) -> list[Resident]:
             kept.append(each)
             area = more
     return kept
+
+
+def _speculated(
+    plain: Design, chosen: Design, built: Kernel, room: Resources, search: Search
+) -> tuple[Kernel, Design] | None:
+    """`built` after an attempt on chip, and the attempt's design, if that is much faster."""
+    kernel, prices = plain.choices.kernel, plain.choices.model.prices
+    buffers = [] if may_overlap(kernel) else speculation.updated_buffers(kernel)
+    bounded = {each.memory for each in residency.bounded_buffers(kernel, prices.ram_bytes(room))}
+    if bounded.issuperset(each.memory for each in buffers):
+        return None
+    # Each place that loads may need a replica, and the RAM is not to be used up.
+    word_bytes = sum(x.word_bytes * sum(isinstance(y, Load) for y in x.sites) + 1 for x in buffers)
+    words = power_of_two(min(prices.ram_bytes(room) // word_bytes, _MOST_TRIED_WORDS) + 1) // 2
+    if words < _FEWEST_TRIED_WORDS:
+        return None
+    residents = [replace(each, words=words) for each in buffers]
+    attempted, fits = speculation.attempts(kernel, residents)
+    design = search.design(Choices(attempted, prices, widely=False, may_assume=False), {})
+    if design.cycles * _SPECULATION_GAIN > chosen.cycles or not design.area.fits(room):
+        return None
+    rewrites = speculation.describe(kernel, residents), *built.notes.rewrites
+    joined = speculation.or_else(attempted, fits, built)
+    return replace(joined, notes=replace(joined.notes, rewrites=rewrites)), design
 
 
 def _built(design: Design, residents: list[Resident]) -> Kernel:

@@ -53,6 +53,10 @@ class Prices:
     def area(self, size: Size) -> Resources:
         return sum((self._array(*pair) for pair in size.arrays.items()), size.area)
 
+    def ram_bytes(self, area: Resources) -> int:
+        """What its block RAMs hold, in words of whole bytes."""
+        return area.brams * max(depth * (width // 8) for depth, width in self.family.bram_shapes)
+
     def operator_area(self, op: Op) -> Resources:
         """With the register that about every other operation ends in."""
         if is_wiring(op) or op.code is Opcode.NOT:

@@ -44,19 +44,27 @@ class Resident:
         return any(isinstance(each, Store) for each in self.sites)
 
 
+def global_sites(kernel: Kernel) -> dict[Memory, list[Access]]:
+    sites: dict[Memory, list[Access]] = defaultdict(list)
+    for node in walk(kernel.body):
+        if isinstance(node, Access) and is_global(node):
+            sites[node.memory].append(node)
+    return sites
+
+
+def word_bytes(sites: Sequence[Access]) -> int:
+    return gcd(_WIDEST_WORD_BYTES, *(gcd(x.size_bytes, x.align_bytes) for x in sites))
+
+
 def bounded_buffers(kernel: Kernel, most_bytes: int) -> list[Resident]:
     """Those that the kernel loads from, and has to itself."""
     nodes = list(walk(kernel.body))
     if any(isinstance(node, Fence) for node in nodes):
         return []
-    sites: dict[Memory, list[Access]] = defaultdict(list)
-    for node in nodes:
-        if isinstance(node, Access) and is_global(node):
-            sites[node.memory].append(node)
     signals = [node for node in nodes if hands_over(node)]
     own = {
         memory: accesses
-        for memory, accesses in sites.items()
+        for memory, accesses in global_sites(kernel).items()
         if all(is_ordinary(x) and (isinstance(x, Load) or x.args[3] is TRUE) for x in accesses)
         and any(isinstance(each, Load) for each in accesses)
         and not any(exposes(each, memory) or publishes(each, memory) for each in signals)
@@ -72,17 +80,16 @@ def _reach(memory: Memory, sites: list[Access], ranges: Ranges) -> Resident:
     start = max(min(low for low, _ in bounds), 0) // BUFFER_ALIGN_BYTES * BUFFER_ALIGN_BYTES
     end = max(high + each.size_bytes for (_, high), each in zip(bounds, sites, strict=True))
     end = min(end, memory.declared_bytes or end)
-    word_bytes = gcd(_WIDEST_WORD_BYTES, *(gcd(x.size_bytes, x.align_bytes) for x in sites))
-    return Resident(memory, sites, start, (end - start) // word_bytes, word_bytes)
+    return Resident(memory, sites, start, (end - start) // word_bytes(sites), word_bytes(sites))
 
 
 def keep_on_chip(kernel: Kernel, residents: Sequence[Resident]) -> Kernel:
-    mover = _Mover(residents)
+    mover = Mover(residents)
     for each in residents:
-        mover.copy_in(each)
+        mover.copy_in(each, TRUE, _last(each))
     mover.body(kernel.body)
     for each in (x for x in residents if x.is_written):
-        mover.write_back(each)
+        mover.write_back(each, TRUE, _last(each))
     return replace(kernel, body=mover.b.body)
 
 
@@ -96,18 +103,23 @@ def describe(kernel: Kernel, residents: Sequence[Resident]) -> Rewrite:
     return Rewrite(kernel.span, f"keeps {names} on chip for the whole launch", kept=kept)
 
 
-class _Mover(Rewriter):
+class Mover(Rewriter):
+    """Turns the accesses to some buffers into accesses to their copies."""
+
     def __init__(self, residents: Sequence[Resident]) -> None:
         super().__init__()
-        self._residents = {each.memory: each for each in residents}
+        self.residents = {each.memory: each for each in residents}
         self._copies = {x.memory: _array(x, "", x.word_bytes) for x in residents}
         self._stored = {x.memory: _array(x, " stored", 1) for x in residents if x.is_written}
         """A byte for each word, which is 1 once the kernel has stored to it."""
 
+    def is_copy(self, memory: Memory) -> bool:
+        return memory in self._copies.values()
+
     def node(self, node: Node) -> Node | None:
-        if not isinstance(node, Access) or node.memory not in self._residents:
+        if not isinstance(node, Access) or node.memory not in self.residents:
             return super().node(node)
-        b, resident = self.b, self._residents[node.memory]
+        b, resident = self.b, self.residents[node.memory]
         pred, offset, *rest = self.args(node)
         offset = b.sub(offset, resident.start_bytes)
         if isinstance(node, Store):
@@ -134,11 +146,11 @@ class _Mover(Rewriter):
                     return b.add(self._divided(x, word_bytes), self._divided(y, word_bytes))
         return b.ashr(offset, bits)
 
-    def copy_in(self, resident: Resident) -> None:
+    def copy_in(self, resident: Resident, pred: Node, last: Node) -> None:
         b, memory, size = self.b, resident.memory, resident.word_bytes
         b.span = resident.sites[0].span
         hints = LoopHints(origin="generated", task=f"copies '{memory.name}' on chip")
-        with positions(b, TRUE, hints, _last(resident)) as at:
+        with positions(b, pred, hints, last) as at:
             offset = b.mul(at.count, size)
             source = b.add(offset, resident.start_bytes)
             value = b.load(TRUE, memory, source, 8 * size, align_bytes=size)
@@ -146,11 +158,11 @@ class _Mover(Rewriter):
             if resident.is_written:
                 b.store(TRUE, self._stored[memory], at.count, const(8, 0))
 
-    def write_back(self, resident: Resident) -> None:
+    def write_back(self, resident: Resident, pred: Node, last: Node) -> None:
         b, memory, size = self.b, resident.memory, resident.word_bytes
         b.span = next(each for each in resident.sites if isinstance(each, Store)).span
         hints = LoopHints(origin="generated", task=f"writes '{memory.name}' back")
-        with positions(b, TRUE, hints, _last(resident)) as at:
+        with positions(b, pred, hints, last) as at:
             offset = b.mul(at.count, size)
             is_stored = b.slice(b.load(TRUE, self._stored[memory], at.count, 8), 0)
             value = b.load(TRUE, self._copies[memory], offset, 8 * size, align_bytes=size)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from clhls.ir.kernel import Kernel
 from clhls.ir.kinds import is_on_chip
-from clhls.ir.nodes import Access, Check, Effect, Loop, Node, walk
+from clhls.ir.nodes import TRUE, Access, Check, Effect, Loop, Node, Store, walk
 from clhls.ir.objects import Handover, MemoryHints
 
 
@@ -31,6 +31,13 @@ def left_alone(kernel: Kernel) -> set[Loop]:
         return is_tuned_array or _is_ordered(node) or _is_settled(node)
 
     return {loop for loop in loops if any(map(binds, walk([loop])))}
+
+
+def is_repeatable(kernel: Kernel) -> bool:
+    """Whether it has no effect but whole, ordinary accesses, and no pragma that tunes it."""
+    nodes = list(walk(kernel.body))
+    is_masked = any(isinstance(node, Store) and node.mask is not TRUE for node in nodes)
+    return not (is_masked or any(_is_ordered(node) or _is_settled(node) for node in nodes))
 
 
 def is_ordinary(access: Access) -> bool:

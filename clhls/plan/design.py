@@ -8,7 +8,7 @@ next cluster takes a token when all of them have answered. Tokens never overtake
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
 from math import ceil
 from typing import Literal
@@ -165,6 +165,8 @@ class Cluster:
     stages: int
     ii: int
     bottleneck: Bottleneck | None = None
+    delays: dict[tuple[Node, int], int] = field(default_factory=dict)
+    """For a value and its age in stages: the stages before that which it spends in a RAM."""
     spare_cycles: int = 0
     """What was added to `ii` for sharing operators. Tokens come no faster than that anyway."""
     bound: dict[Op, Binding] = field(default_factory=dict)
@@ -198,6 +200,17 @@ class Cluster:
     def registers(self, stages: int) -> int:
         """How many keep a value for so many stages. Each has it until the next token comes."""
         return -(-stages // self.ii)
+
+    def ways_to(self, value: Node, age: int, built: Container[int]) -> list[tuple[int, int]]:
+        """The registers and RAMs that are yet to be built for a value to be had at that age.
+
+        Each is the age that it gives and the stages that it takes, the youngest first.
+        """
+        ways = []
+        while age not in built:
+            ways.append((age, self.delays.get((value, age), 1)))
+            age -= ways[-1][1]
+        return ways[::-1]
 
     def early_reads(self, feedback: Feedback) -> dict[int, int]:
         """The slots that are read while older tokens have yet to write, and how many can be."""

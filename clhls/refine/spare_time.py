@@ -54,6 +54,8 @@ class SpareTime:
         self._fastest = fastest
         accesses = [node for node in walk(kernel.body) if isinstance(node, Access)]
         self._conditional = {each.site for each in accesses if each.pred is not TRUE}
+        self._allowed: dict[int, int] = {}
+        """What an iteration of each loop may take before the loop round it has to wait."""
         self._ladders: dict[int, list[IIBudget]] = {}
         for loop in fastest.body.loops.values():
             self._find_ladders(loop, 1)
@@ -78,7 +80,7 @@ class SpareTime:
             del self._ladders[label][0]
 
     def _find_ladders(self, plan: LoopPlan, allowed_cycles: int) -> None:
-        """`allowed_cycles` is what an iteration may take before the loop round it has to wait."""
+        self._allowed[plan.loop.hints.label] = allowed_cycles
         own, bus = self._least_interval(plan), int(self._least_bus_cycles(plan))
         ladder, interval = self._ladder(plan, IIBudget(own)), own
         is_free = plan.loop.hints.ii is None and not plan.body.single
@@ -127,7 +129,7 @@ class SpareTime:
         if any(each and each.slowing for each in inner):
             # The loops inside have slowed to the rate of the memory, or of their neighbours.
             was, now = (iteration_cycles(each, self._target) for each in (before, after))
-            return now > loss * max(was, allowed)
+            return now > loss * max(was, allowed, self._allowed[before.loop.hints.label])
         return (
             after.ii > loss * max(before.ii, allowed)
             or after.iteration_cycles > loss * max(before.iteration_cycles, allowed)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from math import inf
 from random import Random
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -54,6 +55,8 @@ def random_choices(seed: int, *, schedules: bool) -> Iterator[None]:
         (windows, "_STRIP_STEPS", {1: (), 2: (9,), 3: (9, 9)}),
         (windows, "_WHOLE_ROW_GAIN", 1),
         (optimise, "_LEAST_REUSE", 0),
+        (optimise, "_SPECULATION_GAIN", rng.choice([0, 0, inf, inf, inf])),
+        (optimise, "_MOST_TRIED_WORDS", rng.choice([1024, 2048, 4096])),
         (search.Search, "ladder", any_design),
     ]
     with ExitStack() as patched:

@@ -17,7 +17,7 @@ from clhls.schedule.loops.context import Facts, Setting
 from clhls.schedule.loops.feedback import feedbacks
 from clhls.schedule.pipeline.hazards import Hazard
 
-_LARGEST_RING = 127
+_LARGEST_RING = 250
 _RAGGED_RING_LOSS = 1.8
 """Tokens leave a ring in order, so on unequal trip counts some idle. Measured on Mandelbrot."""
 _RING_GAIN = 0.9

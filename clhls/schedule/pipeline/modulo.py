@@ -24,6 +24,7 @@ from clhls.plan.timing import Timing
 from clhls.schedule.onchip.ports import Ports
 from clhls.schedule.pipeline.clusters import Cut
 from clhls.schedule.pipeline.graph import Graph, is_movable
+from clhls.schedule.pipeline.long_delays import long_delays
 from clhls.schedule.pipeline.recurrences import (
     BYPASSED_LATENCY,
     Constraint,
@@ -338,6 +339,9 @@ class _Schedule:
             stages=last + 1,
             ii=self.ii,
             bottleneck=reason,
+            delays={}
+            if self._graph.single or self.ii > 1
+            else long_delays(self._graph, chain, leaving, last),
             bound=self._operators.bindings(),
             spacings=sorted(
                 {*range(1, self.ii), *self._ports.spacings(), *self._operators.spacings()}
