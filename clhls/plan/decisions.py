@@ -63,6 +63,8 @@ class Decisions:
     """Bodies that hold one iteration at a time, and run their inner loops one after another."""
     lean: frozenset[int] = frozenset()
     """Bodies whose load-store units are to be small rather than fast."""
+    unbuffered: frozenset[int] = frozenset()
+    """Loops that may idle between invocations, so that their requests need no second slot."""
     share_operators: bool = False
     """Whether loops that never run together share operators."""
     dsps_are_scarce: bool = False

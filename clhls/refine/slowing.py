@@ -15,6 +15,8 @@ from clhls.plan.design import Body, KernelPlan, LoopPlan
 from clhls.target import OnChipMemory, Target
 
 _INTERVALS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 1024)
+_GAP_CYCLES = 2
+"""Between two invocations of a loop whose queues have one slot."""
 _LEAN_CYCLES = 4
 """For each access: a unit that makes no bursts and keeps no line takes about this much longer."""
 
@@ -29,7 +31,7 @@ class Slower:
 
     def within(self, allowance_cycles: float, *, dsps_are_scarce: bool) -> Decisions:
         budgets = dict(self._decisions.ii_budgets)
-        machines, lean = {OUTERMOST}, {OUTERMOST}
+        machines, lean, unbuffered = {OUTERMOST}, {OUTERMOST}, set()
         for plan, iterations in self._iterations.items():
             label, own = plan.loop.hints.label, self._durations.iteration[plan]
             allowed = own + allowance_cycles / iterations if iterations else _INTERVALS[-1]
@@ -37,6 +39,8 @@ class Slower:
                 machines.add(label)
             if self._affords_lean_units(plan, allowed - own):
                 lean.add(label)
+            if _GAP_CYCLES * iterations <= allowance_cycles * likely_trips(plan):
+                unbuffered.add(label)
             interval = max((each for each in _INTERVALS if each <= allowed), default=1)
             if label in machines:
                 budgets[label] = IIBudget(max(interval, ONCE.interval_cycles), slowing="area")
@@ -50,6 +54,7 @@ class Slower:
             persistent=self._decisions.persistent - machines,
             state_machines=frozenset(machines),
             lean=frozenset(lean),
+            unbuffered=frozenset(unbuffered),
             share_operators=True,
             dsps_are_scarce=dsps_are_scarce,
             needs=Needs(),

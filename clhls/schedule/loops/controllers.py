@@ -251,5 +251,6 @@ class _LoopPlanner:
     def _edge(self, real: list[Node], sim_only: list[Node]) -> Link:
         """A queue between the loop and the body round it."""
         facts, outside = self._facts, self._setting
-        depth = 1 if outside.exclusive else 2
+        is_unbuffered = self._loop.hints.label in facts.decisions.unbuffered
+        depth = 1 if outside.exclusive or is_unbuffered else 2
         return facts.link(outside.varying(facts, real), outside.varying(facts, sim_only), depth)
