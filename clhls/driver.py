@@ -62,6 +62,7 @@ from clhls.passes.memory.record_dependences import record_dependences
 from clhls.passes.memory.sink_stores import sink_stores
 from clhls.passes.memory.versions import assume_distinct, can_join, join_versions, roll_up
 from clhls.passes.ndrange.channel_loops import order_channel_loops
+from clhls.passes.ndrange.global_ids import recognise_global_ids
 from clhls.passes.ndrange.launch import lower_ndrange
 from clhls.passes.ndrange.lone_loops import lone_loops
 from clhls.passes.scalar.balance import balance
@@ -148,6 +149,7 @@ OPTIMISE = (
     plain(note_source),
     Pass("expand-math", lambda k, c: expand_math(k, _math_to_share(k, c))),
     plain(regroup_extremes),
+    plain(recognise_global_ids),
     plain(lone_loops),
     Pass("lower-ndrange", lambda k, c: lower_ndrange(k, c.diagnostics)),
     plain(repeat_autorun),

@@ -5,11 +5,21 @@ from __future__ import annotations
 import argparse
 import shlex
 import sys
+from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from clhls.cli import common
 from clhls.cli.synth import seed_list, usage
+from clhls.options import parse_options
 from clhls.target import Resources
+
+if TYPE_CHECKING:
+    from clhls.boards.board import Board
+    from clhls.toolchain.build import Build
+
+_RETRIES = 2
+_MARGIN = 0.93
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,17 +40,39 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _build(args: argparse.Namespace, board: Board, folder: Path, retries: int = _RETRIES) -> Build:
+    """If synthesis shows that the estimate was too low, the compiler is given a lower limit."""
+    from clhls.toolchain.build import build_board
+    from clhls.toolchain.implement import DoesNotFit
+
+    program = common.compile_program(args)
+    try:
+        with common.step("building") as progress:
+            return build_board(
+                program, program.manifest, board, folder, seeds=args.seeds, progress=progress
+            )
+    except DoesNotFit as problem:
+        estimate, capacity = program.report()["area"], asdict(board.target.capacity)
+        lower = {
+            kind: int(estimate[kind] * _MARGIN * capacity[kind] / used)
+            for kind, used in asdict(problem.used).items()
+            if used > capacity[kind]
+        }
+        if not (lower and retries) or parse_options(common.option_words(args)).level in "1s":
+            raise
+    limits = [f"{kind}={amount}" for kind, amount in lower.items()]
+    asked = " ".join(f"--limit {each}" for each in limits)
+    print(f"warning: it is larger than was estimated; trying again with {asked}", file=sys.stderr)
+    args.limit = [*(args.limit or ()), *limits]
+    return _build(args, board, folder, retries - 1)
+
+
 def execute(args: argparse.Namespace) -> None:
     from clhls.boards import built_in_boards, find_board
-    from clhls.toolchain.build import build_board
 
     board = find_board(args.target)
-    program = common.compile_program(args)
     folder = args.output or Path("build", f"{args.source.stem}-{board.name}")
-    with common.step("building") as progress:
-        build = build_board(
-            program, program.manifest, board, folder, seeds=args.seeds, progress=progress
-        )
+    build = _build(args, board, folder)
     if build.clock_mhz < build.requested_clock_mhz:
         print(
             f"warning: the clock was lowered from {build.requested_clock_mhz:g} to "

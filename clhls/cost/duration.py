@@ -75,7 +75,8 @@ class Durations:
         """For an iteration that has the loop to itself, and runs its inner loops in turn."""
         inner = plan.body.loops.values()
         fills = sum(self._fill(each.body) for each in inner if not each.exclusive)
-        return own_lap_cycles(plan.body) + sum(map(self.invocation, inner)) + fills
+        lone = (likely_trips(x) * x.lap_cycles for x in inner if x.interleaving > 1)
+        return own_lap_cycles(plan.body) + sum(map(self.invocation, inner)) + fills + sum(lone)
 
     def _fill(self, body: Body) -> float:
         inner = (self._fill(each.body) for each in body.loops.values() if not each.exclusive)

@@ -87,7 +87,6 @@ class Trips:
             return max(loop.hints.likely_trips / loop.hints.unrolled, 1)
         if loop.repeats is None:
             return self._steps_to_exit(loop)
-        # Two unknowns that cancel, as in `last - first`, say nothing.
         repeats = self.value(loop.repeats)
         return repeats + 1 if repeats >= 0 else self.size / loop.hints.unrolled
 
@@ -104,10 +103,12 @@ class Trips:
 
     def _compute(self, op: Op) -> float:
         match op.code, [self.value(arg) for arg in op.args]:
-            case Opcode.ADD, [a, b]:
-                return a + b
-            case Opcode.SUB, [a, b]:
-                return a - b
+            case Opcode.ADD | Opcode.SUB, [a, b]:
+                total = a + b if op.code is Opcode.ADD else a - b
+                # Two unknowns that cancel, as in `width - taps`, are unlikely to be equal.
+                cancels = min(abs(a), abs(b)) >= self.size / 2 and abs(total) <= 1
+                is_known = any(isinstance(arg, Const) for arg in op.args)
+                return max(a, b) / 2 if cancels and not is_known else total
             case Opcode.MUL, [a, b]:
                 return a * b
             case Opcode.UDIV | Opcode.SDIV, [a, b] if b:

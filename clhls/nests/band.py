@@ -49,18 +49,18 @@ def find_band(kernel: Kernel, *, may_assume: bool) -> Band | None:
     independence = Independence(nest, may_assume=may_assume)
     loops: list[Loop] = []
     loop: Loop | None = root
-    while loop and _only_counts(nest, loop) and independence.holds(loop):
+    while loop and only_counts(nest, loop) and independence.holds(loop):
         loops.append(loop)
-        loop = _only_child(nest, loop)
+        loop = only_child(nest, loop)
     return Band(nest, tuple(loops), independence.assumptions) if loops else None
 
 
-def _only_counts(nest: Nest, loop: Loop) -> bool:
+def only_counts(nest: Nest, loop: Loop) -> bool:
     counts = all(nest.step(each) is not None for each in loop.carried)
     return counts and nest.is_rectangular(loop) and not loop.results
 
 
-def _only_child(nest: Nest, loop: Loop) -> Loop | None:
+def only_child(nest: Nest, loop: Loop) -> Loop | None:
     """The one inner loop, if all else in the body may be repeated in each of its iterations."""
     others = [
         node

@@ -9,8 +9,9 @@ from functools import cached_property, partial
 from clhls.analysis.overlap import may_overlap
 from clhls.ir.kernel import Kernel, Rewrite
 from clhls.ir.nodes import Load, Loop, Node, Store, walk
-from clhls.nests.band import find_band
+from clhls.nests.band import Band, find_band
 from clhls.nests.estimate import Estimate, Size
+from clhls.nests.interchange import interchanged
 from clhls.nests.model import Given, Model
 from clhls.nests.option import Option, frontier
 from clhls.nests.outline import Outline, loops_in, outline, root_of, tidied
@@ -75,13 +76,19 @@ class Choices:
             options += self._windows(kernel, given)
         cheap = [each for each in options if each.lanes == 1]
         may_tile = self._widely and not (self._is_aliased or tiled_levels)
-        for shape in filter(None, (kernel, squared(kernel))) if may_tile else ():
-            if band := find_band(shape, may_assume=self._may_assume):
-                options += tilings(band, Model(shape, self._prices, given))
-                tiled_levels = max(tiled_levels, len(band.loops))
+        for band in self._bands(kernel) if may_tile else ():
+            options += tilings(band, Model(band.nest.kernel, self._prices, given))
+            tiled_levels = max(tiled_levels, len(band.loops))
         if options := frontier(options, self._prices):
             self.sites[loop] = Site(outlined, frontier(cheap, self._prices), options)
         return tiled_levels
+
+    def _bands(self, kernel: Kernel) -> Iterator[Band]:
+        """Of the nest as it is, made rectangular, and in another order."""
+        for shape, least in (kernel, 1), (squared(kernel), 1), interchanged(kernel) or (None, 0):
+            band = shape and find_band(shape, may_assume=self._may_assume)
+            if band and len(band.loops) >= least:
+                yield band
 
     def _estimate(self, kernel: Kernel, given: Given) -> Estimate:
         model = Model(kernel, self._prices, given)
@@ -146,7 +153,7 @@ def _may_have_taps(kernel: Kernel, unrolled: list[Loop]) -> bool:
 def _may_gain_cheaply(loop: Loop) -> bool:
     """Whether it has only short loops in it, or reads one array in several places."""
     inner = loops_in(loop.body)
-    if inner and all(map(copies, inner)):
+    if inner and all(copies(each) for each in inner):
         return True
     if len(inner) == 1:
         return _may_gain_cheaply(inner[0])

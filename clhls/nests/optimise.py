@@ -54,7 +54,7 @@ def optimise_nests(module: Module, context: Context) -> Module:
     for design, before, each in zip(designs, plain, variants, strict=True):
         kernel = _built(design, each[design.choices])
         if widely and (tried := _speculated(before, design, kernel, context.budget - area, search)):
-            kernel, design, area = tried[0], tried[1], area + tried[1].area
+            kernel, area = tried[0], area + tried[1]
         if kernel.notes.rewrites or widely:
             forecast = _forecast(design, before, area, context)
             kernel = replace(kernel, notes=replace(kernel.notes, forecast=forecast))
@@ -109,8 +109,8 @@ def _worth_keeping(kernel: Kernel, prices: Prices) -> list[Resident]:
 
 def _speculated(
     plain: Design, chosen: Design, built: Kernel, room: Resources, search: Search
-) -> tuple[Kernel, Design] | None:
-    """`built` after an attempt on chip, and the attempt's design, if that is much faster."""
+) -> tuple[Kernel, Resources] | None:
+    """`built` after an attempt on chip, and the attempt's area, if that is much faster."""
     kernel, prices = plain.choices.kernel, plain.choices.model.prices
     buffers = [] if may_overlap(kernel) else speculation.updated_buffers(kernel)
     bounded = {each.memory for each in residency.bounded_buffers(kernel, prices.ram_bytes(room))}
@@ -128,7 +128,7 @@ def _speculated(
         return None
     rewrites = speculation.describe(kernel, residents), *built.notes.rewrites
     joined = speculation.or_else(attempted, fits, built)
-    return replace(joined, notes=replace(joined.notes, rewrites=rewrites)), design
+    return replace(joined, notes=replace(joined.notes, rewrites=rewrites)), design.area
 
 
 def _built(design: Design, residents: list[Resident]) -> Kernel:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from clhls.analysis.ranges import Ranges
 from clhls.analysis.reductions import Family, accumulations, family
 from clhls.diagnostics import Diagnostics
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import Const, Loop, walk
+from clhls.ir.nodes import Const, Loop, Op, cone, walk
 from clhls.nests.independence import Independence
 from clhls.nests.nest import Nest
 from clhls.nests.outline import loops_in, root_of, tidied
@@ -20,16 +21,27 @@ _MOST_NODES = 4000
 
 def copies(loop: Loop) -> int | None:
     """Of its deepest body, if the loop were unrolled with all that it holds; None if too many."""
-    inner = [copies(each) for each in loops_in(loop.body)]
-    if not isinstance(loop.repeats, Const) or loop.hints.rolled or None in inner:
+    if not isinstance(loop.repeats, Const):
         return None
-    count = (loop.repeats.value + 1) * max((each or 1 for each in inner), default=1)
-    return count if count <= _MOST_COPIES and _nodes(loop) <= _MOST_NODES else None
+    loops = loops_in(walk([loop]))
+    counts = {x: x.repeats.value + 1 for x in loops if isinstance(x.repeats, Const)}
+    if sloping := [each for each in loops if each not in counts]:
+        counters = {carried for each in loops for carried in each.carried}
+        sources = cone(each.repeats or each for each in sloping)
+        if not all(isinstance(node, Op | Const) or node in counters for node in sources):
+            return None
+        ranges = Ranges([loop], is_whole=False)
+        counts |= {x: ranges.given(x.repeats, x).unsigned[1] + 1 for x in sloping if x.repeats}
 
+    def size(each: Loop) -> tuple[int, int]:
+        """The copies of the deepest body, and all the nodes."""
+        inner = [size(x) for x in loops_in(each.body)]
+        deepest, nodes = max([1, *(x for x, _ in inner)]), sum(x for _, x in inner)
+        return counts[each] * deepest, counts[each] * (len(each.body) + nodes)
 
-def _nodes(loop: Loop) -> int:
-    trips = loop.repeats.value + 1 if isinstance(loop.repeats, Const) else 1
-    return trips * (len(loop.body) + sum(map(_nodes, loops_in(loop.body))))
+    count, nodes = size(loop)
+    is_small = count <= _MOST_COPIES and nodes <= _MOST_NODES
+    return count if is_small and not any(each.hints.rolled for each in loops) else None
 
 
 def unrolled_inside(kernel: Kernel, depth: int = 1) -> Kernel | None:

@@ -13,6 +13,7 @@ from clhls.cost.budget import budget, largest_share, shares
 from clhls.cost.duration import launch_cycles
 from clhls.cost.queues import plan_queue
 from clhls.ir.kernel import Module
+from clhls.ir.text import dump
 from clhls.options import Level, Options
 from clhls.plan.decisions import Decisions
 from clhls.plan.design import Plan, Shrunk
@@ -83,7 +84,8 @@ class _Refiner:
     def _fastest(self) -> tuple[list[Tuner], Trial]:
         """While the optimiser's rewrites turn out too large, it is given less to spend."""
         allowed = self._budget
-        for left in reversed(range(_MOST_BACK_OFFS + 1)):
+        back_offs = _MOST_BACK_OFFS if self._options.level == "3" else 1
+        for left in reversed(range(back_offs + 1)):
             module = self._optimise(self._options.level, allowed)
             tuners = self._tuners(module, self._device)
             trial = self._trial(module, tuners)
@@ -110,8 +112,9 @@ class _Refiner:
             if self._fits(best) and best.cycles <= _HARMLESS * fastest.cycles:
                 return
             module = self._optimise("s", Resources())
-            tuners = self._tuners(module, self._device)
-            yield (best := self._slowed(tuners, self._trial(module, tuners)))
+            if [*map(dump, module.kernels)] != [*map(dump, fastest.module.kernels)]:
+                tuners = self._tuners(module, self._device)
+                yield (best := self._slowed(tuners, self._trial(module, tuners)))
         if best.area.dsps > self._budget.dsps:
             family = replace(self._device.family, dsp_bits=0)
             tuners = self._tuners(module, replace(self._device, family=family))

@@ -51,6 +51,11 @@ class Placement:
 class DoesNotFit(ToolchainError):
     """The design needs more of something than the part has."""
 
+    def __init__(self, message: str, used: Resources | None = None) -> None:
+        """`used` is what synthesis made, if it got that far."""
+        super().__init__(message)
+        self.used = used or Resources()
+
 
 class Unroutable(ToolchainError):
     """The router has stopped getting anywhere. Another seed may do better."""
@@ -123,9 +128,10 @@ def _refuse_overuse(target: Target, log: Path) -> None:
     table = _UTILISATION.findall(log.read_text(encoding="utf-8"))
     over = [f"{used} {site} of {limit}" for site, used, limit in table if int(used) > int(limit)]
     if over:
-        raise DoesNotFit(
-            f"the design does not fit {target.name}: it needs {', '.join(over)}\n  log: {log}"
-        ) from None
+        sites = FLOWS[target.family.name].sites
+        counts = (sites[site] * int(used) for site, used, _ in table if site in sites)
+        message = f"the design does not fit {target.name}: it needs {', '.join(over)}\n  log: {log}"
+        raise DoesNotFit(message, sum(counts, Resources())) from None
 
 
 def _critical_path(facts: Mapping[str, Any], fmax_mhz: Mapping[str, float]) -> tuple[Hop, ...]:

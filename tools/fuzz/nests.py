@@ -73,6 +73,10 @@ class Nests(Statements):
         loops = [f"for (int i = {rng.choice('001')}; i < {n}; i++)", columns]
         if self.chance(0.15):
             loops = ["int i = 1;", columns]
+        elif self.chance(0.15):
+            loops.insert(rng.randrange(2), f"for (int p = 0; p < {k}; p++)")
+            out, x, y = self._output(), self._operand("p"), self._operand("p")
+            body = statement(f"@{out} = {out} - {x} * {y};", self._guard())
         planes = [f"for (int h = 0; h < {k}; h++)"] * (self._planes and "for" in loops[0])
         start = "int h = 0;\n" * (self._planes and not planes)
         return statement("{\n" + start + "\n".join([*planes, *loops]) + " {\n@}\n}", body)

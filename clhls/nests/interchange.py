@@ -1,0 +1,69 @@
+"""Moves the loops along which a nest accumulates in memory to its inside.
+
+`for (k) for (j) c[j] += ...` becomes `for (j) for (k) c[j] += ...`, and the sum then stays in a
+register. Each place still gets its updates in the source's order, provided that the loops which are
+now outermost are independent. The caller must check that.
+"""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from dataclasses import replace
+
+from clhls.analysis.predicates import literals
+from clhls.ir.kernel import Kernel
+from clhls.ir.nodes import TRUE, Access, Loop, const
+from clhls.ir.objects import LoopHints
+from clhls.nests.band import only_child, only_counts
+from clhls.nests.copier import PointCopier, Preamble
+from clhls.nests.nest import Nest
+from clhls.nests.outline import loops_in, root_of, tidied
+from clhls.passes.memory.keep_in_registers import keep_in_registers
+
+
+def interchanged(kernel: Kernel) -> tuple[Kernel, int] | None:
+    """Also gives how many loops are outside those that were moved. None if none would move."""
+    if (root := root_of(kernel)) is None:
+        return None
+    nest = Nest(kernel, root)
+    loops = _perfect_nest(nest)
+    if not loops or loops_in(loops[-1].body):
+        return None
+    updates = [x for x in loops[-1].body if isinstance(x, Access) and x.memory in nest.written]
+    places = {(each.memory, nest.affine[each.offset], each.size_bytes) for each in updates}
+    if len(places) != len(nest.written) or not all(nest.is_affine(x) for _, x, _ in places):
+        return None
+    moving = [loop for loop in loops if any(loop in offset.symbols for _, offset, _ in places)]
+    order = [*moving, *(loop for loop in loops if loop not in moving)]
+    if order == loops:
+        return None
+    return tidied(keep_in_registers(tidied(_rebuilt(nest, loops, order)))), len(moving)
+
+
+def _perfect_nest(nest: Nest) -> list[Loop]:
+    loops: list[Loop] = []
+    loop: Loop | None = nest.root
+    while loop and only_counts(nest, loop) and loop.hints.origin == "source":
+        loops.append(loop)
+        loop = only_child(nest, loop)
+    return loops
+
+
+def _rebuilt(nest: Nest, loops: list[Loop], order: list[Loop]) -> Kernel:
+    """A promise about a loop need not hold in another order, so none is kept."""
+    values = Preamble(nest)
+    b, numbers = values.b, {}
+    entry = values.all_of(literals(*(loop.pred for loop in loops)))
+    with ExitStack() as opened:
+        for loop in order:
+            assert loop.repeats is not None
+            b.span = loop.span
+            hints = LoopHints(id=loop.hints.id, likely_trips=loop.hints.likely_trips)
+            opened.enter_context(
+                b.loop(TRUE if b.depth else entry, hints, values.value(loop.repeats))
+            )
+            numbers[loop] = number = b.carried(const(32, 0), next(iter(loop.carried), loop).name)
+            number.next = b.add(number, 1)
+        copier = PointCopier(nest, values, numbers)
+        copier.body(node for loop in loops for node in loop.body if node not in loops)
+    return replace(nest.kernel, body=b.body)
