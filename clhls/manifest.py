@@ -15,7 +15,14 @@ from typing import Any, Literal, TypeVar
 from clhls.diagnostics import error
 from clhls.errors import ToolchainError
 from clhls.fingerprint import fingerprint
-from clhls.ir.kernel import Argument, ArgumentRole, Kernel, Module, Size3
+from clhls.ir.kernel import (
+    DEFAULT_MAX_GROUP_ITEMS,
+    Argument,
+    ArgumentRole,
+    Kernel,
+    Module,
+    Size3,
+)
 from clhls.ir.nodes import Atomic, Barrier, ChannelAccess, ChannelRead, ChannelWrite, Store, walk
 from clhls.ir.objects import BUFFER_ALIGN_BYTES, Channel, Member
 from clhls.ir.sharing import Sharing, buffer_sharing, channel_groups
@@ -26,7 +33,15 @@ FORMAT = 1
 
 _Record = TypeVar("_Record")
 
-GLOBAL_REGISTERS = {"id": 0x00, "format": 0x04, "interrupt_status": 0x08, "interrupt_enable": 0x0C}
+GLOBAL_REGISTERS = {
+    "id": 0x00,
+    "format": 0x04,
+    "interrupt_status": 0x08,
+    "interrupt_enable": 0x0C,
+    "bus_errors": 0x10,
+}
+BUS_ERRORS = ("read", "write")
+"""What each bit of `bus_errors` says has failed."""
 
 KERNEL_REGISTERS = {
     "control": 0x00,
@@ -111,6 +126,12 @@ class KernelInfo:
     """Its bit in `interrupt_status` and `interrupt_enable`. Past 32 kernels, bits are shared."""
     channel_group: int = 0
     """Kernels that use channels have the same number if those join them, however indirectly."""
+
+    @property
+    def most_group_items(self) -> int | None:
+        """The largest work-group that may be launched, if there is a limit."""
+        stated = self.reqd_work_group_size or self.max_work_group_size or self.max_group_items
+        return self.max_group_items if stated or not self.has_barrier else DEFAULT_MAX_GROUP_ITEMS
 
     @property
     def given(self) -> tuple[ArgumentInfo, ...]:

@@ -60,6 +60,8 @@ class Options:
     target: str | None = None
     clock_mhz: float | None = None
     bus_width: int | None = None
+    must_fit: bool = True
+    """Without it, a design that is too large is neither slowed nor refused. `explore` says so."""
     least_queues: bool = False
     """For testing: every queue as shallow as is still correct."""
     debug: Debug = Debug()

@@ -203,16 +203,24 @@ class Program:
         """One self-contained file, which `from_bytes` reads. It is made without planning."""
         return self._contents.to_bytes()
 
-    def save(self, folder: StrPath) -> None:
-        """Writes the Verilog, the manifest, the reports and the file that `load` reads."""
+    def save(self, folder: StrPath) -> list[str]:
+        """Writes the Verilog, its driver, the manifest, the reports and the file for `load`.
+
+        Gives the names of the first three.
+        """
+        from clhls.backend.c_driver import c_driver, driver_file
+
+        name = self.compilation.source.name
         files = {
-            f"{self.compilation.source.name}.v": self.verilog(),
+            f"{name}.v": self.verilog(),
+            driver_file(Path(folder), name): c_driver(self.manifest),
             "manifest.json": self.manifest.to_json(),
         }
         self.save_report(folder)
         for name, text in files.items():
             Path(folder, name).write_text(text, "utf-8")
         Path(folder, FILE_NAME).write_bytes(self.to_bytes())
+        return list(files)
 
     def save_report(self, folder: StrPath, **measured: Any) -> None:
         """Writes `report.json` and `report.html`, with a `synthesis` or a `profile` if given."""

@@ -14,7 +14,7 @@ from clhls.backend.kernel import build_core
 from clhls.backend.units import interconnect, queue
 from clhls.ir.dispatch import Dispatch
 from clhls.ir.nodes import Input, Role, launch_input
-from clhls.manifest import FORMAT, KernelInfo, Manifest, identifier, stream_name
+from clhls.manifest import FORMAT, GLOBAL_REGISTERS, KernelInfo, Manifest, identifier, stream_name
 from clhls.plan.design import Plan
 from clhls.rtl_templates.bus.axi import axi4, axi4_lite
 from clhls.rtl_templates.bus.control import Control, Field, Launcher
@@ -72,12 +72,20 @@ class Top(wiring.Component):
             constants={registers["id"]: manifest.design_id, registers["format"]: FORMAT},
             status_address=registers["interrupt_status"],
             enable_address=registers["interrupt_enable"],
+            flags=self._flags(),
         )
         wiring.connect(m, wiring.flipped(self.s_axi), control.bus)
         m.d.comb += self.irq.eq(control.irq)
         self._connect_channels(m)
         self._connect_memory(m)
         return m
+
+    def _flags(self) -> dict[int, Value]:
+        if not self._manifest.has_memory:
+            return {}
+        bus = self.m_axi  # both SLVERR and DECERR have the upper bit set
+        errors = Cat(bus.rvalid & bus.rresp[1], bus.bvalid & bus.bresp[1])
+        return {GLOBAL_REGISTERS["bus_errors"]: errors}
 
     def _launcher(self, m: Module, info: KernelInfo, cores: Sequence[Core]) -> Launcher:
         fields: list[Field] = []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 
 from amaranth import Elaboratable, Signal
@@ -10,12 +11,15 @@ from amaranth.hdl._ir import PortDirection
 from amaranth.lib import wiring
 
 from clhls.backend.circuits import CircuitLibrary
+from clhls.backend.header import header
 from clhls.backend.top import Top
 from clhls.garbage import seldom_collected
 from clhls.manifest import Manifest
 from clhls.toolchain.yosys import write_verilog
 
 _STREAM_SIGNALS = {"payload": "tdata", "valid": "tvalid", "ready": "tready"}
+_EMPTY_WIRE = re.compile(r"^(?:  \(\*.*\*\)\n)*  wire \[-1:0\] .*;\n", re.MULTILINE)
+"""Yosys declares a signal of no bits, though Verilog has none and nothing uses it."""
 
 
 def verilog(top: Top, manifest: Manifest) -> str:
@@ -27,7 +31,8 @@ def verilog(top: Top, manifest: Manifest) -> str:
         if path[0] in sides:
             path = (f"{sides[path[0]]}_axis", path[0], _STREAM_SIGNALS[path[1]])
         (inputs if member.flow == wiring.In else outputs)["_".join(path)] = signal
-    return write_verilog(write_rtlil(top, manifest.name, inputs, outputs))
+    text = write_verilog(write_rtlil(top, manifest.name, inputs, outputs))
+    return header(manifest) + _EMPTY_WIRE.sub("", text)
 
 
 @seldom_collected()
@@ -52,4 +57,5 @@ def _convert(
 ) -> str:
     ports = {port: (signal, PortDirection.Input) for port, signal in inputs.items()}
     ports |= {port: (signal, PortDirection.Output) for port, signal in outputs.items()}
+    ports = dict(sorted(ports.items()))  # which keeps each interface together
     return str(rtlil.convert(design, name, library, ports=ports, emit_src=False))

@@ -19,9 +19,8 @@ def execute(args: argparse.Namespace) -> None:
     program = common.compile_program(args)
     folder = common.output_folder(args)
     with common.step("writing Verilog"):
-        program.save(folder)
+        names = program.save(folder)
     compiled = program.compilation
     facts = json.loads((folder / "report.json").read_text("utf-8"))
     print(summary(compiled.plan, compiled.source, facts))
-    verilog = f"{compiled.source.name}.v"
-    print(f"wrote {verilog}, manifest.json, report.json and report.html to {folder}")
+    print(f"wrote {', '.join(names)}, report.json and report.html to {folder}")

@@ -126,7 +126,7 @@ class _Variant:
         defines = [f"{name}={value}" for name, value in macros.items()]
         options = replace(source.options, defines=(*kept, *defines))
         tokens = read_tokens(source.text, source.filename, options, Diagnostics())
-        options = replace(options, defines=(), include_dirs=())
+        options = replace(options, defines=(), include_dirs=(), must_fit=False)
         design = Design(tokens, source.filename, options, source.target)
         module = design.translate(Diagnostics())
         self._manifest = describe(module, options, source.target)

@@ -77,10 +77,15 @@ class Builder:
     def _place(
         self, code: Opcode, width: int, args: Sequence[Node], attr: Attribute, *, no_wrap: bool
     ) -> Node:
-        """A shared operation keeps the promise only if all who asked for it made one."""
+        """A shared operation keeps the promise only if all who asked for it made one.
+
+        A shift by a constant costs nothing, so one with a promise is kept apart from one without.
+        """
         depth = max([self._depths.get(arg, 0) for arg in args])
         scope = self._scopes[depth]
         key = code, width, frozenset(args) if code in COMMUTATIVE else tuple(args), attr
+        if no_wrap and code is Opcode.SHL and isinstance(args[1], Const):
+            key = code, width, tuple(args), True
         if key not in scope.ops:
             node = Op(code=code, width=width, args=list(args), attr=attr, span=self.span)
             node.no_wrap = no_wrap

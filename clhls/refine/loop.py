@@ -67,14 +67,15 @@ class _Refiner:
     def best(self) -> Trial:
         tuners, fastest = self._fastest()
         level = self._options.level
-        if self._fits(fastest) and level != "s":
+        if level != "s" and (self._fits(fastest) or not self._options.must_fit):
             return fastest
         if level == "1":
             refuse_if_too_large(fastest.plan, self._options, self._budget)
             return fastest
         best = self._choose(self._smaller(tuners, fastest), fastest)
         if not self._fits(best):
-            refuse_if_too_large(best.plan, self._options, self._budget)
+            if self._options.must_fit:
+                refuse_if_too_large(best.plan, self._options, self._budget)
             if self._target.baud is None and not self._options.limits and level != "s":
                 return fastest  # it can only be meant for a larger device than the target's
         used = shares(fastest.area, self._budget)

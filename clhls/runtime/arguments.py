@@ -244,14 +244,9 @@ def _padded(numbers: tuple[int, ...], unused: int) -> Size3:
     return x, y, z
 
 
-def _most_items(kernel: KernelInfo) -> int | None:
-    stated = kernel.reqd_work_group_size or kernel.max_work_group_size or kernel.max_group_items
-    return kernel.max_group_items if stated or not kernel.has_barrier else DEFAULT_MAX_GROUP_ITEMS
-
-
 def _choose(kernel: KernelInfo, size: Size3) -> Size3:
     """The largest group that keeps the work-items in the order of their global ids."""
-    room = _most_items(kernel) or DEFAULT_MAX_GROUP_ITEMS
+    room = kernel.most_group_items or DEFAULT_MAX_GROUP_ITEMS
     if kernel.compute_units > 1:
         room = min(room, prod(size) // (kernel.compute_units * _GROUPS_PER_UNIT) or 1)
     chosen = []
@@ -272,7 +267,7 @@ def _problem(kernel: KernelInfo, shape: Geometry, *, required: bool) -> str | No
         return f"needs a global_size that is a multiple of {source}{local}, but was given {given}"
     if any(n > most for n, most in zip(group, kernel.max_work_group_size or group, strict=True)):
         return f"has max_work_group_size{kernel.max_work_group_size}, but local_size is {local}"
-    if (most := _most_items(kernel)) and prod(group) > most:
+    if (most := kernel.most_group_items) and prod(group) > most:
         return (
             f"takes work-groups of up to {most} items, but local_size {local} has {prod(group)}; "
             "the max_work_group_size attribute sets the limit"

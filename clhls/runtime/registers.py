@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol
 
+from clhls.errors import KernelFault
 from clhls.ir.nodes import Role
-from clhls.manifest import BUSY, START, KernelInfo, Manifest
+from clhls.manifest import BUS_ERRORS, BUSY, GLOBAL_REGISTERS, START, KernelInfo, Manifest
 from clhls.runtime.engine import Allocation, Allocator, Request, Result
 
 _SCALAR_ROLES = (Role.DISTINCT, Role.WORK_DIM, Role.GROUP_ITEMS, Role.TOTAL_GROUPS)
@@ -84,7 +85,17 @@ class RegisterEngine:
                 finished[name] = Result(high << 32 | low)
         for name in finished:
             del self.running[name]
+        if finished:
+            self._check_bus(finished)
         return finished
+
+    def _check_bus(self, kernels: Iterable[str]) -> None:
+        address = GLOBAL_REGISTERS["bus_errors"]  # a design without it reads 0
+        if errors := self._link.read_register(address):
+            self._link.write_registers([(address, errors)])
+            failed = " and ".join(f"a {x}" for k, x in enumerate(BUS_ERRORS) if errors >> k & 1)
+            names = ", ".join(f"'{name}'" for name in kernels)
+            raise KernelFault(f"the memory answered {failed} with an error while {names} ran")
 
     def forget(self) -> None:
         """To be called when the design has been reset: nothing runs, and no register is known."""

@@ -76,7 +76,7 @@ class Control(wiring.Component):
 
     A write takes the whole word, whatever its strobes, and a busy kernel ignores writes. Addresses
     with nothing to read give 0. Addresses are decoded a cycle ahead, while the manager holds
-    them, and every output comes from a flip-flop.
+    them, and every output comes from a flip-flop. `flags` gives, by address, events to remember.
     """
 
     def __init__(
@@ -87,9 +87,11 @@ class Control(wiring.Component):
         constants: Mapping[int, int],
         status_address: int,
         enable_address: int,
+        flags: Mapping[int, Value] | None = None,
     ) -> None:
         self._launchers = launchers
         self._constants = constants
+        self._flags = flags or {}
         self._status_address = status_address
         self._enable_address = enable_address
         super().__init__({"bus": In(axi4_lite(address_bits=address_bits)), "irq": Out(1)})
@@ -112,6 +114,8 @@ class Control(wiring.Component):
             readable[launcher.cycles_address + 4] = launcher.cycles[32:]
         if self._launchers:
             readable |= self._interrupts(m, offered)
+        for address, raised in self._flags.items():
+            readable[address] = self._sticky(m, address, raised, offered)
         self._read(m, readable)
         return m
 
@@ -130,15 +134,21 @@ class Control(wiring.Component):
             with m.If(self._strobe(m, field.address, offered)):
                 m.d.sync += field.signal.eq(data[field.low :])
 
+    def _sticky(self, m: Module, address: int, raised: Value, offered: Value) -> Signal:
+        """Each bit that is raised stays set until a 1 is written to it."""
+        flags = Signal(len(raised), name=f"flags_{address:x}")
+        cleared = Mux(self._strobe(m, address, offered), self.bus.wdata, 0)
+        m.d.sync += flags.eq(flags & ~cleared[: len(flags)] | raised)
+        return flags
+
     def _interrupts(self, m: Module, offered: Value) -> dict[int, Value]:
         bits = range(max(launcher.interrupt_bit for launcher in self._launchers) + 1)
-        status, enable = Signal(len(bits)), Signal(len(bits))
         raised = Cat(
             Cat(each.finished for each in self._launchers if each.interrupt_bit == bit).any()
             for bit in bits
         )
-        cleared = Mux(self._strobe(m, self._status_address, offered), self.bus.wdata, 0)
-        m.d.sync += status.eq(status & ~cleared[: len(bits)] | raised)
+        status = self._sticky(m, self._status_address, raised, offered)
+        enable = Signal(len(bits))
         with m.If(self._strobe(m, self._enable_address, offered)):
             m.d.sync += enable.eq(self.bus.wdata)
         m.d.sync += self.irq.eq((status & enable).any())

@@ -1,6 +1,7 @@
 """The Verilog itself: its text, and its results under Icarus, which has X, with stalling buses."""
 
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -139,3 +140,17 @@ def test_any_file_name_and_lonely_channels_give_legal_verilog_2005(filename, mod
     assert re.search(rf"^module \\?{module}\w* ?\(", text, re.M)
     (tmp_path / "design.v").write_text(text)
     subprocess.run(["iverilog", "-g2005", "design.v"], cwd=tmp_path, check=True)
+
+
+@pytest.mark.skipif(not shutil.which("verilator"), reason="needs Verilator")
+@pytest.mark.parametrize("name", ["fir", "smooth", "logistic"])
+def test_it_passes_verilator_s_default_lint(name, tmp_path):
+    (tmp_path / "design.v").write_text(clhls.compile(EXAMPLES / f"{name}.cl").verilog())
+    subprocess.run(["verilator", "--lint-only", "design.v"], cwd=tmp_path, check=True)
+
+
+def test_the_header_lists_the_ports_and_the_registers():
+    header = clhls.compile(EXAMPLES / "smooth.cl").verilog().partition("\nmodule ")[0]
+    assert "s_axis_samples_*  AXI4-Stream in, 16 bits wide" in header
+    assert re.search(r"0x0010 +bus_errors", header)
+    assert re.search(r"kernel smooth_chunk\n// +0x0[12]00 +control", header)

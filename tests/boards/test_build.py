@@ -148,9 +148,9 @@ def test_a_bus_that_the_board_lacks(tools):
 def test_what_cannot_fit_is_refused_with_its_lines(tmp_path, capsys):
     source = tmp_path / "big.cl"
     source.write_text(
-        "__kernel void big(__global long *x, long a, long b) {\n"
+        "__kernel void big(__global int *x, long a, long b) {\n"
         "  for (int i = 0; i < 99; i++)\n"
-        "    x[i] = (a + i) * (b ^ i);\n"
+        "    x[i] = (a + i) * (b ^ i) >> 32;\n"
         "}\n"
     )
     assert (

@@ -94,7 +94,7 @@ def test_a_fault_in_a_rewritten_nest_names_its_line(name, line, arguments):
 
 @pytest.mark.slow
 def test_the_multiply_keeps_its_lanes_busy_from_sdram(rng):
-    n = 64
+    n = 128
     a, b, c = numbers(rng, n * n, np.int16), numbers(rng, n * n, np.int16), np.zeros(n * n, i32)
     program = build(SOURCES["multiply"], SMALL, target="ulx3s-25f")
     cycles = program.run("multiply", a, b, c, n, backend="native").cycles

@@ -12,7 +12,7 @@ from clhls.ir.objects import Space
 from clhls.ir.opcodes import Opcode
 from clhls.options import Options, parse_options
 from clhls.passes.lower.clean_up import clean_up
-from clhls.passes.manager import Context, run_on_kernel
+from clhls.passes.manager import Context, ModulePass, run_on_kernel
 from tests.harness import assert_same, interpret
 
 WIRING = {Opcode.SLICE, Opcode.CONCAT, Opcode.ZEXT, Opcode.SEXT}
@@ -32,7 +32,7 @@ def run_passes(code, steps, diagnostics=None):
     """For the generic target. The IR is verified after each."""
     options, target = parse_options("-O1 --verify-each"), find_target("generic")
     context = Context(options, target, target.free, diagnostics or Diagnostics())
-    return run_on_kernel(steps, code, context)
+    return run_on_kernel([x for x in steps if not isinstance(x, ModulePass)], code, context)
 
 
 def structure(code, diagnostics=None):

@@ -263,7 +263,7 @@ def test_a_saved_program_has_its_four_files(tmp_path):
     small = clhls.compile_source(source, filename="one.cl")
     small.save(tmp_path / "out")
     names = sorted(path.name for path in (tmp_path / "out").iterdir())
-    assert names == ["manifest.json", "one.v", "program.clhls", "report.html", "report.json"]
+    assert " ".join(names) == "manifest.json one.h one.v program.clhls report.html report.json"
     assert json.loads((tmp_path / "out" / "report.json").read_text()) == small.report()
 
 

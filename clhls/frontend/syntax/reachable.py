@@ -29,12 +29,14 @@ def reachable(tokens: list[Token], tops: Sequence[str]) -> tuple[list[Token], se
     types, functions = set(_TYPE_WORDS), set[str]()
     for index, item in enumerate(items):
         declared = list(_declarators(item))
+        if _heads_a_function(item) and item[-1].text == "}":
+            del declared[1:]  # the rest are its parameters
         for name in (*declared, *_tags_and_enumerators(item)):
             declaring[name].append(index)
         if any(token.text == "typedef" for token in item[:3]):
             types.update(declared)
         elif item[-1].text == "}":
-            functions.update(declared[:1] if _heads_a_function(item) else declared[-1:])
+            functions.update(declared[-1:])
 
     kept = {index for index, item in enumerate(items) if item[0].kind == "pragma"}
     pending = list(tops)

@@ -23,6 +23,7 @@ def launch(body, index, backend):
     [
         ("a[i] = 7;", FAR, FAR),
         ("a[1] = a[a[0]];", -FAR + 2, -FAR + 2),
+        ("a[1] = (uint)i * 4u; a[i] = 7;", FAR, FAR),
         ("(a + i)[1] = 7;", FAR, FAR + 1),
         ("vstore3((int3)7, i, a);", 0x15555556, 0x40000002),
         ("int t[4] = {0}; t[i] = 1; a[0] = t[1];", FAR, FAR),
