@@ -71,5 +71,7 @@ class Sketch:
         made = [x for x in walk(nodes) if isinstance(x, Store | Op) and not isinstance(x, Check)]
         named = (x.span for x in made if isinstance(x, Store) or x.name.isidentifier())
         lines = {span.line: span.text.strip() for span in named}
+        if not lines.keys() - heads:  # a sum that was in memory has no name
+            lines |= {x.span.line: x.span.text.strip() for x in made}
         for number in sorted(lines.keys() - heads or lines):
             self.line(lines[number], f"line {number}")

@@ -46,7 +46,7 @@ def test_level_1_refuses_what_the_default_would_shrink():
     with pytest.raises(
         clhls.CompileError, match=r"does not fit: as it is written(?s:.*)leave out -O1"
     ):
-        build(POLYNOMIAL, "-O1", target="icebreaker")
+        build(POLYNOMIAL, "-O1 --limit luts=4000")
 
 
 def test_an_array_larger_than_all_the_ram_is_refused_at_its_line():

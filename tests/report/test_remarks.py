@@ -67,7 +67,9 @@ MANY_SQUARES = Design(
     "for (int r = 0; r < 8; r++) { int x = r; for (int i = 0; i < n / 8; i++) x = x * x * x + i;"
     "b[r] = x; }"
 )
-CHASE = Design("int at = 0; for (int i = 0; i < n / 2; i++) at = a[(at + i) & 63]; *b = at;")
+CHASE = Design(
+    "int at = 0; for (int i = 0; i < n / 2; i++) at = a[(at + i) & 63]; *b = at;", options="-O1"
+)
 CHASE_ON_CHIP = Design(
     "int t[64]; for (int k = 0; k < 64; k++) t[k] = a[k];" + CHASE.body.replace("a[", "t[")
 )
@@ -130,6 +132,7 @@ TILES = Design(
 )
 SMALL_GROUPS = Design(
     TILES.body.replace("512", "32").replace("511", "31"),
+    options="-O1",
     ahead=TILES.ahead.replace("32", "4"),
     items=128,
 )

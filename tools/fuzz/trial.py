@@ -15,6 +15,7 @@ from typing import Any
 
 import clhls
 from tests import harness
+from tests.collisions import spoilt_collisions
 from tools.fuzz.channels import Channels
 from tools.fuzz.choices import random_choices
 from tools.fuzz.cold import Cold
@@ -111,7 +112,9 @@ def attempt(
                 most = _MAX_CYCLES_TOGETHER if recipe.profile == "handovers" else _MAX_CYCLES
                 settings = {"seed": recipe.seed, "max_cycles": most}
                 if level == "stalling":
-                    device = program.open(recipe.hardware, **memory, **settings)
+                    is_cached = recipe.hardware == "native"
+                    with nullcontext() if is_cached else spoilt_collisions():
+                        device = program.open(recipe.hardware, **memory, **settings)
                 else:
                     device = harness.open_level(program, level, **settings)
                 with device:
