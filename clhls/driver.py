@@ -39,6 +39,7 @@ from clhls.passes.manager import (
     ModulePass,
     Pass,
     Repeat,
+    Step,
     inspect,
     names,
     plain,
@@ -145,7 +146,7 @@ def _was_rewritten(kernel: Kernel, context: Context) -> bool:
     return bool(kernel.notes.rewrites)
 
 
-OPTIMISE = (
+OPTIMISE: tuple[Step, ...] = (
     plain(note_source),
     Pass("expand-math", lambda k, c: expand_math(k, _math_to_share(k, c))),
     plain(regroup_extremes),
@@ -184,7 +185,15 @@ LOWER = (
     plain(note_operators),
 )
 
-PASSES = (*RESOLVE, ASSUME_DISTINCT, *FLATTEN, *CHECK, *REASSOCIATE, *OPTIMISE, *LOWER)
+PASSES: tuple[Step, ...] = (
+    *RESOLVE,
+    ASSUME_DISTINCT,
+    *FLATTEN,
+    *CHECK,
+    *REASSOCIATE,
+    *OPTIMISE,
+    *LOWER,
+)
 
 FRONT_END = "front-end"
 """What `--print-after` calls the IR as it is before any pass."""

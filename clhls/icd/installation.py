@@ -64,7 +64,7 @@ def _build(folder: Path) -> None:
 
     (folder / "entry_points.h").write_text(header(_command("server")), "utf-8")
     compiler = shlex.split(os.environ.get("CC") or "cc")
-    command = [*compiler, *_FLAGS, *_LINKING, "-I", folder, _HERE / "library.c"]
+    command = [*compiler, *_FLAGS, *_LINKING, "-I", str(folder), str(_HERE / "library.c")]
     try:
         done = subprocess.run(
             [*command, "-o", folder / LIBRARY], capture_output=True, text=True, errors="replace"

@@ -116,9 +116,9 @@ class Instance:
             self._context.report(str(error) or "out of memory")
             job.event.fail(Status.OUT_OF_RESOURCES)
             return True
-        for each in job.ranges:
-            each.storage.launches += 1
-            each.storage.is_ahead |= each.is_written
+        for used in job.ranges:
+            used.storage.launches += 1
+            used.storage.is_ahead |= used.is_written
         self._launched.append(job)
         return True
 

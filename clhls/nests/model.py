@@ -101,7 +101,8 @@ class Model:
         def count(loop: Loop) -> Amount:
             inner = [count(each) for each in self._children[loop]]
             each: Amount = sum(inner, NOTHING) if inner else NOTHING + loop.hints.unrolled
-            return self.trips[loop] * each
+            total: Amount = self.trips[loop] * each
+            return total
 
         return sum(map(count, loops_in(self.kernel.body)), NOTHING)
 

@@ -136,7 +136,7 @@ __kernel void chase_on_chip(ARGS)
 __kernel void chase(ARGS)
 {
     int at = 0;
-    EACH at = a[(at * 8 + 16 * i) & (1023 | n >> 31)];  // too large to keep on chip
+    EACH at = a[(at * 8 + 16 * i) & 1023];
     *b = at;
 }
 

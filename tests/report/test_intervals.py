@@ -36,7 +36,7 @@ def cycles(program, name, sizes):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", KERNELS)
 def test_the_reported_ii_is_the_simulated_one(name, tmp_path):
-    program = clhls.compile_source(f"{HEAD}\n{KERNELS[name]}")
+    program = clhls.compile_source(f"{HEAD}\n{KERNELS[name]}", "-O1" * (name == "chase"))
     program.save_report(tmp_path)
     assert f'id="pipeline-{name}-1"' in (tmp_path / "report.html").read_text("utf-8")
     loop = slowest_loop(program.report()["kernels"][name])
