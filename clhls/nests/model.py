@@ -209,10 +209,12 @@ class _Bodies:
         cycles = 1.0
         for carried in loop.carried:
             is_regrouped = carried in paths and Family.FLOAT_SUM not in map(family, paths[carried])
-            if carried in self._recurrent and constant_step(carried) is None and not is_regrouped:
+            if carried in self._recurrent and constant_step(carried) is None:
                 leader = self._recurrent[carried]
                 members = [node for node in loop.body if self._recurrent.get(node) is leader]
-                cycles = max(cycles, self._arrivals(members, {carried: 0}).get(carried.next, 0))
+                if not is_regrouped or any(isinstance(node, Load) for node in members):
+                    way_round = self._arrivals(members, {carried: 0}).get(carried.next, 0)
+                    cycles = max(cycles, way_round)
         return ceil(cycles)
 
     def _dependence_cycles(self, loop: Loop, arrivals: Mapping[Node, float]) -> float:

@@ -128,15 +128,16 @@ def attempt(
 
 
 def _built(recipe: Recipe, case: Case, text: str) -> clhls.Program:
-    def build(options: str) -> clhls.Program:
-        return harness.build(text, options, target=case.target, least_queues=recipe.least_queues)
+    def build(options: str, *, must_fit: bool = False) -> clhls.Program:
+        fields = {"least_queues": recipe.least_queues, "must_fit": must_fit}
+        return harness.build(text, options, target=case.target, **fields)
 
     program = build(case.options)
     if not recipe.shrunk:
         return program
     luts = int(program.report()["area"]["luts"] * Random(recipe.seed).uniform(0.4, 1))
     try:
-        return build(f"{case.options} --limit luts={luts}")
+        return build(f"{case.options} --limit luts={luts}", must_fit=True)
     except clhls.CompileError as error:
         if "does not fit" not in str(error):
             raise

@@ -17,14 +17,15 @@ BODIES = {
 }
 
 
-def source(name):
+def source(name, first="a[0]"):
     loop = f"for (int i = 0; i < n; i++) {{ {BODIES[name]} }}"
-    return f"{HEAD} {{ int x = a[0], y = 0, t[64]; x &= 3; {loop} }}"
+    return f"{HEAD} {{ int x = {first}, y = 0, t[64]; x &= 3; {loop} }}"
 
 
 @pytest.mark.parametrize("name", BODIES)
 def test_the_interval_is_1(name):
-    assert [each["ii"] for each in build(source(name)).report()["kernels"]["k"]["loops"]] == [1]
+    loops = build(source(name, first="0")).report()["kernels"]["k"]["loops"]
+    assert [each["ii"] for each in loops] == [1]
 
 
 @pytest.mark.slow
