@@ -11,6 +11,7 @@ from clhls.diagnostics import Span
 from clhls.ir.builder import Builder
 from clhls.ir.nodes import TRUE, Declare, Node
 from clhls.ir.objects import Memory, MemoryHints, Space
+from clhls.nests.counters import pick
 
 Lane = tuple[int, ...]
 
@@ -91,7 +92,7 @@ class Buffer:
         values = [self.read(each, index) for each in self._banks]
         for count, place in zip(self.shape.lanes[::-1], lane[::-1], strict=True):
             groups = (values[k : k + count] for k in range(0, len(values), count))
-            values = [self._pick(group, place) for group in groups]
+            values = [pick(self._b, group, place) for group in groups]
         return values[0]
 
     def write_any(self, lane: Sequence[Node], index: Node, value: Node) -> None:
@@ -104,11 +105,3 @@ class Buffer:
 
     def _offset(self, index: Node) -> Node:
         return self._b.shl(index, self.shape.element_bytes.bit_length() - 1)
-
-    def _pick(self, values: list[Node], place: Node) -> Node:
-        """A tree of selects, with a level for each bit of `place`."""
-        b = self._b
-        for bit in range((len(values) - 1).bit_length()):
-            pairs = (values[k : k + 2] for k in range(0, len(values), 2))
-            values = [b.select(b.slice(place, bit), pair[-1], pair[0]) for pair in pairs]
-        return values[0]

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from clhls.analysis.overlap import may_overlap
 from clhls.ir.kernel import Kernel, Rewrite
 from clhls.ir.nodes import Load, Loop, Node, Store, walk
-from clhls.nests import runs
+from clhls.nests import runs, streams
 from clhls.nests.band import Band, find_band
 from clhls.nests.estimate import Estimate, Size
 from clhls.nests.interchange import interchanged
@@ -77,6 +77,7 @@ class Choices:
         if not self._is_aliased:
             options += self._windows(kernel, given)
             options += self._reading_ahead(kernel, given)
+            options += self._sharing_units(kernel, given)
         cheap = [each for each in options if each.lanes == 1]
         may_tile = self._widely and not (self._is_aliased or tiled_levels)
         for band in self._bands(kernel) if may_tile else ():
@@ -134,6 +135,16 @@ class Choices:
             trips = Model(kernel, self._prices, given).trips[root]
             estimate = runs.estimate(Model(built, self._prices, given), trips, found)
             yield Option(estimate, lambda: built, partial(runs.describe, nest, found), 1)
+
+    def _sharing_units(self, kernel: Kernel, given: Given) -> Iterator[Option]:
+        root = root_of(kernel)
+        if root and (found := streams.find_streams(nest := Nest(kernel, root))):
+            yield Option(
+                streams.estimate(Model(kernel, self._prices, given), root, found),
+                lambda: tidied(streams.share_units(nest, found)),
+                partial(streams.describe, nest, found),
+                lanes=1,
+            )
 
     def _window(self, sliding: Sliding, given: Given) -> Option:
         built = tidied(build_windows(sliding, self._prices.hints))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil, inf
@@ -33,6 +33,7 @@ from clhls.ir.nodes import (
     walk,
 )
 from clhls.ir.objects import Dependence, Memory
+from clhls.ir.opcodes import FloatMode, Opcode
 from clhls.nests.estimate import NOTHING, Amount, Estimate, Ports, Size, Time, side_by_side
 from clhls.nests.outline import loops_in
 from clhls.nests.prices import Prices
@@ -166,21 +167,28 @@ class _Bodies:
         accesses = [node for node in nodes if isinstance(node, Access)]
         arrays, turns = self._ports([each for each in accesses if not is_global(each)])
         moves = [self._transfer(each, interleaved) for each in accesses if is_global(each)]
+        bus_cycles = self._prices.memory.cycles(moves)
         return _Body(
             max(interval, turns),
             latency,
-            self._prices.memory.cycles(moves),
+            bus_cycles,
             sum(each.size_bytes for each in moves),
-            Size(self._area(nodes, loop), arrays),
+            Size(self._area(nodes, loop, max(int(bus_cycles), 1)), arrays),
             drains=loop is not None and self._drains(loop),
         )
 
-    def _area(self, nodes: list[Node], loop: Loop | None) -> Resources:
+    def _area(self, nodes: list[Node], loop: Loop | None, turns: int) -> Resources:
+        """Where memory allows an iteration only every `turns` cycles, so many share an operator."""
         prices = self._prices
         area = prices.loop if loop else Resources()
+        alike = Counter[tuple[Opcode, int]]()
         for node in nodes:
             if isinstance(node, Op) and node in self._built:
-                area += prices.operator_area(node)
+                is_shared = (
+                    isinstance(node.attr, FloatMode) and alike[node.code, node.width] % turns
+                )
+                alike[node.code, node.width] += 1
+                area += prices.selector(node.width, 2) if is_shared else prices.operator_area(node)
             elif isinstance(node, Access) and is_global(node):
                 area += prices.unit(node.size_bytes, node.align_bytes)
         carried = (each for each in (loop.carried if loop else ()) if each in self._built)

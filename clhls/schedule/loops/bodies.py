@@ -151,9 +151,7 @@ class _BodyPlanner:
             sim_only_operands=sim_only_operands,
             sim_only_outputs=self._setting.varying(facts, shape.sim_only_outputs),
             exit_stalls=shape.exit_stalls,
-            sequenced=_seldom_together(nodes)
-            if shape.loop and shape.loop.hints.origin == "items"
-            else [],
+            sequenced=_seldom_together(nodes) if shape.loop and _has_no_order(shape.loop) else [],
             budget=facts.decisions.ii_budget(shape.label),
             may_share=shape.loop is None or shape.loop.hints.ii is None,
             loops_in_turn=shape.single and shape.label in facts.decisions.state_machines,
@@ -368,6 +366,13 @@ def _cluster_interval(cluster: Cluster) -> tuple[int, Bottleneck | None]:
         return ii, cluster.bottleneck
     reason = Bottleneck("channel", most[0].channel.name, most[-1].span)
     return ii + len(most) - 1, cluster.bottleneck or reason
+
+
+def _has_no_order(loop: Loop) -> bool:
+    """Whether its iterations are work-items, or are promised to store as independently."""
+    free = {x for each in loop.hints.ivdep if each.safelen is None for x in each.memories or ()}
+    stored = {node.memory.bank_of or node.memory for node in loop.body if isinstance(node, Store)}
+    return loop.hints.origin == "items" or stored <= free
 
 
 def _seldom_together(nodes: list[Node]) -> list[Node]:

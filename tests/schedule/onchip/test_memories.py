@@ -106,7 +106,7 @@ def call(rng):
 
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_the_layout(name):
-    (memory,) = build(source(name)).report()["kernels"]["k"]["memories"]
+    (memory,) = build(source(name), "-O1").report()["kernels"]["k"]["memories"]
     layout = tuple(memory[key] for key in ("banks", "replicas", "copies", "arbitrated"))
     assert layout == LAYOUTS[name][2]
 
@@ -114,7 +114,9 @@ def test_the_layout(name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_the_result(name, rng):
-    runs = check(source(name), call(rng), levels=SOFTWARE + HARDWARE, backend="native")
+    runs = check(
+        source(name), call(rng), options="-O1", levels=SOFTWARE + HARDWARE, backend="native"
+    )
     assert runs["calm"].arrays[1].any()
 
 
@@ -173,5 +175,5 @@ __kernel void k(__global const int *restrict in, __global int *restrict out)
 def test_a_halo_costs_only_the_stores_that_happen(rng):
     data, out = rng.integers(-99, 99, 1026).astype(np.int32), np.zeros(1024, np.int32)
     calls = [Call("k", data, out, global_size=size, local_size=64) for size in (512, 1024)]
-    short, long = (check(HALO, each, backend="native")["calm"].cycles for each in calls)
+    short, long = (check(HALO, x, options="-O1", backend="native")["calm"].cycles for x in calls)
     assert long - short == 8 * 66

@@ -58,7 +58,7 @@ def source_loops(text):
 
 
 def test_a_load_beside_a_loop_keeps_an_answer_for_each_invocation():
-    items, ring = build(UPDATE)._compilation.plan.kernels[0].body.all_loops()
+    items, ring = build(UPDATE, "-O1")._compilation.plan.kernels[0].body.all_loops()
     (load,) = (unit for access, unit in items.body.units.items() if isinstance(access, Load))
     assert load.capacity > ring.interleaving > 4
 

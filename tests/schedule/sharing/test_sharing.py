@@ -21,7 +21,7 @@ def kernel(body, kind):
 
 
 def plan_of(body, kind="int", **options):
-    return build(kernel(body, kind), **options)._compilation.plan.kernels[0]
+    return build(kernel(body, kind), "-O1", **options)._compilation.plan.kernels[0]
 
 
 def shared(plan):
@@ -35,7 +35,7 @@ def cycles(body, kind, n, **options):
     a = np.random.default_rng(1).uniform(1, 30_000, 80).astype({"int": "i4", "float": "f4"}[kind])
     a[::3] *= -1
     call = Call("k", a, np.zeros_like(a), np.int32(n))
-    return check(kernel(body, kind), call, **options)["calm"].cycles
+    return check(kernel(body, kind), call, options="-O1", **options)["calm"].cycles
 
 
 def interval(body, kind, **options):
