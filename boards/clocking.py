@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
+from math import isclose
 from typing import Any
 
-from amaranth import ClockSignal, Const, Instance, Module, Signal, Value
+from amaranth import ClockSignal, Const, DomainRenamer, Instance, Module, Signal, Value
 from amaranth.lib import io
 
 SDRAM_LEAD_NS = 4.5
@@ -75,13 +76,18 @@ def _gowin_settings(input_mhz: float) -> Iterator[Pll]:
                 yield Pll(input_mhz, divider, multiplier, output_divider, mhz)
 
 
-def drive_clocks(m: Module, platform: Any, family: str, pll: Pll, *, sdram: bool) -> Value:
-    """Drives the clock of "sync" and, if asked, of "sdram". Gives the PLL's lock signal."""
+def drive_clocks(
+    m: Module, platform: Any, family: str, pll: Pll, *, sdram: bool
+) -> tuple[Value, Value | None]:
+    """Drives the clock of "sync" and, if asked, of "sdram".
+
+    Gives the PLL's lock signal, and the oscillator's if `drive_second_clock` can use it.
+    """
     port, locked = platform.request(platform.default_clk, dir="-"), Signal()
     if family == "ice40" and platform.device == "iCE40UP5K" and port.io.metadata[0].name == "35":
         # This pin shares its input path with the PLL, which must then take it from the pad.
         m.submodules.pll = _ice40_pll(pll, locked, "PAD", i_PACKAGEPIN=port.io)
-        return locked
+        return locked, None
     port.io.metadata[0].attrs.pop("GLOBAL", None)
     m.submodules.oscillator = oscillator = io.Buffer("i", port)
     if family == "ice40":
@@ -90,6 +96,17 @@ def drive_clocks(m: Module, platform: Any, family: str, pll: Pll, *, sdram: bool
         m.submodules.pll = _gowin_pll(pll, oscillator.i, locked, platform.family)
     else:
         m.submodules.pll = _ecp5_pll(pll, oscillator.i, locked, sdram)
+    return locked, oscillator.i if family == "ecp5" else None
+
+
+def drive_second_clock(
+    m: Module, domain: str, oscillator: Value, input_mhz: float, mhz: float
+) -> Value | None:
+    """On an ECP5. Gives the lock signal, or None if the PLL cannot make that rate."""
+    pll, locked = nearest_pll("ecp5", input_mhz, mhz), Signal(name=f"{domain}_locked")
+    if pll is None or not isclose(pll.output_mhz, mhz):
+        return None
+    m.submodules[f"{domain}_pll"] = DomainRenamer(domain)(_ecp5_pll(pll, oscillator, locked, False))
     return locked
 
 

@@ -13,7 +13,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, TypeVar
 
 from clhls.diagnostics import error
-from clhls.errors import ToolchainError
+from clhls.errors import CompileError, ToolchainError
 from clhls.fingerprint import fingerprint
 from clhls.ir.kernel import (
     DEFAULT_MAX_GROUP_ITEMS,
@@ -153,6 +153,8 @@ class StreamInfo:
     size_bytes: int
     scalar: str | None
     members: tuple[Member, ...] = ()
+    endpoint: str = ""
+    """What `--io` joins it to on a board, in place of the host."""
 
 
 @dataclass(frozen=True)
@@ -179,6 +181,16 @@ class Manifest:
     def has_memory(self) -> bool:
         """Whether the design has an `m_axi` port."""
         return any(each.kind == "buffer" for kernel in self.kernels for each in kernel.arguments)
+
+    @property
+    def host_streams(self) -> tuple[StreamInfo, ...]:
+        """Those that a board's link carries, in its order."""
+        return tuple(each for each in self.streams if not each.endpoint)
+
+    @property
+    def needs_host(self) -> bool:
+        is_launched = any(each.kind != "autorun" for each in self.kernels)
+        return is_launched or bool(self.host_streams) or not self.streams
 
     def kernel(self, name: str) -> KernelInfo:
         return next(kernel for kernel in self.kernels if kernel.name == name)
@@ -249,7 +261,7 @@ def describe(source: Module, options: Options, target: Target) -> Manifest:
         control_address_bits=(end - 1).bit_length(),
         registers=GLOBAL_REGISTERS,
         kernels=tuple(kernels),
-        streams=_describe_streams(source),
+        streams=_describe_streams(source, dict(options.endpoints)),
     )
 
 
@@ -305,7 +317,7 @@ def _describe_argument(
     )
 
 
-def _describe_streams(source: Module) -> tuple[StreamInfo, ...]:
+def _describe_streams(source: Module, endpoints: dict[str, str]) -> tuple[StreamInfo, ...]:
     nodes = [node for kernel in source.kernels for node in walk(kernel.body)]
     written = {node.channel for node in nodes if isinstance(node, ChannelWrite)}
     read = {node.channel for node in nodes if isinstance(node, ChannelRead)}
@@ -330,7 +342,12 @@ def _describe_streams(source: Module) -> tuple[StreamInfo, ...]:
                 size_bytes=-(-channel.width // 8),
                 scalar=channel.scalar,
                 members=channel.members,
+                endpoint=endpoints.pop(name, ""),
             )
+    if endpoints:
+        known = ", ".join(f"'{name}'" for name in streams) or "none"
+        name = next(iter(endpoints))
+        raise CompileError(f"error: --io names '{name}', and the program's streams are {known}")
     return tuple(streams.values())
 
 

@@ -47,6 +47,8 @@ class Options:
     include_dirs: tuple[str, ...] = ()
     tops: tuple[str, ...] = ()
     """The functions that become kernels. With any, the source is plain C."""
+    endpoints: tuple[tuple[str, str], ...] = ()
+    """Each stream that `--io` joins to a board's pins, with the text that says how."""
     opencl_version: int = 120
     no_warnings: bool = False
     warnings_are_errors: bool = False
@@ -130,6 +132,7 @@ def parse_options(options: str | Iterable[str] | None = None) -> Options:
     fields: dict[str, Any] = {}
     debug: dict[str, Any] = {"print_after": ()}
     limits: dict[str, Limit] = {}
+    endpoints: dict[str, str] = {}
     for word in words:
         option, _, joined = word.partition("=")
         if word in _FLAGS:
@@ -149,6 +152,11 @@ def parse_options(options: str | Iterable[str] | None = None) -> Options:
         elif option == "--limit":
             limit = parse_limit(joined or _value(option, words))
             limits[limit.kind] = limit
+        elif option == "--io":
+            name, _, endpoint = (text := joined or _value(option, words)).partition("=")
+            if not endpoint:
+                raise CompileError(f"error: '--io' takes NAME=ENDPOINT, not '{text}'")
+            endpoints[name] = endpoint
         elif option == "--print-after":
             debug["print_after"] += (joined or _value(option, words),)
         elif option in _VALUED:
@@ -161,6 +169,7 @@ def parse_options(options: str | Iterable[str] | None = None) -> Options:
         defines=tuple(defines),
         include_dirs=tuple(include_dirs),
         limits=tuple(limits[kind] for kind in RESOURCE_KINDS if kind in limits),
+        endpoints=tuple(sorted(endpoints.items())),
         debug=Debug(**debug),
         **fields,
     )

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clhls.compiled import Compiled
+from clhls.diagnostics import Span
 from clhls.driver import Compilation
 from clhls.errors import CompileError, LaunchError, ToolchainError
 from clhls.frontend import read_source
@@ -198,6 +199,12 @@ class Program:
     def report(self) -> dict[str, Any]:
         """The contents of `report.json`."""
         return self._contents.report()
+
+    def least_periods(self) -> dict[str, tuple[float, Span]]:
+        """For each `io` stream: the fewest cycles that an element takes, and in which loop."""
+        from clhls.cost.streams import least_periods
+
+        return least_periods(self.compilation.plan)
 
     def to_bytes(self) -> bytes:
         """One self-contained file, which `from_bytes` reads. It is made without planning."""

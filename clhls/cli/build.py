@@ -69,6 +69,7 @@ def _build(args: argparse.Namespace, board: Board, folder: Path, retries: int = 
 
 def execute(args: argparse.Namespace) -> None:
     from clhls.boards import built_in_boards, find_board
+    from clhls.manifest import Manifest
 
     board = find_board(args.target)
     folder = args.output or Path("build", f"{args.source.stem}-{board.name}")
@@ -80,10 +81,11 @@ def execute(args: argparse.Namespace) -> None:
             file=sys.stderr,
         )
     print(usage(Resources(build.luts, build.ffs, build.dsps, build.brams), board.target.capacity))
-    print(
-        f"runs at {build.clock_mhz:g} MHz (timing allows {build.fmax_mhz:g}), "
-        f"with the host link at {build.baud:,} baud"
-    )
+    manifest = Manifest.from_json((folder / "manifest.json").read_text("utf-8"))
+    link = f"the host link at {build.baud:,} baud" if manifest.needs_host else "no host link"
+    print(f"runs at {build.clock_mhz:g} MHz (timing allows {build.fmax_mhz:g}), with {link}")
+    for name, rate in build.rates.items():
+        print(f"'{name}' moves up to {rate:,} elements a second")
     command = ["clhls", "flash", str(folder)]
     command += [] if args.target in built_in_boards() else ["--target", args.target]
     command += [] if board.programmer.to_sram else ["--persist"]

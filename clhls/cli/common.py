@@ -50,6 +50,7 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
     add("-I", dest="includes", action="append", metavar="DIR", help="look for headers in DIR")
     add("--top", action="append", metavar="NAME", help="in plain C, a function to make a kernel of")
     add("--target", default="generic", help="one of `clhls targets`, or a board file")
+    add("--io", action="append", metavar="NAME=ENDPOINT", help="join a stream to a board's pins")
     add("--clock", type=_megahertz, metavar="MHZ", help="the clock to schedule for")
     add(
         "--bus-width",
@@ -77,6 +78,7 @@ def option_words(args: argparse.Namespace) -> list[str]:
     options += [word for define in args.defines or () for word in ("-D", define)]
     options += [word for folder in args.includes or () for word in ("-I", folder)]
     options += [f"--top={name}" for name in args.top or ()]
+    options += [f"--io={each}" for each in args.io or ()]
     options += [f"--limit={limit}" for limit in args.limit or ()]
     options += [f"--print-after={name}" for name in args.print_after or ()]
     if args.ram_budget is not None:

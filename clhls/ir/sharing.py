@@ -8,7 +8,7 @@ from typing import Literal
 from clhls.ir.kernel import Kernel, Module
 from clhls.ir.nodes import Access, Atomic, ChannelAccess, Const, Load, Loop, Node, Store, cone, walk
 
-Sharing = Literal["plain", "volatile", "watched", "polled"]
+Sharing = Literal["unused", "plain", "volatile", "watched", "polled"]
 """How a kernel reaches a buffer. Each says more than the one before.
 
 - "volatile": by some access that is volatile or atomic.
@@ -21,7 +21,9 @@ def buffer_sharing(kernel: Kernel) -> dict[int | None, Sharing]:
     """The sharing of each argument that is not plain, by the argument's index."""
     used = {arg for node in walk(kernel.body) for arg in node.args}
     loops = [node for node in walk(kernel.body) if isinstance(node, Loop)]
-    found: dict[int | None, Sharing] = {}
+    reached = {node.memory.argument for node in walk(kernel.body) if isinstance(node, Access)}
+    buffers = {k for k, each in enumerate(kernel.arguments) if each.kind == "buffer"}
+    found: dict[int | None, Sharing] = dict.fromkeys(buffers - reached, "unused")
     for access in _volatile(kernel.body):
         found[access.memory.argument] = "volatile"
     for loop in loops:

@@ -26,6 +26,8 @@ def open_board(manifest: Manifest, settings: Settings) -> BoardEngine:
             f"the program was compiled for '{manifest.target}', which is no board; "
             "give clhls.compile the target that the bitstream was built for"
         )
+    if not manifest.needs_host:
+        raise LaunchError("the design has only autorun kernels and pins, so it has no host link")
     if settings.port is None:
         raise LaunchError("the board back end needs a serial port, such as port='/dev/ttyUSB0'")
     link = SerialLink(settings.port, manifest.baud)
@@ -85,7 +87,8 @@ class BoardEngine(RegisterEngine):
         super().__init__(manifest, link)
         self._serial, self._max_cycles = link, max_cycles
         self._pipes = {
-            info.name: _Pipe(link, number, info) for number, info in enumerate(manifest.streams)
+            info.name: _Pipe(link, number, info)
+            for number, info in enumerate(manifest.host_streams)
         }
 
     def start(self, request: Request) -> None:
@@ -108,11 +111,11 @@ class BoardEngine(RegisterEngine):
         return finished
 
     def send(self, stream: str, elements: Sequence[int]) -> None:
-        self._pipes[stream].elements += elements
+        self._pipe(stream).elements += elements
         self._pipes[stream].move()
 
     def collect(self, stream: str) -> list[int]:
-        pipe = self._pipes[stream]
+        pipe = self._pipe(stream)
         elements, pipe.elements = pipe.elements, []
         return elements
 
@@ -122,6 +125,11 @@ class BoardEngine(RegisterEngine):
                 self._serial.reset()
         self._serial.close()
 
+    def _pipe(self, stream: str) -> _Pipe:
+        if stream not in self._pipes:
+            raise LaunchError(f"stream '{stream}' is joined to pins, so the host cannot reach it")
+        return self._pipes[stream]
+
     def _wait(self, awaited: tuple[str, int] | None) -> dict[str, Result]:
         began = time.monotonic()
         autorun = any(kernel.kind == "autorun" for kernel in self.manifest.kernels)
@@ -130,7 +138,7 @@ class BoardEngine(RegisterEngine):
             cycles = (time.monotonic() - began) * self.manifest.clock_mhz * 1e6
             finished = self.poll() if self.running else {}
             moved = [pipe.move() for pipe in self._pipes.values()]
-            if finished or (awaited and len(self._pipes[awaited[0]].elements) >= awaited[1]):
+            if finished or (awaited and len(self._pipe(awaited[0]).elements) >= awaited[1]):
                 return finished
             if any(moved):
                 began = time.monotonic()

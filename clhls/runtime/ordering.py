@@ -30,7 +30,8 @@ class Use:
 
     def conflicts(self, other: Use) -> bool:
         written = self.argument.written or other.argument.written
-        return written and self.overlaps(other.buffer, other.start, other.stop)
+        is_idle = "unused" in (self.argument.sharing, other.argument.sharing)
+        return written and not is_idle and self.overlaps(other.buffer, other.start, other.stop)
 
 
 def are_distinct(uses: Sequence[Use]) -> bool:

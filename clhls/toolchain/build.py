@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+import gc
 import hashlib
 import json
 import shutil
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
+
+from amaranth.hdl import UnusedElaboratable
 
 from clhls.boards.board import BUS_WIDTH, Board
 from clhls.boards.clocking import Pll, nearest_pll
 from clhls.boards.design import BoardDesign
+from clhls.boards.endpoints.kinds import Endpoint
+from clhls.diagnostics import Span
 from clhls.errors import ToolchainError
 from clhls.manifest import Manifest
 from clhls.rtl_templates.board.link_pipes import MOST_ELEMENT_BYTES
@@ -48,6 +55,8 @@ class Compiled(Protocol):
 
     def report(self) -> dict[str, Any]: ...
 
+    def least_periods(self) -> Mapping[str, tuple[float, Span]]: ...
+
     def save(self, folder: Path) -> object: ...
 
 
@@ -68,6 +77,8 @@ class Build:
     ffs: int
     dsps: int
     brams: int
+    rates: dict[str, int] = field(default_factory=dict)
+    """The elements in a second of each stream whose endpoint sets its pace."""
 
 
 def read_build(folder: Path) -> Build:
@@ -76,6 +87,7 @@ def read_build(folder: Path) -> Build:
         fields = json.loads((folder / RECORD).read_text(encoding="utf-8-sig"))
         if (found := fields.pop("format")) != FORMAT:
             raise ToolchainError(f"{folder} has format {found}; this clhls reads {FORMAT}")
+        fields.setdefault("rates", {})
         build = Build(**{name: fields[name] for name in Build.__dataclass_fields__})
         if _digest(folder / build.bitstream) != build.sha256:
             raise ToolchainError(f"{folder / build.bitstream} has changed since it was built")
@@ -108,8 +120,12 @@ def build_board(
     progress("writing the Verilog and the report")
     program.save(staging)
 
+    rates: dict[str, int] = {}
+
     def elaborate(pll: Pll) -> BoardDesign:
-        return BoardDesign(board, pll, program.component(), [s.port for s in manifest.streams])
+        design = BoardDesign(board, pll, program.component(), manifest)
+        rates.update(_rates(program, design.endpoints))
+        return design
 
     pll, seed, placement = _meet_timing(board, manifest.clock_mhz, elaborate, work, seeds, progress)
     name = f"{manifest.name}.{flow.bitstream}"
@@ -127,6 +143,7 @@ def build_board(
         fmax_mhz=round(placement.slowest_mhz, 2),
         seed=seed,
         baud=link_rate(board.baud, pll.output_mhz)[0],
+        rates=rates,
         **asdict(placement.used),
     )
     text = json.dumps({"format": FORMAT, **asdict(build)}, indent=2) + "\n"
@@ -148,11 +165,26 @@ def _check_board(manifest: Manifest, board: Board) -> None:
             f"the SDRAM of {board.name} runs at up to {board.memory.max_clock_mhz:g} MHz, "
             f"not {manifest.clock_mhz:g}"
         )
-    for stream in manifest.streams:
+    for stream in manifest.host_streams:
         if stream.size_bytes > MOST_ELEMENT_BYTES:
             raise ToolchainError(
                 f"stream '{stream.name}' has elements of {stream.size_bytes:,} bytes, "
                 f"and a board's link carries up to {MOST_ELEMENT_BYTES:,}"
+            )
+
+
+def _rates(program: Compiled, endpoints: Sequence[Endpoint]) -> Iterator[tuple[str, int]]:
+    """Of the endpoints that cannot wait. Refuses a kernel that is sure to be too slow for one."""
+    for each in endpoints:
+        if each.period_cycles is None:
+            continue
+        yield each.request.stream.name, round(each.request.clock_hz / each.period_cycles)
+        cycles, span = program.least_periods().get(each.request.stream.name, (0, None))
+        if span and cycles > each.period_cycles:
+            raise each.request.error(
+                f"it moves an element every {each.period_cycles:.4g} cycles, and the loop at "
+                f"{span.file}:{span.line} takes at least {cycles:.4g}; speed that up, raise "
+                "--clock or lower the rate"
             )
 
 
@@ -187,7 +219,7 @@ def _meet_timing(
             misses.append(f"the PLL of {board.name} makes no clock as slow as {clock_mhz:.4g} MHz")
             break
         progress(f"elaborating for {pll.output_mhz:.4g} MHz")
-        files = board.platform().prepare(elaborate(pll), emit_src=False).files
+        files = _prepare(board, partial(elaborate, pll))
         (work / pins).write_text(files[pins], encoding="utf-8", newline="\n")
         target = replace(board.target, clock_mhz=pll.output_mhz)
         ffs = map_to_cells(files["top.il"], target, work, progress)
@@ -200,6 +232,18 @@ def _meet_timing(
         progress(f"timing was missed: {misses[-1]}")
         clock_mhz = placed.slowest_mhz * _STEP_MARGIN
     raise ToolchainError(f"the design does not meet timing: {'; '.join(misses)}\n  logs: {work}")
+
+
+def _prepare(board: Board, elaborate: Callable[[], BoardDesign]) -> Any:
+    """The RTLIL and the constraints. Amaranth would warn of a refused design's parts."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UnusedElaboratable)
+        try:
+            return board.platform().prepare(elaborate(), emit_src=False).files
+        except ToolchainError as error:
+            message = str(error)
+        gc.collect()
+    raise ToolchainError(message)
 
 
 def _try_seeds(

@@ -39,7 +39,8 @@ class Hop:
 class Placement:
     used: Resources
     fmax_mhz: Mapping[str, float]
-    """By clock net. Empty if the design was only packed."""
+    """By clock net; empty if the design was only packed. A clock that must be faster than the
+    kernels', as video's is, is scaled down by that ratio."""
     critical_path: tuple[Hop, ...]
     """Of the slowest clock."""
 
@@ -120,8 +121,16 @@ def place_and_route(
     facts = json.loads(report.read_text(encoding="utf-8"))
     table = _UTILISATION.findall(log.read_text(encoding="utf-8"))
     counts = (flow.sites[site] * int(used) for site, used, _ in table if site in flow.sites)
-    fmax_mhz = {clock: timing["achieved"] for clock, timing in facts.get("fmax", {}).items()}
+    fmax_mhz = {
+        clock: timing["achieved"] / _ratio(timing["constraint"], target.clock_mhz)
+        for clock, timing in facts.get("fmax", {}).items()
+    }
     return Placement(sum(counts, Resources()), fmax_mhz, _critical_path(facts, fmax_mhz))
+
+
+def _ratio(constraint_mhz: float, clock_mhz: float) -> float:
+    """The tool rounds its constraints, so only a clock that is clearly faster counts as that."""
+    return constraint_mhz / clock_mhz if constraint_mhz > 1.01 * clock_mhz else 1
 
 
 def _refuse_overuse(target: Target, log: Path) -> None:

@@ -86,8 +86,7 @@ class SimulatedBoard:
     def from_design(cls, program, board, folder, clock_mhz=None):
         family = board.target.family.name
         pll = nearest_pll(family, board.oscillator_mhz, clock_mhz or board.clock_mhz)
-        streams = [stream.port for stream in program._manifest.streams]
-        design = BoardDesign(board, pll, program.component(), streams)
+        design = BoardDesign(board, pll, program.component(), program.manifest)
         plan = board.platform().prepare(design, debug_verilog=True, emit_src=False)
         (folder / "top.v").write_text(plan.files["top.debug.v"])
         baud, _ = link_rate(board.baud, pll.output_mhz)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from amaranth import Module
+from amaranth import Elaboratable, Module
 
 import clhls
 from clhls.boards import find_board
@@ -29,7 +29,7 @@ def test_the_icebreakers_netlist_sums_products(tmp_path, capsys, rng):
     assert main(["build", str(SOURCE), "--target", "icebreaker", "-o", str(folder)]) == 0
     assert "runs at 24 MHz" in capsys.readouterr().out
     assert sorted(os.listdir(folder)) == [
-        *("build.json", "logs", "manifest.json", "products.bin", "products.v"),
+        *("build.json", "logs", "manifest.json", "products.bin", "products.h", "products.v"),
         *("program.clhls", "report.html", "report.json"),
     ]
     build = read_build(folder)
@@ -44,6 +44,13 @@ def test_the_icebreakers_netlist_sums_products(tmp_path, capsys, rng):
         expected = np.convolve(x, [40_503, 65_521])[:-1].astype(np.uint32)
         np.testing.assert_array_equal(result.read(), expected)
     assert 1.5 * len(x) < cycles < 1.5 * len(x) + 100
+
+
+class EmptyDesign(Elaboratable):
+    endpoints = ()
+
+    def elaborate(self, platform):
+        return Module()
 
 
 class Tools:
@@ -68,7 +75,7 @@ class Tools:
         return {path.name: path.read_bytes() for path in self.folder.iterdir() if path.is_file()}
 
     def _design(self, *arguments):
-        return Module()
+        return EmptyDesign()
 
     def _place(self, target, work, seed, arguments, progress):
         self.runs.append((target.clock_mhz, seed))

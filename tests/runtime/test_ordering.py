@@ -157,3 +157,19 @@ def test_views_apart_run_together_and_move_only_their_own_bytes():
             device.launch("fill", whole.view(4, 4), 1)
         with pytest.raises(clhls.LaunchError, match="not all in a buffer of 256 bytes"):
             whole.view(250, 7)
+
+
+def test_a_buffer_that_a_kernel_never_reaches_holds_up_no_launch():
+    source = """
+    #pragma OPENCL EXTENSION cl_intel_channels : enable
+    channel int c;
+    kernel void last(global int *flag, global int *out) { *out = read_channel_intel(c); }
+    kernel void first(global volatile int *flag) { *flag = 7; }
+    kernel void middle(global volatile int *flag) { while (!*flag); write_channel_intel(c, *flag); }
+    """
+    with clhls.compile_source(source).open("emulator") as device:
+        flag, out = (device.buffer(np.zeros(1, np.int32)) for _ in range(2))
+        device.launch("last", flag, out)
+        device.launch("first", flag)
+        device.launch("middle", flag)
+        assert out.read().tolist() == [7]
