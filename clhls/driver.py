@@ -28,6 +28,7 @@ from clhls.passes.loops.note_trips import note_trips
 from clhls.passes.loops.shorten_recurrences import shorten_recurrences
 from clhls.passes.loops.unroll import remark_on_lost_hints, unroll_fully, unroll_partly
 from clhls.passes.lower.channels import resolve_channels
+from clhls.passes.lower.drop_models import drop_models
 from clhls.passes.lower.expand import expand_math, repeated_math
 from clhls.passes.lower.notes import note_operators, note_source
 from clhls.passes.lower.separate_checks import separate_checks
@@ -147,6 +148,7 @@ def _was_rewritten(kernel: Kernel, context: Context) -> bool:
 
 
 OPTIMISE: tuple[Step, ...] = (
+    plain(drop_models),
     plain(note_source),
     Pass("expand-math", lambda k, c: expand_math(k, _math_to_share(k, c))),
     plain(regroup_extremes),

@@ -245,6 +245,7 @@ def describe(source: Module, options: Options, target: Target) -> Manifest:
         options,
         defines=(),
         include_dirs=(),
+        libraries=(),
         no_warnings=False,
         warnings_are_errors=False,
         debug=Debug(),

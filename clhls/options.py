@@ -8,9 +8,11 @@ import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 from clhls.errors import CompileError
+from clhls.libraries import Library, read_library
 
 Level = Literal["1", "2", "3", "s"]
 """What follows -O."""
@@ -47,6 +49,7 @@ class Options:
     include_dirs: tuple[str, ...] = ()
     tops: tuple[str, ...] = ()
     """The functions that become kernels. With any, the source is plain C."""
+    libraries: tuple[Library, ...] = ()
     endpoints: tuple[tuple[str, str], ...] = ()
     """Each stream that `--io` joins to a board's pins, with the text that says how."""
     opencl_version: int = 120
@@ -152,6 +155,8 @@ def parse_options(options: str | Iterable[str] | None = None) -> Options:
         elif option == "--limit":
             limit = parse_limit(joined or _value(option, words))
             limits[limit.kind] = limit
+        elif word.startswith("-l"):
+            fields["libraries"] = (*fields.get("libraries", ()), _library(word, words))
         elif option == "--io":
             name, _, endpoint = (text := joined or _value(option, words)).partition("=")
             if not endpoint:
@@ -187,6 +192,10 @@ def parse_limit(text: str) -> Limit:
     raise CompileError(
         f"error: '--limit {kind}=' takes a whole number or a share up to 100%, not '{amount}'"
     )
+
+
+def _library(word: str, words: Iterator[str]) -> Library:
+    return read_library(Path(word[2:] or _value("-l", words)))
 
 
 def _value(option: str, words: Iterator[str]) -> str:

@@ -8,7 +8,7 @@ from clhls.analysis.predicates import literals
 from clhls.ir import semantics
 from clhls.ir.identities.arithmetic import base_and_offset
 from clhls.ir.nodes import Carried, Const, Loop, Node, Op
-from clhls.ir.opcodes import Opcode
+from clhls.ir.opcodes import OPAQUE, Opcode
 
 
 def varying(loop: Loop) -> dict[Node, int]:
@@ -126,7 +126,7 @@ def simulated_trips(
 def _is_constant(nodes: list[Node], root: Node, outside: Callable[[Node], Node]) -> bool:
     members = set(nodes)
     if not all(
-        isinstance(n, Carried) or (isinstance(n, Op) and n.code is not Opcode.MATH) for n in nodes
+        isinstance(n, Carried) or (isinstance(n, Op) and n.code not in OPAQUE) for n in nodes
     ):
         return False
     used = [root, *(arg for node in nodes for arg in node.args)]

@@ -9,6 +9,7 @@ from amaranth.lib import memory
 
 from clhls.backend.channel_calls import ChannelCalls
 from clhls.backend.core import ClusterProbe, Reason
+from clhls.backend.library_call import LibraryCall
 from clhls.backend.operators import expression, look_up
 from clhls.backend.pipeline import Pipeline
 from clhls.backend.rams import pick
@@ -30,6 +31,7 @@ from clhls.ir.nodes import (
 )
 from clhls.ir.objects import Memory
 from clhls.ir.opcodes import Opcode
+from clhls.libraries import LibraryFunction
 from clhls.plan.design import Cluster, Interlock
 
 _DEEPEST_WIRING = 8
@@ -106,7 +108,9 @@ class ClusterBuilder:
 
     def _operator(self, op: Op, stage: int, args: list[Value]) -> None:
         pipe, latency = self._pipe, self._cluster.latency.get(op, 0)
-        if op.code is Opcode.TABLE and latency:
+        if isinstance(op.attr, LibraryFunction):
+            pipe.define(op, stage + latency, self._call(op.attr, stage, args[0]))
+        elif op.code is Opcode.TABLE and latency:
             pipe.define(op, stage + latency, self._rom(op, args[0]))
         elif op.code is Opcode.TABLE:
             result = self._shared.signal(op)
@@ -117,6 +121,17 @@ class ClusterBuilder:
             pipe.define(op, stage, expression(op, args))
         else:
             pipe.define(op, stage, self._named(op, expression(op, args)))
+
+    def _call(self, function: LibraryFunction, stage: int, operands: Value) -> Value:
+        """A module that is late holds up older tokens too, which is safe since it needs none."""
+        m, pipe, last = self._m, self._pipe, stage + function.call_cycles
+        call = LibraryCall(function)
+        m.submodules[self._shared.name(function.name)] = call
+        m.d.comb += [call.i.valid.eq(pipe.moves(stage)), call.i.payload.eq(operands)]
+        m.d.comb += call.o.ready.eq(pipe.moves(last))
+        if function.may_stall:
+            self.room.append(("queue", call.o.valid | ~pipe.valid[last]))
+        return call.o.payload
 
     def _wiring_depth(self, op: Op) -> int:
         return 1 + sum(self._wiring.get(arg, 0) for arg in op.args)

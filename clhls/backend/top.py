@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import PurePath
 from typing import Any
 
 from amaranth import Cat, Const, Module, Signal, Value
+from amaranth.build import Platform
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -13,7 +15,8 @@ from clhls.backend.core import Core
 from clhls.backend.kernel import build_core
 from clhls.backend.units import interconnect, queue
 from clhls.ir.dispatch import Dispatch
-from clhls.ir.nodes import Input, Role, launch_input
+from clhls.ir.nodes import Input, Op, Role, launch_input, walk
+from clhls.libraries import LibraryFunction
 from clhls.manifest import FORMAT, GLOBAL_REGISTERS, KernelInfo, Manifest, identifier, stream_name
 from clhls.plan.design import Plan
 from clhls.rtl_templates.bus.axi import axi4, axi4_lite
@@ -49,6 +52,18 @@ class Top(wiring.Component):
             members[info.port] = flow(stream.Signature(8 * info.size_bytes))
         super().__init__(members)
 
+    @property
+    def verilog_sources(self) -> dict[str, str]:
+        """The files of the library modules that it instantiates, by names that are safe to use."""
+        nodes = (node for each in self._plan.kernels for node in walk(each.kernel.body))
+        attributes = (node.attr for node in nodes if isinstance(node, Op))
+        called = (each for each in attributes if isinstance(each, LibraryFunction))
+        files = dict.fromkeys(file for each in called for file in each.sources)
+        return {
+            f"{self._manifest.name}_library{k}{PurePath(name).suffix}": text
+            for k, (name, text) in enumerate(files)
+        }
+
     def cores_of(self, kernel: str) -> dict[str, Core]:
         """By the names of their submodules."""
         cores = [core for core in self.cores if core.kernel.name == kernel]
@@ -58,6 +73,9 @@ class Top(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         manifest = self._manifest
+        if isinstance(platform, Platform):
+            for file in self.verilog_sources.items():
+                platform.add_file(*file)
         launchers = []
         for info in manifest.kernels:
             cores = self.cores_of(info.name)

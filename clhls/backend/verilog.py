@@ -32,7 +32,7 @@ def verilog(top: Top, manifest: Manifest) -> str:
             path = (f"{sides[path[0]]}_axis", path[0], _STREAM_SIGNALS[path[1]])
         (inputs if member.flow == wiring.In else outputs)["_".join(path)] = signal
     text = write_verilog(write_rtlil(top, manifest.name, inputs, outputs))
-    return header(manifest) + _EMPTY_WIRE.sub("", text)
+    return header(manifest) + "\n".join([_EMPTY_WIRE.sub("", text), *top.verilog_sources.values()])
 
 
 @seldom_collected()

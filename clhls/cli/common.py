@@ -48,6 +48,9 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
     add = group.add_argument
     add("-D", dest="defines", action="append", metavar="NAME[=VALUE]", help="define a macro")
     add("-I", dest="includes", action="append", metavar="DIR", help="look for headers in DIR")
+    add(
+        "-l", dest="libraries", action="append", metavar="FILE", help="a library of Verilog, in XML"
+    )
     add("--top", action="append", metavar="NAME", help="in plain C, a function to make a kernel of")
     add("--target", default="generic", help="one of `clhls targets`, or a board file")
     add("--io", action="append", metavar="NAME=ENDPOINT", help="join a stream to a board's pins")
@@ -77,6 +80,7 @@ def option_words(args: argparse.Namespace) -> list[str]:
     options = list(args.flags or ())
     options += [word for define in args.defines or () for word in ("-D", define)]
     options += [word for folder in args.includes or () for word in ("-I", folder)]
+    options += [word for file in args.libraries or () for word in ("-l", file)]
     options += [f"--top={name}" for name in args.top or ()]
     options += [f"--io={each}" for each in args.io or ()]
     options += [f"--limit={limit}" for limit in args.limit or ()]

@@ -20,6 +20,7 @@ from clhls.ir.dispatch import Dispatch
 from clhls.ir.kinds import waits_to_read
 from clhls.ir.nodes import ChannelAccess, ChannelRead, Op, Store
 from clhls.ir.objects import Channel
+from clhls.ir.opcodes import Opcode
 from clhls.plan.design import Body, Cluster, KernelPlan, LoopPlan, Plan
 from clhls.plan.queues import QueuePlan
 from clhls.plan.units import AtomicPlan, LoadPlan, StorePlan
@@ -78,7 +79,7 @@ def _count(plan: KernelPlan, target: Target) -> list[Item]:
     tables = [(node, node) for node in homes]
     tables += [(each.sites[0], x) for each in plan.operators for x in each.circuit.cluster.nodes]
     for site, table in tables:
-        if isinstance(table, Op) and is_rom(table):
+        if isinstance(table, Op) and (is_rom(table) or table.code is Opcode.EXTERNAL):
             items.append(Item(site.span, "operators", operator_area(table, target), homes[site]))
     for ram, *beside in plan.rams:
         replica = ram_area(family, ram.storage, ram.width * (1 + len(beside)), ram.depth)

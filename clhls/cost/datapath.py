@@ -27,6 +27,7 @@ from clhls.ir.nodes import (
     Store,
 )
 from clhls.ir.objects import BUFFER_ALIGN_BYTES
+from clhls.ir.opcodes import Opcode
 from clhls.plan.design import Body, Cluster, Feedback, KernelPlan, Link, LoopPlan, SharedOperator
 from clhls.target import Resources, Target
 
@@ -86,9 +87,9 @@ class _Stages:
         stage = self.cluster.stage[op]
         args = [self.value(arg, stage) for arg in op.args]
         self.count_for(op, "operators")
-        if is_rom(op):
+        if is_rom(op) or op.code is Opcode.EXTERNAL:
             self._path.gates.keep(args[0])
-            self.define(op, stage + 1, self._path.gates.sources(op.width))
+            self.define(op, stage + self.cluster.latency[op], self._path.gates.sources(op.width))
         else:
             self.define(op, stage, self._path.operate(op, args))
 

@@ -8,6 +8,7 @@ from clhls.cost.cells import LUTRAM_WORDS
 from clhls.ir.nodes import Access, ChannelAccess, Const, Load, Node, Op
 from clhls.ir.objects import Memory, Space, Storage
 from clhls.ir.opcodes import Opcode
+from clhls.libraries import LibraryFunction
 from clhls.plan.timing import Timing
 from clhls.target import Target
 
@@ -139,6 +140,8 @@ class Clock:
             case Opcode.PRODUCT:
                 # DSPs lie in rows of their own, which in a full device are far from their users.
                 return Timing((delays.product_ps or 0) + lut_ps)
+            case Opcode.EXTERNAL if isinstance(op.attr, LibraryFunction):
+                return Timing(lut_ps, op.attr.call_cycles, lut_ps)
             case Opcode.REG:
                 return Timing(0, 1)
         raise AssertionError(f"{op.code} was not expanded")

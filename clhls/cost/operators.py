@@ -7,8 +7,10 @@ from collections.abc import Iterable, Sequence
 from clhls.cost.cells import bram_count
 from clhls.cost.delays import is_rom, is_wiring
 from clhls.cost.gates import Gates
+from clhls.cost.libraries import call_area
 from clhls.cost.operator_gates import Word, constant, operate
 from clhls.ir.nodes import Const, Node, Op
+from clhls.libraries import LibraryFunction
 from clhls.plan.design import Port
 from clhls.target import Resources, Target
 
@@ -44,6 +46,9 @@ def gates_area(ops: Sequence[Op], outputs: Iterable[Node], target: Target) -> Re
             assert isinstance(op.attr, tuple)
             gates.keep(word(op.args[0]))
             roms += Resources(brams=bram_count(target.family, op.width, len(op.attr)))
+        elif isinstance(op.attr, LibraryFunction):
+            gates.keep(word(op.args[0]))
+            roms += call_area(op.attr, target)
         else:
             words[op] = operate(gates, op, [*map(word, op.args)], target.family)
     gates.keep(bit for node in outputs for bit in word(node))

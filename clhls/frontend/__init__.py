@@ -48,7 +48,9 @@ def read_tokens(
         if filename.endswith(".c") and not options.tops and not _OPENCL.search(text):
             help = "in plain C, name the function to make a kernel of with --top NAME"
             raise Invalid(Span(filename, 1), "the program has no kernel", help)
-        tokens = preprocess(text, filename, options, problems)
+        models = dict.fromkeys(each for library in options.libraries for each in library.models)
+        files = *models, (filename, text)
+        tokens = [x for name, source in files for x in preprocess(source, name, options, problems)]
     problems.raise_if_any()
     return tokens
 
@@ -64,7 +66,8 @@ def translate_tokens(
     problems, start = Problems(diagnostics), Span(filename, 1)
     with _deep_trees(), problems.recovering():
         if options.tops:
-            tokens = _reached_by(options.tops, tokens, start)
+            called = (x.name for library in options.libraries for x in library.functions)
+            tokens = _reached_by((*options.tops, *called), tokens, start)
         items, skipped_names = parse(tokens, start, Dialect.of(options), problems)
         program = check_program(items, skipped_names, options, problems)
         problems.raise_if_any()

@@ -11,6 +11,7 @@ from clhls.frontend.types import Array, Qualifiers, Type
 from clhls.ir.kernel import KernelAttributes, Size3
 from clhls.ir.objects import Channel, LoopHints, MemoryHints
 from clhls.ir.opcodes import FloatMode
+from clhls.libraries import LibraryFunction
 
 if TYPE_CHECKING:
     from clhls.frontend.lower.state import Lowering
@@ -303,6 +304,8 @@ class Function:
     """Counts what must not be computed twice: effects, loops and float arithmetic."""
     unrolls_inner: bool = False
     """As of a loop."""
+    library: LibraryFunction | None = None
+    """The module that is built in its place. The body is then only a model."""
 
 
 @dataclass(eq=False)

@@ -13,7 +13,7 @@ from clhls.ir.identities import simplest
 from clhls.ir.identities.arithmetic import keeping_promise
 from clhls.ir.nodes import TRUE, Carried, Const, Load, Loop, Node, Op, Result, Store, const
 from clhls.ir.objects import LoopHints, Memory
-from clhls.ir.opcodes import COMMUTATIVE, Attribute, Opcode
+from clhls.ir.opcodes import COMMUTATIVE, OPAQUE, Attribute, Opcode
 
 N = TypeVar("N", bound=Node)
 Operand = Node | int
@@ -52,7 +52,7 @@ class Builder:
         return self._depths.get(node, 0)
 
     def op(self, code: Opcode, width: int, args: Sequence[Node], attr: Attribute = None) -> Node:
-        may_fold = isinstance(args[0], Const) and code is not Opcode.MATH
+        may_fold = isinstance(args[0], Const) and code not in OPAQUE
         if may_fold and all(isinstance(arg, Const) for arg in args):
             compute = semantics.function(code, width, tuple(arg.width for arg in args), attr)
             return const(width, compute(*(arg.value for arg in args if isinstance(arg, Const))))

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal
 
+from clhls.libraries import LibraryFunction
+
 
 class Opcode(Enum):
     """Values are bit vectors; signedness and being a float belong to the operation."""
@@ -65,6 +67,9 @@ class Opcode(Enum):
     ITOF = auto()
 
     MATH = auto()  # attr: a MathFunction
+    # attr: a LibraryFunction. The first operand is all its arguments, the first lowest.
+    MODELLED = auto()  # the second operand, which its C model has worked out
+    EXTERNAL = auto()  # what its Verilog module gives
 
 
 Rounding = Literal["rte", "rtz", "rtp", "rtn", "away"]
@@ -94,7 +99,10 @@ class MathFunction:
     mode: FloatMode = FloatMode()
 
 
-Attribute = int | tuple[int, ...] | FloatMode | MathFunction | None
+Attribute = int | tuple[int, ...] | FloatMode | MathFunction | LibraryFunction | None
+
+OPAQUE = frozenset({Opcode.MATH, Opcode.EXTERNAL})
+"""`semantics` cannot compute these."""
 
 COMMUTATIVE = frozenset(
     {Opcode.ADD, Opcode.MUL, Opcode.AND, Opcode.OR, Opcode.XOR, Opcode.EQ, Opcode.FADD, Opcode.FMUL}

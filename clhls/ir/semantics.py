@@ -34,6 +34,7 @@ _TEMPLATES = {
     Opcode.ZEXT: "{0}",
     Opcode.SEXT: "(({0} ^ {s}) - {s}) & {m}",
     Opcode.REG: "{0}",
+    Opcode.MODELLED: "{1}",
 }
 
 

@@ -7,6 +7,7 @@ from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import TRUE, Access, Input, Leaf, Loop, Node, Op, Role
 from clhls.ir.objects import Space
 from clhls.ir.opcodes import FloatMode, MathFunction, Opcode
+from clhls.libraries import LibraryFunction
 
 _FLOAT_WIDTHS = (16, 32, 64)
 
@@ -131,6 +132,8 @@ def _op_fits(op: Op) -> bool:
             return narrow <= width
         case Opcode.TABLE, [_]:
             return isinstance(attr, tuple) and all(entry >> width == 0 for entry in attr)
+        case Opcode.MODELLED | Opcode.EXTERNAL, [_, *model]:
+            return isinstance(attr, LibraryFunction) and model in ([], [width])
         case Opcode.PARITY, [_]:
             return isinstance(attr, tuple) and len(attr) == width
         case Opcode.PRODUCT, [_, _]:

@@ -196,7 +196,7 @@ class _Reader(Rewriter):
         hints = LoopHints(origin="generated", task="runs in strips", max_concurrency=1)
         with b.loop(pred, hints) as strips:
             state = {old: b.carried(init, old.name) for old, init in inits.items()}
-            left = loop.repeats and b.carried(self.value(loop.repeats), "trips left")
+            left = b.carried(self.value(loop.repeats), "trips left") if loop.repeats else None
             rings = [
                 _Ring(b, run, offset, _lanes(run, self._beat_bytes))
                 for run, offset in zip(self._runs, offsets, strict=True)
@@ -258,7 +258,7 @@ class _Reader(Rewriter):
         for outer, inner in resumed.items():
             outer.next = b.result(copy, inner.next, outer)
         strips.again = b.result(copy, goes_on, FALSE)
-        return [b.result(copy, *self.args(result), result.name) for result in loop.results]
+        return [b.result(copy, self.value(x.value), self.value(x.skipped)) for x in loop.results]
 
     def _countdown(self, first: Node) -> Carried:
         count = self.b.carried(first, "trips left")

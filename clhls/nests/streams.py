@@ -114,7 +114,7 @@ class _Chunker(Rewriter):
         hints = LoopHints(origin="generated", task="runs in chunks")
         with tiles(b, pred, hints, self.value(loop.repeats), max(most, _CHUNK + 1), _CHUNK) as tile:
             starts = {old: b.carried(self.value(old.init), old.name) for old in loop.carried}
-            self.new |= starts
+            self.new.update(starts.items())
             for loads in self._groups:
                 self._fetch(loads, tile)
             values = self._chunk(loop, starts, tile)
@@ -130,7 +130,7 @@ class _Chunker(Rewriter):
             self._position = position = b.carried(const(bits_for(_CHUNK), 0), "position")
             position.next = b.add(position, 1)
             inner = {old: b.carried(start, old.name) for old, start in starts.items()}
-            self.new |= inner
+            self.new.update(inner.items())
             self.body(loop.body)
             for old, new in inner.items():
                 new.next = self.value(old.next)
@@ -140,7 +140,7 @@ class _Chunker(Rewriter):
                 start.next = b.result(copy, inner[old].next, start)
             else:
                 start.next = b.add(start, step * _CHUNK)
-        return [b.result(copy, *self.args(result), result.name) for result in loop.results]
+        return [b.result(copy, self.value(x.value), self.value(x.skipped)) for x in loop.results]
 
     def _fetch(self, loads: Streams, tile: Tile) -> None:
         b, first = self.b, loads[0]

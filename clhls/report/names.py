@@ -52,6 +52,7 @@ _VERBS = {
     **dict.fromkeys([Opcode.SHL, Opcode.LSHR, Opcode.ASHR], "shift"),
     Opcode.SELECT: "select",
     Opcode.TABLE: "table look-up",
+    Opcode.EXTERNAL: "library call",
     Opcode.PARITY: "xor tree",
     Opcode.PRODUCT: "multiply",
 }

@@ -222,7 +222,8 @@ def _meet_timing(
         files = _prepare(board, partial(elaborate, pll))
         (work / pins).write_text(files[pins], encoding="utf-8", newline="\n")
         target = replace(board.target, clock_mhz=pll.output_mhz)
-        ffs = map_to_cells(files["top.il"], target, work, progress)
+        sources = {x: text for x, text in files.items() if "_library" in x}
+        ffs = map_to_cells(files["top.il"], sources, target, work, progress)
         seed, placed = _try_seeds(
             target, work, seeds, flow.board_arguments(pins, _ROUTED), progress
         )

@@ -259,3 +259,35 @@ UNARY(reduce_xor) {
   EACH_WORD(i, A) all ^= a.w[i];
   return {uint64_t(__builtin_parityll(all))};
 }
+
+// Only a library's Verilog has these.
+
+BINARY(logic_and) { return {a && b}; }
+BINARY(logic_or) { return {a || b}; }
+UNARY(reduce_xnor) { return {!reduce_xor<1>(a)}; }
+
+#define DIVISION(name, s, op)                                                                      \
+  BINARY(name##_##s##s) {                                                                          \
+    static_assert(A <= 64 && B <= 64, "a division of over 64 bits cannot be simulated");           \
+    const __int128 x = SIGNED_##s ? __int128(int64_t(LOW_s(a, A))) : __int128(a.w[0]);             \
+    const __int128 y = SIGNED_##s ? __int128(int64_t(LOW_s(b, B))) : __int128(b.w[0]);             \
+    return value<64>{y ? uint64_t(x op y) : 0}.window<Y, SIGNED_##s>(0);                           \
+  }
+
+#define VERILOG_OPERATORS(s)                                                                       \
+  DIVISION(div, s, /)                                                                              \
+  DIVISION(mod, s, %)                                                                              \
+  UNARY(pos_##s) { return a.template window<Y, SIGNED_##s>(0); }                                   \
+  BINARY(xnor_##s##s) { return not_u<Y>(xor_##s##s<Y>(a, b)); }                                    \
+  BINARY(eqx_##s##s) { return eq_##s##s<Y>(a, b); }                                                \
+  BINARY(nex_##s##s) { return ne_##s##s<Y>(a, b); }                                                \
+  BINARY(sshl_##s##u) { return shl_##s##u<Y>(a, b); }                                              \
+  BINARY(shiftx_u##s) {                                                                            \
+    return a.template window<Y, false>(SIGNED_##s ? int64_t(LOW_s(b, B)) : distance(b));           \
+  }
+
+VERILOG_OPERATORS(u)
+VERILOG_OPERATORS(s)
+
+#define shift_us shiftx_us
+BINARY(shr_su) { return shr_uu<Y>(pos_s<(A > Y ? A : Y)>(a), b); }

@@ -13,6 +13,7 @@ from typing import Any
 from clhls.errors import ToolchainError
 from clhls.target import Resources, Target
 from clhls.toolchain.flows import FLOWS, YOSYS
+from clhls.toolchain.yosys import write_design
 from clhls.toolchain.yowasp import Progress
 
 NETLIST = "netlist.json"
@@ -81,14 +82,15 @@ class _RouterWatch:
                 )
 
 
-def map_to_cells(rtlil: str, target: Target, folder: Path, progress: Progress) -> int:
+def map_to_cells(
+    rtlil: str, sources: Mapping[str, str], target: Target, folder: Path, progress: Progress
+) -> int:
     """Gives the number of flip-flops, which not every nextpnr reports."""
     flow = FLOWS[target.family.name]
     flow.nextpnr.require()
-    (folder / "design.il").write_bytes(rtlil.encode())  # Yosys refuses CRLF
     dsp = " -dsp" if target.family.name == "ice40" and target.family.dsp_bits else ""
     script = [
-        "read_rtlil design.il",
+        write_design(rtlil, sources, folder),
         # Yosys heeds no_rw_check only as it finds a read port's register, as it must in Verilog.
         "memory_nordff a:no_rw_check",
         f"{flow.synthesis}{dsp} -top top",

@@ -80,7 +80,8 @@ def synthesize(
     work.mkdir(parents=True, exist_ok=True)
     (folder / "synth.json").unlink(missing_ok=True)
     progress("elaborating")
-    ffs = map_to_cells(rtlil.convert(component, emit_src=False), target, work, progress)
+    sources = getattr(component, "verilog_sources", {})
+    ffs = map_to_cells(rtlil.convert(component, emit_src=False), sources, target, work, progress)
 
     netlist = json.loads((work / NETLIST).read_text(encoding="utf-8"))
     added_luts = _register_ports(netlist["modules"]["top"], FLOWS[target.family.name])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import shutil
 import subprocess
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 from clhls.errors import ToolchainError
@@ -33,6 +34,14 @@ def write_verilog(rtlil: str) -> str:
         cause = failure_cause(done.stderr.decode(errors="replace").splitlines(), done.returncode)
         raise ToolchainError(f"Yosys failed to write Verilog: {cause}")
     return done.stdout.decode()
+
+
+def write_design(rtlil: str, sources: Mapping[str, str], folder: Path) -> str:
+    """Saves a design with the Verilog that it instantiates. Gives the commands that read them."""
+    for name, text in {"design.il": rtlil, **sources}.items():
+        (folder / name).write_bytes(text.encode())  # Yosys refuses CRLF
+    verilog = (f"read_verilog {'-sv ' * name.endswith('.sv')}{name}" for name in sources)
+    return "; ".join(["read_rtlil design.il", *verilog])
 
 
 def run_yosys(script: str, folder: Path) -> None:

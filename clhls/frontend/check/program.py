@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pycparser import c_ast
 
+from clhls.errors import CompileError
 from clhls.frontend import tree
 from clhls.frontend.check import declarations, functions, pragmas
 from clhls.frontend.check.context import Context
@@ -39,5 +40,10 @@ def check_program(
                 pending.drop(cx)
         else:
             declarations.check(cx, item)
+    for described in (x for library in options.libraries for x in library.functions):
+        if described.name not in cx.defined:
+            raise CompileError(f"error: no C model of the library defines '{described.name}'")
+        if described.name in cx.functions:
+            cx.functions[described.name].library = described
     functions.finish(cx)
     return cx.program

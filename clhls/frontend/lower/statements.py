@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from clhls.frontend import tree
 from clhls.frontend.lower import expressions, initialisers, loops, values
+from clhls.frontend.lower.libraries import modelled
 from clhls.frontend.lower.state import Lowering
 from clhls.frontend.lower.values import Value, node
 from clhls.frontend.types import VOID
@@ -69,6 +70,9 @@ def inline(cx: Lowering, call: tree.Call, arguments: list[Value]) -> Value:
     flow.values, flow.waiting, cx.calls = {}, [], (*cx.calls, call)
     result = run_function(cx, call.function, arguments)
     flow.pred, flow.values, flow.waiting, cx.calls = caller
+    if call.function.library:
+        cx.b.span = call.span
+        return modelled(cx, call.function, arguments, result)
     return result
 
 

@@ -126,6 +126,8 @@ def _integer(op: Op) -> _Function | None:
             return lambda *parts: reduce(np.bitwise_or, map(np.left_shift, parts, lows))
         case Opcode.ZEXT | Opcode.REG, _:
             return lambda a: a
+        case Opcode.MODELLED, _:
+            return lambda operands, model: model
         case Opcode.SEXT, _:
             return lambda a: _signed(a, width).view(np.uint64) & mask
         case Opcode.TABLE, tuple(entries):
