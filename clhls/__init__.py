@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from clhls.runtime.arguments import Local
     from clhls.runtime.device import Buffer, Device, Launch
     from clhls.runtime.engine import Result
+    from clhls.runtime.images import Image
 
 __all__ = [
     "Buffer",
@@ -26,6 +27,7 @@ __all__ = [
     "Deadlock",
     "Device",
     "Error",
+    "Image",
     "KernelFault",
     "KernelWarning",
     "Launch",
@@ -46,6 +48,7 @@ _HOMES = {
     **dict.fromkeys(["Program", "compile", "compile_source", "connect", "load"], "clhls.program"),
     **dict.fromkeys(["Buffer", "Device", "Launch"], "clhls.runtime.device"),
     "Result": "clhls.runtime.engine",
+    "Image": "clhls.runtime.images",
     "Local": "clhls.runtime.arguments",
 }
 

@@ -22,6 +22,7 @@ from clhls.frontend.problems import Invalid, Problems, suggestion
 from clhls.frontend.syntax.parser import parse
 from clhls.frontend.syntax.preprocessor import preprocess, read_source
 from clhls.frontend.syntax.reachable import reachable
+from clhls.frontend.syntax.supplements import supplements
 from clhls.frontend.syntax.tokens import Token
 from clhls.ir.kernel import KernelAttributes, Module
 from clhls.options import Options
@@ -51,6 +52,7 @@ def read_tokens(
         models = dict.fromkeys(each for library in options.libraries for each in library.models)
         files = *models, (filename, text)
         tokens = [x for name, source in files for x in preprocess(source, name, options, problems)]
+        tokens[:0] = supplements(tokens, options, problems)
     problems.raise_if_any()
     return tokens
 

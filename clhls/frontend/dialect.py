@@ -13,7 +13,7 @@ BUILT_IN_FOLDER = "<clhls>/"
 
 # Types that programs may expect, each with what to do instead.
 _MISSING_TYPES = {
-    r"image[123]d\w*_t|sampler_t": "use a buffer",
+    r"image[123]d\w*_t": "use an image2d_t, or a buffer",
     r"atomic_(u?int|u?long|float|double|flag|u?intptr_t|size_t|ptrdiff_t)|memory_order": "use "
     "OpenCL C 1.2's atomic_add and the like on an integer",
     r"queue_t|clk_event_t|ndrange_t|kernel_enqueue_flags_t": "only the host launches kernels",

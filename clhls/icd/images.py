@@ -1,29 +1,76 @@
-"""The entry points for images and samplers. The device has neither, and says so."""
+"""Two-dimensional images. Their pixels follow a header in an ordinary buffer."""
 
 from __future__ import annotations
 
-from clhls.icd.calls import Bits, Listing, Pointer, UInt, entry
+import struct
+
+from clhls.icd.calls import Bits, Blocked, Listing, Query, UInt, entry, handle, uint, words
 from clhls.icd.contexts import Context
+from clhls.icd.events import Command
+from clhls.icd.memory import Buffer, Kind, Memory, checked_flags
 from clhls.icd.objects import Session
-from clhls.icd.status import Refusal, Status
+from clhls.icd.platform import LONGEST_IMAGE_SIDE, largest_buffer_bytes
+from clhls.icd.queues import Links, Queue
+from clhls.icd.status import Refusal, Status, require
+from clhls.icd.storage import Box, Storage
+from clhls.icd.transfers import Transfer, move, read_triple
+from clhls.ir.kernel import Size3
+from clhls.runtime import images
 
-_REASON = "the device has no images; use a buffer"
+_ONLY_2D = "the device has only two-dimensional images"
 
 
-def _refuse() -> Pointer:
-    raise Refusal(Status.INVALID_OPERATION, _REASON)
+class Image(Memory):
+    def __init__(
+        self, context: Context, flags: int, form: int, size: Size3, row_pitch: int, data: int
+    ) -> None:
+        host = context.cl.host
+        require(form, Status.INVALID_IMAGE_FORMAT_DESCRIPTOR)
+        self.format = order, type = struct.unpack("=2I", host.read(form, 8))
+        require(order in images.ORDERS and type in images.TYPES, Status.IMAGE_FORMAT_NOT_SUPPORTED)
+        self.size, self.pixel_bytes = size, images.pixel_bytes(order, type)
+        self.row_bytes = size[0] * self.pixel_bytes
+        fits = self.row_bytes * size[1] < largest_buffer_bytes(context.cl)
+        require(fits and all(0 < n <= LONGEST_IMAGE_SIDE for n in size), Status.INVALID_IMAGE_SIZE)
+        require(not row_pitch or (data and row_pitch >= self.row_bytes), Status.INVALID_IMAGE_SIZE)
+        checked, blank = checked_flags(flags, data), images.blank_image(*size[:2], order, type)
+        super().__init__(context, Kind.IMAGE_2D, checked, Storage(len(blank)), 0, len(blank), data)
+        self.storage.write(0, blank)
+        if data:
+            move(
+                host,
+                self.packed(size, row_pitch).moved(data),
+                self.storage,
+                self.at((0, 0, 0), size),
+            )
+
+    def at(self, origin: Size3, region: Size3) -> Box:
+        inside = all(
+            0 < n <= whole - x for x, n, whole in zip(origin, region, self.size, strict=True)
+        )
+        require(inside, Status.INVALID_VALUE)
+        start = images.HEADER_BYTES + origin[1] * self.row_bytes + origin[0] * self.pixel_bytes
+        return self.packed(region, self.row_bytes).moved(start)
+
+    def packed(self, region: Size3, row_pitch: int = 0) -> Box:
+        return Box.at((0, 0, 0), (region[0] * self.pixel_bytes, *region[1:]), row_pitch, 0)
+
+    def part(self, origin: int, region: int) -> Box:
+        """From the host's pointers to the two."""
+        return self.at(read_triple(self.cl, origin), read_triple(self.cl, region))
 
 
 @entry("clGetSupportedImageFormats", 19)
 def get_formats(cl: Session, context: Context, flags: Bits, kind: UInt, listing: Listing) -> None:
-    listing.give([])
+    formats = [struct.pack("=2I", order, type) for order in images.ORDERS for type in images.TYPES]
+    listing.give(formats if kind == Kind.IMAGE_2D else [])
 
 
 @entry("clCreateImage2D", 15)
 def create_image_2d(
     cl: Session, context: Context, flags: Bits, form: int, x: int, y: int, row: int, data: int
-) -> Pointer:
-    return _refuse()
+) -> Image:
+    return Image(context, flags, form, (x, y, 1), row, data)
 
 
 @entry("clCreateImage3D", 16)
@@ -38,19 +85,106 @@ def create_image_3d(
     row: int,
     plane: int,
     data: int,
-) -> Pointer:
-    return _refuse()
+) -> Image:
+    raise Refusal(Status.IMAGE_FORMAT_NOT_SUPPORTED, _ONLY_2D)
 
 
 @entry("clCreateImage", 96)
 def create_image(
     cl: Session, context: Context, flags: Bits, form: int, description: int, data: int
-) -> Pointer:
-    return _refuse()
+) -> Image:
+    require(description, Status.INVALID_IMAGE_DESCRIPTOR)
+    (kind,) = struct.unpack("=I", cl.host.read(description, 4))
+    require(kind == Kind.IMAGE_2D, Status.IMAGE_FORMAT_NOT_SUPPORTED, _ONLY_2D)
+    _, x, y, _, _, row = cl.host.read_words(description, 6)
+    return Image(context, flags, form, (x, y, 1), row, data)
 
 
-@entry("clCreateSampler", 22)
-def create_sampler(
-    cl: Session, context: Context, normalised: UInt, addressing: UInt, filtering: UInt
-) -> Pointer:
-    return _refuse()
+@entry("clGetImageInfo", 21)
+def get_image_info(cl: Session, image: Image, query: Query) -> None:
+    query.answer(
+        0x1110,
+        format=struct.pack("=2I", *image.format),
+        element_size=words(image.pixel_bytes),
+        row_pitch=words(image.row_bytes),
+        slice_pitch=words(0),
+        width=words(image.size[0]),
+        height=words(image.size[1]),
+        depth=words(0),
+        array_size=words(0),
+        buffer=handle(None),
+        num_mip_levels=uint(0),
+        num_samples=uint(0),
+    )
+
+
+def _with_host(name: str, slot: int, command: Command) -> None:
+    @entry(name, slot)
+    def transfer(
+        cl: Session,
+        queue: Queue,
+        image: Image,
+        blocking: UInt,
+        origin: int,
+        region: int,
+        row_pitch: int,
+        slice_pitch: int,
+        pointer: int,
+        links: Links,
+    ) -> Blocked | None:
+        made = Transfer(queue, command, links, blocking)
+        own, hosts = image.part(origin, region), image.packed(read_triple(cl, region), row_pitch)
+        act = made.read if command is Command.READ_IMAGE else made.write
+        return act(image, own, hosts, pointer)
+
+
+_with_host("clEnqueueReadImage", 51, Command.READ_IMAGE)
+_with_host("clEnqueueWriteImage", 52, Command.WRITE_IMAGE)
+
+
+@entry("clEnqueueCopyImage", 53)
+def copy_image(
+    cl: Session,
+    queue: Queue,
+    source: Image,
+    target: Image,
+    source_origin: int,
+    target_origin: int,
+    region: int,
+    links: Links,
+) -> None:
+    require(source.format == target.format, Status.IMAGE_FORMAT_MISMATCH)
+    taken, given = source.part(source_origin, region), target.part(target_origin, region)
+    Transfer(queue, Command.COPY_IMAGE, links).copy(source, taken, target, given)
+
+
+@entry("clEnqueueCopyImageToBuffer", 54)
+def copy_to_buffer(
+    cl: Session,
+    queue: Queue,
+    image: Image,
+    buffer: Buffer,
+    origin: int,
+    region: int,
+    start: int,
+    links: Links,
+) -> None:
+    taken = image.part(origin, region)
+    given = buffer.place(Box.range(start, taken.size_bytes))
+    Transfer(queue, Command.COPY_IMAGE_TO_BUFFER, links).copy(image, taken, buffer, given)
+
+
+@entry("clEnqueueCopyBufferToImage", 55)
+def copy_from_buffer(
+    cl: Session,
+    queue: Queue,
+    buffer: Buffer,
+    image: Image,
+    start: int,
+    origin: int,
+    region: int,
+    links: Links,
+) -> None:
+    given = image.part(origin, region)
+    taken = buffer.place(Box.range(start, given.size_bytes))
+    Transfer(queue, Command.COPY_BUFFER_TO_IMAGE, links).copy(buffer, taken, image, given)

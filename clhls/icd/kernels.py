@@ -23,12 +23,14 @@ from clhls.icd.calls import (
     words,
 )
 from clhls.icd.events import Command
+from clhls.icd.images import Image
 from clhls.icd.instances import Job, Range
 from clhls.icd.memory import Buffer, Memory
 from clhls.icd.objects import Object, Session
 from clhls.icd.platform import Device
 from clhls.icd.programs import Program
 from clhls.icd.queues import Links, Queue
+from clhls.icd.samplers import Sampler
 from clhls.icd.status import Refusal, Status, require
 from clhls.icd.storage import Storage
 from clhls.ir.kernel import DEFAULT_MAX_GROUP_ITEMS
@@ -42,6 +44,7 @@ _SIZE_LIMIT = 1 << 32
 _SPACES = {"global": 0x119B, "local": 0x119C, "constant": 0x119D, "private": 0x119E}
 _ACCESSES = {"read_only": 0x11A0, "write_only": 0x11A1, "read_write": 0x11A2, "none": 0x11A3}
 _QUALIFIERS = {"const": 1, "constant": 1, "restrict": 2, "volatile": 4, "pipe": 8}
+_OBJECTS: dict[str, type[Image] | type[Sampler]] = {"image2d_t": Image, "sampler_t": Sampler}
 
 
 class Kernel(Object):
@@ -104,7 +107,13 @@ def create_kernels(cl: Session, program: Program, listing: Listing) -> None:
 def set_argument(cl: Session, kernel: Kernel, index: UInt, size_bytes: int, address: int) -> None:
     require(index < len(kernel.parameters), Status.INVALID_ARG_INDEX)
     info = kernel.parameters[index]
-    if info.kind == "local":
+    spelt = kernel.heading.parameters[index : index + 1]
+    if kind := next((_OBJECTS.get(each.type_name) for each in spelt), None):
+        require(size_bytes == len(words(0)), Status.INVALID_ARG_SIZE)
+        require(address, Status.INVALID_ARG_VALUE)
+        found = kind.find(cl, cl.host.read_words(address, 1)[0])
+        kernel.values[index] = np.void(uint(found.bits)) if isinstance(found, Sampler) else found
+    elif info.kind == "local":
         require(not address, Status.INVALID_ARG_VALUE)
         require(size_bytes, Status.INVALID_ARG_SIZE)
         kernel.values[index] = Local(size_bytes)

@@ -38,6 +38,7 @@ _REGION = 0x1220
 
 class Kind(IntEnum):
     BUFFER = 0x10F0
+    IMAGE_2D = 0x10F1
     PIPE = 0x10F7
 
 

@@ -16,6 +16,7 @@ from clhls.ir.kernel import DEFAULT_MAX_GROUP_ITEMS
 from clhls.ir.objects import BUFFER_ALIGN_BYTES
 from clhls.toolchain.cache import own_code
 
+LONGEST_IMAGE_SIDE = 8192
 OUT_OF_ORDER, PROFILING = 1, 2
 """The properties of a command queue."""
 LOCAL_BYTES = 16 << 10
@@ -107,17 +108,17 @@ def get_device_info(cl: Session, device: Device, query: Query) -> None:
         **{f"preferred_vector_width_{name}": width for name, width in widths.items()},
         max_clock_frequency=uint(round(cl.target.clock_mhz)),
         address_bits=uint(32),
-        max_read_image_args=uint(0),
-        max_write_image_args=uint(0),
+        max_read_image_args=uint(128),
+        max_write_image_args=uint(8),
         max_mem_alloc_size=ulong(largest_buffer_bytes(cl)),
-        image2d_max_width=words(0),
-        image2d_max_height=words(0),
+        image2d_max_width=words(LONGEST_IMAGE_SIDE),
+        image2d_max_height=words(LONGEST_IMAGE_SIDE),
         image3d_max_width=words(0),
         image3d_max_height=words(0),
         image3d_max_depth=words(0),
-        image_support=uint(False),
+        image_support=uint(True),
         max_parameter_size=words(1024),
-        max_samplers=uint(0),
+        max_samplers=uint(16),
         mem_base_addr_align=uint(8 * BUFFER_ALIGN_BYTES),
         min_data_type_align_size=uint(BUFFER_ALIGN_BYTES),
         single_fp_config=ulong(_IEEE | _EXACT_DIVIDE),

@@ -166,6 +166,25 @@ def server_dies():
 
 
 @scene
+def images_and_samplers():
+    source = """kernel void flip(read_only image2d_t in, sampler_t how, write_only image2d_t out) {
+        int2 at = (int2)(get_global_id(0), get_global_id(1));
+        write_imagef(out, at, read_imagef(in, how, (int2)(get_image_width(in) - at.x, at.y)));
+    }"""
+    pixels = np.arange(3 * 5 * 4, dtype=np.uint8).reshape(3, 5, 4)
+    given = cl.image_from_array(CONTEXT, pixels, 4, norm_int=True)
+    form = cl.ImageFormat(cl.channel_order.BGRA, cl.channel_type.UNORM_INT8)
+    made = cl.create_image(CONTEXT, cl.mem_flags.WRITE_ONLY, form, shape=(5, 3))
+    how = cl.Sampler(CONTEXT, False, cl.addressing_mode.CLAMP_TO_EDGE, cl.filter_mode.NEAREST)
+    cl.Program(CONTEXT, source).build().flip(QUEUE, (5, 3), None, given, how, made)
+    cl.enqueue_copy(
+        QUEUE, found := np.zeros((2, 4, 4), np.uint8), made, origin=(1, 1), region=(4, 2)
+    )
+    assert (found == pixels[1:, :0:-1][..., [2, 1, 0, 3]]).all()
+    assert (made.width, made.height, made.element_size) == (5, 3, 4)
+
+
+@scene
 def host_dies():
     source = "kernel void k(global volatile int *a) { while (!*a); }"
     cl.Program(CONTEXT, source).build().k(QUEUE, (1,), None, buffer(np.zeros(1, np.int32)))

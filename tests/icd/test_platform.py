@@ -65,6 +65,7 @@ def test_aoc_gives_errors_at_their_lines(tmp_path):
     "name",
     [
         "arrays_reductions_and_scans",
+        "images_and_samplers",
         "sub_buffers_that_overlap_are_one_buffer",
         "maps_copies_fills_and_rectangles",
         "binaries_round_trip_and_units_link",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from copy import copy
 from dataclasses import replace
 from typing import Any
@@ -274,7 +275,8 @@ def _call(cx: Context, node: c_ast.FuncCall, span: Span) -> tree.Expr:
     if isinstance(function, tree.Function) and name not in cx.defined and cx.dialect is Dialect.C:
         # C lets a program declare the library's functions for itself.
         function = None if is_built_in else function
-    if function is None and not is_built_in:
+    is_overloaded = function is None and f"__{name}_0" in cx.functions
+    if function is None and not (is_built_in or is_overloaded):
         known = [other for other, found in cx.names.items() if isinstance(found, tree.Function)]
         if reason := catalogue.unsupported(cx.dialect, name):
             raise Invalid(span, f"'{name}' is not supported: {reason}")
@@ -282,6 +284,8 @@ def _call(cx: Context, node: c_ast.FuncCall, span: Span) -> tree.Expr:
             name, span, f"function '{name}' is not declared", known + catalogue.names(cx.dialect)
         )
     arguments = [rvalue(cx, argument) for argument in given]
+    if is_overloaded:
+        function = _overload(cx, name, arguments, span)
     if function is None:
         return catalogue.call(cx, name, arguments, span)
     if not isinstance(function, tree.Function):
@@ -303,3 +307,17 @@ def _call(cx: Context, node: c_ast.FuncCall, span: Span) -> tree.Expr:
 def _offset_of(cx: Context, type_name: Any, designator: Any, *, span: Span) -> tree.Expr:
     type = declarators.type_name(cx, type_name, span).type
     return tree.Constant(UINT, span, initialisers.offset_of(cx, type, designator)[1])
+
+
+def _overload(cx: Context, name: str, arguments: list[tree.Expr], span: Span) -> tree.Function:
+    """Of a built-in header's: the first in which most parameters have their arguments' types."""
+    pattern = re.compile(rf"__{name}_\d+")
+    named = (each for key, each in cx.functions.items() if pattern.fullmatch(key))
+    if not (fitting := [each for each in named if len(each.parameters) == len(arguments)]):
+        raise Invalid(span, f"there is no '{name}' with {counted(len(arguments), 'argument')}")
+
+    def likeness(function: tree.Function) -> int:
+        pairs = zip(function.parameters, arguments, strict=True)
+        return sum(formal.type == given.type for formal, given in pairs)
+
+    return max(fitting, key=likeness)

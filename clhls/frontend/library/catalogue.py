@@ -23,8 +23,9 @@ from clhls.frontend.library import (
 from clhls.frontend.library.sites import Handler, Site
 
 _UNSUPPORTED = {
-    r"(read|write)_image\w+|get_image_\w+": "there are no images; use a buffer",
-    r"(sub_group|work_group|get_sub_group|get_num_sub)_?\w+": "it is not in OpenCL C 1.2",
+    r"(read|write)_image\w+|get_image_\w+": "only image2d_t and its functions exist",
+    r"work_group_(all|any|broadcast|reduce_\w+|scan_\w+)": "it needs -cl-std=CL2.0",
+    r"(sub_group|get_sub_group|get_num_sub)_?\w+": "there are no sub-groups",
     r"atomic_(fetch|load|store|exchange|compare|init|flag)\w*": "use OpenCL C 1.2's atomic_add "
     "and the like",
     r"(reserve|commit)_(read|write)_pipe|get_pipe_\w+": "use read_pipe and write_pipe",

@@ -69,7 +69,7 @@ class Staged:
             index = self._index([at.group for at in places])
             lane = [at.lane for axis, at in pairs if axis.lanes > 1]
             for (distance, size), buffer in self._buffers.items():
-                source = footprint.fields[distance, size][0]
+                source = min(footprint.fields[distance, size], key=lambda x: x.align_bytes)
                 value = b.load(
                     pred if b.depth == depth else TRUE,
                     footprint.memory,

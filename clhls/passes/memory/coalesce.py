@@ -200,8 +200,16 @@ class _Coalescer(Rewriter):
         low = min(map(self._start, run))
         size = max(self._start(access) + access.size_bytes for access in run) - low
         offset = self.b.add(self.value(at.offset), low - self._start(at))
-        align = max(gcd(a.align_bytes, self._start(a) - low, BUFFER_ALIGN_BYTES) for a in run)
-        return low, size, offset, align
+        return low, size, offset, self._alignment(run, low)
+
+    def _alignment(self, run: list[Access], low: int) -> int:
+        """An access promises its alignment only when it happens, and any one of them may."""
+        promises: dict[frozenset[object], int] = {}
+        for each in run:
+            when = frozenset[object](literals(each.pred))
+            align = gcd(each.align_bytes, self._start(each) - low, BUFFER_ALIGN_BYTES)
+            promises[when] = max(promises.get(when, 1), align)
+        return min(max(n for when, n in promises.items() if when <= case) for case in promises)
 
     def _load(self, run: list[Access]) -> None:
         first = run[0]

@@ -153,7 +153,9 @@ class _Forwarder(Rewriter):
         conditions = [literals(load.pred) for load in loads]
         common = [x for x in literals(first.pred) if all(x in each for each in conditions)]
         pred = conjunction(self.b, [(self.value(node), truth) for node, truth in common])
-        return self.b.append(replace(loads[0], args=[pred, self.value(first.offset)]))
+        align = min(load.align_bytes for load in loads)  # each promises it only if it happens
+        args = [pred, self.value(first.offset)]
+        return self.b.append(replace(loads[0], args=args, align_bytes=align))
 
     def _store(self, store: Store, cell: _Cell) -> None:
         b = self.b

@@ -17,7 +17,7 @@ __kernel void several(__global int *out, int n)
 }
 
 __kernel void second(__global unit *out) { out[0] = 1; }
-__kernel void picture(__read_only image2d_t in) {}
+__kernel void picture(__read_only image3d_t in) {}
 __kernel void unfinished(__global int *out)
 {
     out[0] = 1;

@@ -1,0 +1,40 @@
+"""OpenCL C 2.0's work-group functions."""
+
+import numpy as np
+import pytest
+
+import clhls
+
+SOURCE = """kernel ATTRIBUTE void k(global T *x)
+{ x[get_global_linear_id()] = CALL; }""".replace("CALL", "F(x[get_global_linear_id()])")
+FUNCTIONS = {
+    "work_group_reduce_add": lambda x: np.cumsum(x, 1)[:, -1:],
+    "work_group_reduce_min": lambda x: x.min(1, keepdims=True),
+    "work_group_scan_inclusive_max": lambda x: np.maximum.accumulate(x, 1),
+    "work_group_scan_exclusive_add": lambda x: np.pad(np.cumsum(x, 1)[:, :-1], ((0, 0), (1, 0))),
+    "(x)=work_group_broadcast(x,2,1)": lambda x: x[:, x.shape[1] // 2 + 2, None],
+    "(x)=work_group_all(x>-99)+2*work_group_any(x>99)": lambda x: (
+        (x > -99).all(1, keepdims=True) + 2 * (x > 99).any(1, keepdims=True)
+    ),
+}
+
+
+def agrees(name, element, dtype, width, backend, rng):
+    attribute = f"__attribute__((max_work_group_size({width},2,1)))"
+    options = ["-cl-std=CL2.0", f"-DT={element}", f"-DF{'=' * (name[0] != '(')}{name}"]
+    program = clhls.compile_source(SOURCE, [*options, f"-DATTRIBUTE={attribute}"])
+    x = rng.uniform(-101, 101, (3, 2 * width)).astype(dtype)
+    wanted = np.broadcast_to(FUNCTIONS[name](x), x.shape).astype(dtype)
+    program.run("k", x, global_size=(width, 6), local_size=(width, 2), backend=backend)
+    return x.tolist() == wanted.tolist()
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize(("element", "dtype", "width"), [("long", "i8", 150), ("float", "f4", 5)])
+def test_each_gives_numpy_s_result(name, element, dtype, width, rng):
+    assert agrees(name, element, dtype, width, "emulator", rng)
+
+
+@pytest.mark.slow
+def test_a_scan_is_right_in_hardware(rng):
+    assert agrees("work_group_scan_exclusive_add", "int", "i4", 150, "native", rng)
