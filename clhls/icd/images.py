@@ -63,7 +63,7 @@ class Image(Memory):
 @entry("clGetSupportedImageFormats", 19)
 def get_formats(cl: Session, context: Context, flags: Bits, kind: UInt, listing: Listing) -> None:
     formats = [struct.pack("=2I", order, type) for order in images.ORDERS for type in images.TYPES]
-    listing.give(formats if kind == Kind.IMAGE_2D else [])
+    listing.give(formats if int(kind) == Kind.IMAGE_2D else [])
 
 
 @entry("clCreateImage2D", 15)
