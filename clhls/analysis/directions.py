@@ -15,7 +15,7 @@ from clhls.analysis.facts import Fact, exactly, of_bits
 from clhls.analysis.inequalities import Inequalities, Terms, combined
 from clhls.analysis.predicates import literals
 from clhls.analysis.transfer import transfer
-from clhls.ir.nodes import Access, Carried, Const, Leaf, Loop, Node, Op
+from clhls.ir.nodes import TRUE, Access, Carried, Const, Leaf, Load, Loop, Node, Op
 from clhls.ir.opcodes import Opcode
 
 _ONE: Terms = {(): 1}
@@ -28,6 +28,7 @@ class Directions:
     def __init__(self, affine: Affine) -> None:
         self._affine = affine
         self._leaves: dict[Node, int] = {}
+        self._gathers: dict[Access, object] = {}
         self._facts: dict[Access, list[Polynomial]] = {}
 
     def between(self, a: Access, b: Access, start: str = "") -> Iterator[str]:
@@ -46,6 +47,8 @@ class Directions:
 
         A symbol is two variables, unless it is sure to have one value for both accesses.
         """
+        if self._are_alike_gathers(a, b):
+            return False
         same_levels = len(vector) - len(vector.lstrip("="))
         levels = dict(zip(self._affine.nest(a), vector, strict=False))
 
@@ -81,6 +84,23 @@ class Directions:
             and is_apart(combined((-1, facts[0])))
             and is_apart(combined((1, facts[0]), (-1, _ONE)))
         )
+
+    def _are_alike_gathers(self, a: Access, b: Access) -> bool:
+        """As `t[x]` and `t[y]` are. An unrolled loop has many, and no proof would part them."""
+        first, second = self._gather(a), self._gather(b)
+        return first is not None and first == second
+
+    def _gather(self, access: Access) -> object:
+        """For an unguarded offset that is one opaque value, scaled: all that is known of it."""
+        if access not in self._gathers:
+            offset = self._affine[access.offset]
+            self._gathers[access] = None
+            if len(offset.symbols) == 1 and access.pred is TRUE:
+                (symbol,) = offset.symbols
+                if isinstance(symbol, Op | Load):
+                    known = _range(symbol, _RANGE_DEPTH).unsigned
+                    self._gathers[access] = offset.offset, offset.terms.get((symbol,)), known
+        return self._gathers[access]
 
     def _variable(self, symbol: Node) -> int:
         """An even number, which is above those of all that the symbol is computed from."""

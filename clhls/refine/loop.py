@@ -32,6 +32,7 @@ _BACK_OFF = 0.97
 _ALLOWANCES = (*(2.0**k for k in range(-8, 14)), inf)
 """As shares of the fastest design's time."""
 _HARMLESS = 1.05
+_TRIMS = (0.001, 0.01, _HARMLESS - 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,9 +102,11 @@ class _Refiner:
         return tuners, trial
 
     def _trimmed(self, tuners: list[Tuner], fastest: Trial) -> Trial:
-        """With its cold code made small."""
-        step = self._steps(fastest, [_HARMLESS - 1])[0]
-        return self._imposed(fastest.module, tuners, step)
+        """With its cold code made small, and no more of it than it takes to fit."""
+        for step in self._steps(fastest, _TRIMS):
+            if self._fits(trial := self._imposed(fastest.module, tuners, step)):
+                break
+        return trial
 
     def _smaller(self, tuners: list[Tuner], fastest: Trial) -> Iterator[Trial]:
         """The best of the module as it is, of the passes' smallest, and of that with no DSPs."""

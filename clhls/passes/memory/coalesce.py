@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from math import gcd
 
+from clhls.analysis.access_sets import AccessSet
 from clhls.analysis.affine import Affine
 from clhls.analysis.ordering import ordered
 from clhls.analysis.overlap import Overlap
@@ -43,25 +44,14 @@ def coalesce(kernel: Kernel) -> Kernel:
 class _Group:
     """Accesses whose offsets differ by constants, and that nothing in between keeps apart."""
 
+    crossed: AccessSet
+    """For loads: the writes that a new member would overtake on its way up to the first. For
+    stores: the members, which move down past whatever comes next."""
     members: list[Access] = field(default_factory=list)
-    passed: dict[Access, None] = field(default_factory=dict)
-    """For loads: the writes that a new member would overtake on its way up to the first."""
 
     @property
     def loads(self) -> bool:
         return isinstance(self.members[0], Load)
-
-
-def _note(groups: dict[object, _Group], access: Access, key: object) -> None:
-    """Adds the access to the group of its key, if it has one."""
-    arriving = [access]
-    if key is not None:
-        arriving = groups.setdefault(key, _Group()).members  # earlier stores move down to here
-        arriving.append(access)
-    if not isinstance(access, Load):
-        for group in groups.values():
-            if group.loads:
-                group.passed.update(dict.fromkeys(arriving))
 
 
 def _is_held_by(group: _Group, effect: Effect) -> bool:
@@ -71,8 +61,7 @@ def _is_held_by(group: _Group, effect: Effect) -> bool:
 
 
 def _hindrance(group: _Group, access: Access) -> Apart:
-    crossed = group.passed if group.loads else [access]
-    is_own = any(each.memory is group.members[0].memory for each in crossed)
+    is_own = group.members[0].memory in (group.crossed.memories if group.loads else [access.memory])
     return "order" if is_own else "overlap"
 
 
@@ -154,8 +143,25 @@ class _Coalescer(Rewriter):
                     for k in ended:
                         self._hindrances[k] = _hindrance(groups[k], inner)
                         yield groups.pop(k).members
-                    _note(groups, inner, key)
+                    self._note(groups, inner, key)
         yield from (group.members for group in groups.values())
+
+    def _note(self, groups: dict[object, _Group], access: Access, key: object) -> None:
+        """Adds the access to the group of its key, if it has one."""
+        arriving = [access]
+        if key is not None:
+            own = groups.setdefault(key, _Group(AccessSet(self._affine, self._overlap)))
+            arriving = own.members  # earlier stores move down to here
+            arriving.append(access)
+        if isinstance(access, Load):
+            return
+        if key is not None:
+            groups[key].crossed.add(access)
+        for group in (each for each in groups.values() if each.loads):
+            for each in reversed(arriving):
+                if each in group.crossed:  # and so are all before it
+                    break
+                group.crossed.add(each)
 
     def _key(self, access: Access) -> object:
         if not isinstance(access, Load | Store):
@@ -174,11 +180,7 @@ class _Coalescer(Rewriter):
                 return True
         elif _is_held_by(group, access):
             return True
-        if group.loads:
-            crossed: Iterable[Access] = group.passed if is_alike else ()
-        else:
-            crossed = () if is_alike else group.members
-        return any(self._overlap.conflict(other, access) for other in crossed)
+        return is_alike == group.loads and any(group.crossed.meeting(access))
 
     def _split(self, group: list[Access]) -> Iterator[list[Access]]:
         """Runs of close accesses. Those that overlap are never parted."""
