@@ -6,14 +6,14 @@ import runpy
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from clhls.boards.generic import GENERIC, GENERIC_8
+from clhls.boards.generic import GENERIC, GENERIC_8, GENERIC_XC7
 from clhls.errors import ToolchainError
 from clhls.target import Target
 
 if TYPE_CHECKING:
     from clhls.boards.board import Board
 
-GENERIC_TARGETS = {target.name: target for target in (GENERIC, GENERIC_8)}
+GENERIC_TARGETS = {target.name: target for target in (GENERIC, GENERIC_8, GENERIC_XC7)}
 
 
 def built_in_boards() -> dict[str, Board]:

@@ -119,7 +119,8 @@ class Board:
         ):
             if not isinstance(getattr(self, name), kind):
                 raise ValueError(f"{name} must be {expected}, not {getattr(self, name)!r}")
-        describe_part(self.part)
+        if describe_part(self.part)[0].name not in _SHELL_AREA:
+            raise ValueError(f"no open tool makes a bitstream for an {self.part.device}")
         self._check_pins()
         if isinstance(self.memory, Spram) and self.part.device != "iCE40UP5K":
             raise ValueError(f"an {self.part.device} has no SPRAM")

@@ -84,6 +84,9 @@ GOWIN_GW1N = Family(
     bram_shapes=ECP5.bram_shapes,
 )
 
+XC7 = replace(ECP5_GRADE_8, name="xc7", dsp_bits=17, dsp_extra_bits=7, lut_inputs=6)
+"""Its delays are borrowed, since no open tool here can time it. A block RAM is a RAMB18."""
+
 _ECP5_SIZES = {
     "12F": Resources(luts=12144, ffs=12144, dsps=28, brams=32),
     "25F": Resources(luts=24288, ffs=24288, dsps=28, brams=56),
@@ -101,6 +104,7 @@ DEVICES = {
     "iCE40UP5K": (ICE40_UP, Resources(luts=5280, ffs=5280, dsps=8, brams=30)),
     "iCE40HX8K": (ICE40_HX, Resources(luts=7680, ffs=7680, dsps=0, brams=32)),
     "GW1NR-9C": (GOWIN_GW1N, Resources(luts=8640, ffs=6480, dsps=20, brams=26)),
+    "XC7A100T": (XC7, Resources(luts=63400, ffs=126800, dsps=240, brams=270)),
 }
 
 

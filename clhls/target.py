@@ -77,6 +77,9 @@ class Family:
     has_lutram: bool
     bram_shapes: tuple[tuple[int, int], ...]
     """Each (depth, width) that one block RAM can take with a read port and a write port."""
+    lut_inputs: int = 4
+    dsp_extra_bits: int = 0
+    """By how much one of a DSP's operands may be wider than `dsp_bits`."""
 
 
 @dataclass(frozen=True)

@@ -17,15 +17,18 @@ DSP_WORTH_LUTS = 100
 _Pair = tuple[Fixed, Fixed]
 
 
-def multiply(a: Bits, b: Bits, dsp_bits: int) -> Bits:
-    """The product, modulo the operands' width. A constant operand comes second."""
+def multiply(a: Bits, b: Bits, dsp_bits: int, extra_bits: int = 0) -> Bits:
+    """The product, modulo the operands' width. A constant operand comes second.
+
+    One operand of a DSP may have `extra_bits` more than the other.
+    """
     width = a.width
     zeros = trailing_zeros(a.node), trailing_zeros(b.node)
     top = width - sum(zeros)
     if top <= 0:
         return a.const(0, width)
     x, y = (_factor(bits, low, top) for bits, low in zip((a, b), zeros, strict=True))
-    return _product(x, y, top, dsp_bits).at(0).word(top).padded(sum(zeros))
+    return _product(x, y, top, dsp_bits, extra_bits).at(0).word(top).padded(sum(zeros))
 
 
 def _factor(bits: Bits, zeros: int, top: int) -> Fixed:
@@ -34,12 +37,12 @@ def _factor(bits: Bits, zeros: int, top: int) -> Fixed:
     return trimmed(factor.word(top)) if factor.bits.width > top else factor
 
 
-def _product(x: Fixed, y: Fixed, top: int, dsp_bits: int) -> Fixed:
+def _product(x: Fixed, y: Fixed, top: int, dsp_bits: int, extra_bits: int) -> Fixed:
     if not dsp_bits:
         x, y = _rows_of(x, y)
         in_steps = y.bits.value is None and iterates(y.bits, y.bits.width)
         return _in_steps(x, y, top) if in_steps else _in_luts(x, y, top)
-    pairs = list(_limb_pairs(x, y, top, dsp_bits))
+    pairs = list(_limb_pairs(x, y, top, dsp_bits, extra_bits))
     on_dsps = sum(min(_luts(*pair, top), DSP_WORTH_LUTS) + dsp_bits for pair in pairs) - dsp_bits
     if _luts(x, y, top) <= on_dsps:
         return _in_luts(x, y, top)
@@ -50,14 +53,15 @@ def _product(x: Fixed, y: Fixed, top: int, dsp_bits: int) -> Fixed:
     return total(_abutted(terms), top=top)
 
 
-def _limb_pairs(x: Fixed, y: Fixed, top: int, dsp_bits: int) -> Iterator[_Pair]:
+def _limb_pairs(x: Fixed, y: Fixed, top: int, dsp_bits: int, extra_bits: int) -> Iterator[_Pair]:
     """The pairs of DSP-sized pieces whose products reach below bit `top`."""
     # The sign of a factor as wide as the product changes none of its bits.
     x, y = (Fixed.of(f.bits) if f.bits.width >= top else f for f in (x, y))
     # Synthesis gives both operands of a DSP one signedness, which costs an unsigned one a bit.
     step = dsp_bits - (x.signed or y.signed)
-    for p in _limbs(x, step):
-        for q in _limbs(y, step):
+    is_wider = x.bits.width >= y.bits.width
+    for p in _limbs(x, step + extra_bits * is_wider):
+        for q in _limbs(y, step + extra_bits * (not is_wider)):
             if (reach := top + p.point + q.point) > 0:
                 yield _cut(p, reach), _cut(q, reach)
 

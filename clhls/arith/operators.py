@@ -61,14 +61,21 @@ def operator_name(code: Opcode, width: int, operand_width: int) -> str:
     return f"{source}_to_{'int' if code is Opcode.FTOI else _FLOAT_TYPES[width]}"
 
 
-def circuit(code: Opcode, width: int, args: Sequence[Bits], attr: Attribute, dsp_bits: int) -> Bits:
+def circuit(
+    code: Opcode,
+    width: int,
+    args: Sequence[Bits],
+    attr: Attribute,
+    dsp_bits: int,
+    extra_bits: int = 0,
+) -> Bits:
     """One of COMPOSITE, in simpler operations. Those may include MUL."""
     first = args[0]
     if isinstance(attr, FloatMode):
         return _float_circuit(code, width, args, effective_mode(code, attr))
     match code:
         case Opcode.MUL:
-            return multiply(first, args[1], dsp_bits)
+            return multiply(first, args[1], dsp_bits, extra_bits)
         case Opcode.CLZ:
             return leading_zeros(cat(first.const(1), first)).word(width)
         case Opcode.POPCOUNT:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 
 from clhls.cli import common, launch
 from clhls.cost.budget import budget
-from clhls.errors import LaunchError
+from clhls.errors import LaunchError, ToolchainError
 from clhls.ir.kernel import Size3
 from clhls.runtime.arguments import unknown
 from clhls.runtime.engine import Settings
@@ -121,6 +121,10 @@ def _rules(args: argparse.Namespace, room: Resources, target: Target) -> Rules:
     settings = launch.settings(args)
     check_settings(args.backend, Settings(**settings))
     if args.place and not args.scheduler:
+        if target.family.name not in FLOWS:
+            raise ToolchainError(
+                f"no open tool places a design on {target.name}; leave out --place"
+            )
         FLOWS[target.family.name].nextpnr.require()
     return Rules(
         room, target.clock_mhz, args.backend, settings, args.tolerance, args.ignore, args.place

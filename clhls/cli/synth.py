@@ -54,6 +54,8 @@ def execute(args: argparse.Namespace) -> None:
         verdict = "meets" if result.fmax_mhz >= target.clock_mhz else "misses"
         print(f"{result.fmax_mhz:g} MHz, which {verdict} the clock of {target.clock_mhz:g} MHz")
         print(path_summary(path))
+    elif seeds:
+        print(f"it was not placed or timed, since no open tool does that for {target.name}")
     print(f"wrote synth.json, report.json and report.html to {folder}")
 
 

@@ -11,7 +11,6 @@ from collections.abc import Hashable, Iterable, Sequence
 from enum import Enum, auto
 from typing import Generic, TypeVar
 
-from clhls.cost.delays import LUT_INPUTS
 from clhls.target import Family, Resources
 
 Bit = int
@@ -99,7 +98,7 @@ class Gates(Generic[Owner]):
     def areas(self, family: Family) -> dict[Owner, Resources]:
         self._use_resets(self._loads())
         loads = self._loads()
-        cuts = self._cuts(loads)
+        cuts = self._cuts(loads, family.lut_inputs)
         cells: dict[Owner, Counter[str]] = defaultdict(Counter)
         pinned, seen = set(self._kept), {bit >> 1 for bit in self._kept}
         for gate in reversed(range(1, len(self._kinds))):
@@ -145,7 +144,7 @@ class Gates(Generic[Owner]):
                 reset, value = self._inputs[data >> 1]
                 self._inputs[gate] = (value, reset, *resets)
 
-    def _cuts(self, loads: Sequence[int]) -> dict[int, frozenset[int]]:
+    def _cuts(self, loads: Sequence[int], lut_inputs: int) -> dict[int, frozenset[int]]:
         """The inputs of the LUT that would end at each gate, chosen by least area flow.
 
         A gate's flow is its LUT and the flow of that LUT's inputs, shared among its loads.
@@ -159,7 +158,7 @@ class Gates(Generic[Owner]):
             for operand in (bit >> 1 for bit in self._inputs[gate]):
                 ways = [{operand}, cuts[operand]] if operand in cuts else [{operand}]
                 joined = (cut | way for cut in choices for way in ways)
-                choices = [cut for cut in joined if len(cut) <= LUT_INPUTS]
+                choices = [cut for cut in joined if len(cut) <= lut_inputs]
             costs = [(sum([flow[leaf] for leaf in cut]), len(cut)) for cut in choices]
             cost = min(costs)
             cuts[gate], flow[gate] = choices[costs.index(cost)], (1 + cost[0]) / loads[gate]

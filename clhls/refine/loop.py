@@ -84,8 +84,11 @@ class _Refiner:
         return best if level == "s" else replace(best, plan=replace(best.plan, shrunk=shrunk))
 
     def _fastest(self) -> tuple[list[Tuner], Trial]:
-        """While the optimiser's rewrites turn out too large, it is given less to spend."""
-        allowed = self._budget
+        """While the optimiser's rewrites turn out too large, it is given less to spend.
+
+        That may leave it too little for any, when the last that was too large need only be slowed.
+        """
+        allowed, too_large = self._budget, None
         back_offs = _MOST_BACK_OFFS if self._options.level == "3" else 1
         for left in reversed(range(back_offs + 1)):
             module = self._optimise(self._options.level, allowed)
@@ -96,9 +99,14 @@ class _Refiner:
                 break
             if self._fits(trimmed := self._trimmed(tuners, trial)):
                 return tuners, trimmed
+            too_large = tuners, trial
             expected = next(each.area for each in forecasts if each)
             allowed = _backed_off(allowed, expected, trimmed.area, self._budget)
             allowed = allowed if left > 1 else Resources()
+        if too_large and not forecasts:
+            slowed = self._slowed(*too_large)
+            if self._fits(slowed) and slowed.cycles * _HARMLESS < trial.cycles:
+                return too_large[0], slowed
         return tuners, trial
 
     def _trimmed(self, tuners: list[Tuner], fastest: Trial) -> Trial:

@@ -16,6 +16,7 @@ from amaranth.back import rtlil
 from clhls.target import Resources, Target
 from clhls.toolchain.flows import FLOWS, Flow
 from clhls.toolchain.implement import NETLIST, Hop, Placement, map_to_cells, place_and_route
+from clhls.toolchain.xilinx import count_cells
 from clhls.toolchain.yowasp import Progress, quiet
 
 FORMAT = 1
@@ -72,6 +73,7 @@ def synthesize(
 ) -> Synthesis:
     """Place and route a `wiring.Component` once for each seed; with no seeds, only count its area.
 
+    A family that has no placer is only counted.
     A register stands at every port but the clocks (`clk` and `*_clk`). So the design needs no
     pins, loses no logic, and has its paths from and to the ports timed. Those registers are not
     counted. `folder` gets synth.json, and its subfolder synth the logs.
@@ -81,8 +83,21 @@ def synthesize(
     (folder / "synth.json").unlink(missing_ok=True)
     progress("elaborating")
     sources = getattr(component, "verilog_sources", {})
-    ffs = map_to_cells(rtlil.convert(component, emit_src=False), sources, target, work, progress)
+    text = rtlil.convert(component, emit_src=False)
+    if target.family.name in FLOWS:
+        ffs = map_to_cells(text, sources, target, work, progress)
+        synthesis = _place(target, ffs, work, seeds, progress)
+    else:
+        area, netlist = count_cells(text, sources, work, progress)
+        synthesis = Synthesis(target, area, {}, netlist)
+    text = json.dumps(synthesis.facts(), indent=2) + "\n"
+    (folder / "synth.json").write_text(text, encoding="utf-8")
+    return synthesis
 
+
+def _place(
+    target: Target, ffs: int, work: Path, seeds: Sequence[int], progress: Progress
+) -> Synthesis:
     netlist = json.loads((work / NETLIST).read_text(encoding="utf-8"))
     added_luts = _register_ports(netlist["modules"]["top"], FLOWS[target.family.name])
     (work / NETLIST).write_text(json.dumps(netlist), encoding="utf-8")
@@ -90,10 +105,7 @@ def synthesize(
     placements = {seed: place_and_route(target, work, seed, [], progress) for seed in seeds}
     first = placements[seeds[0]] if seeds else place_and_route(target, work, None, [], progress)
     area = replace(first.used, luts=first.used.luts - added_luts, ffs=ffs)
-    synthesis = Synthesis(target, area, placements, netlist["modules"]["top"])
-    text = json.dumps(synthesis.facts(), indent=2) + "\n"
-    (folder / "synth.json").write_text(text, encoding="utf-8")
-    return synthesis
+    return Synthesis(target, area, placements, netlist["modules"]["top"])
 
 
 def _register_ports(top: dict[str, Any], flow: Flow) -> int:

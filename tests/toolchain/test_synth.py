@@ -6,6 +6,7 @@ from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
 
 from clhls.boards import find_target
+from clhls.cli import main
 from clhls.toolchain.implement import DoesNotFit, Unroutable, _RouterWatch
 from clhls.toolchain.synth import synthesize
 
@@ -82,3 +83,16 @@ def test_a_router_that_gets_nowhere_is_stopped(tmp_path):
     with pytest.raises(Unroutable, match="4,713 connections"):
         for thousands in range(1000, 2000):
             watch(row.format(thousands * 1000, 4713))
+
+
+@pytest.mark.slow
+def test_a_xilinx_design_is_counted_and_said_not_to_be_timed(tmp_path, capsys):
+    source = tmp_path / "k.cl"
+    source.write_text("kernel void k(global float *x, float y) { x[get_global_id(0)] *= y; }")
+    assert main(["synth", str(source), "--target=generic-xc7", "-o", str(tmp_path)]) == 0
+    assert "not placed or timed" in capsys.readouterr().out
+    counted, report = (
+        json.loads((tmp_path / f"{x}.json").read_text()) for x in ("synth", "report")
+    )
+    assert (counted["dsps"], report["area"]["dsps"], counted["fmax_mhz"]) == (2, 2, None)
+    assert 0.7 < report["area"]["luts"] / counted["luts"] < 2

@@ -19,7 +19,7 @@ from clhls.ir.nodes import Const, Loop, Node, Op, walk
 from clhls.ir.opcodes import COMMUTATIVE, Attribute, MathFunction, Opcode
 from clhls.ir.rewriter import Rewriter
 from clhls.passes.scalar.dead_code import dead_code
-from clhls.target import Target
+from clhls.target import Family, Target
 
 
 def expand_math(kernel: Kernel, kept: Container[Node] = ()) -> Kernel:
@@ -62,12 +62,12 @@ def _bodies(kernel: Kernel) -> list[list[Node]]:
 
 def expand_operators(kernel: Kernel, target: Target, kept: Container[Node] = ()) -> Kernel:
     """Of `arith.operators.COMPOSITE`, leaves only what is `kept`."""
-    return _Expander(_OperatorBuilder(target.family.dsp_bits), kept).run(kernel)
+    return _Expander(_OperatorBuilder(target.family), kept).run(kernel)
 
 
 def expand_iteratively(kernel: Kernel, target: Target) -> Kernel:
     """As `expand_operators`, but divisions, square roots and products in LUTs become loops."""
-    return dead_code(Rewriter(_IterativeOperatorBuilder(target.family.dsp_bits)).run(kernel))
+    return dead_code(Rewriter(_IterativeOperatorBuilder(target.family)).run(kernel))
 
 
 class _CircuitBuilder(Builder):
@@ -108,9 +108,9 @@ class _MathBuilder(_CircuitBuilder):
 
 
 class _OperatorBuilder(_CircuitBuilder):
-    def __init__(self, dsp_bits: int) -> None:
+    def __init__(self, family: Family) -> None:
         super().__init__()
-        self._dsp_bits = dsp_bits
+        self._dsp = family.dsp_bits, family.dsp_extra_bits
 
     def op(self, code: Opcode, width: int, args: Sequence[Node], attr: Attribute = None) -> Node:
         if code not in COMPOSITE or all(isinstance(arg, Const) for arg in args):
@@ -118,7 +118,7 @@ class _OperatorBuilder(_CircuitBuilder):
         if code in COMMUTATIVE and isinstance(args[0], Const):
             args = args[::-1]
         with self.circuit(operator_name(code, width, args[0].width)):
-            result = circuit(code, width, [Bits(self, arg) for arg in args], attr, self._dsp_bits)
+            result = circuit(code, width, [Bits(self, arg) for arg in args], attr, *self._dsp)
         assert result.width == width, (code, width, result.width)
         return result.node
 
