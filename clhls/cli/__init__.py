@@ -11,11 +11,11 @@ import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from clhls.cli import build, compile, env, exec, explore, flash, run, synth, targets
+from clhls.cli import build, compile, env, exec, explore, flash, run, selftest, synth, targets
 from clhls.cli.common import UsageError
 from clhls.errors import CompileError, Error
 
-COMMANDS = (compile, run, explore, synth, build, flash, exec, env, targets)
+COMMANDS = (compile, run, explore, synth, build, flash, selftest, exec, env, targets)
 
 _INTERRUPTED = 130
 

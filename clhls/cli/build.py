@@ -42,10 +42,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def _build(args: argparse.Namespace, board: Board, folder: Path, retries: int = _RETRIES) -> Build:
     """If synthesis shows that the estimate was too low, the compiler is given a lower limit."""
+    from clhls.ir.nodes import Print, walk
     from clhls.toolchain.build import build_board
     from clhls.toolchain.implement import DoesNotFit
 
     program = common.compile_program(args)
+    prints = (
+        x for each in program.emulated.kernels for x in walk(each.body) if isinstance(x, Print)
+    )
+    if retries == _RETRIES and (first := next(prints, None)):
+        print(f"{first.span}: warning: printf prints nothing on a board", file=sys.stderr)
     try:
         with common.step("building") as progress:
             return build_board(

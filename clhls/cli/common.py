@@ -54,7 +54,7 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
     add("--top", action="append", metavar="NAME", help="in plain C, a function to make a kernel of")
     add("--target", default="generic", help="one of `clhls targets`, or a board file")
     add("--io", action="append", metavar="NAME=ENDPOINT", help="join a stream to a board's pins")
-    add("--clock", type=_megahertz, metavar="MHZ", help="the clock to schedule for")
+    add("--clock", type=megahertz, metavar="MHZ", help="the clock to schedule for")
     add(
         "--bus-width",
         type=int,
@@ -163,7 +163,7 @@ def _limit(text: str) -> str:
     return text
 
 
-def _megahertz(text: str) -> float:
+def megahertz(text: str) -> float:
     try:
         if 0 < (value := float(text)) < math.inf:
             return value

@@ -162,11 +162,16 @@ class Device:
 
     def buffer(self, array: ArrayLike) -> Buffer:
         """A new buffer that holds a copy of the array."""
-        self._check()
         given = _host_array(array)
-        buffer = Buffer(self, given.dtype, given.shape)
-        self._places[buffer] = self._engine.allocate(given.nbytes)
+        buffer = self.empty(given.shape, given.dtype)
         self._engine.write(buffer._place, arguments.little_endian(given))
+        return buffer
+
+    def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> Buffer:
+        """A new buffer that holds whatever the memory does, so that nothing has to be sent."""
+        self._check()
+        buffer = Buffer(self, np.dtype(dtype), np.broadcast_shapes(shape))
+        self._places[buffer] = self._engine.allocate(buffer._stop)
         return buffer
 
     def launch(

@@ -7,7 +7,6 @@ kernel void cached_counts(global const uchar *keys, global const int *weights, g
         bins[k] = 0;
     for (int d = 0; d < DEPTH; d++)
         recent_key[d] = -1, recent_total[d] = 0;
-    #pragma ivdep array(bins) safelen(DEPTH)
     for (int i = 0; i < n; i++) {
         int key = keys[i], total = bins[key];
         for (int d = 0; d < DEPTH; d++)
