@@ -269,7 +269,7 @@ class _Bodies:
         return Transfer(size, writes, size, step)
 
     def _ports(self, accesses: list[Access]) -> tuple[dict[Memory, Ports], int]:
-        """Also gives the turns that stores must take. A constant offset is a register's."""
+        """Also gives the turns that accesses must take. A constant offset is a register's."""
         places: dict[tuple[Memory, type, Polynomial], set[int]] = defaultdict(set)
         for each in (x for x in accesses if not isinstance(x.offset, Const)):
             offset = self._affine[each.offset]
@@ -279,10 +279,13 @@ class _Bodies:
         for (memory, kind, _), words in places.items():
             runs[memory, kind] += _run_lengths(sorted(words))
         arrays = {each.memory: Ports() for each in accesses}
+        turns = 1
         for (memory, kind), lengths in runs.items():
-            arrays[memory] |= Ports(max(lengths), len(lengths) if kind is Load else 1)
-        stores = (len(lengths) for (_, kind), lengths in runs.items() if kind is Store)
-        return arrays, max(stores, default=1)
+            replicas = min(len(lengths), memory.hints.max_replicas or len(lengths))
+            ports = Ports(max(lengths), replicas if kind is Load else 1)
+            arrays[memory] |= ports
+            turns = max(turns, ceil(len(lengths) / ports.replicas))
+        return arrays, turns
 
 
 def _run_lengths(words: list[int]) -> list[int]:

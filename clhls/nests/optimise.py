@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from math import prod
 
 from clhls.analysis.affine import Affine
@@ -72,6 +73,10 @@ def _variants(kernel: Kernel, prices: Prices, *, widely: bool) -> dict[Choices, 
     residents = _worth_keeping(kernel, prices) if is_free and not may_overlap(kernel) else []
     tables = [each for each in residents if not each.is_written]
     sets = [[], *[tables] * bool(tables), *[residents] * (widely and residents != tables)]
+    if widely and not sum(map(partial(_replicated, prices), residents), Resources()).fits(
+        prices.budget.scaled(_BUSY)
+    ):
+        sets.append([replace(each, is_lean=True) for each in residents])
     return {
         Choices(
             residency.keep_on_chip(kernel, each) if each else kernel,
@@ -81,6 +86,11 @@ def _variants(kernel: Kernel, prices: Prices, *, widely: bool) -> dict[Choices, 
         ): each
         for each in sets
     }
+
+
+def _replicated(prices: Prices, resident: Resident) -> Resources:
+    loads = sum(isinstance(each, Load) for each in resident.sites)
+    return prices.buffer(BufferShape(8 * resident.word_bytes, resident.words, readers=loads))
 
 
 def _worth_keeping(kernel: Kernel, prices: Prices) -> list[Resident]:

@@ -16,7 +16,7 @@ from clhls.analysis.ranges import Ranges
 from clhls.ir.kernel import Kept, Kernel, Rewrite
 from clhls.ir.kinds import is_global
 from clhls.ir.nodes import TRUE, Access, Const, Fence, Load, Node, Op, Store, const, walk
-from clhls.ir.objects import BUFFER_ALIGN_BYTES, LoopHints, Memory, Space
+from clhls.ir.objects import BUFFER_ALIGN_BYTES, LoopHints, Memory, MemoryHints, Space
 from clhls.ir.opcodes import Opcode
 from clhls.ir.rewriter import Rewriter
 from clhls.nests.counters import bits_for, positions
@@ -34,6 +34,8 @@ class Resident:
     start_bytes: int
     words: int
     word_bytes: int
+    is_lean: bool = False
+    """Its loads take turns at one RAM, where they would have had a replica each."""
 
     @property
     def size_bytes(self) -> int:
@@ -180,4 +182,5 @@ def _array(resident: Resident, suffix: str, word_bytes: int) -> Memory:
         size_bytes=resident.words * word_bytes,
         element_bytes=word_bytes,
         span=resident.memory.span,
+        hints=MemoryHints(banks=1, max_replicas=1) if resident.is_lean else MemoryHints(),
     )

@@ -31,6 +31,8 @@ _BACK_OFF = 0.97
 """On top of what the optimiser's estimate was out by."""
 _ALLOWANCES = (*(2.0**k for k in range(-8, 14)), inf)
 """As shares of the fastest design's time."""
+_LARGE = 0.4
+"""A design with less of the device has room for any rewrite that `-O2` would make."""
 _HARMLESS = 1.05
 _TRIMS = (0.001, 0.01, _HARMLESS - 1)
 
@@ -53,9 +55,21 @@ class Trial:
 def plan_program(optimise: Optimise, options: Options, target: Target) -> tuple[Module, Plan]:
     """Also gives the module, of those that `optimise` made, that the Plan is for."""
     trial = _Refiner(optimise, options, target).best()
+    if options.level == "3" and _is_cramped(trial, options, target):
+        usual = _Refiner(optimise, replace(options, level="2"), target).best()
+        trial = usual if usual.cycles * _HARMLESS < trial.cycles else trial
     for each in trial.plan.kernels:
         verify_plan(each)
     return trial.module, trial.plan
+
+
+def _is_cramped(trial: Trial, options: Options, target: Target) -> bool:
+    """Whether `-O3` may have lost by its smaller budget, and gained nothing by its rewrites."""
+    if budget(options, target) == budget(replace(options, level="2"), target):
+        return False
+    is_plain = not any(each.notes.rewrites for each in trial.module.kernels)
+    is_large = largest_share(trial.area, target.free) > _LARGE
+    return trial.plan.shrunk is not None or (is_plain and is_large)
 
 
 class _Refiner:
