@@ -31,6 +31,9 @@ _BACK_OFF = 0.97
 """On top of what the optimiser's estimate was out by."""
 _ALLOWANCES = (*(2.0**k for k in range(-8, 14)), inf)
 """As shares of the fastest design's time."""
+_FEW_ALLOWANCES = (2.0**-6, 2.0**-2, 4.0, inf)
+_SLOW_TO_PLAN_LUTS = 80_000
+"""Each trial of a larger design takes some ten seconds, so fewer are made."""
 _LARGE = 0.4
 """A design with less of the device has room for any rewrite that `-O2` would make."""
 _HARMLESS = 1.05
@@ -70,6 +73,10 @@ def _is_cramped(trial: Trial, options: Options, target: Target) -> bool:
     is_plain = not any(each.notes.rewrites for each in trial.module.kernels)
     is_large = largest_share(trial.area, target.free) > _LARGE
     return trial.plan.shrunk is not None or (is_plain and is_large)
+
+
+def _is_slow_to_plan(trial: Trial) -> bool:
+    return trial.area.luts > _SLOW_TO_PLAN_LUTS
 
 
 class _Refiner:
@@ -135,7 +142,8 @@ class _Refiner:
         yield (best := self._slowed(tuners, fastest))
         module = fastest.module
         if self._options.level != "s":
-            if self._fits(best) and best.cycles <= _HARMLESS * fastest.cycles:
+            is_good = best.cycles <= _HARMLESS * fastest.cycles or _is_slow_to_plan(fastest)
+            if self._fits(best) and is_good:
                 return
             module = self._optimise("s", Resources())
             if [*map(dump, module.kernels)] != [*map(dump, fastest.module.kernels)]:
@@ -151,7 +159,7 @@ class _Refiner:
         is_small = self._options.level == "s"
         if self._fits(fastest) and not is_small:
             return fastest
-        steps = self._steps(fastest, _ALLOWANCES)
+        steps = self._steps(fastest, _FEW_ALLOWANCES if _is_slow_to_plan(fastest) else _ALLOWANCES)
 
         @cache
         def trial(k: int) -> Trial:
