@@ -21,7 +21,9 @@ from clhls.nests.optimise import optimise_nests
 from clhls.oplib import operator_cycles
 from clhls.options import Level, Options
 from clhls.passes.loops.autorun import repeat_autorun
+from clhls.passes.loops.channel_bursts import unroll_channel_bursts
 from clhls.passes.loops.count_loops import count_loops
+from clhls.passes.loops.final_counters import final_counters
 from clhls.passes.loops.flatten_nests import flatten_nests
 from clhls.passes.loops.fuse_loops import fuse_loops
 from clhls.passes.loops.note_trips import note_trips
@@ -91,6 +93,12 @@ RESOLVE = (
 )
 """These decide results, so the emulator runs what they make."""
 
+UNROLL_BURSTS = ModulePass(
+    "unroll-channel-bursts",
+    lambda m, _: unroll_channel_bursts(m, lambda k: count_loops(dead_code(simplify(k)))),
+    when=lambda c: c.options.level in ("2", "3"),
+)
+
 ASSUME_DISTINCT = replace(
     plain(assume_distinct), when=lambda k, c: c.options.level != "s" and may_overlap(k)
 )
@@ -156,6 +164,7 @@ OPTIMISE: tuple[Step, ...] = (
     plain(lone_loops),
     Pass("lower-ndrange", lambda k, c: lower_ndrange(k, c.diagnostics)),
     plain(repeat_autorun),
+    replace(plain(final_counters), when=lambda k, c: c.options.level in "23"),
     *TIDY,
     # Memory, while addresses are still the source's arithmetic.
     plain(expand_local_atomics),
@@ -189,6 +198,7 @@ LOWER = (
 
 PASSES: tuple[Step, ...] = (
     *RESOLVE,
+    UNROLL_BURSTS,
     ASSUME_DISTINCT,
     *FLATTEN,
     *CHECK,
@@ -259,6 +269,7 @@ def compile_module(
 
 def _run_passes(source: Module, context: Context) -> tuple[Module, Module]:
     """Gives the module to plan, and the one that the emulator must run to have the same bits."""
+    source = run_on_module((UNROLL_BURSTS,), source, context)
     flat = run_on_module((ASSUME_DISTINCT, *FLATTEN, *CHECK), source, context)
     emulated, optimised = [], []
     for original, version in zip(source.kernels, _optimise(flat, context), strict=True):

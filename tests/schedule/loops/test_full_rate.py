@@ -66,3 +66,20 @@ def test_a_lone_work_item_does_not_wait_for_others():
     }"""
     call = Call("k", np.ones(100, np.float32), np.int32(100), global_size=8)
     assert check(text, call, levels=["calm"])["calm"].cycles < 7 * 100
+
+
+def test_short_loops_at_both_ends_widen_a_channel_with_no_pragma():
+    text = CHANNEL.replace('_Pragma("unroll")', "")
+    widths = [build(text, f"-DLANES={n}").report()["channels"][0]["width"] for n in (4, 2)]
+    assert widths == [128, 32]
+
+
+def test_an_output_position_does_not_drain_the_loop_that_moves_it(rng):
+    text = """kernel void k(global const uchar *restrict counts, global int *restrict out, int n) {
+        int at = 0;
+        for (int i = 0; i < n; i++) for (int k = 0; k < counts[i]; k++) out[at++] = i;
+        out[at] = -1;
+    }"""
+    counts = rng.integers(0, 3, 200, np.uint8)
+    call = Call("k", counts, np.zeros(401, np.int32), np.int32(200))
+    assert check(text, call)["calm"].cycles < 1.3 * np.maximum(counts, 1).sum() + 200
