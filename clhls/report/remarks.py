@@ -58,7 +58,8 @@ def _interval(plan: LoopPlan, kernel: Kernel, names: Names) -> Iterator[Diagnost
         yield Diagnostic("remark", bottleneck.span, message, _remedy(plan, bottleneck, kernel))
         return
     if path := steps(on_the_cycle(plan, bottleneck), names):
-        message += f", through: {listed(path, 5)}"
+        named = ["an inner loop" if each == "loop" else each for each in path]
+        message += f", through: {listed(named, 5)}"
     if plan.interleaving > 1 and plan.ii > plan.body.ii:
         message += (
             f"; it takes {plan.lap_cycles} cycles to come round, and only {plan.interleaving} "
