@@ -44,9 +44,10 @@ class Kernels(LiteXModule):
             ports |= _bus("m_axi", self.memory, axi4(data_bits=manifest.bus_width))
         self.streams = {}
         for each in manifest.streams:
-            end = self.streams[each.name] = stream.Endpoint([("data", 8 * each.size_bytes)])
-            side, along, against = "sio" if each.direction == "in" else "moi"
-            port = f"{side}_axis_{each.port}_t"
+            end = self.streams[each.name] = stream.Endpoint([("data", each.data_bits)])
+            along, against = "io" if each.direction == "in" else "oi"
+            port = f"{each.verilog_prefix}_t"
+            ports |= {f"{along}_{port}last": end.last} if each.has_last else {}
             ports |= {f"{along}_{port}data": end.data, f"{along}_{port}valid": end.valid}
             ports[f"{against}_{port}ready"] = end.ready
         self.specials += Instance(manifest.name, **ports)

@@ -156,6 +156,21 @@ class StreamInfo:
     endpoint: str = ""
     """What `--io` joins it to on a board, in place of the host."""
 
+    @property
+    def verilog_prefix(self) -> str:
+        return f"{'s' if self.direction == 'in' else 'm'}_axis_{self.port}"
+
+    @property
+    def has_last(self) -> bool:
+        """Whether the element is a struct that ends in one byte called `tlast`."""
+        ends = [(x.name, x.size_bytes * x.count) for x in self.members[1:][-1:]]
+        return ends == [("tlast", 1)]
+
+    @property
+    def data_bits(self) -> int:
+        """Of the Verilog's `tdata`."""
+        return 8 * (self.members[-1].offset_bytes if self.has_last else self.size_bytes)
+
 
 @dataclass(frozen=True)
 class Manifest:

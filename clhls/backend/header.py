@@ -28,8 +28,8 @@ def _lines(manifest: Manifest) -> Iterator[str]:
     if manifest.has_memory:
         yield _row("m_axi_*", f"AXI4 manager for global memory, {manifest.bus_width} bits wide")
     for each in manifest.streams:
-        port = f"{'s' if each.direction == 'in' else 'm'}_axis_{each.port}_*"
-        yield _row(port, f"AXI4-Stream {each.direction}, {8 * each.size_bytes} bits wide")
+        what = f"AXI4-Stream {each.direction}, {each.data_bits} bits wide"
+        yield _row(f"{each.verilog_prefix}_*", what + ", with tlast" * each.has_last)
     yield ""
     yield "Registers"
     yield from (_row(f"{at:#06x}", name) for name, at in manifest.registers.items())

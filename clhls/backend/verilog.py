@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from typing import Any
 
-from amaranth import Elaboratable, Signal
+from amaranth import Cat, Elaboratable, Fragment, Signal
 from amaranth.back import rtlil
 from amaranth.hdl._ir import PortDirection
 from amaranth.lib import wiring
@@ -14,25 +15,64 @@ from clhls.backend.circuits import CircuitLibrary
 from clhls.backend.header import header
 from clhls.backend.top import Top
 from clhls.garbage import seldom_collected
-from clhls.manifest import Manifest
+from clhls.manifest import Manifest, StreamInfo
 from clhls.toolchain.yosys import write_verilog
 
 _STREAM_SIGNALS = {"payload": "tdata", "valid": "tvalid", "ready": "tready"}
+_NUMBERED = re.compile(r"\\port\$\d+\$\d+")
 _EMPTY_WIRE = re.compile(r"^(?:  \(\*.*\*\)\n)*  wire \[-1:0\] .*;\n", re.MULTILINE)
 """Yosys declares a signal of no bits, though Verilog has none and nothing uses it."""
 
 
 def verilog(top: Top, manifest: Manifest) -> str:
     """The module is `manifest.name`. Streams become AXI4-Stream ports, such as `s_axis_x_tdata`."""
-    sides = {info.port: "s" if info.direction == "in" else "m" for info in manifest.streams}
+    streams = {info.port: info for info in manifest.streams}
     inputs: dict[str, Signal] = {}
     outputs: dict[str, Signal] = {}
     for path, member, signal in top.signature.flatten(top):
-        if path[0] in sides:
-            path = (f"{sides[path[0]]}_axis", path[0], _STREAM_SIGNALS[path[1]])
+        if info := streams.get(path[0]):
+            path = (info.verilog_prefix, _STREAM_SIGNALS[path[1]])
         (inputs if member.flow == wiring.In else outputs)["_".join(path)] = signal
-    text = write_verilog(write_rtlil(top, manifest.name, inputs, outputs))
+    framed = (each for each in manifest.streams if each.has_last)
+    joins = [_split_last(x, inputs if x.direction == "in" else outputs) for x in framed]
+    design = _Beside(top, joins)
+    text = write_verilog(_named(write_rtlil(design, manifest.name, inputs, outputs)))
     return header(manifest) + "\n".join([_EMPTY_WIRE.sub("", text), *top.verilog_sources.values()])
+
+
+class _Beside(Elaboratable):
+    """A design with more statements in its own module."""
+
+    def __init__(self, design: Elaboratable, statements: list[Any]) -> None:
+        self._design, self._statements = design, statements
+
+    def elaborate(self, platform: object) -> Any:
+        fragment = Fragment.get(self._design, platform)
+        fragment.add_statements("comb", *self._statements)
+        return fragment
+
+
+def _split_last(info: StreamInfo, ports: dict[str, Signal]) -> Any:
+    """Puts `tdata` and `tlast` in the place of the whole element, and gives what joins them."""
+    element, low = ports[f"{info.verilog_prefix}_tdata"], info.data_bits
+    data, last = (
+        Signal(n, name=f"{info.verilog_prefix}_{x}") for x, n in (("tdata", low), ("tlast", 1))
+    )
+    ports |= {data.name: data, last.name: last}
+    if info.direction == "in":
+        return element.eq(Cat(data, last))
+    return Cat(data, last).eq(Cat(element[:low], element[low : low + 8].any()))
+
+
+def _named(text: str) -> str:
+    """Amaranth numbers a port that is not one whole signal. It gets the name of one on its net."""
+    names: dict[str, str] = {}
+    for line in re.findall(r"^ *connect .*\\port\$.*", text, re.MULTILINE):
+        if signal := re.search(r"\\(?!port\$)([a-z]\w+)", line):
+            for port in _NUMBERED.findall(line):
+                names.setdefault(port, signal[1])
+    numbers = {port: k for k, port in enumerate(dict.fromkeys(_NUMBERED.findall(text)))}
+    return _NUMBERED.sub(lambda x: f"\\{names.get(x[0], 'inner')}_net{numbers[x[0]]}", text)
 
 
 @seldom_collected()

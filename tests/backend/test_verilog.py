@@ -124,7 +124,7 @@ def test_the_text_keeps_names_and_is_the_same_anywhere(tmp_path):
     assert text == clhls.compile(tmp_path / "fir.cl").verilog()
     assert {"clk", "rst", "irq", "m_axi_araddr", "s_axi_wdata"} <= ports(text, "fir")
     assert all(name in text for name in ("window", "samples", "count"))
-    assert not re.search(r"\.py\b|/site-packages|always @\*", text)
+    assert not re.search(r"\.py\b|/site-packages|port\$|-1:0|always @\*", text)
 
 
 @needs_icarus
@@ -154,3 +154,40 @@ def test_the_header_lists_the_ports_and_the_registers():
     assert "s_axis_samples_*  AXI4-Stream in, 16 bits wide" in header
     assert re.search(r"0x0010 +bus_errors", header)
     assert re.search(r"kernel smooth_chunk\n// +0x0[12]00 +control", header)
+
+
+@needs_icarus
+def test_a_member_called_tlast_is_the_stream_s(tmp_path):
+    source = """
+    #pragma OPENCL EXTENSION cl_intel_channels : enable
+    typedef struct { short data; uchar tlast; } beat;
+    channel beat in __attribute__((io("in"))), out __attribute__((io("out")));
+    __attribute__((autorun, max_global_work_dim(0))) kernel void k() {
+        for (;;) {
+            beat x = read_channel_intel(in);
+            write_channel_intel(out, (beat){x.data + x.tlast, 2 * !x.tlast});
+        }
+    }"""
+    (tmp_path / "design.v").write_text(
+        clhls.compile_source(source, filename="framed.cl").verilog()
+        + """
+        module bench;
+            reg clk = 0, rst = 1;
+            reg [15:0] n = 0;
+            wire [15:0] data;
+            wire last, valid, ready;
+            framed dut(.clk(clk), .rst(rst), .s_axis_in__tdata(n), .s_axis_in__tlast(n == 2),
+                .s_axis_in__tvalid(!rst), .s_axis_in__tready(ready), .m_axis_out_tdata(data),
+                .m_axis_out_tlast(last), .m_axis_out_tvalid(valid), .m_axis_out_tready(1'b1));
+            always #1 clk = !clk;
+            always @(posedge clk) begin
+                rst <= 0;
+                if (!rst && ready) n <= n + 1;
+                if (!rst && valid) $write("%0d:%0d ", data, last);
+            end
+            initial #60 $finish;
+        endmodule"""
+    )
+    subprocess.run(["iverilog", "-g2005", "design.v"], cwd=tmp_path, check=True)
+    said = subprocess.run(["vvp", "a.out"], cwd=tmp_path, capture_output=True, text=True).stdout
+    assert said.startswith("0:1 1:1 3:0 3:1 4:1 ")

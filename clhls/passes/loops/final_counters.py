@@ -18,7 +18,7 @@ def final_counters(kernel: Kernel) -> Kernel:
 
 def _counters(loop: Loop) -> dict[Result, tuple[Carried, int]]:
     """The results that are counters which an outer loop carries, with their steps."""
-    found = {}
+    found: dict[Result, tuple[Carried, int]] = {}
     for carried in loop.carried if loop.repeats else ():
         if isinstance(carried.init, Carried) and (step := constant_step(carried)):
             ends = (x for x in loop.results if x.args == [carried.next, carried.init])
