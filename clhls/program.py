@@ -210,17 +210,18 @@ class Program:
         """One self-contained file, which `from_bytes` reads. It is made without planning."""
         return self._contents.to_bytes()
 
-    def save(self, folder: StrPath) -> list[str]:
+    def save(self, folder: StrPath, *, bound_for: StrPath | None = None) -> list[str]:
         """Writes the Verilog, its driver, the manifest, the reports and the file for `load`.
 
-        Gives the names of the first three.
+        Gives the names of the first three. `bound_for` is where they will be moved, if anywhere.
         """
         from clhls.backend.c_driver import c_driver, driver_file
 
-        name = self.compilation.source.name
+        name, home = self.compilation.source.name, Path(bound_for or folder)
+        self._spare_libraries(home / f"{name}.v")
         files = {
             f"{name}.v": self.verilog(),
-            driver_file(Path(folder), name): c_driver(self.manifest),
+            driver_file(home, name): c_driver(self.manifest),
             "manifest.json": self.manifest.to_json(),
         }
         self.save_report(folder)
@@ -228,6 +229,12 @@ class Program:
             Path(folder, name).write_text(text, "utf-8")
         Path(folder, FILE_NAME).write_bytes(self.to_bytes())
         return list(files)
+
+    def _spare_libraries(self, path: Path) -> None:
+        libraries = self._contents.options.libraries
+        texts = {text for x in libraries for each in x.functions for _, text in each.sources}
+        if path.is_file() and texts and path.read_text("utf-8-sig", "replace") in texts:
+            raise ToolchainError(f"{path} belongs to a library; give -o another folder")
 
     def save_report(self, folder: StrPath, **measured: Any) -> None:
         """Writes `report.json` and `report.html`, with a `synthesis` or a `profile` if given."""

@@ -57,7 +57,7 @@ class Compiled(Protocol):
 
     def least_periods(self) -> Mapping[str, tuple[float, Span]]: ...
 
-    def save(self, folder: Path) -> object: ...
+    def save(self, folder: Path, *, bound_for: Path) -> object: ...
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ def build_board(
     staging = folder / UNFINISHED
     work = _clear(staging)
     progress("writing the Verilog and the report")
-    program.save(staging)
+    program.save(staging, bound_for=folder)
 
     rates: dict[str, int] = {}
 

@@ -118,6 +118,6 @@ def test_an_error_from_the_memory_reaches_both_hosts_once(bench):
 def test_the_user_s_own_header_is_not_overwritten(tmp_path):
     (tmp_path / "two.h").write_text("int mine;")
     program = clhls.compile_source(SOURCE, filename="two.cl")
-    assert program.save(tmp_path) == program.save(tmp_path)
+    assert program.save(tmp_path) == program.save(tmp_path / "staged", bound_for=tmp_path)
     assert (tmp_path / "two.h").read_text() == "int mine;"
     assert "two_probe" in (tmp_path / "two_clhls.h").read_text()

@@ -108,6 +108,14 @@ def test_the_verilog_is_self_contained(tmp_path):
     subprocess.run(["iverilog", "-g2005", "divisors.v"], cwd=tmp_path, check=True)
 
 
+def test_a_library_s_verilog_is_not_overwritten(tmp_path, capsys):
+    shutil.copytree(EXAMPLE, tmp_path, dirs_exist_ok=True)
+    source = (tmp_path / "divisors.cl").rename(tmp_path / "gcd.cl")
+    assert main(["compile", str(source), "-l", str(tmp_path / "gcd.xml"), "-o", str(tmp_path)]) == 1
+    assert "gcd.v belongs to a library" in capsys.readouterr().err
+    assert (tmp_path / "gcd.v").read_text() == (EXAMPLE / "gcd.v").read_text()
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

@@ -64,7 +64,7 @@ class Tools:
         monkeypatch.setattr(Tool, "run", self._pack)
         self.program = clhls.compile_source(EMPTY, target="icebreaker")
         monkeypatch.setattr(self.program, "component", lambda: None)
-        monkeypatch.setattr(self.program, "save", lambda folder: None)
+        monkeypatch.setattr(self.program, "save", lambda folder, bound_for: None)
 
     def build(self, *speeds, **changes):
         self.runs, self.speeds = [], iter(speeds)
