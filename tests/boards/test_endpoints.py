@@ -274,6 +274,7 @@ def test_the_documented_component_gets_its_pin(tmp_path):
     assert {"6", "28", "35"} <= pins and "link" not in files["top.il"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ends", "message"),
     [

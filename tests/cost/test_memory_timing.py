@@ -80,6 +80,7 @@ def simulated_cycles(target, transfers):
     return cycles / places
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PATTERNS)
 def test_the_model_is_within_a_tenth_of_the_controller(name):
     target, transfers = find_target("ulx3s-85f"), PATTERNS[name]

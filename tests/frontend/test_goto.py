@@ -65,6 +65,7 @@ def compare(source, folder, levels):
 TOP = "void test(unsigned *a, int n) { for (int k = 0; k < n; k++) a[k] = f(a[k]); }"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_any_flow_of_control(seed, tmp_path):
     compare(tangle(random.Random(seed), "f") + TOP, tmp_path, SOFTWARE)

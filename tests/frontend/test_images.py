@@ -56,6 +56,7 @@ def image_of(pixels, channel):
     return lambda context: cl.create_image(context, flags, form, shape, hostbuf=pixels)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "channel", "dtype"), FORMATS)
 def test_every_sampler_reads_as_pocl_does(kind, channel, dtype, programs, rng):
     ours, theirs = programs[kind]
@@ -73,6 +74,7 @@ def test_every_sampler_reads_as_pocl_does(kind, channel, dtype, programs, rng):
         np.testing.assert_allclose(found, wanted, 1e-5, 1e-5 * abs(wanted).max() * (kind == "f"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "channel", "dtype"), FORMATS)
 def test_writes_round_and_saturate_as_pocl_s_do(kind, channel, dtype, programs, rng):
     ours, theirs = programs[kind]

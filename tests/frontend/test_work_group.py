@@ -29,6 +29,7 @@ def agrees(name, element, dtype, width, backend, rng):
     return x.tolist() == wanted.tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FUNCTIONS)
 @pytest.mark.parametrize(("element", "dtype", "width"), [("long", "i8", 150), ("float", "f4", 5)])
 def test_each_gives_numpy_s_result(name, element, dtype, width, rng):

@@ -23,6 +23,7 @@ def numbers(rng, count, dtype=i32):
     return rng.integers(0, 200, count).astype(dtype)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "options", "summary"),
     [

@@ -46,6 +46,7 @@ def call(rng, dtype, m, n, top=120):
     return Call("k", a, b, np.zeros(m + n + 1, np.int32), np.int32(m), np.int32(n))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BODIES)
 @pytest.mark.parametrize("element", TYPES)
 def test_it_is_read_ahead_and_right_at_every_length(name, element, rng):

@@ -51,6 +51,7 @@ def test_cycles_are_the_same_with_counters_and_both_simulators_agree():
     assert run_mixed("native", True) == counted  # from the cache
 
 
+@pytest.mark.slow
 def test_each_launch_counts_from_its_own_start():
     for result in run_mixed("amaranth", True, times=2)[1::2]:
         profile = result.profile

@@ -22,6 +22,7 @@ def run(rng, options, count=40):
     return check(POLYNOMIAL, call, options=options, levels=["calm", "stalling"])["calm"].cycles
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limit", ["luts=4000", "luts=2800", "dsps=4", "dsps=0"])
 def test_a_limit_is_kept(limit):
     kind, _, most = limit.partition("=")

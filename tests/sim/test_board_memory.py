@@ -89,6 +89,7 @@ def test_the_report_and_the_profile_blame_a_column_for_its_row_misses():
     assert "row misses take" in show(profile)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["ulx3s-85f", "icebreaker"])
 def test_a_boards_bus_is_shared_by_reads_and_writes_and_cannot_be_widened(target):
     profile, foreseen, report = profiled("b[i] = a[i]", 384, target)

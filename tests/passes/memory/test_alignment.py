@@ -9,6 +9,7 @@ IS_ALIGNED = "if ((at & 3) == 0)"
 WIDE = "*(global int4 *)(a + at)"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "body",
     [
