@@ -29,8 +29,8 @@ from clhls.rtl_templates.board.uart import link_rate
 from clhls.target import Resources, Target
 from clhls.toolchain.fit import check_fit
 from clhls.toolchain.flows import FLOWS
-from clhls.toolchain.implement import Placement, Unroutable, map_to_cells, place_and_route
-from clhls.toolchain.yowasp import Progress, quiet
+from clhls.toolchain.implement import Placement, map_to_cells, place_and_route
+from clhls.toolchain.yowasp import Progress, Stalled, quiet
 
 FORMAT = 1
 RECORD = "build.json"
@@ -255,7 +255,7 @@ def _try_seeds(
     for seed in seeds:
         try:
             placements[seed] = place_and_route(target, work, seed, arguments, progress)
-        except Unroutable:
+        except Stalled:
             if seed == seeds[-1] and not placements:
                 raise
             continue

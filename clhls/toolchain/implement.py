@@ -14,7 +14,7 @@ from clhls.errors import ToolchainError
 from clhls.target import Resources, Target
 from clhls.toolchain.flows import FLOWS, YOSYS
 from clhls.toolchain.yosys import write_design
-from clhls.toolchain.yowasp import Progress
+from clhls.toolchain.yowasp import Progress, Stalled
 
 NETLIST = "netlist.json"
 """What `map_to_cells` writes and `place_and_route` reads. Its top module is "top"."""
@@ -23,6 +23,8 @@ _UTILISATION = re.compile(r"^Info:\s+(\w+):\s+(\d+)/\s*(\d+)\s+\d+%$", re.MULTIL
 _ROUTER_ROW = re.compile(r"Info: +(\d+) \|[ \d]+\|[ \d]+\| +(\d+)\|")
 _ROUTER_PATIENCE = 300_000
 """Iterations in which the connections that remain reach no new low."""
+_PLACER_PATIENCE_S = 900
+"""The placer logs each of its iterations, so a silence this long is one that does not end."""
 _SELECTED = re.compile(r"^(\d+) objects\.$", re.MULTILINE)
 
 
@@ -59,10 +61,6 @@ class DoesNotFit(ToolchainError):
         self.used = used or Resources()
 
 
-class Unroutable(ToolchainError):
-    """The router has stopped getting anywhere. Another seed may do better."""
-
-
 class _RouterWatch:
     """nextpnr never gives up by itself."""
 
@@ -76,7 +74,7 @@ class _RouterWatch:
             if arcs < self._fewest_arcs:
                 self._fewest_arcs, self._reached_at = arcs, iteration
             elif iteration - self._reached_at > _ROUTER_PATIENCE:
-                raise Unroutable(
+                raise Stalled(
                     f"the router is stuck with {arcs:,} connections to go; try another seed or a "
                     f"smaller design\n  log: {self._log}"
                 )
@@ -115,7 +113,7 @@ def place_and_route(
     command += ["--freq", str(target.clock_mhz), "--timing-allow-fail", *arguments]
     command += ["--pack-only"] if seed is None else ["--seed", str(seed)]
     try:
-        flow.nextpnr.run(command, log, step, progress, _RouterWatch(log))
+        flow.nextpnr.run(command, log, step, progress, _RouterWatch(log), _PLACER_PATIENCE_S)
     except ToolchainError:
         if log.exists():
             _refuse_overuse(target, log)

@@ -7,9 +7,12 @@ import os
 import subprocess
 import sys
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from queue import Empty, SimpleQueue
+from threading import Thread
 
 from clhls.errors import ToolchainError
 
@@ -21,6 +24,10 @@ Progress = Callable[[str], None]
 
 def quiet(step: str) -> None:
     """The `Progress` that shows nothing."""
+
+
+class Stalled(ToolchainError):
+    """A tool has stopped getting anywhere. Another seed may do better."""
 
 
 @dataclass(frozen=True)
@@ -49,10 +56,12 @@ class Tool:
         step: str,
         progress: Progress = quiet,
         watch: Callable[[str], None] = quiet,
+        patience_s: float | None = None,
     ) -> None:
         """Run in the log's folder. A WebAssembly tool sees only paths relative to it.
 
-        `watch` is given each line of the output, and may raise an error to end the tool.
+        `watch` is given each line of the output, and may raise an error to end the tool. A
+        tool that prints nothing for `patience_s` is ended too.
         """
         self.require()
         progress(step)
@@ -77,19 +86,39 @@ class Tool:
         ):
             assert process.stdout is not None
             try:
-                for line in process.stdout:
+                for line in _lines_within(patience_s, process.stdout):
                     file.write(line)
                     watch(line)
                     (errors if "ERROR" in line else last).append(line)
                     for words, phase in phases.items():
                         if words in line:
                             progress(f"{step}: {phase}")
+            except Empty:
+                process.kill()
+                raise Stalled(
+                    f"{self.name} reported no progress for {patience_s:g} s; try another seed or "
+                    f"a smaller design\n  log: {log}"
+                ) from None
             except BaseException:
                 process.kill()
                 raise
         if process.returncode != 0:
             cause = failure_cause([*errors, *last], process.returncode)
             raise ToolchainError(f"{self.name} failed: {cause}\n  log: {log}")
+
+
+def _lines_within(seconds: float | None, stream: Iterable[str]) -> Iterator[str]:
+    """Raises `Empty` when a line takes longer. A thread reads, as Windows cannot poll a pipe."""
+    lines: SimpleQueue[str] = SimpleQueue()
+
+    def read() -> None:
+        with suppress(ValueError):  # The stream of a tool that was ended is closed.
+            for line in stream:
+                lines.put(line)
+        lines.put("")
+
+    Thread(target=read, daemon=True).start()
+    return iter(lambda: lines.get(timeout=seconds), "")
 
 
 def failure_cause(output: Sequence[str], status: int) -> str:

@@ -14,8 +14,8 @@ from clhls.cli import main
 from clhls.target import Resources
 from clhls.toolchain import build as building
 from clhls.toolchain.build import build_board, read_build
-from clhls.toolchain.implement import Placement, Unroutable
-from clhls.toolchain.yowasp import Tool
+from clhls.toolchain.implement import Placement
+from clhls.toolchain.yowasp import Stalled, Tool
 from tests.boards.simulated import SimulatedBoard, needs_verilator
 
 SOURCE = Path(__file__).with_name("products.cl")
@@ -94,7 +94,7 @@ def tools(monkeypatch, tmp_path):
 
 
 def test_other_seeds_come_before_a_slower_clock(tools):
-    build = tools.build(23, Unroutable(), 25)
+    build = tools.build(23, Stalled(), 25)
     assert (build.clock_mhz, build.seed, build.fmax_mhz) == (24, 3, 25)
     assert tools.contents()["kernel.bin"] == b"24.0 3"
 
@@ -140,7 +140,7 @@ def test_a_build_removes_its_old_logs_and_none_of_the_users_files(tools):
 
 def test_a_record_may_gain_keys_but_not_lose_them(tools):
     build, path = tools.build(30), tools.folder / "build.json"
-    path.write_text(path.read_text().replace("{", '{"later": 1,'))
+    path.write_text(path.read_text().replace("{", '{"later": 1,', 1))
     assert read_build(tools.folder) == build
     path.write_text(path.read_text().replace("sha256", "md5"))
     with pytest.raises(clhls.ToolchainError, match="it has no 'sha256'"):
@@ -165,7 +165,7 @@ def test_what_cannot_fit_is_refused_with_its_lines(tmp_path, capsys):
         == 1
     )
     message = capsys.readouterr().err
-    assert "need about 10 DSPs, and it has 8" in message and "big.cl:3: 10 DSPs" in message
+    assert "big.cl:3:20: error" in message and "about 10 DSPs, and icebreaker has 8" in message
     assert not (tmp_path / "o").exists()
 
 

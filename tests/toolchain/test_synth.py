@@ -7,8 +7,9 @@ from amaranth.lib.wiring import In, Out
 
 from clhls.boards import find_target
 from clhls.cli import main
-from clhls.toolchain.implement import DoesNotFit, Unroutable, _RouterWatch
+from clhls.toolchain.implement import DoesNotFit, _RouterWatch
 from clhls.toolchain.synth import synthesize
+from clhls.toolchain.yowasp import Stalled, Tool
 
 
 class Probe(wiring.Component):
@@ -80,9 +81,15 @@ def test_a_router_that_gets_nowhere_is_stopped(tmp_path):
     row = "Info: {:10} |  2800813       4937 | 1000     0 | {:9}|       0.11     404.25|"
     for thousands in range(1000):
         watch(row.format(thousands * 1000, 5000 - thousands))
-    with pytest.raises(Unroutable, match="4,713 connections"):
+    with pytest.raises(Stalled, match="4,713 connections"):
         for thousands in range(1000, 2000):
             watch(row.format(thousands * 1000, 4713))
+
+
+def test_a_tool_that_falls_silent_is_stopped(tmp_path):
+    silent = Tool("placer", "threading", "Event().wait()", "")
+    with pytest.raises(Stalled, match=r"placer reported no progress for 0\.1 s; try another seed"):
+        silent.run([], tmp_path / "log", "placing", patience_s=0.1)
 
 
 @pytest.mark.slow
