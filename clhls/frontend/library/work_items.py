@@ -148,7 +148,7 @@ def _copy(strided: bool, site: Site) -> tree.Expr:
         def element(side: int, index: Node) -> InMemory:
             if strided and spaces[side] == "global":
                 index = b.mul(index, node(given[3]))
-            start = reference(given[side]).moved(b, b.mul(index, type.size_bytes))
+            start = reference(given[side]).moved(b, places.distance(cx, index, type.size_bytes))
             align_bytes = alignment_at(align_of((target, source)[side]), type.size_bytes)
             return InMemory(start, type.layout, align_bytes)
 

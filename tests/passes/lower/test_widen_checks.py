@@ -26,6 +26,10 @@ def launch(body, index, backend):
         ("a[1] = (uint)i * 4u; a[i] = 7;", FAR, FAR),
         ("(a + i)[1] = 7;", FAR, FAR + 1),
         ("vstore3((int3)7, i, a);", 0x15555556, 0x40000002),
+        ("global int *p = a; for (int j = 0; j < a[1] + 2; j++, p += i) p[2] = 7;", FAR, FAR + 2),
+        ("global int *p = a; for (int j = 0; j <= a[1]; j++) p += i; *p = 7;", FAR, FAR),
+        ("*(a[1] ? a + 2 : a + i) = 7;", FAR, FAR),
+        ("local int t[2]; async_work_group_strided_copy(t, a + 2, 2, i, 0);", FAR, FAR + 2),
         ("int t[4] = {0}; t[i] = 1; a[0] = t[1];", FAR, FAR),
     ],
 )
