@@ -9,23 +9,43 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from importlib.metadata import version
+from importlib import import_module
 
-from clhls.cli import build, compile, env, exec, explore, flash, run, selftest, synth, targets
-from clhls.cli.common import UsageError
 from clhls.errors import CompileError, Error
 
-COMMANDS = (compile, run, explore, synth, build, flash, selftest, exec, env, targets)
+COMMANDS = (
+    "compile",
+    "run",
+    "explore",
+    "synth",
+    "build",
+    "flash",
+    "selftest",
+    "exec",
+    "env",
+    "targets",
+)
 
 _INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Gives the exit status: 0, or 1 for a `clhls.Error`. Bad usage exits with 2."""
+    try:
+        return _run(list(sys.argv[1:] if argv is None else argv))
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return _INTERRUPTED
+
+
+def _run(argv: list[str]) -> int:
+    # Imports take long enough for a Ctrl-C to come, so they wait until `main` catches it.
+    from clhls.cli.common import UsageError
+
     gc.set_threshold(100_000)  # the compiler's graphs stay alive, so looking often is wasted
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name or a printf may not fit its encoding
         sys.stdout.reconfigure(errors="backslashreplace")
-    parser, args = _parse(list(sys.argv[1:] if argv is None else argv))
+    parser, args = _parse(argv)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: print(message, file=sys.stderr)
@@ -49,20 +69,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     except MemoryError:
         print("error: out of memory", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
-        print("interrupted", file=sys.stderr)
-        return _INTERRUPTED
     return 0
 
 
 def _parse(argv: list[str]) -> tuple[argparse.ArgumentParser, argparse.Namespace]:
+    from importlib.metadata import version
+
     top = argparse.ArgumentParser(
         prog="clhls", description="Compiles OpenCL C to pipelined FPGA hardware."
     )
     top.add_argument("--version", action="version", version=f"clhls {version('clhls')}")
     commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in COMMANDS:
-        name, summary = module.__name__.rpartition(".")[2], module.__doc__
+    for name in COMMANDS:
+        module = import_module(f"{__name__}.{name}")
+        summary = module.__doc__
         parser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         parser.set_defaults(execute=module.execute)
         module.configure(parser)

@@ -143,3 +143,16 @@ def test_text_that_the_terminal_cannot_show_is_escaped(clhls, monkeypatch):
 def test_too_little_memory_is_an_error_like_any_other(clhls, monkeypatch):
     monkeypatch.setattr("clhls.cli.values.array", lambda *_: bytes(1 << 62))
     assert clhls("run", ADD, *ADD_VALUES) == (1, "", "error: out of memory\n")
+
+
+def test_nothing_slow_is_imported_before_an_interrupt_can_be_caught():
+    code = "import sys, clhls.cli; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "clhls.cli" in modules and not {"numpy", "rich", "amaranth"} & set(modules)
+
+
+def test_an_ndrange_kernel_with_no_size_says_that_one_item_ran(tmp_path, capsys):
+    source = tmp_path / "k.cl"
+    source.write_text("kernel void k(global int *a) { a[get_global_id(0)] = 1; }")
+    assert main(["run", str(source), "--backend", "emulator", "a=zeros:4"]) == 0
+    assert "one work-item ran; give --global N for more" in capsys.readouterr().out
