@@ -263,6 +263,7 @@ def describe(source: Module, options: Options, target: Target) -> Manifest:
         libraries=(),
         no_warnings=False,
         warnings_are_errors=False,
+        must_fit=True,
         debug=Debug(),
     )
     return Manifest(
