@@ -13,7 +13,6 @@ from clhls.analysis.ready_made import ready_made
 from clhls.cost.budget import budget
 from clhls.diagnostics import Diagnostics
 from clhls.errors import CompileError
-from clhls.frontend import translate
 from clhls.garbage import seldom_collected
 from clhls.ir.kernel import Kernel, Module
 from clhls.ir.nodes import Op
@@ -222,12 +221,6 @@ class Compilation:
     optimised: Module
     plan: Plan
     diagnostics: Diagnostics
-
-
-def compile_text(text: str, filename: str, options: Options, target: Target) -> Compilation:
-    diagnostics = Diagnostics()
-    source = translate(text, filename, options, diagnostics)
-    return compile_module(source, text, filename, options, target, diagnostics)
 
 
 @seldom_collected()

@@ -213,7 +213,7 @@ class Program:
     def save(self, folder: StrPath, *, bound_for: StrPath | None = None) -> list[str]:
         """Writes the Verilog, its driver, the manifest, the reports and the file for `load`.
 
-        Gives the names of the first three. `bound_for` is where they will be moved, if anywhere.
+        Gives all their names but the reports'. `bound_for` is where they will be moved to.
         """
         from clhls.backend.c_driver import c_driver, driver_file
 
@@ -228,7 +228,7 @@ class Program:
         for name, text in files.items():
             Path(folder, name).write_text(text, "utf-8")
         Path(folder, FILE_NAME).write_bytes(self.to_bytes())
-        return list(files)
+        return [*files, FILE_NAME]
 
     def _spare_libraries(self, path: Path) -> None:
         libraries = self._contents.options.libraries

@@ -131,8 +131,10 @@ class _Printer:
     def _show(self, value: object) -> str:
         match value:
             case Memory() | Channel():
-                twins = sum(other.name == value.name for other in self._objects)
-                return self._objects.setdefault(value, f"@{value.name}" + f".{twins}" * (twins > 0))
+                namesakes = sum(other.name == value.name for other in self._objects)
+                return self._objects.setdefault(
+                    value, f"@{value.name}" + f".{namesakes}" * (namesakes > 0)
+                )
             case Enum():
                 return str(value.value)
             case tuple():

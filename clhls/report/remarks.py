@@ -48,12 +48,12 @@ def _interval(plan: LoopPlan, kernel: Kernel, names: Names) -> Iterator[Diagnost
     if plan.ii == 1 or bottleneck is None or bottleneck.kind in ("pragma", *get_args(Slowing)):
         return
     what = "the loop" if plan.loop.hints.origin == "source" else "the work-item pipeline"
-    pace = (
+    rate = (
         "runs its inner loops in turn"
         if plan.body.loops
         else f"has {interval(plan.ii, is_exact(plan))}"
     )
-    message = f"{what} {pace} because {cause(bottleneck)}"
+    message = f"{what} {rate} because {cause(bottleneck)}"
     if bottleneck.kind != "recurrence":
         yield Diagnostic("remark", bottleneck.span, message, _remedy(plan, bottleneck, kernel))
         return

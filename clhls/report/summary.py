@@ -51,7 +51,7 @@ def _rate(loop: Facts) -> str:
     if loop["bus_cycles"] > loop["ii"]:
         parts.append(f"the bus needs up to {loop['bus_cycles']:g}")
     if loop["inner_loops"]:
-        parts.append("paced by the loops inside")
+        parts.append("limited by the loops inside")
     else:
         parts.append(f"latency {loop['latency']}")
     parts += [loop["task"]] if loop["task"] else []

@@ -78,7 +78,7 @@ class Build:
     dsps: int
     brams: int
     rates: dict[str, int] = field(default_factory=dict)
-    """The elements in a second of each stream whose endpoint sets its pace."""
+    """The elements in a second of each stream whose endpoint sets its rate."""
 
 
 def read_build(folder: Path) -> Build:

@@ -147,8 +147,8 @@ def _register_ports(top: dict[str, Any], flow: Flow) -> int:
     if flow.clock_buffer is not None:
         top["ports"] = {}
         for name, port in clocks.items():
-            source, still = [next(fresh)], {flip_flop.clock: ["0"], flip_flop.data: ["0"]}
-            cells[f"port.{name}"] = _cell(flip_flop.cell, still, {"Q": source})
+            source, tied = [next(fresh)], {flip_flop.clock: ["0"], flip_flop.data: ["0"]}
+            cells[f"port.{name}"] = _cell(flip_flop.cell, tied, {"Q": source})
             cells[f"buffer.{name}"] = _cell(flow.clock_buffer, {"I": source}, {"O": port["bits"]})
     return added_luts
 

@@ -79,7 +79,7 @@ def on_chip(code):
 
 
 def carried(loop):
-    """By name. A counter comes after the twin that its bounds checks use, and so replaces it."""
+    """By name. A counter comes after the copy that its bounds checks use, and so replaces it."""
     return {each.name: each for each in loop.carried}
 
 

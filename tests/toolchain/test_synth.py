@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 from amaranth import Module, Signal
@@ -9,6 +10,7 @@ from clhls.boards import find_target
 from clhls.cli import main
 from clhls.toolchain.implement import DoesNotFit, _RouterWatch
 from clhls.toolchain.synth import synthesize
+from clhls.toolchain.yosys import write_design
 from clhls.toolchain.yowasp import Stalled, Tool
 
 
@@ -103,3 +105,9 @@ def test_a_xilinx_design_is_counted_and_said_not_to_be_timed(tmp_path, capsys):
     )
     assert (counted["dsps"], report["area"]["dsps"], counted["fmax_mhz"]) == (2, 2, None)
     assert 0.7 < report["area"]["luts"] / counted["luts"] < 2
+
+
+def test_yosys_is_given_the_same_line_ends_on_every_system(tmp_path, monkeypatch):
+    monkeypatch.setattr(Path, "write_text", None)  # on Windows it would write CRLF
+    write_design("module \\top\nend\n", {}, tmp_path)
+    assert (tmp_path / "design.il").read_bytes() == b"module \\top\nend\n"

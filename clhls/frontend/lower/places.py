@@ -241,11 +241,11 @@ def _held(cx: Lowering, tag: int) -> frozenset[int]:
 def _tags_of(cx: Lowering, tag: int) -> Memory:
     """A pointer in memory is its offset. Its tag is at the same place in this second memory."""
     memory = cx.objects.memory(tag)
-    twin = cx.objects.tag(("tags", tag), lambda: replace(memory, name=f"{memory.name}_object"))
-    return cx.objects.memory(twin)
+    tags = cx.objects.tag(("tags", tag), lambda: replace(memory, name=f"{memory.name}_object"))
+    return cx.objects.memory(tags)
 
 
 def memories_of(cx: Lowering, tag: int) -> list[Memory]:
     """A variable's memory, and that of its pointers' tags if it needs one."""
-    twins = [_tags_of(cx, tag)] if len(cx.objects.assume(("held", tag))) > 1 else []
-    return [cx.objects.memory(tag), *twins]
+    tags = [_tags_of(cx, tag)] if len(cx.objects.assume(("held", tag))) > 1 else []
+    return [cx.objects.memory(tag), *tags]
