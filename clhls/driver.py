@@ -274,7 +274,7 @@ def _run_passes(source: Module, context: Context) -> tuple[Module, Module]:
 
 
 def for_emulation(kernel: Kernel) -> Kernel:
-    return widen_checks(expand_math(kernel))
+    return widen_checks(expand_math(kernel), for_hardware=False)
 
 
 @dataclass(frozen=True)

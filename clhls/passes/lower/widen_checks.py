@@ -20,9 +20,9 @@ _Term = tuple[Node, int]
 """A signed value and its factor."""
 
 
-def widen_checks(kernel: Kernel) -> Kernel:
+def widen_checks(kernel: Kernel, *, for_hardware: bool = True) -> Kernel:
     """Leaves alone what only counters make: those leave a buffer long before they wrap."""
-    far = _far(kernel.body)
+    far = _far(kernel.body, _stepped_late(kernel.body) if for_hardware else set())
     return _Widener(far).run(kernel) if far else kernel
 
 
@@ -36,7 +36,28 @@ def _offsets(node: Node) -> list[Node]:
     return []
 
 
-def _far(body: list[Node]) -> set[Node]:
+def _stepped_late(body: list[Node]) -> set[Node]:
+    """What an outer loop carries, and moves by a step that its iteration must first work out.
+
+    Hardware has no place for a copy: what only checks need is not part of the schedule, so it
+    cannot be read before an inner loop and written after it.
+    """
+    late: set[Node] = set()
+    for loop in walk(body):
+        if isinstance(loop, Loop) and any(isinstance(node, Loop) for node in loop.body):
+            varying = {*loop.carried}
+            for node in loop.body:
+                if isinstance(node, Loop):
+                    varying.update(node.results)
+                elif not isinstance(node, Op) or not varying.isdisjoint(node.args):
+                    varying.add(node)
+            for each in loop.carried:
+                if any(x in varying and x is not each for x, _ in _terms(each.next)):
+                    late.add(each)
+    return late
+
+
+def _far(body: list[Node], opaque: set[Node]) -> set[Node]:
     """The checks whose offsets may wrap, and the joins that such offsets come through."""
     data = _from_data(body)
     pending: list[Node] = [node for node in walk(body) if isinstance(node, Check)]
@@ -47,7 +68,7 @@ def _far(body: list[Node]) -> set[Node]:
         for value, factor in (term for offset in _offsets(node) for term in _terms(offset)):
             if abs(factor) > 1 and value in data:
                 scaled.append(node)
-            elif abs(factor) == 1 and _offsets(value):
+            elif abs(factor) == 1 and _offsets(value) and value not in opaque:
                 if value not in users:
                     pending.append(value)
                 users.setdefault(value, []).append(node)

@@ -51,3 +51,15 @@ def test_a_far_literal_is_warned_of_and_faults(caplog):
 def test_an_index_may_wrap_or_go_far_if_it_comes_back(backend):
     body = "a[(uint)i * 4u] = 7; (a + i)[2 - i] = 8; (a + 5)[i >> 31 | -2] = 9;"
     assert launch(body, FAR, backend).tolist() == [FAR, 0, 8, 9, 7, 0]
+
+
+@pytest.mark.parametrize("backend", ["emulator", "amaranth"])
+@pytest.mark.parametrize(("inner", "outer"), [("p += i;", ""), ("", "p += i;"), ("", "p += *p;")])
+def test_a_pointer_may_move_at_any_level_of_a_nest(inner, outer, backend):
+    body = f"""global int *p = a + 1; int n = 2 * a[0];
+        for (int j = 0; j < n; j++) {{
+            for (int k = 0; k <= j; k++) {{ *p += 1; {inner} }}
+            {outer}
+        }}"""
+    expected = [1, 1, 1, 1, 0, 0] if inner else [1, 1, 2, 0, 0, 0]
+    assert launch(body, 1, backend).tolist() == expected
