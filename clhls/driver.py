@@ -1,4 +1,7 @@
-"""From source text to Plan. `PASSES` is the order of the passes; nothing else orders them."""
+"""From source text to Plan. `PASSES` is the order of the passes.
+
+Only the expansion of operators comes later, in `refine.expansion`, as it depends on what is shared.
+"""
 
 from __future__ import annotations
 
