@@ -45,7 +45,7 @@ def _stepped_late(body: list[Node]) -> set[Node]:
     late: set[Node] = set()
     for loop in walk(body):
         if isinstance(loop, Loop) and any(isinstance(node, Loop) for node in loop.body):
-            varying = {*loop.carried}
+            varying: set[Node] = {*loop.carried}
             for node in loop.body:
                 if isinstance(node, Loop):
                     varying.update(node.results)
