@@ -78,14 +78,20 @@ def find_runs(nest: Nest) -> list[Run]:
 
 def _steps(value: Node, cursor: Carried) -> set[int | None]:
     """What `value` may be more than the cursor by. None stands for anything else."""
-    match value:
-        case Op(code=Opcode.SELECT, args=[_, x, y]):
-            return _steps(x, cursor) | _steps(y, cursor)
-        case Op(code=Opcode.ADD, args=[x, Const(signed=step)]) if x is cursor and step > 0:
-            return {step}
-        case Op(code=Opcode.ADD, args=args) if cursor in args and _flag(value, cursor):
-            return {0, 1}
-    return {0 if value is cursor else None}
+    steps: set[int | None] = set()
+    pending, seen = [value], {value}
+    while pending:
+        match node := pending.pop():
+            case Op(code=Opcode.SELECT, args=[_, *arms]):
+                pending += (arm for arm in arms if arm not in seen)
+                seen.update(arms)
+            case Op(code=Opcode.ADD, args=[x, Const(signed=step)]) if x is cursor and step > 0:
+                steps.add(step)
+            case Op(code=Opcode.ADD, args=args) if cursor in args and _flag(node, cursor):
+                steps |= {0, 1}
+            case _:
+                steps.add(0 if node is cursor else None)
+    return steps
 
 
 def _flag(total: Node, cursor: Carried) -> Node | None:
@@ -97,9 +103,14 @@ def _flag(total: Node, cursor: Carried) -> Node | None:
 
 
 def _moves_only_with(node: Node, cursor: Carried, nest: Nest) -> bool:
-    if node is cursor or nest.is_invariant(node):
-        return True
-    return isinstance(node, Op) and all(_moves_only_with(x, cursor, nest) for x in node.args)
+    pending, seen = [node], {cursor, node}
+    while pending:
+        if (each := pending.pop()) is not cursor and not nest.is_invariant(each):
+            if not isinstance(each, Op):
+                return False
+            pending += (arg for arg in each.args if arg not in seen)
+            seen.update(each.args)
+    return True
 
 
 def read_ahead(nest: Nest, runs: list[Run], beat_bytes: int) -> Kernel:
