@@ -76,15 +76,23 @@ def find_runs(nest: Nest) -> list[Run]:
     return runs
 
 
+def _choices(value: Node) -> set[Node]:
+    """The selects that `value` comes through, and all that they choose among."""
+    pending, found = [value], {value}
+    while pending:
+        if isinstance(node := pending.pop(), Op) and node.code is Opcode.SELECT:
+            pending += (arm for arm in node.args[1:] if arm not in found)
+            found.update(node.args[1:])
+    return found
+
+
 def _steps(value: Node, cursor: Carried) -> set[int | None]:
     """What `value` may be more than the cursor by. None stands for anything else."""
     steps: set[int | None] = set()
-    pending, seen = [value], {value}
-    while pending:
-        match node := pending.pop():
-            case Op(code=Opcode.SELECT, args=[_, *arms]):
-                pending += (arm for arm in arms if arm not in seen)
-                seen.update(arms)
+    for node in _choices(value):
+        match node:
+            case Op(code=Opcode.SELECT):
+                continue
             case Op(code=Opcode.ADD, args=[x, Const(signed=step)]) if x is cursor and step > 0:
                 steps.add(step)
             case Op(code=Opcode.ADD, args=args) if cursor in args and _flag(node, cursor):
@@ -277,7 +285,7 @@ class _Reader(Rewriter):
         return count
 
     def _advance(self, run: Run, ring: _Ring, chain: list[Carried]) -> Carried:
-        b, moves = self.b, self._moves(run.cursor.next, run.cursor)
+        b, moves = self.b, self._moves(run.cursor)
         place = b.carried(ring.place, "place")
         place.next = b.select(moves, b.add(place, 1), place)
         following = [*chain[1:], ring.read(b.add(place, _HELD))]
@@ -285,10 +293,12 @@ class _Reader(Rewriter):
             register.next = b.select(moves, value, register)
         return place
 
-    def _moves(self, value: Node, cursor: Carried) -> Node:
-        if isinstance(value, Op) and value.code is Opcode.SELECT:
-            choice, *arms = value.args
-            return self.b.select(self.value(choice), *(self._moves(x, cursor) for x in arms))
-        if value is cursor:
-            return FALSE
-        return self.value(_flag(value, cursor) or TRUE)
+    def _moves(self, cursor: Carried) -> Node:
+        choices, moves = _choices(cursor.next), dict[Node, Node]({cursor: FALSE})
+        for node in (each for each in self._nest.root.body if each in choices):
+            if isinstance(node, Op) and node.code is Opcode.SELECT:
+                choice, *arms = node.args
+                moves[node] = self.b.select(self.value(choice), *(moves[arm] for arm in arms))
+            else:
+                moves[node] = self.value(_flag(node, cursor) or TRUE)
+        return moves[cursor.next]
