@@ -70,6 +70,7 @@ _COMPONENT_ATTRIBUTES = (
     "signature",
     "metadata",
     "elaborate",
+    "verilog_sources",
     "src_loc",
     "cores",
     "cores_of",

@@ -49,6 +49,7 @@ def test_the_register_map_never_changes(manifest):
         "format": 0x4,
         "interrupt_status": 0x8,
         "interrupt_enable": 0xC,
+        "bus_errors": 0x10,
     }
     first, idle, second, third = manifest.kernels
     assert first.registers == {
