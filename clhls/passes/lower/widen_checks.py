@@ -125,13 +125,21 @@ class _Widener(Rewriter):
 
 
 def _terms(offset: Node) -> list[_Term]:
-    """Stops at each scaling, because what is scaled is the source's index."""
-    terms, pending = [], [(offset, 1)]
+    """Stops at each scaling, because what is scaled is the source's index.
+
+    A sum that comes a second time is an integer, never a pointer, and stays whole.
+    """
+    terms: list[_Term] = []
+    pending, opened = [(offset, 1)], set[Node]()
     while pending:
         match pending.pop():
-            case Op(no_wrap=True, code=Opcode.ADD, args=[x, y]), sign:
+            case Op(code=Opcode.ADD | Opcode.SUB) as total, sign if total in opened:
+                terms.append((total, sign))
+            case Op(no_wrap=True, code=Opcode.ADD, args=[x, y]) as total, sign:
+                opened.add(total)
                 pending += (x, sign), (y, sign)
-            case Op(no_wrap=True, code=Opcode.SUB, args=[x, y]), sign:
+            case Op(no_wrap=True, code=Opcode.SUB, args=[x, y]) as total, sign:
+                opened.add(total)
                 pending += (x, sign), (y, -sign)
             case Op(no_wrap=True, code=Opcode.MUL, args=[x, Const(signed=factor)]), sign:
                 terms.append((x, sign * factor))

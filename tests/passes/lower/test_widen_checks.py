@@ -63,3 +63,10 @@ def test_a_pointer_may_move_at_any_level_of_a_nest(inner, outer, backend):
         }}"""
     expected = [1, 1, 1, 1, 0, 0] if inner else [1, 1, 2, 0, 0, 0]
     assert launch(body, 1, backend).tolist() == expected
+
+
+def test_sums_that_share_their_terms_are_not_multiplied_out():
+    body = (
+        "int x = i, y = a[1], t;" + "t = x + y; x = y; y = t;" * 40 + "((global char *)a)[y] = 7;"
+    )
+    assert launch(body, 0, "emulator").tolist() == [7, 0, 0, 0, 0, 0]
