@@ -1,14 +1,11 @@
-"""From source text to Plan. `PASSES` is the order of the passes.
-
-Only the expansion of operators comes later, in `refine.expansion`, as it depends on what is shared.
-"""
+"""From source text to Plan. `PASSES` is the order of the passes."""
 
 from __future__ import annotations
 
 import difflib
 import sys
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 from clhls.analysis.aliasing import gains_by_distinct_buffers
 from clhls.analysis.overlap import may_overlap
@@ -19,6 +16,7 @@ from clhls.errors import CompileError
 from clhls.garbage import seldom_collected
 from clhls.ir.kernel import Kernel, Module
 from clhls.ir.nodes import Op
+from clhls.ir.text import dump
 from clhls.nests.optimise import optimise_nests
 from clhls.oplib import operator_cycles
 from clhls.options import Level, Options
@@ -32,8 +30,9 @@ from clhls.passes.loops.note_trips import note_trips
 from clhls.passes.loops.shorten_recurrences import shorten_recurrences
 from clhls.passes.loops.unroll import remark_on_lost_hints, unroll_fully, unroll_partly
 from clhls.passes.lower.channels import resolve_channels
+from clhls.passes.lower.clean_up import clean_up, lower_math
 from clhls.passes.lower.drop_models import drop_models
-from clhls.passes.lower.expand import expand_math, repeated_math
+from clhls.passes.lower.expand import expand_math, expand_operators, repeated_math
 from clhls.passes.lower.notes import note_operators, note_source
 from clhls.passes.lower.separate_checks import separate_checks
 from clhls.passes.lower.size import check_size
@@ -80,9 +79,11 @@ from clhls.passes.scalar.powers import simplify_powers
 from clhls.passes.scalar.reassociate import reassociate
 from clhls.passes.scalar.share_operators import share_operators
 from clhls.passes.scalar.simplify import simplify
+from clhls.plan.decisions import Decisions
 from clhls.plan.design import Plan
 from clhls.plan.text import dump_plan
 from clhls.refine.loop import plan_program
+from clhls.refine.sharing import shared_operators
 from clhls.target import Resources, Target
 
 TIDY = (plain(simplify), plain(dead_code), plain(count_loops))
@@ -198,6 +199,18 @@ LOWER = (
     plain(note_operators),
 )
 
+
+def _shared(kernel: Kernel, context: Context) -> set[Op]:
+    return shared_operators(kernel, context.decisions, context.target)
+
+
+EXPAND = (
+    Pass("lower-math", lambda k, c: lower_math(k, _shared(k, c))),
+    Pass("expand-operators", lambda k, c: expand_operators(k, c.target, _shared(k, c))),
+    plain(clean_up),
+)
+"""These depend on which operators are shared, so they run again when that is revised."""
+
 PASSES: tuple[Step, ...] = (
     *RESOLVE,
     UNROLL_BURSTS,
@@ -207,6 +220,7 @@ PASSES: tuple[Step, ...] = (
     *REASSOCIATE,
     *OPTIMISE,
     *LOWER,
+    *EXPAND,
 )
 
 FRONT_END = "front-end"
@@ -240,18 +254,9 @@ def compile_module(
     for kernel in source.kernels:
         inspect(FRONT_END, kernel, context)
     source = run_on_module(RESOLVE, source, context)
-    emulations: dict[Module, Module] = {}
-
-    def optimise(level: Level, room: Resources) -> Module:
-        """Only the first run of the passes is heard from."""
-        messages = Diagnostics() if emulations else diagnostics
-        own = replace(options, level=level)
-        run = replace(context, options=own, budget=room, diagnostics=messages)
-        optimised, emulations[optimised] = _run_passes(source, run)
-        return optimised
-
+    passes = _Passes(source, context)
     with context.stopwatch.timing("plan"):
-        chosen, plan = plan_program(optimise, options, target)
+        chosen, plan = plan_program(passes, options, target)
     if options.debug.print_plan:
         print(dump_plan(plan), file=sys.stderr)
     if options.debug.time_passes:
@@ -260,7 +265,35 @@ def compile_module(
     warnings = [each for each in diagnostics.messages if each.severity == "warning"]
     if warnings and options.warnings_are_errors and not options.no_warnings:
         raise CompileError("\n".join(str(replace(each, severity="error")) for each in warnings))
-    return Compilation(filename, text, source, emulations[chosen], module, plan, diagnostics)
+    return Compilation(filename, text, source, passes.emulations[chosen], module, plan, diagnostics)
+
+
+class _Passes:
+    """Runs the passes for the refiner. Only their first run is heard from."""
+
+    def __init__(self, source: Module, context: Context) -> None:
+        self._source, self._context = source, context
+        self.emulations: dict[Module, Module] = {}
+        self.optimise = cache(self._optimise)
+        self._text = cache(lambda module: [*map(dump, module.kernels)])
+
+    def _optimise(self, level: Level, room: Resources) -> Module:
+        context = replace(
+            self._context,
+            options=replace(self._context.options, level=level),
+            budget=room,
+            diagnostics=Diagnostics() if self.emulations else self._context.diagnostics,
+        )
+        optimised, emulated = _run_passes(self._source, context)
+        module = next(
+            (x for x in self.emulations if self._text(x) == self._text(optimised)), optimised
+        )
+        self.emulations.setdefault(module, emulated)
+        return module
+
+    def expand(self, kernel: Kernel, decisions: Decisions, device: Target) -> Kernel:
+        context = replace(self._context, target=device, decisions=decisions)
+        return run_on_kernel(EXPAND, kernel, context)
 
 
 def _run_passes(source: Module, context: Context) -> tuple[Module, Module]:

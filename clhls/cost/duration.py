@@ -1,24 +1,57 @@
-"""How many cycles a Plan takes for a launch of a likely size, to weigh one Plan against another."""
+"""How long planned bodies and loops take. The scheduler, the refiner and the report all ask here.
+
+A trip count that only the launch knows must be guessed, and each question has its own best guess.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache
+from itertools import accumulate
+from math import ceil
 
 from clhls.cost.memory import Transfer, memory_timing
-from clhls.ir.nodes import Access, Store
-from clhls.plan.design import Body, LoopPlan
+from clhls.cost.time import Time
+from clhls.ir.nodes import Access, Loop, Node, Store
+from clhls.plan.design import Body, Cluster, LoopPlan, Order
 from clhls.plan.units import AtomicPlan
 from clhls.target import Target
 
+Guess = Callable[[LoopPlan], float]
+"""The iterations of one invocation of a loop."""
+
+_SHORT_TRIPS = 32
+_FEWEST_OUTER_TRIPS = 4
+PROMPT_SHARE = 0.5
+"""An idle memory may answer in this share of the time that a unit is planned for."""
+
 
 def likely_trips(plan: LoopPlan) -> float:
-    """A fallback loop runs only in the rare launch whose buffers overlap."""
+    """For the time of a whole launch. A fallback runs only in the rare one with overlaps."""
     hints = plan.loop.hints
-    return (
-        0
-        if hints.origin == "fallback"
-        else plan.trips or (hints.likely_trips or 1) / hints.unrolled
-    )
+    if hints.origin == "fallback":
+        return 0
+    return plan.trips or (hints.likely_trips or 1) / hints.unrolled
+
+
+def short_trips(plan: LoopPlan) -> float:
+    """For choosing a controller, since what it costs to start and end shows only in short runs."""
+    return plan.trips or _SHORT_TRIPS
+
+
+def few_trips(plan: LoopPlan) -> float:
+    """For sizing queues, which must keep up when an innermost loop runs just once."""
+    return plan.trips or (_FEWEST_OUTER_TRIPS if plan.body.loops else 1)
+
+
+def fewest_trips(plan: LoopPlan) -> float:
+    """Of an invocation that is not skipped."""
+    return plan.trips or 1
+
+
+def sure_trips(plan: LoopPlan) -> float:
+    """A skipped invocation takes as long as one iteration."""
+    return fewest_trips(plan) if plan.is_never_skipped else 1
 
 
 def bus_cycles(plan: LoopPlan, accesses: Iterable[Access], target: Target) -> float:
@@ -36,69 +69,120 @@ def bus_cycles(plan: LoopPlan, accesses: Iterable[Access], target: Target) -> fl
     return timing.cost(transfers).data
 
 
-def own_lap_cycles(body: Body) -> int:
-    """For one token to pass, if its inner loops took no time."""
-
-    def waits(accesses: Iterable[object]) -> int:
-        return max(
-            (body.units[x].latency_cycles for x in accesses if isinstance(x, Access)), default=0
-        )
-
-    return sum(each.stages + waits(each.variable_latency) for each in body.clusters)
+def likely_durations(target: Target) -> Durations:
+    """For a launch of a likely size, at the rate that the target's memory allows."""
+    return Durations(likely_trips, bus=lambda plan: bus_cycles(plan, plan.body.units, target))
 
 
-def iteration_cycles(plan: LoopPlan, target: Target) -> float:
-    return Durations([plan, *plan.body.all_loops()], target).iteration[plan]
-
-
-def launch_cycles(body: Body, target: Target) -> float:
-    return Durations(body.all_loops(), target).lap(body)
+def least_durations() -> Durations:
+    """Every loop is as short as it can be, and the memory is prompt."""
+    return Durations(sure_trips, latency_share=PROMPT_SHARE)
 
 
 class Durations:
-    def __init__(self, loops: list[LoopPlan], target: Target) -> None:
-        """Each of `loops` comes before those inside it."""
-        self._target = target
-        self.iteration: dict[LoopPlan, float] = {}
-        """From one iteration of each loop to the next, with its inner loops and the memory."""
-        self._bus: dict[LoopPlan, float] = {}
-        for plan in reversed(loops):
-            self._time(plan)
+    """It remembers its answers, so make a new one for a plan that has changed.
 
-    def invocation(self, plan: LoopPlan) -> float:
-        """From one invocation to the next."""
-        fills = plan.exclusive and not plan.body.single
-        start = 4 * plan.exclusive + fills * self._fill(plan.body)
-        return start + likely_trips(plan) * self.iteration[plan]
+    `bus` gives the cycles of the memory that an iteration of a loop takes, without its inner
+    loops. By default the memory keeps up.
+    """
+
+    def __init__(
+        self,
+        trips: Guess,
+        *,
+        bus: Callable[[LoopPlan], float] = lambda plan: 0,
+        latency_share: float = 1,
+    ) -> None:
+        self.trips, self._own_bus, self._latency_share = trips, bus, latency_share
+        self._places = cache(self._find_places)
+        self.iteration = cache(self._iteration)
+
+    def latency(self, body: Body) -> float:
+        """For a token to pass."""
+        drain = self._drain(body, body.clusters) if body.single else 0
+        return max(self._places(body)[-1] + drain, self._inner_bus(body))
+
+    def interval(self, body: Body) -> float:
+        """From one token to the next."""
+        orders = (x for x in body.orders if x.distance and not x.aliased and not body.single)
+        return max([self.busiest(body), *(self.order(body, each) for each in orders)])
+
+    def busiest(self, body: Body) -> float:
+        """The longest that a token keeps any one part of the body from the next token."""
+        if body.single:
+            return self.latency(body)
+        inner = (ceil(self.invocation(each).cycles) for each in body.loops.values())
+        return max([body.scheduled_ii, *inner])
+
+    def order(self, body: Body, order: Order) -> int:
+        """The interval that an order allows."""
+        places = self._places(body)
+        if isinstance(store := order.source, Store):
+            index = next(k for k, each in enumerate(body.clusters) if store in each.stage)
+            end = places[2 * index + 1] + self.write(body, store)
+        else:
+            end = places[store] + self._drain(body, body.clusters[order.sink : store // 2 + 1])
+        return ceil((end + 1 - places[2 * order.sink]) / order.distance)
+
+    def write(self, body: Body, store: Store) -> float:
+        """Until a store in or below the body is acknowledged, if nothing flushes it."""
+        unit = body.store_unit(store)
+        return self._latency_share * (unit.latency_cycles + unit.held_cycles)
+
+    def wait(self, body: Body, cluster: Cluster) -> float:
+        """From a cluster's exit to the next one's entry. What it starts runs side by side."""
+        own = cluster.link.queue.latency_cycles if cluster.link else 1
+        return max([own, *(self._answer(body, each) for each in cluster.variable_latency)])
+
+    def lap(self, plan: LoopPlan) -> float:
+        """For a token to go once round a ring."""
+        links = (link for link in (plan.head, plan.back_edge) if link)
+        return self.latency(plan.body) + sum(link.queue.latency_cycles for link in links)
 
     def alone(self, plan: LoopPlan) -> float:
         """For an iteration that has the loop to itself, and runs its inner loops in turn."""
-        inner = plan.body.loops.values()
-        fills = sum(self._fill(each.body) for each in inner if not each.exclusive)
-        lone = (likely_trips(x) * x.lap_cycles for x in inner if x.interleaving > 1)
-        return own_lap_cycles(plan.body) + sum(map(self.invocation, inner)) + fills + sum(lone)
+        body = plan.body
+        groups = ([x for x in c.variable_latency if isinstance(x, Loop)] for c in body.clusters)
+        answers = ([self._answer(body, each) for each in group] for group in groups)
+        return self.latency(body) + sum(sum(each) - max(each, default=0) for each in answers)
 
-    def _fill(self, body: Body) -> float:
-        inner = (self._fill(each.body) for each in body.loops.values() if not each.exclusive)
-        return own_lap_cycles(body) + sum(inner)
+    def invocation(self, plan: LoopPlan, trips: float | None = None) -> Time[float]:
+        """From a request to its response. `trips` replaces the guess for this loop alone."""
+        trips = self.trips(plan) if trips is None else trips
+        if not trips:
+            return Time(0.0, 0.0, 0.0)
+        time = self.iteration(plan).repeated(trips)
+        edges = plan.request.queue.latency_cycles + plan.response.queue.latency_cycles
+        fill = time.fill_cycles * (trips if plan.controller == "ring" else 1)
+        time = Time(time.cycles, time.bus_cycles, fill + edges + 2 * plan.exclusive)
+        return time.drained() if plan.exclusive else time
 
-    def lap(self, body: Body) -> float:
-        """Loops that start together run side by side."""
-        groups = (
-            [p for x, p in body.loops.items() if x in c.variable_latency] for c in body.clusters
-        )
-        return own_lap_cycles(body) + sum(max(map(self.invocation, x), default=0) for x in groups)
+    def _iteration(self, plan: LoopPlan) -> Time[float]:
+        """Its `cycles` are to the next iteration of any invocation."""
+        body = plan.body
+        bus = self._own_bus(plan) + self._inner_bus(body)
+        cycles = max(self.interval(body), bus)
+        if plan.controller == "stream":
+            return Time(cycles, bus, self.latency(body) - cycles)
+        lap = self.lap(plan)
+        cycles = max(cycles, lap / plan.interleaving)
+        return Time(cycles, bus, max(lap - cycles, 0))
 
-    def _time(self, plan: LoopPlan) -> None:
-        body, inner = plan.body, plan.body.loops.values()
-        own = bus_cycles(plan, body.units, self._target)
-        self._bus[plan] = own + sum(likely_trips(each) * self._bus[each] for each in inner)
-        places = 2 * len(body.clusters) - 2
-        alone = body.single or any(x.distance == 1 and x.covers(1, places) for x in body.orders)
-        if not inner:
-            cycles: float = plan.iteration_cycles
-        elif alone or (plan.controller == "ring" and plan.interleaving == 1):
-            cycles = self.lap(body)
-        else:
-            cycles = max(*(each.ii for each in body.clusters), *map(self.invocation, inner))
-        self.iteration[plan] = max(cycles, self._bus[plan])
+    def _find_places(self, body: Body) -> list[float]:
+        """The cycle in which a token passes each place, from the entry of the first cluster."""
+        steps = (x for each in body.clusters for x in (each.stages - 1, self.wait(body, each)))
+        return list(accumulate(steps, initial=0))
+
+    def _answer(self, body: Body, operation: Node) -> float:
+        if isinstance(operation, Access):
+            return self._latency_share * body.units[operation].latency_cycles
+        assert isinstance(operation, Loop)
+        return self.invocation(body.loops[operation]).duration_cycles
+
+    def _drain(self, body: Body, clusters: Iterable[Cluster]) -> float:
+        stores = (x for each in clusters for x, aliased in each.drains.items() if not aliased)
+        cycles = max((body.store_unit(each).latency_cycles for each in stores), default=0)
+        return self._latency_share * cycles
+
+    def _inner_bus(self, body: Body) -> float:
+        return sum(self.invocation(each).bus_cycles for each in body.loops.values())

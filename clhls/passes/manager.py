@@ -18,6 +18,7 @@ from clhls.ir.kernel import Kernel, Module
 from clhls.ir.text import dump
 from clhls.ir.verifier import verify
 from clhls.options import Options
+from clhls.plan.decisions import Decisions
 from clhls.target import Resources, Target
 
 
@@ -54,6 +55,8 @@ class Context:
     budget: Resources
     """For the whole program."""
     diagnostics: Diagnostics
+    decisions: Decisions = field(default_factory=Decisions)
+    """About the kernel, once there are any."""
     stopwatch: Stopwatch = field(default_factory=Stopwatch)
 
 

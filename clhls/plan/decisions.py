@@ -43,11 +43,15 @@ ONCE = IIBudget(interval_cycles=128)
 class Needs:
     """What schedules have shown that the other decisions need, for the hardware to be right."""
 
-    guards: Mapping[int, Guard] = field(default_factory=dict)
+    guards: Mapping[int, Guard] = field(default_factory=dict, hash=False)
     arbitrated: frozenset[Memory] = frozenset()
     """The RAMs that two clusters can want to write in one cycle."""
     shared_ports: frozenset[SharedPort] = frozenset()
-    sequential: Mapping[int, bool] = field(default_factory=dict)
+    interlocks: frozenset[tuple[int, int]] = frozenset()
+    """The sites of loads and stores whose addresses must be known on entry to their cluster."""
+    late_reads: frozenset[int] = frozenset()
+    """The sites of blocking reads that need a cluster after that of their operands."""
+    sequential: Mapping[int, bool] = field(default_factory=dict, hash=False)
     """Whether a loop's units count their own addresses. Unless it is here, those of an outermost
     loop do. False is final, so that the drafts come to an end."""
 
@@ -56,7 +60,7 @@ class Needs:
 class Decisions:
     """With the kernel and the target, these fix the Plan. The defaults share nothing."""
 
-    ii_budgets: Mapping[int, IIBudget] = field(default_factory=dict)
+    ii_budgets: Mapping[int, IIBudget] = field(default_factory=dict, hash=False)
     persistent: frozenset[int] = frozenset()
     """Loops that keep the values which the loop round them would only hand back to them."""
     state_machines: frozenset[int] = frozenset()

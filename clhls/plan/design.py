@@ -10,7 +10,6 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
-from math import ceil
 from typing import Literal
 
 from clhls.diagnostics import Span
@@ -235,10 +234,8 @@ class Body:
     ii: int = 1
     """Cycles between tokens, if inner loops and memory keep up."""
     bottleneck: Bottleneck | None = None
-    latency_cycles: int = 0
-    """For a token to pass. A loop whose trip count is unknown counts as a typical one."""
-    interval_cycles: int = 1
-    """Between tokens, with inner loops counted likewise."""
+    scheduled_ii: int = 1
+    """What its clusters allow, whatever its tokens must wait for."""
 
     @property
     def capacity(self) -> int:
@@ -257,6 +254,12 @@ class Body:
                 if op not in cluster.sim_only:
                     sites.setdefault((None if self.single else cluster, binding), []).append(op)
         return [SharedOperator(binding.circuit, ops) for (_, binding), ops in sites.items()]
+
+    def store_unit(self, store: Store) -> StorePlan:
+        """Of a global store in this body or in one inside it."""
+        unit = next(body.units[store] for body in self.walk() if store in body.units)
+        assert isinstance(unit, StorePlan)
+        return unit
 
     def walk(self) -> Iterator[Body]:
         yield self
@@ -286,6 +289,9 @@ class LoopPlan:
     response: Link
     last: Node
     """The bit that marks an invocation's last token."""
+    ii: int
+    """Cycles from one iteration to the next, if inner loops and memory keep up."""
+    is_never_skipped: bool
     runs_on: bool = False
     """Tokens may pass after the last iteration: speculated ones, or those that idle in a ring."""
     stop: Node | None = None
@@ -303,39 +309,6 @@ class LoopPlan:
     @property
     def interleaving(self) -> int:
         return self.back_edge.queue.depth if self.back_edge else 1
-
-    @property
-    def ii(self) -> int:
-        """Cycles from one iteration to the next, if inner loops and memory keep up."""
-        fills_ring = self.back_edge and not self.body.loops
-        return ceil(self.iteration_cycles) if fills_ring else self.body.ii
-
-    @property
-    def iteration_cycles(self) -> float:
-        """From one iteration to the next, of any invocation, with typical inner loops."""
-        if self.controller == "stream":
-            return self.body.interval_cycles
-        return max(self.body.interval_cycles, self.lap_cycles / self.interleaving)
-
-    @property
-    def lap_cycles(self) -> int:
-        """For a token to go once round a ring."""
-        links = (link for link in (self.head, self.back_edge) if link)
-        return self.body.latency_cycles + sum(link.queue.latency_cycles for link in links)
-
-    def duration_cycles(self, trips: int) -> int:
-        """From a request to its response."""
-        edges = self.request.queue.latency_cycles + self.response.queue.latency_cycles
-        edges += 2 * self.exclusive
-        if self.controller == "stream":
-            return edges + self.body.latency_cycles + (trips - 1) * self.body.interval_cycles
-        return edges + trips * self.lap_cycles
-
-    def occupancy_cycles(self, trips: int) -> int:
-        """From one invocation to the next."""
-        return (
-            self.duration_cycles(trips) if self.exclusive else ceil(trips * self.iteration_cycles)
-        )
 
 
 @dataclass(eq=False)

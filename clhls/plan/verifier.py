@@ -41,6 +41,9 @@ def _verify_flow(body: Body) -> None:
 
 def _verify_stages(cluster: Cluster) -> None:
     stage, members = cluster.stage, set(cluster.nodes)
+    for lock in cluster.interlocks:
+        is_known = members.isdisjoint((lock.load.offset, lock.store.offset))
+        assert is_known, _at(lock.load, "is compared before its address is known")
     for node in cluster.nodes:
         assert stage[node] + cluster.latency.get(node, 0) < cluster.stages, _at(node, "ends late")
         for arg in () if isinstance(node, Carried | Loop) else node.args:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from clhls.cost.duration import Durations, likely_trips
+from clhls.cost.duration import likely_durations, likely_trips
 from clhls.plan.decisions import ONCE, OUTERMOST, Decisions, IIBudget, Needs
 from clhls.plan.design import Body, KernelPlan, LoopPlan
 from clhls.target import OnChipMemory, Target
@@ -26,14 +26,14 @@ class Slower:
 
     def __init__(self, fastest: KernelPlan, decisions: Decisions, target: Target) -> None:
         self._decisions, self._target = decisions, target
-        self._durations = Durations(fastest.body.all_loops(), target)
+        self._durations = likely_durations(target)
         self._iterations = dict(_iterations(fastest.body, 1))
 
     def within(self, allowance_cycles: float, *, dsps_are_scarce: bool) -> Decisions:
         budgets = dict(self._decisions.ii_budgets)
         machines, lean, unbuffered = {OUTERMOST}, {OUTERMOST}, set()
         for plan, iterations in self._iterations.items():
-            label, own = plan.loop.hints.label, self._durations.iteration[plan]
+            label, own = plan.loop.hints.label, self._durations.iteration(plan).cycles
             allowed = own + allowance_cycles / iterations if iterations else _INTERVALS[-1]
             if allowed >= self._durations.alone(plan) or not iterations:
                 machines.add(label)
@@ -67,7 +67,7 @@ class Slower:
     def _overlap_is_cheap(self, allowance_cycles: float) -> bool:
         """Whether the outermost loops may run in turn."""
         inner = {each for plan in self._iterations for each in plan.body.loops.values()}
-        times = [self._durations.invocation(x) for x in self._iterations if x not in inner]
+        times = [self._durations.invocation(x).cycles for x in self._iterations if x not in inner]
         return sum(times) - max(times, default=0) <= allowance_cycles
 
 

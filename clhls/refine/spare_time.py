@@ -12,14 +12,21 @@ from dataclasses import replace
 
 from clhls.cost.area import kernel_area, total
 from clhls.cost.budget import largest_share
-from clhls.cost.duration import bus_cycles, iteration_cycles
+from clhls.cost.duration import (
+    Durations,
+    bus_cycles,
+    least_durations,
+    likely_durations,
+    short_trips,
+    sure_trips,
+)
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import TRUE, Access, Loop, Node, Op, walk
+from clhls.ir.nodes import TRUE, Access, Op, walk
 from clhls.ir.opcodes import Opcode
 from clhls.oplib.signature import kind_of
 from clhls.plan.decisions import IIBudget
-from clhls.plan.design import Body, KernelPlan, LoopPlan
-from clhls.refine.expansion import kept, loops_by_label
+from clhls.plan.design import KernelPlan, LoopPlan
+from clhls.refine.sharing import kept, loops_by_label
 from clhls.target import Target
 
 _LOSS = 1.05
@@ -52,6 +59,8 @@ class SpareTime:
         self._target, self._loops = target, loops_by_label(kernel)
         self._before = fastest.body.loops_by_label()
         self._fastest = fastest
+        self._least, self._short = least_durations(), Durations(short_trips)
+        self._likely = likely_durations(target)
         accesses = [node for node in walk(kernel.body) if isinstance(node, Access)]
         self._conditional = {each.site for each in accesses if each.pred is not TRUE}
         self._allowed: dict[int, int] = {}
@@ -81,7 +90,7 @@ class SpareTime:
 
     def _find_ladders(self, plan: LoopPlan, allowed_cycles: int) -> None:
         self._allowed[plan.loop.hints.label] = allowed_cycles
-        own, bus = self._least_interval(plan), int(self._least_bus_cycles(plan))
+        own, bus = self._least_interval(plan), int(self._sure_bus_cycles(plan))
         ladder, interval = self._ladder(plan, IIBudget(own)), own
         is_free = plan.loop.hints.ii is None and not plan.body.single
         if is_free and allowed_cycles > max(own, bus) and self._is_large(plan):
@@ -92,7 +101,7 @@ class SpareTime:
         self._ladders[plan.loop.hints.label] = ladder
         # Its inner loops might overlap even if they do not yet: sharing frees RAM for copies.
         inner = plan.body.loops.values()
-        slowest = max((self._least_trips(x) * self._least_interval(x) for x in inner), default=0)
+        slowest = max((int(sure_trips(x)) * self._least_interval(x) for x in inner), default=0)
         overlaps = plan.loop.hints.max_concurrency != 1
         for each in inner:
             cycles = max(slowest, bus, allowed_cycles) if overlaps else 0
@@ -128,15 +137,16 @@ class SpareTime:
         inner = (budgets.get(each.loop.hints.label) for each in before.body.all_loops())
         if any(each and each.slowing for each in inner):
             # The loops inside have slowed to the rate of the memory, or of their neighbours.
-            was, now = (iteration_cycles(each, self._target) for each in (before, after))
+            was, now = (self._likely.iteration(each).cycles for each in (before, after))
             return now > loss * max(was, allowed, self._allowed[before.loop.hints.label])
-        return (
-            after.ii > loss * max(before.ii, allowed)
-            or after.iteration_cycles > loss * max(before.iteration_cycles, allowed)
-            or self._least_interval(after) > loss * max(self._least_interval(before), allowed)
-        )
+        pairs = zip(self._intervals(before), self._intervals(after), strict=True)
+        return any(now > loss * max(was, allowed) for was, now in pairs)
 
-    def _least_bus_cycles(self, plan: LoopPlan) -> float:
+    def _intervals(self, plan: LoopPlan) -> tuple[float, ...]:
+        """Its own, and what it comes to with short inner loops and with the shortest."""
+        return plan.ii, self._short.iteration(plan).cycles, self._least.busiest(plan.body)
+
+    def _sure_bus_cycles(self, plan: LoopPlan) -> float:
         """Of the accesses that every iteration makes, and whose strides are known."""
         sure = (
             each
@@ -144,43 +154,9 @@ class SpareTime:
             if each.site not in self._conditional
             and "unknown" not in each.strides[: 1 + (plan.interleaving > 1)]
         )
-        inner = (
-            x for x in plan.body.loops.values() if self._loops[x.loop.hints.label].pred is TRUE
-        )
-        nested = sum(self._least_trips(each) * self._least_bus_cycles(each) for each in inner)
+        inner = (each for each in plan.body.loops.values() if each.is_never_skipped)
+        nested = sum(sure_trips(each) * self._sure_bus_cycles(each) for each in inner)
         return bus_cycles(plan, sure, self._target) + nested
 
     def _least_interval(self, plan: LoopPlan) -> int:
-        """Between iterations, if each inner loop is as short as it can be."""
-        body = plan.body
-        if body.single:
-            return self._least_lap(body)
-        bounds = [cluster.ii for cluster in body.clusters]
-        if not body.loops:
-            bounds.append(body.ii // 2)  # memory may answer sooner than the plan allows for
-        for inner in body.loops.values():
-            running = self._least_trips(inner) * self._least_interval(inner)
-            bounds.append(self._least_duration(inner) if inner.exclusive else running)
-        return max(bounds)
-
-    def _least_trips(self, plan: LoopPlan) -> int:
-        is_never_skipped = self._loops[plan.loop.hints.label].pred is TRUE
-        return plan.trips if plan.trips and is_never_skipped else 1
-
-    def _least_duration(self, plan: LoopPlan) -> int:
-        repeats = self._least_trips(plan) - 1
-        return self._least_lap(plan.body) + repeats * self._least_interval(plan)
-
-    def _least_lap(self, body: Body) -> int:
-        """For one token to pass."""
-
-        def answer_cycles(call: Node) -> int:
-            if isinstance(call, Access):
-                return body.units[call].latency_cycles // 2
-            assert isinstance(call, Loop)
-            return self._least_duration(body.loops[call])
-
-        return sum(
-            cluster.stages + max(map(answer_cycles, cluster.variable_latency), default=0)
-            for cluster in body.clusters
-        )
+        return int(self._least.interval(plan.body))

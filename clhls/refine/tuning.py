@@ -1,4 +1,4 @@
-"""Finds a kernel's fastest design, and then the smallest one that is as fast."""
+"""Revises the decisions about one kernel: to its fastest design, then the smallest as fast."""
 
 from __future__ import annotations
 
@@ -6,42 +6,32 @@ from dataclasses import replace
 
 from clhls.diagnostics import error
 from clhls.ir.kernel import Kernel
-from clhls.options import Options
 from clhls.plan.decisions import Decisions, Needs
 from clhls.plan.design import KernelPlan
 from clhls.refine import persistence
-from clhls.refine.expansion import expanded
 from clhls.refine.spare_time import SpareTime, missed_pragmas
 from clhls.schedule.explain import cause
-from clhls.schedule.planner import plan_kernel
 from clhls.target import Target
 
 
 class Tuner:
-    """The decisions about one kernel. They are planned and revised until they stand."""
+    """If decisions are `imposed`, it revises only what would be wrong."""
 
-    def __init__(self, kernel: Kernel, options: Options, target: Target) -> None:
-        self.kernel, self._options, self._target = kernel, options, target
-        self.decisions = Decisions()
-        self._is_imposed = False
+    def __init__(self, kernel: Kernel, target: Target, imposed: Decisions | None = None) -> None:
+        self.kernel, self._target = kernel, target
+        self.decisions, self._is_imposed = imposed or Decisions(), imposed is not None
         self._plain: KernelPlan | None = None
         self._spare: SpareTime | None = None
-        self._planned: list[tuple[Decisions, KernelPlan | Needs]] = []
-        self._expansions: list[tuple[Decisions, Kernel]] = []
 
-    def impose(self, decisions: Decisions) -> None:
-        """From now on, only what would be wrong is revised."""
-        self.decisions, self._is_imposed = decisions, True
-
-    def settle(self) -> KernelPlan:
-        while True:
-            outcome = self._outcome(self.decisions)
-            if isinstance(outcome, Needs):
-                self.decisions = replace(self.decisions, needs=outcome)
-            elif (revised := self._revised(outcome)) != self.decisions:
-                self.decisions = replace(revised, needs=Needs())  # other choices have other needs
-            else:
-                return outcome
+    def revise(self, outcome: KernelPlan | Needs) -> KernelPlan | None:
+        """Takes what `decisions` gave. Gives the plan if they stand, and otherwise changes them."""
+        if isinstance(outcome, Needs):
+            self.decisions = replace(self.decisions, needs=outcome)
+        elif (revised := self._revised(outcome)) != self.decisions:
+            self.decisions = replace(revised, needs=Needs())  # other choices have other needs
+        else:
+            return outcome
+        return None
 
     def _revised(self, plan: KernelPlan) -> Decisions:
         decisions = self.decisions
@@ -61,21 +51,6 @@ class Tuner:
             lost = decisions.persistent - persistence.sound(decisions.persistent, plan)
             self._spare.judge(plan, lost)
         return replace(decisions, ii_budgets=self._spare.budgets)
-
-    def _outcome(self, decisions: Decisions) -> KernelPlan | Needs:
-        outcome = next((known for key, known in self._planned if key == decisions), None)
-        if outcome is None:
-            outcome = plan_kernel(self._expanded(decisions), decisions, self._options, self._target)
-            self._planned.append((decisions, outcome))
-        return outcome
-
-    def _expanded(self, decisions: Decisions) -> Kernel:
-        sharing = Decisions(decisions.ii_budgets)
-        kernel = next((known for key, known in self._expansions if key == sharing), None)
-        if kernel is None:
-            kernel = expanded(self.kernel, sharing, self._target)
-            self._expansions.append((sharing, kernel))
-        return kernel
 
 
 def _refuse_missed_pragmas(plan: KernelPlan) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from math import ceil
 
+from clhls.cost.duration import Durations, short_trips
 from clhls.diagnostics import counted
 from clhls.ir.nodes import Atomic, Carried, ChannelAccess, Effect, Load, Node, Op, cone, walk
 from clhls.ir.objects import Space
@@ -20,7 +21,8 @@ def loop_facts(
     plan: LoopPlan, caller: Body, names: Names, lanes: int | None, traffic: Traffic
 ) -> Facts:
     """`lanes` is None unless each iteration under way belongs to work-items of its own."""
-    under_way = _in_flight(plan, caller)
+    durations = Durations(short_trips)
+    under_way = _in_flight(plan, caller, durations)
     bottleneck = plan.body.bottleneck or plan.bottleneck
     hidden = plan.bottleneck if plan.interleaving > 1 else None
     return {
@@ -31,7 +33,7 @@ def loop_facts(
         "bottleneck": _bottleneck(plan, bottleneck, names) if bottleneck and plan.ii > 1 else None,
         "stalls": [*dict.fromkeys(_stalls(plan))],
         "bus_cycles": round(traffic.bus_cycles(plan), 2),
-        "latency": plan.body.latency_cycles,
+        "latency": ceil(durations.latency(plan.body)),
         "in_flight": under_way,
         "work_items": lanes and lanes * under_way,
         "trips": plan.trips,
@@ -40,7 +42,7 @@ def loop_facts(
         "inner_loops": len(plan.body.loops),
         "controller": plan.controller,
         "interleaving": plan.interleaving,
-        "lap": plan.lap_cycles if plan.interleaving > 1 else None,
+        "lap": ceil(durations.lap(plan)) if plan.interleaving > 1 else None,
         "interleaving_hides": hidden and _bottleneck(plan, hidden, names),
         "speculates": plan.stop is not None,
         "feedback": [*_feedback(plan, names)],
@@ -68,7 +70,7 @@ def lines_of(plan: LoopPlan) -> list[int]:
     return [min(lines, default=span.line), max(lines, default=span.line)]
 
 
-def _in_flight(plan: LoopPlan, caller: Body) -> int:
+def _in_flight(plan: LoopPlan, caller: Body, durations: Durations) -> int:
     """The iterations under way at full speed, by Little's law."""
     limits = [plan.interleaving if plan.controller == "ring" else plan.body.capacity]
     if plan.trips:
@@ -79,7 +81,8 @@ def _in_flight(plan: LoopPlan, caller: Body) -> int:
             x.distance for x in caller.orders if x.distance and x.covers(start, start + 2)
         ]
         limits += [plan.trips * count for count in [*invocations, *[1] * plan.exclusive]]
-    return max(1, min(ceil(plan.body.latency_cycles / plan.iteration_cycles), *limits))
+    under_way = durations.latency(plan.body) / durations.iteration(plan).cycles
+    return max(1, min(ceil(under_way), *limits))
 
 
 def _bottleneck(plan: LoopPlan, bottleneck: Bottleneck, names: Names) -> Facts:

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from math import ceil
 
 from clhls.cost.delays import is_wiring
+from clhls.cost.duration import Durations, short_trips
 from clhls.diagnostics import Span
 from clhls.ir.nodes import Access, Carried, ChannelAccess, Const, Loop, Node, Op, Undef
 from clhls.ir.opcodes import Opcode
@@ -14,7 +16,6 @@ from clhls.plan.design import Body, Cluster, Feedback, LoopPlan
 from clhls.report.data import Facts, listed, place
 from clhls.report.loops import lines_of, on_the_cycle
 from clhls.report.names import Names, effect
-from clhls.schedule.loops.bodies import TYPICAL_TRIPS
 
 _MOST_EXPRESSIONS = 32
 """A body with more has a node for each line."""
@@ -57,18 +58,10 @@ def pipeline_facts(top: Body, span: Span, names: Names) -> tuple[list[Facts], di
 
 
 def _cluster(body: Body, cluster: Cluster) -> Facts:
-    waits = [cluster.link.queue.latency_cycles] if cluster.link else []
-    for operation in cluster.variable_latency:
-        if isinstance(operation, Access):
-            waits.append(body.units[operation].latency_cycles)
-        elif isinstance(operation, Loop):
-            waits.append(
-                body.loops[operation].duration_cycles(body.loops[operation].trips or TYPICAL_TRIPS)
-            )
     return {
         "stages": cluster.stages,
         "stall_free": cluster.stall_free,
-        "wait": max(waits, default=0),
+        "wait": ceil(Durations(short_trips).wait(body, cluster)) if cluster.link else 0,
     }
 
 

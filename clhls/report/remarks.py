@@ -9,6 +9,7 @@ from math import ceil
 from typing import get_args
 
 from clhls.analysis.dependence import scopes
+from clhls.cost.duration import Durations, short_trips
 from clhls.diagnostics import Diagnostic, counted
 from clhls.ir.kernel import Kernel, Module
 from clhls.ir.kinds import is_global
@@ -61,9 +62,10 @@ def _interval(plan: LoopPlan, kernel: Kernel, names: Names) -> Iterator[Diagnost
         named = ["an inner loop" if each == "loop" else each for each in path]
         message += f", through: {listed(named, 5)}"
     if plan.interleaving > 1 and plan.ii > plan.body.ii:
+        lap_cycles = Durations(short_trips).lap(plan)
         message += (
-            f"; it takes {plan.lap_cycles} cycles to come round, and only {plan.interleaving} "
-            "invocations take turns"
+            f"; it takes {lap_cycles:.0f} cycles to come round, and only {plan.interleaving} "
+            "invocations are interleaved"
         )
     yield Diagnostic("remark", bottleneck.span, message, _loosen(plan, bottleneck, kernel))
 
@@ -122,11 +124,12 @@ def _declares(plan: LoopPlan, memory: Memory, kernel: Kernel) -> bool:
 def _too_few_copies(plan: LoopPlan, kernel: Kernel) -> Iterator[Diagnostic]:
     """Short inner loops need many iterations round them under way, to hide a load's latency."""
     body, origin = plan.body, plan.loop.hints.origin
-    needs = [each.occupancy_cycles(each.trips) for each in body.loops.values() if each.trips]
+    durations = Durations(short_trips)
+    needs = [durations.invocation(each).cycles for each in body.loops.values() if each.trips]
     if (
         not needs
         or len(needs) < len(body.loops)
-        or body.interval_cycles <= _WORTH_A_REMARK * max(needs)
+        or durations.interval(body) <= _WORTH_A_REMARK * max(needs)
     ):
         return
     for order in body.orders:
@@ -137,8 +140,8 @@ def _too_few_copies(plan: LoopPlan, kernel: Kernel) -> Iterator[Diagnostic]:
                 units = UNITS.get(origin, "iterations")
                 message = (
                     f"only {order.distance} {units} can be under way, each with its copy of "
-                    f"'{memory.name}': one takes about {body.interval_cycles} cycles, and could "
-                    f"take {max(needs)}"
+                    f"'{memory.name}': one takes about {durations.interval(body):.0f} cycles, and "
+                    f"could take {max(needs):.0f}"
                 )
                 remedy = "use larger work-groups; or " * (origin == "groups") + _more_copies(memory)
                 yield Diagnostic("remark", memory.span, message, remedy)

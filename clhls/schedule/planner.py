@@ -17,6 +17,7 @@ from clhls.schedule.loops.controllers import missing_guard, plan_loop
 from clhls.schedule.lsu.sequential import SequentialLoops
 from clhls.schedule.onchip.memories import choose_copies, choose_storage, most_replicas
 from clhls.schedule.onchip.rams import plan_rams, ports_to_share, wide_words
+from clhls.schedule.pipeline.cuts import late_reads, uncut_interlocks
 from clhls.schedule.pipeline.hazards import Hazards
 from clhls.schedule.pipeline.liveness import liveness
 from clhls.schedule.pipeline.modulo import Limits
@@ -29,8 +30,8 @@ def plan_kernel(
 ) -> KernelPlan | Needs:
     """Schedules, once, a kernel in which only the operators that are to be shared are unexpanded.
 
-    If the schedule shows loops that need guards, or RAMs that need arbiters or have too many
-    replicas, it gives what `decisions.needs` must be in place of a Plan.
+    If the schedule shows a need for guards, for arbiters, for fewer replicas or for more
+    clusters, it gives what `decisions.needs` must be in place of a Plan.
     """
     copies = choose_copies(kernel.body, decisions, target, options.ram_budget)
     storage = {each: choose_storage(each, n, target) for each, n in copies.items()}
@@ -52,6 +53,8 @@ def plan_kernel(
         guards={**met.guards, **{label: guard for label, guard in guards if guard}},
         arbitrated=met.arbitrated | {ram.memory for ram in rams if ram.arbitrated},
         shared_ports=met.shared_ports | ports_to_share(body, rams, replicas),
+        interlocks=met.interlocks | uncut_interlocks(body),
+        late_reads=met.late_reads | late_reads(body),
         sequential=sequential.learned(body),
     )
     if needs != met:

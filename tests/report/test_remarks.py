@@ -144,7 +144,7 @@ REMEDIES = {
     "take turns": (SQUARES, "through: multiply", "so that they take turns", MANY_SQUARES),
     "more turns": (
         MANY_SQUARES.but("for (int i", '_Pragma("max_interleaving 2") for (int i'),
-        "only 2 invocations take turns",
+        "only 2 invocations are interleaved",
         "raise 'max_interleaving'",
         MANY_SQUARES,
     ),

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from itertools import accumulate
 from math import ceil
 
+from clhls.cost.duration import PROMPT_SHARE, Durations, few_trips, fewest_trips, short_trips
 from clhls.cost.queues import plan_queue
 from clhls.ir.kinds import is_global
 from clhls.ir.nodes import Access, Carried, ChannelAccess, Declare, Load, Loop, Node, Store, walk
@@ -26,10 +26,6 @@ from clhls.schedule.pipeline.hazards import Hazard
 from clhls.schedule.pipeline.layout import Layout, lay_out
 from clhls.schedule.pipeline.orders import Drains, find_orders, without_implied
 
-TYPICAL_TRIPS = 32
-"""What a loop is taken to run when its count is not known, in choosing between controllers."""
-_FEWEST_OUTER_TRIPS = 4
-"""Likewise in sizing queues, for a loop with loops in it. An innermost loop may run just once."""
 _LONG_TRIPS = 512
 """A loop this long loses little by waiting for its first load."""
 _SMALL_CLUSTER_BITS = 1500
@@ -70,6 +66,11 @@ def plan_body(
     return planner.plan(), planner.layout
 
 
+def iteration_cycles(plan: LoopPlan) -> float:
+    """What two ways to plan a loop are compared by."""
+    return Durations(short_trips).iteration(plan).cycles
+
+
 class _BodyPlanner:
     def __init__(self, facts: Facts, shape: Shape, setting: Setting, plan_loop: PlanLoop) -> None:
         self._facts, self._shape, self._setting, self._plan_loop = facts, shape, setting, plan_loop
@@ -79,7 +80,7 @@ class _BodyPlanner:
         """Carried hazards that lie wholly in one inner loop, which may be able to keep them."""
         self._watches: dict[Load, list[Watch]] = {}
         self._graph = self._build_graph(self._sort_hazards())
-        self.layout = lay_out(self._graph, facts.limits, shape.least_ii)
+        self.layout = lay_out(self._graph, facts.limits, shape.least_ii, facts.decisions.needs)
         self._body = Body(shape.single, self.layout.clusters, [])
 
     def plan(self) -> Body:
@@ -94,7 +95,7 @@ class _BodyPlanner:
         self._choose_units(interval)
         plan_scoreboards(body, self._watches, self._facts.target, least=self._facts.least_queues)
         self._link(interval)
-        self._time()
+        self._find_ii()
         return body
 
     def _sort_hazards(self) -> list[Edge]:
@@ -192,7 +193,7 @@ class _BodyPlanner:
         apart = plan(min(edge.hazard.distance for edge in edges))
         taken_on = tuple(replace(edge.hazard, distance=1, dynamic=True) for edge in edges)
         together = plan(most, taken_on)
-        if not together.exclusive and together.iteration_cycles <= apart.iteration_cycles:
+        if not together.exclusive and iteration_cycles(together) <= iteration_cycles(apart):
             return together
         self._graph.edges += edges
         return apart
@@ -201,8 +202,7 @@ class _BodyPlanner:
         """The least time between tokens that the queues need to allow for."""
         if self._shape.single:
             return _ALONE_CYCLES
-        loops = self._body.loops.values()
-        return max([*(c.ii for c in self._body.clusters), *(_least_occupancy(x) for x in loops)])
+        return max(*(each.ii for each in self._body.clusters), _least_occupancy(self._body))
 
     def _choose_units(self, interval: int) -> None:
         facts, shape, body = self._facts, self._shape, self._body
@@ -211,8 +211,7 @@ class _BodyPlanner:
         trips = facts.lowered.loops[loop].trips if loop else None
         is_source = loop is not None and loop.hints.origin == "source"
         nested = loop is not None and facts.depths[loop] > 0
-        lap = sum(cluster.stages for cluster in body.clusters)
-        lap += max(map(_least_occupancy, body.loops.values()), default=0)
+        lap = sum(cluster.stages for cluster in body.clusters) + _least_occupancy(body)
         is_drained = any(False in cluster.drains.values() for cluster in body.clusters)
         sequential = facts.lowered.sequential.intersection(accesses)
         fed = {hazard.sink for hazard in facts.hazards.of(loop)}
@@ -244,8 +243,8 @@ class _BodyPlanner:
         plans = [
             body.loops[x] for x in body.clusters[index].variable_latency if isinstance(x, Loop)
         ]
-        timed = [(plan, plan.trips or TYPICAL_TRIPS) for plan in plans if not plan.exclusive]
-        needs = (ceil(x.duration_cycles(trips) / x.occupancy_cycles(trips)) for x, trips in timed)
+        times = (Durations(short_trips).invocation(x) for x in plans if not x.exclusive)
+        needs = (ceil(each.duration_cycles / each.cycles) for each in times)
         most = self._most_tokens(2 * index + 1, 2 * index + 2) or DEEPEST_SIDE_QUEUE
         return min(max(needs, default=0), most)
 
@@ -259,7 +258,8 @@ class _BodyPlanner:
             needs = [self._in_flight(operation, interval) for operation in cluster.variable_latency]
             for order in body.orders:
                 if isinstance(order.source, Store) and order.sink == index + 1:
-                    needs.append(ceil(self._store_cycles(order.source) / interval) + 2)
+                    cycles = Durations(short_trips).write(body, order.source)
+                    needs.append(ceil(cycles / interval) + 2)
             most = self._most_tokens(2 * index + 1, 2 * index + 2) or DEEPEST_SIDE_QUEUE
             depth = min(max(needs, default=2), most)
             if cluster.stall_free:
@@ -289,69 +289,25 @@ class _BodyPlanner:
             return 3
         if plan.controller == "ring":
             return plan.interleaving + 4
-        return min(ceil(plan.duration_cycles(plan.trips or 1) / interval), plan.body.capacity) + 4
+        cycles = Durations(short_trips).invocation(plan, fewest_trips(plan)).duration_cycles
+        return min(ceil(cycles / interval), plan.body.capacity) + 4
 
-    def _store_cycles(self, store: Store) -> int:
-        unit = self._store_unit(store)
-        return unit.latency_cycles + unit.held_cycles
-
-    def _store_unit(self, store: Store) -> StorePlan:
-        unit = next(body.units[store] for body in self._body.walk() if store in body.units)
-        assert isinstance(unit, StorePlan)
-        return unit
-
-    def _places(self, typical: bool) -> list[int]:
-        """The cycle in which a token passes each place, from the entry of the first cluster."""
-        steps = []
-        for cluster in self._body.clusters:
-            waits = [cluster.link.queue.latency_cycles if cluster.link else 1]
-            for operation in cluster.variable_latency:
-                if isinstance(operation, Loop):
-                    plan = self._body.loops[operation]
-                    waits.append(
-                        plan.duration_cycles(plan.trips or (TYPICAL_TRIPS if typical else 1))
-                    )
-                elif isinstance(operation, Access):
-                    waits.append(self._body.units[operation].latency_cycles)
-            steps += [cluster.stages - 1, max(waits)]
-        return list(accumulate(steps, initial=0))
-
-    def _time(self) -> None:
-        body = self._body
-        fewest, typical = self._places(typical=False), self._places(typical=True)
-        drain = self._drain_cycles(range(len(body.clusters)))
-        body.latency_cycles = typical[-1] + (drain if body.single else 0)
+    def _find_ii(self) -> None:
+        body, fewest = self._body, Durations(fewest_trips)
         if body.single:
-            body.ii, body.interval_cycles = fewest[-1] + drain, body.latency_cycles
+            body.ii = ceil(fewest.latency(body))
             return
-        orders = [order for order in body.orders if order.distance and not order.aliased]
         bounds = [_cluster_interval(cluster) for cluster in body.clusters]
+        body.scheduled_ii = max(*(ii for ii, _ in bounds), *(x.ii for x in body.clusters))
+        orders = (order for order in body.orders if order.distance and not order.aliased)
         # Where several tokens share inner loops, those loops set the rate, not the order.
         binding = [order for order in orders if order.distance == 1 or not body.loops]
-        bounds += [(self._order_cycles(order, fewest), order.reason) for order in binding]
+        bounds += [(fewest.order(body, order), order.reason) for order in binding]
         if (slowing := self._graph.budget.slowing) and self._shape.loop:
             slowed = max(cluster.ii for cluster in body.clusters)
             bounds.append((slowed, Bottleneck(slowing, "", self._shape.loop.span)))
         body.ii, bottleneck = max(bounds, key=lambda bound: bound[0])
         body.bottleneck = bottleneck if body.ii > 1 else None
-        intervals = [self._order_cycles(order, typical) for order in orders]
-        intervals += [x.occupancy_cycles(x.trips or TYPICAL_TRIPS) for x in body.loops.values()]
-        body.interval_cycles = max([body.ii, *intervals])
-
-    def _drain_cycles(self, clusters: range) -> int:
-        drains = (self._body.clusters[index].drains for index in clusters)
-        stores = [store for waits in drains for store, aliased in waits.items() if not aliased]
-        return max((self._store_unit(store).latency_cycles for store in stores), default=0)
-
-    def _order_cycles(self, order: Order, places: list[int]) -> int:
-        """The interval that an order allows."""
-        if isinstance(order.source, Store):
-            end = places[2 * self.layout.index[order.source] + 1] + self._store_cycles(order.source)
-        else:
-            end = places[order.source] + self._drain_cycles(
-                range(order.sink, order.source // 2 + 1)
-            )
-        return ceil((end + 1 - places[2 * order.sink]) / order.distance)
 
 
 def _cluster_interval(cluster: Cluster) -> tuple[int, Bottleneck | None]:
@@ -397,8 +353,7 @@ def _lone_store(cluster: Cluster) -> Node | None:
     return effects[0] if is_small and len(effects) == 1 else None
 
 
-def _least_occupancy(plan: LoopPlan) -> int:
-    inner = [_least_occupancy(each) for each in plan.body.loops.values()]
-    trips = plan.trips or (_FEWEST_OUTER_TRIPS if inner else 1)
-    cycles = trips * max([plan.body.ii, *inner])
-    return cycles + plan.body.latency_cycles // 2 * plan.exclusive
+def _least_occupancy(body: Body) -> int:
+    """The time that the busiest inner loop takes of each token, if all goes well."""
+    durations = Durations(few_trips, latency_share=PROMPT_SHARE)
+    return int(max((durations.invocation(x).cycles for x in body.loops.values()), default=0))

@@ -49,6 +49,7 @@ class Control:
     stop: Node | None
     """In a guarded loop: 1 in the last iteration alone."""
     trips: int | None
+    is_never_skipped: bool
 
     @property
     def bits(self) -> list[Node]:
@@ -178,7 +179,7 @@ class _Lowering(Rewriter):
                 values = [held[result.value] for result in loop.results]
             copy.again = again
             trips = loop.repeats.value + 1 if isinstance(loop.repeats, Const) else None
-            self.lowered.loops[copy] = Control(b.not_(again), stop, trips)
+            self.lowered.loops[copy] = Control(b.not_(again), stop, trips, loop.pred is TRUE)
         self._enables = outer
         for result, value in zip(loop.results, values, strict=True):
             ran = b.result(copy, value, undef(value.width), result.name)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from math import ceil
 
+from clhls.cost.duration import Durations, short_trips
 from clhls.cost.queues import plan_queue
 from clhls.ir.kinds import is_global
 from clhls.ir.nodes import Carried, Loop, Node, Op, cone
@@ -12,7 +13,7 @@ from clhls.plan.decisions import Guard
 from clhls.plan.design import Body, Bottleneck, Link, LoopPlan
 from clhls.plan.queues import QueuePlan
 from clhls.rtl_templates.board.sdram_chip import SdramChip
-from clhls.schedule.loops.bodies import Shape, plan_body
+from clhls.schedule.loops.bodies import Shape, iteration_cycles, plan_body
 from clhls.schedule.loops.context import Facts, Setting
 from clhls.schedule.loops.feedback import feedbacks
 from clhls.schedule.pipeline.hazards import Hazard
@@ -79,17 +80,17 @@ class _LoopPlanner:
             best = self._serial(Bottleneck("exit", "", self._control.last.span))
         elif hints.ii is None and any(order.distance == 1 for order in stream.body.orders):
             serial = self._serial(stream.bottleneck)
-            if serial.iteration_cycles <= _SERIAL_LOSS * stream.iteration_cycles:
+            if iteration_cycles(serial) <= _SERIAL_LOSS * iteration_cycles(stream):
                 best = serial
         collision = _likely_collision(best.body)
         hidden = best.bottleneck or collision or _inner_recurrence(best.body)
         budget = self._facts.decisions.ii_budget(hints.label)
-        is_fast_enough = budget.slowing and best.iteration_cycles <= budget.interval_cycles
+        is_fast_enough = budget.slowing and iteration_cycles(best) <= budget.interval_cycles
         if hidden and hidden.kind != "port" and not is_fast_enough and self._may_interleave():
             ring = self._ring(hidden)
             loss = _RAGGED_RING_LOSS if ring.runs_on else 1
-            cycles = max(best.iteration_cycles, _COLLIDING_CYCLES if collision else 1)
-            if loss * ring.iteration_cycles <= _RING_GAIN * cycles:
+            cycles = max(iteration_cycles(best), _COLLIDING_CYCLES if collision else 1)
+            if loss * iteration_cycles(ring) <= _RING_GAIN * cycles:
                 best = ring
         elif self._may_interleave() and self._wastes_the_bus(best):
             ring = self._ring(Bottleneck("bus", "", self._loop.span))
@@ -196,7 +197,8 @@ class _LoopPlanner:
         plan = self._plan("ring", False, body, last)
         real, sim_only = self._split([(carried, carried) for carried in self._carried])
         plan.head = facts.link([*real, *circling[0]], [*sim_only, *circling[1]], 2)
-        wanted = ceil((body.latency_cycles + 4) / body.interval_cycles) + 1
+        durations = Durations(short_trips)
+        wanted = ceil((durations.latency(body) + 4) / durations.interval(body)) + 1
         caps = (
             self._setting.most_invocations,
             loop.hints.max_interleaving,
@@ -207,6 +209,7 @@ class _LoopPlanner:
         plan.back_edge = replace(back, queue=self._slots(back.queue.width, slots))
         plan.runs_on = not self._is_uniform(last, inside)
         plan.bottleneck = hidden
+        plan.ii = body.ii if body.loops else ceil(iteration_cycles(plan))
         return plan
 
     def _slots(self, width: int, depth: int) -> QueuePlan:
@@ -243,6 +246,8 @@ class _LoopPlanner:
             request=self._edge(*alive.inputs(loop)),
             response=self._edge(*self._split([(result, result) for result in self._results])),
             last=last,
+            ii=body.ii,
+            is_never_skipped=self._control.is_never_skipped,
             sim_only=[node for node in [*self._carried, *self._results] if node in alive.sim_only],
             trips=self._control.trips,
             bottleneck=body.bottleneck,

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache, partial
-from itertools import pairwise
+from functools import cache
 
 from clhls.analysis.components import components
 from clhls.ir.kinds import has_variable_latency, is_global, waits_to_write
-from clhls.ir.nodes import Loop, Node, Store
+from clhls.ir.nodes import Node, Store
+from clhls.plan.decisions import Needs
 from clhls.plan.design import Cluster
-from clhls.schedule.pipeline.clusters import Cut, assign_clusters, cluster_count
+from clhls.schedule.pipeline.clusters import assign_clusters, cluster_count
+from clhls.schedule.pipeline.cuts import cuts
 from clhls.schedule.pipeline.graph import Graph
-from clhls.schedule.pipeline.modulo import CutsNeeded, Limits, schedule_cluster
+from clhls.schedule.pipeline.modulo import Limits, schedule_cluster
 from clhls.schedule.sharing.binding import bind_sim_only
 from clhls.target import Target
 
@@ -63,29 +64,22 @@ class Layout:
         return cuts
 
 
-def lay_out(graph: Graph, limits: Limits, least_ii: int) -> Layout:
-    loops = [node for node in graph.nodes if isinstance(node, Loop) and graph.loops_in_turn]
-    cuts: list[Cut] = list(pairwise(loops))
-    while True:
-        index = assign_clusters(graph, cuts)
-        members: list[list[Node]] = [[] for _ in range(cluster_count(graph, index))]
-        for node in graph.nodes:
-            members[index[node]].append(node)
-        schedule = partial(_schedule, graph, limits, least_ii)
-        try:
-            clusters = [
-                cluster
-                for nodes in members
-                for cluster in schedule(nodes, nodes is members[0], nodes is members[-1])
-            ]
-        except CutsNeeded as needed:
-            assert not set(needed.cuts) <= set(cuts), "a cut was asked for twice"
-            cuts += needed.cuts
-        else:
-            index = {node: k for k, cluster in enumerate(clusters) for node in cluster.nodes}
-            layout = Layout(graph, clusters, index)
-            _place_sim_only(layout, limits.clock.target)
-            return layout
+def lay_out(graph: Graph, limits: Limits, least_ii: int, needs: Needs) -> Layout:
+    index = assign_clusters(graph, cuts(graph, needs))
+    members: list[list[Node]] = [[] for _ in range(cluster_count(graph, index))]
+    for node in graph.nodes:
+        members[index[node]].append(node)
+    clusters = [
+        cluster
+        for nodes in members
+        for cluster in _schedule(
+            graph, limits, least_ii, nodes, nodes is members[0], nodes is members[-1]
+        )
+    ]
+    index = {node: k for k, cluster in enumerate(clusters) for node in cluster.nodes}
+    layout = Layout(graph, clusters, index)
+    _place_sim_only(layout, limits.clock.target)
+    return layout
 
 
 def _schedule(

@@ -8,9 +8,9 @@ never settles, the constraint that keeps breaking is why the interval is too sho
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Literal
 
 from clhls.analysis.components import components
@@ -22,7 +22,6 @@ from clhls.ir.objects import LONGEST_II, Memory
 from clhls.plan.design import Bottleneck, Cluster, Feedback, Interlock
 from clhls.plan.timing import Timing
 from clhls.schedule.onchip.ports import Ports
-from clhls.schedule.pipeline.clusters import Cut
 from clhls.schedule.pipeline.graph import Graph, is_movable
 from clhls.schedule.pipeline.long_delays import long_delays
 from clhls.schedule.pipeline.recurrences import (
@@ -50,44 +49,38 @@ class Limits:
     """The kinds of operation whose circuits serve several bodies."""
 
 
-class CutsNeeded(Exception):
-    """The cluster can be scheduled only if it is cut here."""
-
-    def __init__(self, cuts: list[Cut]) -> None:
-        self.cuts = cuts
-
-
 _Waiting = Literal["everywhere", "off recurrences", "nowhere"]
 """Where an operation waits for a circuit that is busy, rather than getting another copy."""
 
 
-class _TooShort(Exception):
-    def __init__(self, reason: Bottleneck, wanted: int | None = None) -> None:
-        self.reason = reason
-        self.wanted = wanted
-        """The least interval at which the recurrences settle, if that is known."""
-
-
 def schedule_cluster(graph: Graph, nodes: list[Node], limits: Limits, least_ii: int) -> Cluster:
+    """As in any modulo scheduler: a bound from ports and recurrences, and a search upwards."""
     problem = _Problem(graph, nodes, limits)
+    at = cache(partial(_Schedule, problem, "everywhere" if graph.single else "nowhere"))
     ii, reason = max(problem.port_bound(), (least_ii, None), key=lambda bound: bound[0])
-    failed, best = ii - 1, None
-    while best is None or best.ii > failed + 1:
-        try:
-            best = _Schedule(problem, ii, "everywhere" if graph.single else "nowhere")
-        except _TooShort as failure:
-            failed, reason = ii, failure.reason
-            assert failed <= LONGEST_II
-            if failure.wanted and best is None:
-                failed, ii = failure.wanted - 1, failure.wanted
-                continue
-        # Double until an interval works, then halve the gap.
-        ii = 2 * failed if best is None else (failed + best.ii) // 2
-    reads = problem.most_reads if graph.budget.slowing else 0
+    ii, reason = at(ii).recurrence_bound() or (ii, reason)
+    if failure := at(ii).failure:
+        ii, reason = _least_above(ii, failure, lambda each: at(each).failure)
+    best, reads = at(ii), problem.most_reads if graph.budget.slowing else 0
     if graph.single or not (problem.circuits or reads > 1 or graph.budget.slowing == "area"):
         return best.finish(reason)
     shared = _share(problem, best)
     return replace(shared.finish(reason), spare_cycles=shared.ii - best.ii)
+
+
+def _least_above(
+    failed: int, reason: Bottleneck, failure_at: Callable[[int], Bottleneck | None]
+) -> tuple[int, Bottleneck]:
+    """The least interval that works, and why one less does not. It doubles, and then bisects."""
+    enough = None
+    while enough is None or enough > failed + 1:
+        ii = 2 * failed if enough is None else (failed + enough) // 2
+        if failure := failure_at(ii):
+            failed, reason = ii, failure
+            assert failed <= LONGEST_II
+        else:
+            enough = ii
+    return enough, reason
 
 
 def _share(problem: _Problem, fastest: _Schedule) -> _Schedule:
@@ -97,14 +90,10 @@ def _share(problem: _Problem, fastest: _Schedule) -> _Schedule:
     """
     busy = sum(circuit.interval_cycles for circuit in problem.circuits.values())
     busy += problem.most_reads if problem.graph.budget.slowing else 0
-    ii = max(fastest.ii, min(problem.graph.budget.interval_cycles, fastest.stages + busy))
-    while True:
-        with suppress(_TooShort):
-            return _Schedule(problem, ii, "everywhere")
-        with suppress(_TooShort):
-            return _Schedule(problem, ii, "off recurrences")
-        ii += 1
-        assert ii <= LONGEST_II
+    least = max(fastest.ii, min(problem.graph.budget.interval_cycles, fastest.stages + busy))
+    ways: tuple[_Waiting, ...] = "everywhere", "off recurrences"
+    tries = (_Schedule(problem, way, ii) for ii in range(least, LONGEST_II + 1) for way in ways)
+    return next(each for each in tries if not each.failure)
 
 
 class _Problem:
@@ -180,9 +169,9 @@ class _Problem:
 
 
 class _Schedule:
-    """A schedule at one interval. Making it raises `_TooShort` if there is none."""
+    """A schedule at one interval, unless it has a `failure`."""
 
-    def __init__(self, problem: _Problem, ii: int, waiting: _Waiting) -> None:
+    def __init__(self, problem: _Problem, waiting: _Waiting, ii: int) -> None:
         self.ii = ii
         self._waiting = waiting
         self._problem = problem
@@ -201,30 +190,33 @@ class _Schedule:
             problem.circuits, self._graph.budget, None if self._graph.single else ii
         )
         self._chosen: list[Constraints] = []
-        slowest = None
+        self.failure: Bottleneck | None = None
+        """Why the interval is too short, if it is."""
+        self._unsettled: list[tuple[list[Node], Bottleneck]] = []
         for group in problem.groups:
             if len(group) == 1:
                 self._place(group[0], 0, [], spare_ports=True)
             elif reason := self._place_recurrence(group):
-                # The reservation tables hold for one interval only.
+                self.failure = self.failure or reason
                 if waiting != "nowhere" or any(map(is_on_chip, group)):
-                    raise _TooShort(slowest or reason, self.ii if slowest else None)
-                slowest = self._lengthen(group, reason)
-        if slowest:
-            raise _TooShort(slowest, self.ii)
+                    break  # it needs reservation tables, which hold for one interval only
+                self._unsettled.append((group, reason))
 
-    def _lengthen(self, group: list[Node], reason: Bottleneck) -> Bottleneck:
-        """Finds the interval that a recurrence needs, without placing all the rest for each try."""
-        failed, enough = self.ii, None
-        while enough is None or enough > failed + 1:
-            self.ii = 2 * failed if enough is None else (failed + enough) // 2
-            if failure := self._place_recurrence(group):
-                failed, reason = self.ii, failure
-                assert failed <= LONGEST_II
-            else:
-                enough = self.ii
-        self.ii = enough
-        return reason
+    def recurrence_bound(self) -> tuple[int, Bottleneck] | None:
+        """The longest interval that a recurrence needs, found without placing all the rest again.
+
+        If there is one, this schedule is of no further use.
+        """
+
+        def failure_at(group: list[Node], ii: int) -> Bottleneck | None:
+            self.ii = ii
+            return self._place_recurrence(group)
+
+        ii, bound = self.ii, None
+        for group, reason in self._unsettled:
+            if failure := failure_at(group, ii) if bound else reason:
+                ii, _ = bound = _least_above(ii, failure, partial(failure_at, group))
+        return bound
 
     @property
     def stages(self) -> int:
@@ -324,7 +316,6 @@ class _Schedule:
     def finish(self, reason: Bottleneck | None) -> Cluster:
         problem, chain = self._problem, self._chain
         interlocked = [pair for chosen in self._chosen for pair in chosen.interlocked]
-        self._ask_for_cuts(interlocked)
         leaving = self._leaving()
         last = self._last_stage(leaving)
         chain.stage.update(dict.fromkeys(problem.exits, last))
@@ -357,22 +348,6 @@ class _Schedule:
         stage = self._chain.stage
         stages = range(1, stage[store] - stage[load] + 1)
         return Interlock(load, store, stages, store.pred not in self._problem.members)
-
-    def _ask_for_cuts(self, interlocked: list[tuple[Load, Store]]) -> None:
-        """What is looked at on entry must be there by then."""
-        members = self._problem.members
-        group_of = {node: group for group in self._problem.groups for node in group}
-        cuts: list[Cut] = []
-        for load, store in interlocked:
-            addresses = [v for v in (load.offset, store.offset) if v in members]
-            cuts += [(value, load) for value in addresses]
-            if addresses and store.pred in members and store.pred not in group_of[load]:
-                cuts.append((store.pred, load))
-        for read in filter(waits_to_read, self._problem.nodes):
-            if self._chain.stage[read]:
-                cuts += [(value, read) for value in self._graph.operands[read]]
-        if cuts:
-            raise CutsNeeded(cuts)
 
     def _leaving(self) -> set[Node]:
         """The values that a unit, an inner loop, a later cluster or the controller takes."""

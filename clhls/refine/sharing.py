@@ -1,4 +1,4 @@
-"""Expands the operators that the decisions do not share. The others stay circuits."""
+"""Which operators the decisions share. Those stay circuits, and all others are expanded."""
 
 from __future__ import annotations
 
@@ -7,16 +7,9 @@ from clhls.analysis.recurrences import recurrences
 from clhls.arith.operators import composites
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import Loop, Op, walk
-from clhls.passes.lower.clean_up import clean_up, lower_math
-from clhls.passes.lower.expand import expand_operators
 from clhls.plan.decisions import OUTERMOST, Decisions, IIBudget
 from clhls.schedule.sharing.binding import worth_keeping
 from clhls.target import Target
-
-
-def expanded(kernel: Kernel, decisions: Decisions, target: Target) -> Kernel:
-    kernel = lower_math(kernel, _all_kept(kernel, decisions, target))
-    return clean_up(expand_operators(kernel, target, _all_kept(kernel, decisions, target)))
 
 
 def loops_by_label(kernel: Kernel) -> dict[int, Loop]:
@@ -32,7 +25,7 @@ def kept(loop: Loop, budget: IIBudget, target: Target) -> list[Op]:
     return worth_keeping(ops, budget, target)
 
 
-def _all_kept(kernel: Kernel, decisions: Decisions, target: Target) -> set[Op]:
+def shared_operators(kernel: Kernel, decisions: Decisions, target: Target) -> set[Op]:
     found = set(worth_keeping(composites(kernel.body), decisions.ii_budget(OUTERMOST), target))
     found |= ready_made(kernel).difference(kernel.body)
     for label, loop in loops_by_label(kernel).items():

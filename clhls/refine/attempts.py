@@ -1,0 +1,56 @@
+"""What the refiner asks for, and what it gets."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from clhls.cost.area import program_area
+from clhls.cost.duration import likely_durations
+from clhls.ir.kernel import Module
+from clhls.options import Level
+from clhls.plan.decisions import Decisions
+from clhls.plan.design import Plan
+from clhls.target import Resources, Target
+
+
+@dataclass(frozen=True)
+class Version:
+    """What is decided before the passes run."""
+
+    level: Level
+    room: Resources
+    """What the loop-nest optimiser may spend."""
+    device: Target
+    """The target as the scheduler sees it: only as large as `--limit`, or without its DSPs."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """Everything that is decided about a program."""
+
+    version: Version
+    decisions: tuple[Decisions, ...] | None = None
+    """For each kernel. None asks for the fastest design."""
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """An attempt whose decisions stand, and its Plan."""
+
+    module: Module
+    decisions: tuple[Decisions, ...]
+    plan: Plan
+
+    @cached_property
+    def area(self) -> Resources:
+        return program_area(self.plan)
+
+    @cached_property
+    def cycles(self) -> float:
+        durations = likely_durations(self.plan.target)
+        return sum(durations.latency(each.body) for each in self.plan.kernels)
+
+    @property
+    def is_rewritten(self) -> bool:
+        return any(each.notes.rewrites for each in self.module.kernels)

@@ -1,0 +1,175 @@
+"""Names the next attempt at the fastest design that fits, from the trials so far.
+
+The first of these that applies is tried:
+
+1. A design that the optimiser has rewritten is slowed, but only where that is harmless.
+2. The optimiser is given less to spend.
+3. The last rewritten design, and then the plain one, are slowed as far as it takes.
+4. So is what the passes make at `-Os`, and then that without DSPs.
+5. If `-O3` has gained nothing for its smaller budget, all this is done as for `-O2`.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from math import inf
+
+from clhls.cost.budget import budget, largest_share, shares
+from clhls.options import Options
+from clhls.plan.design import Shrunk
+from clhls.refine.attempts import Attempt, Trial, Version
+from clhls.refine.branch import Branch
+from clhls.refine.refusal import refuse_if_too_large
+from clhls.target import Resources, Target
+
+_MOST_BACK_OFFS = {"1": 0, "2": 1, "3": 4, "s": 0}
+_BACK_OFF = 0.97
+"""On top of what the optimiser's estimate was out by."""
+_LARGE = 0.4
+"""A design with less of the device has room for any rewrite that `-O2` would make."""
+_HARMLESS = 1.05
+
+
+class Search:
+    best: Trial
+    """Once there is no next attempt."""
+
+    def __init__(self, options: Options, target: Target) -> None:
+        self._target = target
+        self._cramped: Trial | None = None
+        self._start(options)
+
+    def _start(self, options: Options) -> None:
+        self._options, self._budget = options, budget(options, self._target)
+        # Replicas and private copies take their shares of what the program may have.
+        device = replace(self._target, capacity=self._budget) if options.limits else self._target
+        self._version = Version(options.level, self._budget, device)
+        self._branches: list[Branch] = []
+        self._slowing: tuple[Branch, int] | None = None
+
+    def first(self) -> Attempt:
+        return Attempt(self._version)
+
+    def after(self, trial: Trial) -> Attempt | None:
+        """Takes the trial of the attempt that it named last."""
+        if self._slowing:
+            self._slowing[0].record(self._slowing[1], trial)
+        else:
+            for_size = self._options.level == "s"
+            self._branches.append(Branch(self._version, trial, self._budget, for_size=for_size))
+        self._slowing = self._next_step()
+        if self._slowing:
+            return self._slowing[0].attempt(self._slowing[1])
+        if version := self._next_version():
+            self._version = version
+            return Attempt(version)
+        self.best = self._chosen()
+        if self._is_cramped():
+            self._cramped = self.best
+            self._start(replace(self._options, level="2"))
+            return self.first()
+        if self._cramped and self._cramped.cycles <= _HARMLESS * self.best.cycles:
+            self.best = self._cramped
+        return None
+
+    @property
+    def _own(self) -> list[Branch]:
+        """Those of the level that was asked for, with ever less for the optimiser."""
+        first = self._branches[0].version
+        return [x for x in self._branches if replace(x.version, room=first.room) == first]
+
+    @property
+    def _may_back_off(self) -> bool:
+        last, most = self._branches[-1], _MOST_BACK_OFFS[self._options.level]
+        return last.fastest.is_rewritten and len(self._branches) <= most
+
+    @property
+    def _may_slow(self) -> bool:
+        return self._options.level == "s" or (self._options.must_fit and self._options.level != "1")
+
+    def _fastest_fitting(self) -> Trial | None:
+        """Of two that are nearly as fast, the one that was not slowed."""
+        fitting = [(each.fitting, each) for each in self._branches if each.fitting]
+
+        def cycles(pair: tuple[Trial, Branch]) -> float:
+            return pair[0].cycles * (1 if pair[0] is pair[1].fastest else _HARMLESS)
+
+        return min(fitting, key=cycles)[0] if fitting else None
+
+    def _next_step(self) -> tuple[Branch, int] | None:
+        last, best = self._branches[-1], self._fastest_fitting()
+        if self._options.level == "s":
+            steps = [(last, last.towards_smallest())]
+        elif self._may_back_off:
+            steps = [(last, last.towards_fitting(_HARMLESS - 1))]
+        elif self._may_slow:
+            rewritten = [] if last.fastest.is_rewritten else self._own[-2:-1]
+            beaten = best.cycles / _HARMLESS if best else inf
+            hopeful = (x for x in (*rewritten, last) if x.fitting or x.slowest.cycles < beaten)
+            steps = [(each, each.towards_fitting()) for each in hopeful]
+        else:
+            steps = []
+        return next(((branch, step) for branch, step in steps if step), None)
+
+    def _next_version(self) -> Version | None:
+        last, best = self._branches[-1], self._fastest_fitting()
+        version = last.version
+        if self._may_back_off and not last.fitting:
+            is_final = len(self._branches) == _MOST_BACK_OFFS[version.level]
+            return replace(version, room=Resources() if is_final else self._backed_off(last))
+        if not self._may_slow:
+            return None
+        if version.level != "s":
+            is_good = best and (
+                best.cycles <= _HARMLESS * last.fastest.cycles or last.is_slow_to_plan
+            )
+            if is_good or (last.fitting and last.fastest.is_rewritten):
+                return None
+            return replace(version, level="s", room=Resources())
+        lacks_dsps = min(each.area.dsps for each in last.trials) > self._budget.dsps
+        if lacks_dsps and version.device.family.dsp_bits:
+            family = replace(version.device.family, dsp_bits=0)
+            return replace(version, device=replace(version.device, family=family))
+        return None
+
+    def _backed_off(self, branch: Branch) -> Resources:
+        """Less than the optimiser meant to spend, of each kind that the plan has too much of."""
+        forecasts = (each.notes.forecast for each in branch.fastest.module.kernels)
+        expected = next(each.area for each in forecasts if each)
+        amounts = vars(branch.version.room).copy()
+        for kind, share in shares(branch.slowest.area, self._budget).items():
+            if share > 1:
+                amounts[kind] = int(_BACK_OFF * getattr(expected, kind) / share)
+        return Resources(**amounts)
+
+    def _chosen(self) -> Trial:
+        options, fastest = self._options, self._own[-1].fastest
+        best = None if options.level == "s" else self._fastest_fitting()
+        if best is None:
+            trials = [trial for each in self._branches for trial in each.trials]
+            best = min(trials, key=self._rank_by_size) if self._may_slow else fastest
+        if not best.area.fits(self._budget):
+            if options.must_fit:
+                refuse_if_too_large(best.plan, options, self._budget)
+            if self._target.baud is None and not options.limits and options.level != "s":
+                return fastest  # it can only be meant for a larger device than the target's
+        if best.is_rewritten:
+            fastest = next(each.fastest for each in self._branches if best in each.trials)
+        is_trimmed = best.is_rewritten and best.cycles <= _HARMLESS * fastest.cycles
+        if options.level == "s" or best is fastest or is_trimmed:
+            return best
+        used = shares(fastest.area, self._budget)
+        shrunk = Shrunk(best.cycles / fastest.cycles, max(used, key=used.__getitem__), fastest.area)
+        return replace(best, plan=replace(best.plan, shrunk=shrunk))
+
+    def _rank_by_size(self, trial: Trial) -> tuple[float, float]:
+        excess = max(largest_share(trial.area, self._budget), 1)
+        return excess, sum(shares(trial.area, self._budget).values())
+
+    def _is_cramped(self) -> bool:
+        """Whether `-O3` may have lost by its smaller budget, and gained nothing by its rewrites."""
+        usual = budget(replace(self._options, level="2"), self._target)
+        if self._options.level != "3" or self._budget == usual:
+            return False
+        is_large = largest_share(self.best.area, self._target.free) > _LARGE
+        return self.best.plan.shrunk is not None or (is_large and not self.best.is_rewritten)
