@@ -12,13 +12,13 @@ from clhls.cost.queues import plan_queue
 from clhls.ir.kinds import is_global
 from clhls.ir.nodes import Access, Carried, ChannelAccess, Declare, Load, Loop, Node, Store, walk
 from clhls.ir.objects import Memory
+from clhls.oplib.lsu.loads import with_room
 from clhls.plan.decisions import OUTERMOST
 from clhls.plan.design import Body, Bottleneck, Cluster, Feedback, LoopPlan, Order, Watch
 from clhls.plan.queues import DEEPEST_SIDE_QUEUE
 from clhls.plan.units import LoadPlan, StorePlan
 from clhls.schedule.loops.context import Facts, Setting
 from clhls.schedule.lsu.choose import Demand, choose_units
-from clhls.schedule.lsu.loads import with_room
 from clhls.schedule.lsu.scoreboards import has_room_for_scoreboards, plan_scoreboards, watch
 from clhls.schedule.lsu.shared_buffers import share_buffers
 from clhls.schedule.pipeline.graph import Edge, Graph

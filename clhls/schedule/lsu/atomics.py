@@ -8,8 +8,8 @@ from dataclasses import replace
 from clhls.cost.queues import plan_queue
 from clhls.cost.unit_areas import atomic_area
 from clhls.ir.nodes import AtomicKind
+from clhls.oplib.lsu.traffic import BUS_CYCLES, CONTENTION_CYCLES, roomy_queue, stage
 from clhls.plan.units import AtomicPlan
-from clhls.schedule.lsu.traffic import BUS_CYCLES, CONTENTION_CYCLES, roomy_queue, stage
 from clhls.target import Target
 
 ATOMIC_CYCLES = 11

@@ -8,11 +8,11 @@ from math import inf
 
 from clhls.cost.memory import MemoryTiming, Transfer, memory_timing
 from clhls.ir.nodes import TRUE, Access, Atomic, Load, LsuKind, Node, Store, Stride
+from clhls.oplib.lsu.loads import plan_load
+from clhls.oplib.lsu.stores import plan_store
+from clhls.oplib.lsu.traffic import power_of_two
 from clhls.plan.units import AtomicPlan, LoadPlan, StorePlan
 from clhls.schedule.lsu.atomics import plan_atomic
-from clhls.schedule.lsu.loads import plan_load
-from clhls.schedule.lsu.stores import plan_store
-from clhls.schedule.lsu.traffic import power_of_two
 from clhls.target import OnChipMemory, Target
 
 _COLD_CYCLES = 24

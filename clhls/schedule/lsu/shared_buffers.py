@@ -12,12 +12,12 @@ from clhls.cost.cells import LUTRAM_WORDS
 from clhls.cost.queues import worth
 from clhls.cost.unit_areas import unit_area
 from clhls.ir.nodes import Access
+from clhls.oplib.lsu.traffic import power_of_two
 from clhls.plan.units import AtomicPlan, LoadPlan, StorePlan
 from clhls.rtl_templates.lsu.assembler import Assembler
 from clhls.rtl_templates.lsu.fetch import OwnBuffer
 from clhls.rtl_templates.lsu.part import Ram, find, substituted
 from clhls.rtl_templates.lsu.shared_buffer import FEWEST_WORDS, BufferShare
-from clhls.schedule.lsu.traffic import power_of_two
 from clhls.target import Target
 
 

@@ -7,11 +7,11 @@ from functools import partial
 import pytest
 
 from clhls.cost.queues import plan_queue
+from clhls.oplib.lsu.loads import plan_load
+from clhls.oplib.lsu.stores import plan_store
 from clhls.rtl_templates.lsu.assembler import Assembler
 from clhls.rtl_templates.lsu.part import substituted
-from clhls.schedule.lsu.loads import plan_load
 from clhls.schedule.lsu.shared_buffers import sharing
-from clhls.schedule.lsu.stores import plan_store
 from tests.rtl_templates.lsu.unit_bench import MEMORY_BYTES, Bench, target
 from tests.rtl_templates.lsu.unit_checks import random_bursts, random_target
 

@@ -4,13 +4,13 @@ import random
 
 import pytest
 
+from clhls.oplib.lsu.loads import plan_load
+from clhls.oplib.lsu.stores import plan_store
 from clhls.plan.units import StorePlan
 from clhls.rtl_templates.lsu.bursts import Gatherer
 from clhls.rtl_templates.lsu.cache import Cache
 from clhls.rtl_templates.lsu.part import find
 from clhls.schedule.lsu.atomics import plan_atomic
-from clhls.schedule.lsu.loads import plan_load
-from clhls.schedule.lsu.stores import plan_store
 from tests.rtl_templates.lsu.unit_bench import MEMORY_BYTES, Bench, target
 
 WIDE, NARROW, FAST = target(), target(32), target(clock_mhz=150)

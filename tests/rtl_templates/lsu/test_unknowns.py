@@ -10,9 +10,9 @@ from amaranth.back import verilog
 
 from clhls.boards.families import ECP5, ICE40_UP
 from clhls.ir.nodes import LsuKind
+from clhls.oplib.lsu.loads import plan_load
+from clhls.oplib.lsu.stores import plan_store
 from clhls.schedule.lsu.atomics import plan_atomic
-from clhls.schedule.lsu.loads import plan_load
-from clhls.schedule.lsu.stores import plan_store
 from tests.rtl_templates.lsu.unit_bench import Bench, target
 
 BENCH = """

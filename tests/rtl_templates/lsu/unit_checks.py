@@ -5,9 +5,9 @@ from typing import get_args
 
 from clhls.boards.families import ECP5, ICE40_UP
 from clhls.ir.nodes import AtomicKind, LsuKind
+from clhls.oplib.lsu.loads import plan_load
+from clhls.oplib.lsu.stores import plan_store
 from clhls.schedule.lsu.atomics import plan_atomic
-from clhls.schedule.lsu.loads import plan_load
-from clhls.schedule.lsu.stores import plan_store
 from tests.rtl_templates.lsu.unit_bench import MEMORY_BYTES, Bench, target, wander
 
 SIZES = [(1, 1), (2, 2), (4, 4), (4, 4), (3, 1), (3, 4), (8, 4), (12, 4), (12, 16), (16, 4)]

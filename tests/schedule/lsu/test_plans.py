@@ -6,9 +6,9 @@ from amaranth.back import rtlil
 from clhls.boards.families import ICE40_UP
 from clhls.cost.queues import plan_queue
 from clhls.cost.unit_areas import unit_area
+from clhls.oplib.lsu.loads import plan_load
+from clhls.oplib.lsu.stores import plan_store
 from clhls.schedule.lsu.atomics import plan_atomic
-from clhls.schedule.lsu.loads import plan_load
-from clhls.schedule.lsu.stores import plan_store
 from tests.rtl_templates.lsu.unit_bench import Bench, target
 
 ECP5, ICE40 = target(), target(32, 6, family=ICE40_UP, clock_mhz=24, address_bits=17)

@@ -10,6 +10,15 @@ from clhls.cost.cells import LUTRAM_WORDS
 from clhls.cost.delays import is_fast
 from clhls.cost.queues import plan_queue
 from clhls.ir.nodes import LsuKind
+from clhls.oplib.lsu.traffic import (
+    BUS_CYCLES,
+    CONTENTION_CYCLES,
+    SPARSE_WORD_CYCLES,
+    Traffic,
+    power_of_two,
+    stage,
+    traffic,
+)
 from clhls.plan.units import StorePlan
 from clhls.rtl_templates.bus.ports import Words
 from clhls.rtl_templates.lsu.bursts import Gatherer
@@ -24,15 +33,6 @@ from clhls.rtl_templates.lsu.store_beats import (
     Tagger,
 )
 from clhls.rtl_templates.lsu.store_pieces import Chopper, Placer, Realigner
-from clhls.schedule.lsu.traffic import (
-    BUS_CYCLES,
-    CONTENTION_CYCLES,
-    SPARSE_WORD_CYCLES,
-    Traffic,
-    power_of_two,
-    stage,
-    traffic,
-)
 from clhls.target import Target
 
 COMBINE_CYCLES = 36

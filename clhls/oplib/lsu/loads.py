@@ -9,6 +9,14 @@ from functools import cached_property
 from clhls.cost.delays import STALL_LUTS, is_fast
 from clhls.cost.queues import cheapest, plan_queue
 from clhls.ir.nodes import LsuKind
+from clhls.oplib.lsu.traffic import (
+    BUS_CYCLES,
+    CONTENTION_CYCLES,
+    Traffic,
+    power_of_two,
+    stage,
+    traffic,
+)
 from clhls.plan.queues import DEEPEST_SIDE_QUEUE, QueuePlan
 from clhls.plan.units import LoadPlan
 from clhls.rtl_templates.bus.ports import Words
@@ -20,14 +28,6 @@ from clhls.rtl_templates.lsu.load import Entrance, Exit, LoadPart, Mirror
 from clhls.rtl_templates.lsu.load_steps import Coalescer, SingleStep, Splitter, Walk
 from clhls.rtl_templates.lsu.part import find, substituted
 from clhls.rtl_templates.lsu.prefetcher import Prefetcher
-from clhls.schedule.lsu.traffic import (
-    BUS_CYCLES,
-    CONTENTION_CYCLES,
-    Traffic,
-    power_of_two,
-    stage,
-    traffic,
-)
 from clhls.target import Target
 
 CHAIN_WORD_CYCLES = 8
