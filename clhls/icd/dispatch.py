@@ -15,7 +15,6 @@ _SLOTS = 149
 _IN_LIBRARY = {65: "extension_function", 107: "platform_function"}
 _NAMED = {"clIcdGetPlatformIDsKHR": "clGetPlatformIDs", "clGetPlatformInfo": "clGetPlatformInfo"}
 _UNSUPPORTED_CREATORS = {
-    57: 11,  # clEnqueueMapImage
     **{66: 3, 67: 5, 68: 5, 69: 3, 92: 2, 108: 5},  # from OpenGL objects
     **{119: 5, 122: 3},  # from EGL objects
     **{133: 2, 137: 1, 138: 3, 146: 5, 147: 6},  # those of OpenCL 2.0 and later

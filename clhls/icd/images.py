@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import struct
 
-from clhls.icd.calls import Bits, Blocked, Listing, Query, UInt, entry, handle, uint, words
+from clhls.icd.calls import Bits, Blocked, Listing, Pointer, Query, UInt, entry, handle, uint, words
 from clhls.icd.contexts import Context
 from clhls.icd.events import Command
-from clhls.icd.memory import Buffer, Kind, Memory, checked_flags
+from clhls.icd.memory import Buffer, Flag, Kind, Memory, checked_flags
 from clhls.icd.objects import Session
 from clhls.icd.platform import LONGEST_IMAGE_SIDE, largest_buffer_bytes
 from clhls.icd.queues import Links, Queue
@@ -18,42 +18,46 @@ from clhls.ir.kernel import Size3
 from clhls.runtime import images
 
 _ONLY_2D = "the device has only two-dimensional images"
+_CORNER = 0, 0, 0
 
 
 class Image(Memory):
     def __init__(
         self, context: Context, flags: int, form: int, size: Size3, row_pitch: int, data: int
     ) -> None:
-        host = context.cl.host
+        host, checked = context.cl.host, checked_flags(flags, data)
         require(form, Status.INVALID_IMAGE_FORMAT_DESCRIPTOR)
         self.format = order, type = struct.unpack("=2I", host.read(form, 8))
         require(order in images.ORDERS and type in images.TYPES, Status.IMAGE_FORMAT_NOT_SUPPORTED)
         self.size, self.pixel_bytes = size, images.pixel_bytes(order, type)
         self.row_bytes = size[0] * self.pixel_bytes
-        fits = self.row_bytes * size[1] < largest_buffer_bytes(context.cl)
+        fits = self.row_bytes * size[1] <= largest_buffer_bytes(context.cl)
         require(fits and all(0 < n <= LONGEST_IMAGE_SIDE for n in size), Status.INVALID_IMAGE_SIZE)
         require(not row_pitch or (data and row_pitch >= self.row_bytes), Status.INVALID_IMAGE_SIZE)
-        checked, blank = checked_flags(flags, data), images.blank_image(*size[:2], order, type)
-        super().__init__(context, Kind.IMAGE_2D, checked, Storage(len(blank)), 0, len(blank), data)
-        self.storage.write(0, blank)
+        self.host_row_bytes = (flags & Flag.USE_HOST_PTR and row_pitch) or self.row_bytes
+        """The pitch at which it is mapped."""
+        blank = images.blank_image(*size[:2], order, type)
+        storage, size_bytes = Storage(len(blank)), self.host_row_bytes * size[1]
+        super().__init__(context, Kind.IMAGE_2D, checked, storage, 0, size_bytes, data)
+        storage.write(0, blank)
         if data:
-            move(
-                host,
-                self.packed(size, row_pitch).moved(data),
-                self.storage,
-                self.at((0, 0, 0), size),
-            )
+            given = self.laid_out(_CORNER, size, row_pitch).moved(data)
+            move(host, given, storage, self.at(_CORNER, size))
+
+    @property
+    def extent(self) -> tuple[int, int]:
+        return 0, self.storage.size_bytes
 
     def at(self, origin: Size3, region: Size3) -> Box:
-        inside = all(
-            0 < n <= whole - x for x, n, whole in zip(origin, region, self.size, strict=True)
-        )
-        require(inside, Status.INVALID_VALUE)
-        start = images.HEADER_BYTES + origin[1] * self.row_bytes + origin[0] * self.pixel_bytes
-        return self.packed(region, self.row_bytes).moved(start)
+        """Checks a part of the image, and gives its place in the storage."""
+        spans = zip(origin, region, self.size, strict=True)
+        require(all(0 < n <= whole - x for x, n, whole in spans), Status.INVALID_VALUE)
+        return self.laid_out(origin, region, self.row_bytes).moved(images.HEADER_BYTES)
 
-    def packed(self, region: Size3, row_pitch: int = 0) -> Box:
-        return Box.at((0, 0, 0), (region[0] * self.pixel_bytes, *region[1:]), row_pitch, 0)
+    def laid_out(self, origin: Size3, region: Size3, row_pitch: int) -> Box:
+        (x, y, z), (width, rows, slices) = origin, region
+        row_bytes = width * self.pixel_bytes
+        return Box.at((x * self.pixel_bytes, y, z), (row_bytes, rows, slices), row_pitch, 0)
 
     def part(self, origin: int, region: int) -> Box:
         """From the host's pointers to the two."""
@@ -106,7 +110,7 @@ def get_image_info(cl: Session, image: Image, query: Query) -> None:
         0x1110,
         format=struct.pack("=2I", *image.format),
         element_size=words(image.pixel_bytes),
-        row_pitch=words(image.row_bytes),
+        row_pitch=words(image.host_row_bytes),
         slice_pitch=words(0),
         width=words(image.size[0]),
         height=words(image.size[1]),
@@ -133,7 +137,8 @@ def _with_host(name: str, slot: int, command: Command) -> None:
         links: Links,
     ) -> Blocked | None:
         made = Transfer(queue, command, links, blocking)
-        own, hosts = image.part(origin, region), image.packed(read_triple(cl, region), row_pitch)
+        own = image.part(origin, region)
+        hosts = image.laid_out(_CORNER, read_triple(cl, region), row_pitch)
         act = made.read if command is Command.READ_IMAGE else made.write
         return act(image, own, hosts, pointer)
 
@@ -188,3 +193,34 @@ def copy_from_buffer(
     given = image.part(origin, region)
     taken = buffer.place(Box.range(start, given.size_bytes))
     Transfer(queue, Command.COPY_BUFFER_TO_IMAGE, links).copy(buffer, taken, image, given)
+
+
+@entry("clEnqueueFillImage", 103)
+def fill_image(
+    cl: Session, queue: Queue, image: Image, colour: int, origin: int, region: int, links: Links
+) -> None:
+    require(colour, Status.INVALID_VALUE)
+    pixel = images.pixel(bytes(cl.host.read(colour, images.COLOUR_BYTES)), *image.format)
+    Transfer(queue, Command.FILL_IMAGE, links).fill(image, image.part(origin, region), pixel)
+
+
+@entry("clEnqueueMapImage", 57)
+def map_image(
+    cl: Session,
+    queue: Queue,
+    image: Image,
+    blocking: UInt,
+    flags: Bits,
+    origin: int,
+    region: int,
+    row_pitch_result: int,
+    slice_pitch_result: int,
+    links: Links,
+) -> Pointer:
+    require(row_pitch_result, Status.INVALID_VALUE)
+    corner, size = read_triple(cl, origin), read_triple(cl, region)
+    own, hosts = image.at(corner, size), image.laid_out(corner, size, image.host_row_bytes)
+    pointer = Transfer(queue, Command.MAP_IMAGE, links, blocking).map(image, own, hosts, flags)
+    cl.host.write(row_pitch_result, words(image.host_row_bytes))
+    cl.host.write(slice_pitch_result, words(0))
+    return pointer

@@ -231,8 +231,7 @@ def _launch_argument(kernel: Kernel, index: int, info: ArgumentInfo) -> object:
     require(is_set, Status.INVALID_KERNEL_ARGS, f"{where} has not been set")
     if isinstance(value, Memory):
         require(value.is_alive, Status.INVALID_KERNEL_ARGS, f"{where} has been released")
-        start, size_bytes = value.start, value.size_bytes
-        return Range(value.storage, start, size_bytes, info.written)
+        return Range(value.storage, *value.extent, info.written)
     if isinstance(value, Local):
         try:
             arguments.local_bytes(kernel.info, info, value)

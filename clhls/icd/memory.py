@@ -74,6 +74,11 @@ class Memory(Object):
         self.destructors: list[int] = []
         self._mirror = 0
 
+    @property
+    def extent(self) -> tuple[int, int]:
+        """The start and the size of what a kernel is given."""
+        return self.start, self.size_bytes
+
     def mirror(self) -> int:
         """Where it is mapped in the host: at the host's own pointer, if that is to be used."""
         if not (self.host_pointer or self._mirror):

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from clhls.errors import LaunchError
 
 HEADER_BYTES = 32
-_WIDEST_PIXEL_BYTES = 16
+COLOUR_BYTES = 16
+"""Four channels of 32 bits, which is also the widest pixel."""
 
 ORDERS = {0x10B0: "R", 0x10B2: "RG", 0x10B5: "RGBA", 0x10B6: "BGRA"}
 TYPES = {
@@ -28,13 +29,27 @@ def pixel_bytes(order: int, type: int) -> int:
     return len(ORDERS[order]) * np.dtype(TYPES[type][0]).itemsize
 
 
+def pixel(colour: bytes, order: int, type: int) -> bytes:
+    """What `write_imagef`, `write_imagei` or `write_imageui` would store for that RGBA colour."""
+    name, is_normalised = TYPES[type]
+    given = np.frombuffer(colour, "f4" if is_normalised else f"{name[0]}4")
+    channels = given[["RGBA".index(letter) for letter in ORDERS[order]]]
+    with np.errstate(over="ignore"):
+        if name[0] != "f":
+            limits = np.iinfo(name)
+            if is_normalised:
+                channels = np.nan_to_num(np.rint(channels * np.float32(limits.max)))
+            channels = channels.astype(float).clip(limits.min, limits.max)
+        return channels.astype(f"<{name}").tobytes()
+
+
 def blank_image(width: int, height: int, order: int, type: int) -> bytearray:
     name, is_normalised = TYPES[type]
     scale = np.iinfo(name).max if is_normalised else 0
     shifts = (n.bit_length() - 1 for n in (np.dtype(name).itemsize, len(ORDERS[order])))
     header = struct.pack("<6i2f", width, height, order, type, *shifts, scale, scale and 1 / scale)
     size_bytes = width * height * pixel_bytes(order, type)
-    return bytearray(header) + bytes(size_bytes + -size_bytes % _WIDEST_PIXEL_BYTES)
+    return bytearray(header) + bytes(size_bytes + -size_bytes % COLOUR_BYTES)
 
 
 class Image:
