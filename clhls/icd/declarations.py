@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -11,6 +10,7 @@ from clhls.frontend.syntax.tokens import split_list
 
 _OPENING, _CLOSING = "({[", ")}]"
 _ATTRIBUTE = ("__attribute__", "__attribute")
+_INTEGERS = ("char", "short", "long", "int")
 _SPACES = ("global", "local", "constant", "private")
 _ACCESSES = ("read_only", "write_only", "read_write")
 _QUALIFIERS = ("const", "restrict", "volatile", "pipe")
@@ -85,10 +85,15 @@ def _parameter(tokens: list[Token]) -> Parameter:
     words = [word for word in words if word not in "()"][:-1] + ["*"] * is_array
     pointee = words[: words.index("*")] if "*" in words else []
     kept = {*pointee} & {*_QUALIFIERS} | {*words} & {*_SPACES, *_ACCESSES, "restrict", "pipe"}
-    name = " ".join(word for word in words if word not in (*_SPACES, *_ACCESSES, *_QUALIFIERS))
-    name = re.sub(r"\b(short|long) int\b", r"\1", name.replace(" *", "*"))
-    name = re.sub(r"\b(un)?signed\b(?! )", r"\1signed int", name)
-    return Parameter(re.sub(r"\bsigned ", "", re.sub(r"\bunsigned ", "u", name)), frozenset(kept))
+    named = [word for word in words if word not in (*_SPACES, *_ACCESSES, *_QUALIFIERS, "*")]
+    return Parameter(_type_name(named) + "*" * words.count("*"), frozenset(kept))
+
+
+def _type_name(words: list[str]) -> str:
+    """An integer type has OpenCL's name, in whatever order C's words for it come."""
+    if not {*words} <= {*_INTEGERS, "signed", "unsigned"}:
+        return " ".join(words)
+    return "u" * ("unsigned" in words) + next((x for x in _INTEGERS if x in words), "int")
 
 
 def _keyword(word: str) -> str:

@@ -185,6 +185,35 @@ def images_and_samplers():
 
 
 @scene
+def images_are_filled_copied_and_mapped():
+    form = cl.ImageFormat(cl.channel_order.BGRA, cl.channel_type.UNORM_INT8)
+    padded = np.zeros((3, 6, 4), np.uint8)
+    kept = cl.create_image(CONTEXT, cl.mem_flags.USE_HOST_PTR, form, (4, 3), (24,), padded)
+    other = cl.create_image(CONTEXT, cl.mem_flags.READ_WRITE, form, (4, 3))
+    cl.enqueue_fill_image(QUEUE, other, np.float32([0.5, 2, -1, 0.2]), (1, 0), (2, 2))
+    cl.enqueue_copy(QUEUE, kept, other, src_origin=(1, 1), dest_origin=(2, 1), region=(2, 2))
+    both = cl.map_flags.READ | cl.map_flags.WRITE
+    corner, _, pitch, _ = cl.enqueue_map_image(QUEUE, kept, both, (2, 1), (2, 2), (4,), np.uint8)
+    assert (pitch, corner.ctypes.data) == (24, padded[1, 2].ctypes.data)
+    assert padded[1, 2:4].tolist() == [[0, 255, 128, 51]] * 2
+    padded[2, 3] = 9
+    corner.base.release(QUEUE)
+    cl.enqueue_copy(
+        QUEUE, found := np.ones((3, 4, 4), np.uint8), kept, origin=(0, 0), region=(4, 3)
+    )
+    assert (found == padded[:, :4]).all() and found.sum() == 2 * 434 + 36
+    assert other.size == 48
+
+
+@scene
+def arguments_say_what_they_are():
+    source = "kernel void k(global char unsigned *a, long signed int b, unsigned c, float4 d) {}"
+    kernel = cl.Program(CONTEXT, source).build("-cl-kernel-arg-info").k
+    names = [kernel.get_arg_info(k, cl.kernel_arg_info.TYPE_NAME) for k in range(4)]
+    assert names == ["uchar*", "long", "uint", "float4"]
+
+
+@scene
 def host_dies():
     source = "kernel void k(global volatile int *a) { while (!*a); }"
     cl.Program(CONTEXT, source).build().k(QUEUE, (1,), None, buffer(np.zeros(1, np.int32)))

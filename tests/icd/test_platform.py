@@ -66,6 +66,8 @@ def test_aoc_gives_errors_at_their_lines(tmp_path):
     [
         "arrays_reductions_and_scans",
         "images_and_samplers",
+        "images_are_filled_copied_and_mapped",
+        "arguments_say_what_they_are",
         "sub_buffers_that_overlap_are_one_buffer",
         "maps_copies_fills_and_rectangles",
         "binaries_round_trip_and_units_link",
