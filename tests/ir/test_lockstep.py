@@ -80,6 +80,7 @@ def test_float_operations_agree_with_their_definitions(w, mode):
             assert_agrees(code, w, (w, w), mode, reals)
         for code in Opcode.FEQ, Opcode.FLT, Opcode.FLE:
             assert_agrees(code, 1, (w, w), mode, reals)
+        assert_agrees(Opcode.FMA, w, (w, w, w), mode, lambda width: reals(width)[::3])
     for code in Opcode.FSQRT, Opcode.FROUND:
         assert_agrees(code, w, (w,), mode, reals)
     for other in {16, 32, 64} - {w}:
@@ -87,6 +88,11 @@ def test_float_operations_agree_with_their_definitions(w, mode):
     for other in 8, 32, 64:
         assert_agrees(Opcode.FTOI, other, (w,), mode, reals)
         assert_agrees(Opcode.ITOF, w, (other,), mode, integers)
+
+
+def test_a_fused_sum_just_off_a_tie_is_rounded_once():
+    near_ties = np.array([1 + 2**-12, -1 - 2**-12, 2**-80, -(2**-80)], np.float32).view(np.uint32)
+    assert_agrees(Opcode.FMA, 32, (32, 32, 32), FloatMode(), lambda _: near_ties.tolist())
 
 
 @pytest.fixture
@@ -147,6 +153,13 @@ def call(same=False):
         ("int t[4]; t[i & 3] = i; b[i] = t[a[i] & 3];", True),
         ("int x; if (i & 1) x = 3; if (a[i] & 1 && x) b[i] = x;", True),
         ("atomic_add(&b[a[i] & 3], i); atomic_min(&a[i], -i);", True),
+        ("for (int k = 0; k < i % 3 + 3; k++) b[i] = a[i] * a[3];", True),
+        ("for (int k = 0; k < 3; k++) { b[i] = a[i]; b[i] += k; a[i] ^= b[i]; }", True),
+        ("for (int k = 0; k < 3; k++) { int t[2] = {0}; t[i & 1] = 4; b[i] += t[k & 1]; }", True),
+        ("for (int k = 0; k < 3; k++) { int n = 0; while (n <= k) n++; b[i] = n; }", True),
+        ("if (i) b[i] = b[0];", True),
+        ("int x = b[19]; if (i == 19) b[i] = 0; a[i] = x;", False),
+        ("s[l] = 1; for (int k = 0; k < 3; k++) { barrier(1); b[i] = s[0]; } s[l] = 2;", False),
         ("b[i + 1] = 1;", False),
         ("*(__global int *)((__global char *)(b + i / 2 * 2) + (i == 38)) = 1;", False),
         ("b[i] += 1; if (i == 39) b[0] = 5;", False),

@@ -12,6 +12,7 @@ from clhls.ir import nodes
 from clhls.ir.interpreter import definedness
 from clhls.ir.interpreter.lockstep import operators
 from clhls.ir.interpreter.lockstep.frames import Frame, Merge, Value, undefined_lanes
+from clhls.ir.interpreter.lockstep.invariants import varying_nodes
 from clhls.ir.interpreter.lockstep.memories import (
     UPDATES,
     Doubt,
@@ -32,6 +33,7 @@ BREAK_EVEN_LANES = 32
 """An operation on arrays costs about as much as this many on single values."""
 _BATCH_LANES = 8192
 _BATCH_BYTES = 1 << 26
+_SHARED_SPACES = (Space.GLOBAL, Space.CONSTANT)
 _PLAIN_NODES = (
     *(Op, Loop, nodes.Carried, nodes.Result, Load, Store, Atomic),
     *(nodes.Check, nodes.Declare, nodes.Barrier, nodes.Fence),
@@ -53,6 +55,8 @@ class Lockstep:
         self.accesses = [node for node in self.nodes if isinstance(node, Access)]
         self.inputs = {arg for node in self.nodes for arg in node.args if isinstance(arg, Input)}
         self.functions = {op: operators.function(op) for op in self.nodes if isinstance(op, Op)}
+        loops = [node for node in self.nodes if isinstance(node, Loop)]
+        self.varying = {loop: varying_nodes(loop, owners) for loop in loops}
         self.is_possible = self._is_possible()
 
     def _is_possible(self) -> bool:
@@ -61,14 +65,14 @@ class Lockstep:
         atomics = [node for node in self.accesses if isinstance(node, Atomic)]
         kinds = {(self.sites[node].owner, node.kind, node.width) for node in atomics}
         restricted = {b for a, b in self.owners.items() if a.restrict or b.restrict}
-        loops = (node for node in self.nodes if isinstance(node, Loop))
+        registers = self.unrolling.registers
         return (
             all(type(node) in _PLAIN_NODES for node in self.nodes)
             and all(map(_is_plain, self.accesses))
             and all(node.kind in UPDATES and node not in used for node in atomics)
             and len(kinds) == len({owner for owner, *_ in kinds})
             and not any(site.owner in restricted for site in self.sites.values())
-            and not any(promised_distances(x, self.sites, self.unrolling.registers) for x in loops)
+            and not any(promised_distances(loop, self.sites, registers) for loop in self.varying)
         )
 
 
@@ -219,6 +223,7 @@ class Attempt:
         }
         carried = [frame[each.init] for each in loop.carried]
         costs_cycles, iteration = not self._code.unrolling.vanishes(loop), 0
+        body = loop.body
         while True:
             if costs_cycles:
                 self._iterations += frame.count
@@ -227,13 +232,14 @@ class Attempt:
                 if self._pauses and iteration % 16 == 15:
                     yield loop
             frame.values.update(zip(loop.carried, carried, strict=True))
-            yield from self._body(loop.body, frame)
+            yield from self._body(body, frame)
             if loop.repeats is None:
                 again = frame.defined(loop.again) != 0
             else:
                 again = frame.defined(loop.repeats) != iteration
             carried, iteration = [frame[each.next] for each in loop.carried], iteration + 1
-            if np.all(again):
+            if again is True or np.all(again):
+                body = self._code.varying[loop]  # the frame still has the values of the others
                 continue
             if frame.chosen is None and not np.any(again):
                 outer.values.update({result: frame[result.value] for result in loop.results})
@@ -246,6 +252,7 @@ class Attempt:
                 outer.values.update({result: merge.value() for result, merge in results.items()})
                 return
             frame, carried = outer.part(places[again]), [each.of(again) for each in carried]
+            body = loop.body
 
     def _effect(self, node: nodes.Effect, frame: Frame) -> Value:
         if isinstance(node, nodes.Barrier):
@@ -260,10 +267,15 @@ class Attempt:
             raise Doubt
         if isinstance(node, nodes.Check):
             return Value(0)
+        is_shared_load = isinstance(node, Load) and node.memory.space in _SHARED_SPACES
+        if is_one_word := is_shared_load and isinstance(offsets, int):
+            # Any write that is unordered with some lane is so with the first or with the last.
+            frame = frame.part(np.array([0, -1]))
         offsets = spread(offsets, frame.count).view(np.int64)
         if (offsets & node.align_bytes - 1).any():
             raise Doubt
-        return self._access(node, frame, offsets)
+        value = self._access(node, frame, offsets)
+        return Value(int(value.bits[0])) if is_one_word else value
 
     def _access(self, node: Access, frame: Frame, places: Array) -> Value:
         memory, size = self._code.owners.get(node.memory, node.memory), node.size_bytes

@@ -52,6 +52,11 @@ class Stamps:
         same_phase = (apart > 0) & (apart < 1 << self.item_bits)
         return (records != 0) & (apart >= 1 << self.group_shift) | same_phase
 
+    def clash(self, records: Array, stamps: Array) -> bool:
+        """Whether any are unordered. Most cells are fresh, or were last used by the same lane."""
+        is_clear = not records.any() or np.array_equal(records, stamps)
+        return not is_clear and bool(self.unordered(records, stamps).any())
+
     def widened(self, records: Array, stamps: Array) -> Array:
         """Stamps that also stand for the records, which are unordered with them."""
         several_items = stamps | (1 << self.item_bits) - 1
@@ -70,7 +75,7 @@ class History:
             cells = (places + start) // self._cell_bytes
             for earlier, records in self._records.items():
                 conflicts = earlier != use or use == "write"
-                if conflicts and self._stamps.unordered(records[cells], stamps).any():
+                if conflicts and self._stamps.clash(records[cells], stamps):
                     raise Doubt
             self._record(use, cells, stamps)
 
@@ -85,7 +90,8 @@ class History:
         records[cells] = stamps
         # Of lanes that share a cell, one has left its stamp there, and the others now see it.
         for others in (records[cells], before):
-            if (shared := self._stamps.unordered(others, stamps)).any():
+            if self._stamps.clash(others, stamps):
+                shared = self._stamps.unordered(others, stamps)
                 wider = self._stamps.widened(others[shared], stamps[shared])
                 np.maximum.at(records, cells[shared], wider)
 

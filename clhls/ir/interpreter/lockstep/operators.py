@@ -67,6 +67,8 @@ def function(op: Op) -> Callable[[Sequence[Bits], int], Bits]:
     def compute(args: Sequence[Bits], lanes: int) -> Bits:
         if all(isinstance(arg, int) for arg in args):
             return one(*args)
+        if op.code is Opcode.SELECT and isinstance(args[0], int):
+            return args[1] if args[0] else args[2]
         return many(*(spread(arg, lanes, w) for arg, w in zip(args, widths, strict=True)))
 
     return compute
@@ -148,12 +150,14 @@ def _signed_division(a: Array, b: Array, width: int, remainder: bool) -> Array:
 
 
 def _real(op: Op, mode: FloatMode, exact: _Function) -> _Function:
-    """Uses the host's arithmetic for ordinary numbers, and `exact` for the other lanes."""
+    """Uses the host's arithmetic where that gives the defined bits, and `exact` in other lanes."""
     mode, source = floats.effective_mode(op.code, mode), op.args[0].width
     on_host = _on_host(op, mode)
     if on_host is None:
         return exact
     gives_float = op.code not in (*_ORDERINGS, Opcode.FTOI)
+    is_relaxed = mode.flush_denormals or mode.finite_only
+    is_ieee = not is_relaxed and op.code not in (Opcode.FMIN, Opcode.FMAX)
 
     def is_special(bits: Array, width: int) -> Array:
         form = floats.FORMATS[width]
@@ -163,20 +167,24 @@ def _real(op: Op, mode: FloatMode, exact: _Function) -> _Function:
         return magnitude >= form.infinity
 
     def compute(*args: Array) -> Array:
+        special = np.zeros(len(args[0]), bool)
         with np.errstate(all="ignore"):
             if op.code is Opcode.ITOF:
-                result, special = on_host(*args), np.zeros(len(args[0]), bool)
+                result = on_host(*args)
             else:
                 whole, real = _REALS[source]
                 result = on_host(*(arg.astype(whole).view(real) for arg in args))
-                special = reduce(np.logical_or, (is_special(arg, source) for arg in args))
+                for arg in () if is_ieee else args:
+                    special |= is_special(arg, source)
             if gives_float:
                 whole, real = _REALS[op.width]
                 bits: Array = result.astype(real).view(whole).astype(np.uint64)
-                special |= is_special(bits, op.width)
+                bits[np.isnan(result)] = floats.FORMATS[op.width].nan
+                special |= not is_ieee and is_special(bits, op.width)
             elif op.code is Opcode.FTOI:
                 least = -(mode.signed << op.width - 1)
-                special |= (result < least) | (result >= min(least + 2.0**op.width, 2.0**63))
+                result = np.nan_to_num(result).clip(least, least + 2.0**op.width - 1)
+                special |= result >= 2.0**53  # the upper limit may have been rounded
                 bits = result.astype(np.int64).view(np.uint64) & (1 << op.width) - 1
             else:
                 bits = result.astype(np.uint64)
@@ -185,6 +193,16 @@ def _real(op: Op, mode: FloatMode, exact: _Function) -> _Function:
         return bits
 
     return compute
+
+
+def _fused(x: Array, y: Array, z: Array) -> Array:
+    """x * y + z as a double that is rounded to odd, so that rounding it to a float is exact."""
+    product, addend = x.astype(np.float64) * y, z.astype(np.float64)
+    total = product + addend
+    share = total - product
+    lost = (product - (total - share)) + (addend - share)  # Knuth's two-sum
+    is_even = total.view(np.uint64) & 1 == 0
+    return np.where(is_even & (np.abs(lost) > 0), np.nextafter(total, lost * np.inf), total)
 
 
 def _on_host(op: Op, mode: FloatMode) -> _Function | None:
@@ -201,4 +219,6 @@ def _on_host(op: Op, mode: FloatMode) -> _Function | None:
         return None
     if op.code is Opcode.ITOF and source <= 53:
         return lambda a: (_signed(a, source) if mode.signed else a).astype(np.float64)
+    if op.code is Opcode.FMA and source < 64:
+        return _fused
     return _ARITHMETIC.get(op.code)
