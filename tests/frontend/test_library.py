@@ -85,26 +85,27 @@ def test_every_math_function_is_near_pocl(rng):
 
 
 @pytest.mark.slow
-def test_atomics(rng):
+@pytest.mark.parametrize(("word", "dtype"), [("int", np.int32), ("long", np.int64)])
+def test_atomics(rng, word, dtype):
     calls = [f"{name}(at, v)" for name in ("add", "sub", "and", "or", "xor", "min", "max", "xchg")]
     calls += ["inc(at)", "dec(at)", "cmpxchg(at, old, v)"]
     steps = "".join(
         f"{{ {space} {type} *at = ({space} {type} *)&{space}s[id]; {type} v = *in++;"
         f"{type} old = *at + (v & 1); *out++ = {prefix}_{call}; }}"
-        for space, prefix in (("global", "atomic"), ("local", "atom"))
-        for type in ("int", "uint")
+        for space, prefix in (("global", "atomic" if word == "int" else "atom"), ("local", "atom"))
+        for type in (word, f"u{word}")
         for call in calls
     )
-    source = f"""kernel void k(global const int *in, global int *out, global int *globals,
-                               local int *locals, global float *real) {{
+    source = f"""kernel void k(global const {word} *in, global {word} *out, global {word} *globals,
+                               local {word} *locals, global float *real) {{
         size_t id = get_global_id(0);
         in += 44 * id; out += 44 * id; locals[id] = 5;
         {steps}
         atomic_xchg(&real[id], atomic_xchg(&real[id], 0.0f) + locals[id]);
     }}"""
-    arrays = [rng.integers(-(2**31), 2**31, size, dtype=np.int32) for size in (352, 352, 8)]
+    arrays = [np.frombuffer(rng.bytes(8 * size), dtype, size).copy() for size in (352, 352, 8)]
     real = np.ones(8, np.float32)
-    want = on_both(source, *arrays, Local(32), real, global_size=8, local_size=8)
+    want = on_both(source, *arrays, Local(64), real, global_size=8, local_size=8)
     assert_same([*arrays, real], want, "atomics")
 
 

@@ -18,7 +18,9 @@ from clhls.frontend.types import (
     FLOAT,
     HALF,
     INT,
+    LONG,
     UINT,
+    ULONG,
     VECTOR_LENGTHS,
     VOID,
     Int,
@@ -113,31 +115,32 @@ def _atomic(operation: str, site: Site) -> tree.Expr:
     type = pointer.target
     if pointer.qualifiers.space == "private":
         raise site.no_match("atomics are for __global and __local memory")
-    if type not in (INT, UINT) and (type, operation) != (FLOAT, "xchg"):
-        raise site.no_match("atomics are for 32-bit integers, and atomic_xchg for floats too")
+    if type not in (INT, UINT, LONG, ULONG) and (type, operation) != (FLOAT, "xchg"):
+        raise site.no_match("atomics are for integers of 32 or 64 bits, and atomic_xchg for floats")
     for index in range(1, len(site.arguments)):
         site.convert(index, type)
     kind = _ATOMICS[operation][isinstance(type, Int) and type.signed]
+    width = 8 * type.size_bytes
 
     def emit(cx: Lowering, given: list[Value]) -> Value:
         b, target = cx.b, reference(given[0])
-        operands = [node(operand) for operand in given[:0:-1]] or [const(32, 1)]
+        operands = [node(operand) for operand in given[:0:-1]] or [const(width, 1)]
         if operation in ("sub", "dec"):
             operands = [b.sub(0, operands[0])]
         old: Node | None = None
         for tag, pred in places.targets(cx, target, type.layout, writes=True):
             found = b.append(
                 Atomic(
-                    width=32,
+                    width=width,
                     args=[pred, target.offset, *operands],
                     memory=cx.objects.memory(tag),
-                    align_bytes=4,
+                    align_bytes=type.size_bytes,
                     atomic=True,
                     kind=kind,
                 )
             )
             old = found if old is None else b.select(target.points_to(b, tag), found, old)
-        return [old or undef(32)]
+        return [old or undef(width)]
 
     return site.effect(type, emit)
 

@@ -24,6 +24,8 @@
 #define cl_khr_global_int32_extended_atomics 1
 #define cl_khr_local_int32_base_atomics 1
 #define cl_khr_local_int32_extended_atomics 1
+#define cl_khr_int64_base_atomics 1
+#define cl_khr_int64_extended_atomics 1
 #define cl_intel_channels 1
 #define cl_altera_channels 1
 #define cl_intel_fpga_host_pipe 1

@@ -1,11 +1,11 @@
 channel int numbers;
 
-kernel void built_ins(global int *out, global long *wide, read_only pipe int in, int n)
+kernel void built_ins(global int *out, global short *narrow, read_only pipe int in, int n)
 {
     int private_count = 0;
     int2 pair = 0;
     atomic_inc(&private_count);
-    atomic_add(wide, 1);
+    atomic_add(narrow, 1);
     out[0] = min(pair, (int4)(0)).x;
     out[1] = clz(1.0f);
     out[2] = get_global_id();
