@@ -15,11 +15,14 @@ from dataclasses import dataclass
 from math import ceil, inf
 from typing import assert_never
 
+from clhls.ir.nodes import Access, Store, Stride
 from clhls.rtl_templates.board.sdram_chip import BANK_BITS, BURST_LENGTH, SdramChip
 from clhls.target import IdealMemory, OnChipMemory, Target
 
 USUAL_BURST_BEATS = 16
 """What a load or store unit asks for at once, if its addresses are consecutive."""
+BURST_LOSS = 1 / 16
+"""The share of an iteration's time that the memory may lose between bursts."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,30 @@ class Transfer:
     """From the start of one run to the start of the next; infinite if that is unknown."""
     burst_beats: int = USUAL_BURST_BEATS
     """The most that it moves before another transfer may have a turn."""
+    align_bytes: float = inf
+    """What a run's start is a multiple of. If that is less than a beat, a run may take one more."""
+
+
+def strided_transfer(size_bytes: int, stride: Stride, *, write: bool) -> Transfer:
+    """One of a series of accesses. Those at an unknown stride are taken to be consecutive."""
+    if stride == "unknown":
+        return Transfer(size_bytes, write)
+    if stride == "scattered":
+        return Transfer(size_bytes, write, size_bytes)
+    if abs(stride) <= size_bytes:
+        return Transfer(abs(stride), write)
+    return Transfer(size_bytes, write, size_bytes, abs(stride))
+
+
+def token_stride(access: Access, *, interleaved: bool = False) -> Stride:
+    """From one token to the next. If its loop is `interleaved`, that is in the loop round it."""
+    return next(iter(access.strides[interleaved:]), "unknown" if access.strides else "scattered")
+
+
+def access_transfer(access: Access, *, interleaved: bool = False) -> Transfer:
+    """What an access moves in one iteration of its loop."""
+    stride = token_stride(access, interleaved=interleaved)
+    return strided_transfer(access.size_bytes, stride, write=isinstance(access, Store))
 
 
 @dataclass(frozen=True)
@@ -82,7 +109,9 @@ class MemoryTiming:
             return transfer.size_bytes / self.beat_bytes
         runs = transfer.size_bytes / transfer.run_bytes
         # Runs that lie within a beat of each other share their beats.
-        whole = ceil(transfer.run_bytes / self.beat_bytes)
+        whole: float = ceil(transfer.run_bytes / self.beat_bytes)
+        if transfer.align_bytes < min(self.beat_bytes, transfer.run_bytes):
+            whole = 1 + (transfer.run_bytes - transfer.align_bytes) / self.beat_bytes
         return runs * min(whole, max(transfer.stride_bytes, transfer.run_bytes) / self.beat_bytes)
 
     def cycles(self, transfers: Sequence[Transfer]) -> float:
@@ -102,6 +131,15 @@ class MemoryTiming:
             turns *= self.turnaround_cycles - min(hidden, 1) * self._hidden_turnaround_cycles
         share = self.refresh_cycles / self.refresh_interval_cycles
         return MemoryCost(data, missing, turns, (data + missing + turns) * share / (1 - share))
+
+    def burst_beats(self, beats: float, cycles: float, loss: float = BURST_LOSS) -> int:
+        """The bursts that lose at most that share of the time, for `beats` in every `cycles`.
+
+        Any burst may find its row closed, or the memory turned the other way, by another loop.
+        """
+        lost_cycles = self.row_miss_cycles + self.turnaround_cycles
+        least = beats * lost_cycles / (loss * max(cycles, beats * self.beat_cycles))
+        return 1 << (ceil(max(1, least)) - 1).bit_length()
 
     def counted_cost(
         self, beats: int, row_misses: int, turnarounds: int, refreshes: int, *, occupied: int

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 
 Cycles = TypeVar("Cycles", float, NDArray[np.float64])
 """One figure, or one for each of several sizes of a launch."""
+
+_SHARPNESS = 8
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,38 @@ class Time(Generic[Cycles]):
         """Each starts when the one before allows, and only the last is waited for."""
         return Time(trips * self.cycles, trips * self.bus_cycles, self.fill_cycles)
 
+    def then(self, other: Time[Cycles]) -> Time[Cycles]:
+        """The other starts when this one has ended."""
+        return Time(
+            self.cycles + other.cycles,
+            self.bus_cycles + other.bus_cycles,
+            self.fill_cycles + other.fill_cycles,
+        )
+
     def drained(self) -> Time[Cycles]:
         """If the next one may start only when this one has ended."""
         return Time(self.duration_cycles, self.bus_cycles, 0 * self.fill_cycles)
+
+
+def iteration_time(interval: Cycles, latency: Cycles, bus_cycles: Cycles) -> Time[Cycles]:
+    """Of a pipeline that takes a token at that interval, or else as often as the memory allows."""
+    cycles = interval + _excess(bus_cycles, interval)
+    return Time(cycles, bus_cycles, _excess(latency, cycles))
+
+
+def side_by_side(first: Cycles, others: Iterable[Cycles]) -> Cycles:
+    """The time of jobs that overlap: the longest, and a little more if others come near it.
+
+    Queues between them are short, so near rivals do hold each other up. A search gains too, since
+    it sees some profit in speeding up either of two equal jobs.
+    """
+    total: Cycles = first**_SHARPNESS
+    for each in others:
+        total = total + each**_SHARPNESS
+    longest: Cycles = total ** (1 / _SHARPNESS)
+    return longest
+
+
+def _excess(amount: Cycles, limit: Cycles) -> Cycles:
+    excess: Cycles = (amount - limit) * (amount > limit)
+    return excess

@@ -14,6 +14,7 @@ DEFAULT_MAX_GROUP_ITEMS = 256
 """The largest work-group of a kernel that has a barrier and does not say."""
 
 Size3 = tuple[int, int, int]
+Limit = Literal["order", "memory", "level", "budget"]
 ArgumentRole = Literal["given", "result", "static"]
 """The host gives the source's own arguments. After those come the buffers that the device gives:
 one for each static variable that changes, and one for the value that a C function returns."""
@@ -95,8 +96,10 @@ class Forecast:
     moved_bytes_as_written: float
     operations: float
     """Iterations of the source's innermost loops."""
-    limit: str
+    limit: Limit
     """What kept it from going further."""
+    scarcest: str
+    """The kind of resource of which it takes the largest share of the budget."""
     area: Resources
     """Of the whole program."""
 

@@ -148,6 +148,31 @@ class Ivdep:
     """None for all of them."""
 
 
+TaskKind = Literal[
+    "copy in",
+    "write back",
+    "attempts",
+    "tiles",
+    "chunks",
+    "strips",
+    "points",
+    "sweep",
+    "copy tile",
+    "read ahead",
+    "fetch streams",
+]
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a loop that the optimiser wrote is for."""
+
+    kind: TaskKind
+    variable: str = ""
+    """The name of the buffer or array that it moves."""
+    lanes: int = 1
+
+
 @dataclass(frozen=True)
 class LoopHints:
     """The loop pragmas, and what passes need the scheduler to know."""
@@ -160,8 +185,7 @@ class LoopHints:
     """The source asks that it not be unrolled."""
     likely_trips: int | None = None
     """The source's guess, or else the compiler's, for a count that only the launch knows."""
-    task: str = ""
-    """What a loop that the compiler wrote is for, such as "copies 'a' on chip"."""
+    task: Task | None = None
     ii: int | None = None
     ii_is_goal: bool = False
     """A longer interval than `ii` is no error."""

@@ -187,7 +187,7 @@ def _describe_unrolling(root: Loop, lanes: int) -> Rewrite:
     inner = loops_in(walk(root.body))
     done = ["unrolls its inner loops"] * bool(inner) + [f"{lanes} lanes"] * (lanes > 1)
     sketch = Sketch()
-    with sketch.loop(counter_name(root), trips_name(root), lanes, root.hints.task):
+    with sketch.loop(counter_name(root), trips_name(root), lanes):
         if lanes > 1:
             with sketch.lanes("lane", lanes):
                 sketch.unrolled(root)

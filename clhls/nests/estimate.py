@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
+from clhls.cost.time import Time
 from clhls.cost.trips import ASSUMED_SIZES
 from clhls.ir.objects import Memory
 from clhls.target import Resources
@@ -16,24 +17,6 @@ Amount = NDArray[np.float64]
 """A figure for each of `ASSUMED_SIZES`."""
 
 NOTHING: Amount = np.zeros(len(ASSUMED_SIZES))
-_SHARPNESS = 8
-
-
-@dataclass(frozen=True)
-class Time:
-    """Of one invocation of a loop, or of a launch."""
-
-    cycles: Amount
-    """Until the next invocation can start."""
-    bus_cycles: Amount = field(default_factory=lambda: NOTHING)
-    """For which global memory is occupied."""
-    fill_cycles: Amount = field(default_factory=lambda: NOTHING)
-    """What it takes on top of `cycles` to come to its end."""
-    moved_bytes: Amount = field(default_factory=lambda: NOTHING)
-
-    @property
-    def duration_cycles(self) -> Amount:
-        return self.cycles + self.fill_cycles
 
 
 @dataclass(frozen=True)
@@ -61,17 +44,11 @@ class Size:
 
 @dataclass(frozen=True)
 class Estimate:
-    time: Time
+    """Of one invocation of a loop, or of a launch."""
+
+    time: Time[Amount]
     size: Size
-
-
-def side_by_side(amounts: Iterable[Amount]) -> Amount:
-    """The time of jobs that overlap: the longest, and a little more if others come near it.
-
-    Queues between them are short, so near rivals do hold each other up. The search gains too, since
-    it sees some profit in speeding up either of two equal jobs.
-    """
-    return sum((each**_SHARPNESS for each in amounts), NOTHING) ** (1 / _SHARPNESS)
+    moved_bytes: Amount
 
 
 def typical(amount: Amount) -> float:

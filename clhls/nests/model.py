@@ -1,11 +1,12 @@
-"""Estimates code as it stands, with no schedule: each loop's interval, traffic and area."""
+"""Predicts the schedule of code as it stands: each loop's interval, latency and parts."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from math import ceil, inf
+from functools import reduce
+from math import ceil
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from clhls.analysis.affine import Affine, Polynomial
 from clhls.analysis.counted import constant_step
 from clhls.analysis.recurrences import recurrences
 from clhls.analysis.reductions import Family, accumulations, family
-from clhls.cost.memory import Transfer
+from clhls.cost.time import Time, iteration_time, side_by_side
 from clhls.cost.trips import Trips, assumed_sizes
 from clhls.ir.kernel import Kernel
 from clhls.ir.kinds import is_global
@@ -34,9 +35,10 @@ from clhls.ir.nodes import (
 )
 from clhls.ir.objects import Dependence, Memory
 from clhls.ir.opcodes import FloatMode, Opcode
-from clhls.nests.estimate import NOTHING, Amount, Estimate, Ports, Size, Time, side_by_side
+from clhls.nests.estimate import NOTHING, Amount, Estimate, Ports, Size
 from clhls.nests.outline import loops_in
 from clhls.nests.prices import Prices
+from clhls.nests.units import likely_transfer, likely_unit
 from clhls.passes.memory.coalesce import coalesce
 from clhls.passes.memory.record_dependences import record_dependences
 from clhls.target import Resources
@@ -44,8 +46,6 @@ from clhls.target import Resources
 Given = Sequence[tuple[float, Mapping[Node, float]]]
 """Each assumed size, with the typical values that some inputs then have."""
 
-_UNIT_CYCLES = 6
-"""What a load or store unit adds to the memory's latency."""
 _CHAINING = 0.7
 """Operations in a row take this share of the sum of their delays."""
 _COLLISIONS = 0.1
@@ -89,12 +89,13 @@ class Model:
     def whole(self, rewritten: Mapping[Loop, Estimate]) -> Estimate:
         """Of the kernel, if some of its loops were replaced."""
         inner = [self._with(loop, rewritten) for loop in loops_in(self.kernel.body)]
-        bus = sum((x.time.bus_cycles for x in inner), NOTHING + self._top.bus_cycles)
-        moved = sum((x.time.moved_bytes for x in inner), NOTHING + self._top.moved_bytes)
-        cycles = sum((x.time.cycles for x in inner), NOTHING)
-        fill = sum((x.time.fill_cycles for x in inner), NOTHING + self._top.latency_cycles)
-        size = sum((each.size for each in inner), self._top.size)
-        return Estimate(Time(cycles, bus, fill, moved), size)
+        top = self._top
+        time = Time(NOTHING, NOTHING + top.bus_cycles, NOTHING + top.latency_cycles)
+        return Estimate(
+            reduce(Time.then, (each.time for each in inner), time),
+            sum((each.size for each in inner), top.size),
+            sum((each.moved_bytes for each in inner), NOTHING + top.moved_bytes),
+        )
 
     def operations(self) -> Amount:
         """The iterations of all the innermost loops."""
@@ -116,17 +117,16 @@ class Model:
 
     def _compose(self, loop: Loop, estimates: Mapping[Loop, Estimate]) -> Estimate:
         body, trips = self._bodies[loop], self.trips[loop]
-        times = [estimates[each].time for each in self._children[loop]]
-        bus = sum((each.bus_cycles for each in times), NOTHING + body.bus_cycles)
-        moved = sum((each.moved_bytes for each in times), NOTHING + body.moved_bytes)
-        lap = sum((each.duration_cycles for each in times), NOTHING + body.latency_cycles)
-        if body.drains:
-            interval = np.maximum(lap, bus)
-        else:
-            own = side_by_side([NOTHING + body.interval_cycles, *(x.cycles for x in times)])
-            interval = np.maximum(own, bus)
-        time = Time(trips * interval, trips * bus, np.maximum(lap - interval, 0), trips * moved)
-        return Estimate(time, sum((estimates[x].size for x in self._children[loop]), body.size))
+        inner = [estimates[each] for each in self._children[loop]]
+        bus = sum((each.time.bus_cycles for each in inner), NOTHING + body.bus_cycles)
+        lap = sum((each.time.duration_cycles for each in inner), NOTHING + body.latency_cycles)
+        interval = side_by_side(NOTHING + body.interval_cycles, (x.time.cycles for x in inner))
+        iteration = iteration_time(interval, lap, bus)
+        return Estimate(
+            (iteration.drained() if body.drains else iteration).repeated(trips),
+            sum((each.size for each in inner), body.size),
+            trips * sum((each.moved_bytes for each in inner), NOTHING + body.moved_bytes),
+        )
 
 
 class _Bodies:
@@ -165,9 +165,10 @@ class _Bodies:
             interleaved = interval > 1 and parent is not None and not parent.drains
             interval = max(1 if interleaved else interval, loop.hints.ii or 1)
         accesses = [node for node in nodes if isinstance(node, Access)]
+        memory = self._prices.memory
         arrays, turns = self._ports([each for each in accesses if not is_global(each)])
-        moves = [self._transfer(each, interleaved) for each in accesses if is_global(each)]
-        bus_cycles = self._prices.memory.cycles(moves)
+        moves = [likely_transfer(x, memory, interleaved) for x in accesses if is_global(x)]
+        bus_cycles = memory.cycles(moves)
         return _Body(
             max(interval, turns),
             latency,
@@ -190,7 +191,7 @@ class _Bodies:
                 alike[node.code, node.width] += 1
                 area += prices.selector(node.width, 2) if is_shared else prices.operator_area(node)
             elif isinstance(node, Access) and is_global(node):
-                area += prices.unit(node.size_bytes, node.align_bytes)
+                area += prices.unit(likely_unit(node, prices.memory))
         carried = (each for each in (loop.carried if loop else ()) if each in self._built)
         return area + Resources(ffs=sum(each.width for each in carried))
 
@@ -198,8 +199,8 @@ class _Bodies:
         if isinstance(node, Op):
             cycles = self._prices.operator_cycles(node) if node in self._built else 0
             return cycles if cycles >= 1 else _CHAINING * cycles
-        if is_global(node):
-            return self._prices.memory.latency_cycles + _UNIT_CYCLES
+        if isinstance(node, Access) and is_global(node):
+            return self._prices.unit_cycles(likely_unit(node, self._prices.memory))
         return 1.5 if isinstance(node, Load) and not isinstance(node.offset, Const) else 0
 
     def _arrivals(self, nodes: list[Node], starts: Mapping[Node, float]) -> dict[Node, float]:
@@ -252,21 +253,6 @@ class _Bodies:
             and not inner.isdisjoint(cone([each.next]))
             for each in loop.carried
         )
-
-    def _transfer(self, access: Access, interleaved: bool) -> Transfer:
-        """Of one iteration."""
-        size, writes = access.size_bytes, isinstance(access, Store)
-        beat_bytes = self._prices.memory.beat_bytes
-        stride, outer, *_ = *access.strides[interleaved:], "unknown", "unknown"
-        if not access.strides:
-            return Transfer(size, writes, size)
-        if stride == "unknown" or (isinstance(stride, int) and abs(stride) <= size):
-            return Transfer(size if isinstance(stride, str) else abs(stride), writes)
-        step = abs(stride) if isinstance(stride, int) else inf
-        other = access.strides[0] if interleaved else outer
-        if not writes and isinstance(other, int) and 0 < abs(other) < beat_bytes:
-            return Transfer(abs(other), writes, beat_bytes, step)  # a cache keeps the beat
-        return Transfer(size, writes, size, step)
 
     def _ports(self, accesses: list[Access]) -> tuple[dict[Memory, Ports], int]:
         """Also gives the turns that accesses must take. A constant offset is a register's."""

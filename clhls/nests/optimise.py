@@ -4,29 +4,30 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
-from math import prod
+from math import inf, prod
 
 from clhls.analysis.affine import Affine
 from clhls.analysis.overlap import may_overlap
 from clhls.cost.budget import shares
+from clhls.cost.memory import Transfer
 from clhls.cost.trips import TYPICAL, Trips, typical_size
-from clhls.ir.kernel import Forecast, Kernel, Module, Rewrite
+from clhls.ir.kernel import Forecast, Kernel, Limit, Module, Rewrite
 from clhls.ir.nodes import Access, Load, Loop, Node
 from clhls.ir.rewriter import Rewriter
 from clhls.nests import residency, speculation
 from clhls.nests.buffers import BufferShape
 from clhls.nests.choices import Choices
 from clhls.nests.outline import inline
-from clhls.nests.prices import Prices, power_of_two
+from clhls.nests.prices import Prices
 from clhls.nests.residency import Resident
 from clhls.nests.restrictions import is_tuned
 from clhls.nests.search import Design, Search
+from clhls.oplib.lsu.traffic import power_of_two
 from clhls.passes.manager import Context
-from clhls.target import RESOURCE_NAMES, Resources
+from clhls.target import Resources
 
-_SCATTERED_WORDS = 16
-"""An access at an address that only the run knows is as slow as copying so many words."""
 _LEAST_REUSE = 1
+"""A buffer is worth copying only if that takes less time than its uses would."""
 _FEWEST_TRIED_WORDS, _MOST_TRIED_WORDS = 256, 1 << 15
 _SPECULATION_GAIN = 3
 """An attempt that is given up is time lost, so one that ends must be this much faster."""
@@ -101,8 +102,11 @@ def _worth_keeping(kernel: Kernel, prices: Prices) -> list[Resident]:
     affine, trips = Affine(kernel.body), Trips(kernel.body, typical_size(kernel.body))
 
     def uses(site: Access) -> float:
+        """In the words that could be copied in the same time."""
         is_regular = all(isinstance(each, Loop) for each in affine[site.offset].symbols)
-        return prod(trips[loop] for loop in affine.nest(site)) * (is_regular or _SCATTERED_WORDS)
+        size = site.size_bytes
+        alone, streamed = (prices.memory.cycles([Transfer(size, run_bytes=x)]) for x in (size, inf))
+        return prod(trips[loop] for loop in affine.nest(site)) * (is_regular or alone / streamed)
 
     def reuse(resident: Resident) -> float:
         return sum(map(uses, resident.sites)) / (resident.words * (1 + resident.is_written))
@@ -177,21 +181,22 @@ def _forecast(design: Design, plain: Design, area: Resources, context: Context) 
     cycles, bus_cycles = time.duration_cycles[TYPICAL], time.bus_cycles[TYPICAL]
     used = shares(area, context.budget)
     scarcest = max(used, key=used.__getitem__)
-    limit = "its loops must keep their order, or would gain too little from more lanes"
+    limit: Limit = "order"
     if bus_cycles >= _BUSY * cycles:
-        limit = "global memory is as busy as it can be"
+        limit = "memory"
     elif context.options.level != "3":
-        limit = "only -O3 reorders loops and adds lanes"
+        limit = "level"
     elif used[scarcest] >= _BUSY**2:
-        limit = f"a faster design would take more {RESOURCE_NAMES[scarcest]} than the budget has"
+        limit = "budget"
     return Forecast(
         size=int(plain.choices.model.values[TYPICAL].size),
         cycles=float(cycles),
         cycles_as_written=float(plain.estimate.time.duration_cycles[TYPICAL]),
         bus_cycles=float(bus_cycles),
-        moved_bytes=float(time.moved_bytes[TYPICAL]),
-        moved_bytes_as_written=float(plain.estimate.time.moved_bytes[TYPICAL]),
+        moved_bytes=float(design.estimate.moved_bytes[TYPICAL]),
+        moved_bytes_as_written=float(plain.estimate.moved_bytes[TYPICAL]),
         operations=float(plain.choices.model.operations()[TYPICAL]),
         limit=limit,
+        scarcest=scarcest,
         area=area,
     )

@@ -1,39 +1,39 @@
-"""What the parts of a nest will take of the device, and how scarce each resource is.
+"""Asks `clhls.cost` and `clhls.oplib` what the parts of a nest take, and remembers the answers.
 
-Operators and RAMs are priced by `clhls.cost`. Loops and load-store units depend on a schedule that
-does not exist yet, so they have the typical figures of planned designs.
+Nothing is scheduled yet, so what is decided here is only which parts a design is likely to have.
 """
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import cache
 from itertools import product
 
 from clhls.arith.operators import COMPOSITE
 from clhls.cost.budget import shares
-from clhls.cost.cells import logic, ram_area
-from clhls.cost.delays import Clock, is_wiring
+from clhls.cost.cells import logic, ram_area, tally_area
+from clhls.cost.delays import Clock, is_wiring, varying_bits
 from clhls.cost.memory import memory_timing
-from clhls.ir.nodes import Const, Op
+from clhls.cost.queues import plan_queue
+from clhls.cost.unit_areas import interconnect_area, unit_area
+from clhls.ir.nodes import Op
 from clhls.ir.objects import Memory, MemoryHints, Storage
 from clhls.ir.opcodes import Opcode
 from clhls.nests.buffers import BufferShape
 from clhls.nests.estimate import Ports, Size
+from clhls.nests.units import Unit, stream_unit
 from clhls.oplib import OperatorCost, operator_cost
+from clhls.oplib.lsu.loads import plan_load
+from clhls.oplib.lsu.stores import plan_store
+from clhls.oplib.lsu.traffic import power_of_two
+from clhls.plan.units import LoadPlan, StorePlan
+from clhls.rtl_templates.lsu.part import choice_luts
 from clhls.target import Resources, Target
 
-_CARRY_CHAINS = (Opcode.ADD, Opcode.SUB, Opcode.ULT, Opcode.SLT)
-_ONE_LEVEL = (Opcode.AND, Opcode.OR, Opcode.XOR, Opcode.SELECT, Opcode.EQ)
-_KERNEL = 200, 260
-_LOOP = 80, 60, 50
-_UNIT = 130, 130, 100
-"""LUTs, their flip-flops and lone ones: of a kernel's registers, of a loop with its counters, and
-of a load or store unit apart from its data path."""
-
-
-def power_of_two(least: int) -> int:
-    return 1 << (least - 1).bit_length()
+_PLAIN = {Opcode.ADD, Opcode.SUB, Opcode.ULT, Opcode.SLT, Opcode.EQ}
+_PLAIN |= {Opcode.AND, Opcode.OR, Opcode.XOR, Opcode.SELECT}
+"""These take much the same whatever the value of a constant operand."""
 
 
 class Prices:
@@ -41,10 +41,15 @@ class Prices:
         self.target, self.budget, self.family = target, budget, target.family
         self.memory = memory_timing(target)
         self._clock = Clock(target, {})
-        self.kernel = logic(self.family, *_KERNEL)
-        self.loop = logic(self.family, *_LOOP)
-        self._operator = cache(self._measure)
-        self._buffer = cache(self._cheapest)
+        self._operators: dict[Hashable, OperatorCost] = {}
+        self._buffer, self._plan = cache(self._cheapest), cache(self._make)
+        self.unit = cache(self._unit)
+        self.bus_cycles = cache(self.memory.cycles)
+        self.counter = tally_area(self.family, 1 << target.address_bits)
+        self.loop = self.counter + plan_queue(target.address_bits, 2, target).area
+        """Its count, and the queue that brings it its bounds."""
+        self.kernel = self.counter + self._interconnect(stream_unit(1, 1), 1)
+        """Its count of cycles, and the part of the bus that its units share."""
 
     def weight(self, area: Resources) -> float:
         """One figure for an area: the sum of its shares of the budget."""
@@ -61,12 +66,9 @@ class Prices:
         """With the register that about every other operation ends in."""
         if is_wiring(op) or op.code is Opcode.NOT:
             return Resources()
-        bits = op.args[-1].width
-        if op.code in (*_CARRY_CHAINS, *_ONE_LEVEL):
-            is_half = op.code is Opcode.EQ or (op.width == 1 and isinstance(op.args[1], Const))
-            return logic(self.family, bits / (1 + is_half), op.width / 2)
         area = self._operator(op).area
-        return area + logic(self.family, 0, op.width, area.ffs / 2) - Resources(ffs=area.ffs // 2)
+        held = op.width / 2 if op.code in _PLAIN else op.width
+        return replace(area, ffs=area.ffs // 2) + logic(self.family, 0, held, area.ffs / 2)
 
     def operator_cycles(self, op: Op) -> float:
         """Less than one for an operation that can share its stage."""
@@ -75,16 +77,11 @@ class Prices:
         timing = self._clock.timing(op)
         return timing.latency + timing.delay_ps / self._clock.budget_ps
 
-    def unit(self, size_bytes: int, align_bytes: int) -> Resources:
-        """A load or store unit, its queues, and its place on the bus."""
-        beat_bytes = self.memory.beat_bytes
-        steps = (max(size_bytes, beat_bytes) // min(align_bytes, size_bytes)).bit_length() - 1
-        data_luts = 8 * size_bytes * (1 + steps / 2) + 6 * min(beat_bytes, 4 * size_bytes)
-        area = logic(self.family, _UNIT[0] + data_luts, _UNIT[1], _UNIT[2] + 16 * size_bytes)
-        return area + Resources(brams=2 + size_bytes // 4)
+    def unit_cycles(self, unit: Unit) -> int:
+        return self._plan(unit).latency_cycles
 
     def selector(self, width: int, ways: int) -> Resources:
-        return logic(self.family, width * (ways - 1) * 0.7, width * (ways > 1))
+        return logic(self.family, width * choice_luts(ways), width * (ways > 1))
 
     def hints(self, shape: BufferShape) -> MemoryHints:
         """What asks the back end for the buffer as it was priced."""
@@ -94,8 +91,31 @@ class Prices:
         """Banks that are `in_step` are always addressed alike, and can share block RAMs."""
         return self._buffer(shape, in_step)[1]
 
-    def _measure(self, op: Op) -> OperatorCost:
-        return operator_cost(op, self.target)
+    def _operator(self, op: Op) -> OperatorCost:
+        is_plain = op.code in _PLAIN
+        key = (op.code, op.width, *map(varying_bits, op.args)) if is_plain else op
+        if key not in self._operators:
+            self._operators[key] = operator_cost(op, self.target)
+        return self._operators[key]
+
+    def _make(self, unit: Unit) -> LoadPlan | StorePlan:
+        """For a loop that keeps the memory busy."""
+        size, align, stride = unit.size_bytes, unit.align_bytes, unit.stride_bytes
+        burst = 1 if unit.kind == "cached" else self.memory.burst_beats(1, 0)
+        if unit.writes:
+            return plan_store(size, align, 1, stride, unit.kind, self.target, burst_words=burst)
+        return plan_load(size, align, stride, unit.kind, self.target, burst_words=burst)
+
+    def _unit(self, unit: Unit) -> Resources:
+        """With its place on the bus, and the counter of its addresses."""
+        place = self._interconnect(unit, 3) - self._interconnect(unit, 2)
+        return unit_area(self._plan(unit), self.target) + place + self.counter
+
+    def _interconnect(self, unit: Unit, count: int) -> Resources:
+        plans = [self._plan(unit)] * count
+        loads = [each for each in plans if isinstance(each, LoadPlan)]
+        stores = [each for each in plans if isinstance(each, StorePlan)]
+        return interconnect_area(loads, stores, [], self.target)
 
     def _cheapest(self, shape: BufferShape, in_step: bool) -> tuple[MemoryHints, Resources]:
         """Neighbours that are read at once come from replicas, or from banks that rotate."""
@@ -115,10 +135,9 @@ class Prices:
         words = words if shape.copies == 1 else shape.copies * power_of_two(words)
         ports = split * shape.readers * -(-shape.spread // split)
         rams = ram_area(self.family, storage, bits * together, words) * (shape.banks // together)
-        network_luts = (split.bit_length() - 1) * ports * (0.7 * bits + words.bit_length())
-        adder_luts = words.bit_length() * ports * (shape.spread > 1)
-        luts = network_luts + adder_luts + split
-        return rams * ports + logic(self.family, luts, network_luts / 2) * shape.banks
+        address = tally_area(self.family, words + 1) * (shape.spread > 1)
+        rotation = self.selector(bits + words.bit_length(), 2) * (split.bit_length() - 1)
+        return rams * ports + (address + rotation) * ports * shape.banks
 
     def _array(self, memory: Memory, ports: Ports) -> Resources:
         assert memory.size_bytes is not None

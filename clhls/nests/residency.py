@@ -16,7 +16,7 @@ from clhls.analysis.ranges import Ranges
 from clhls.ir.kernel import Kept, Kernel, Rewrite
 from clhls.ir.kinds import is_global
 from clhls.ir.nodes import TRUE, Access, Const, Fence, Load, Node, Op, Store, const, walk
-from clhls.ir.objects import BUFFER_ALIGN_BYTES, LoopHints, Memory, MemoryHints, Space
+from clhls.ir.objects import BUFFER_ALIGN_BYTES, LoopHints, Memory, MemoryHints, Space, Task
 from clhls.ir.opcodes import Opcode
 from clhls.ir.rewriter import Rewriter
 from clhls.nests.counters import bits_for, positions
@@ -151,7 +151,7 @@ class Mover(Rewriter):
     def copy_in(self, resident: Resident, pred: Node, last: Node) -> None:
         b, memory, size = self.b, resident.memory, resident.word_bytes
         b.span = resident.sites[0].span
-        hints = LoopHints(origin="generated", task=f"copies '{memory.name}' on chip")
+        hints = LoopHints(origin="generated", task=Task("copy in", memory.name))
         with positions(b, pred, hints, last) as at:
             offset = b.mul(at.count, size)
             source = b.add(offset, resident.start_bytes)
@@ -163,7 +163,7 @@ class Mover(Rewriter):
     def write_back(self, resident: Resident, pred: Node, last: Node) -> None:
         b, memory, size = self.b, resident.memory, resident.word_bytes
         b.span = next(each for each in resident.sites if isinstance(each, Store)).span
-        hints = LoopHints(origin="generated", task=f"writes '{memory.name}' back")
+        hints = LoopHints(origin="generated", task=Task("write back", memory.name))
         with positions(b, pred, hints, last) as at:
             offset = b.mul(at.count, size)
             is_stored = b.slice(b.load(TRUE, self._stored[memory], at.count, 8), 0)

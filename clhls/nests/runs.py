@@ -17,11 +17,11 @@ from clhls.ir.builder import Builder
 from clhls.ir.kernel import Kept, Kernel, Rewrite
 from clhls.ir.kinds import is_global
 from clhls.ir.nodes import FALSE, TRUE, Carried, Const, Declare, Load, Loop, Node, Op, cone, const
-from clhls.ir.objects import LoopHints, Memory, Space
+from clhls.ir.objects import LoopHints, Memory, Space, Task
 from clhls.ir.opcodes import Opcode
 from clhls.ir.rewriter import Rewriter
 from clhls.nests.counters import bits_for
-from clhls.nests.estimate import Amount, Estimate, Time
+from clhls.nests.estimate import Amount, Estimate
 from clhls.nests.model import Model
 from clhls.nests.nest import Nest
 from clhls.nests.outline import loops_in
@@ -129,17 +129,13 @@ def estimate(model: Model, trips: Amount, runs: list[Run]) -> Estimate:
     """`model` is of what `read_ahead` made, and `trips` are those of the source's loop."""
     (strips,) = loops_in(model.kernel.body)
     *fills, inner = loops_in(strips.body)
-    memory, own = model.prices.memory, model.as_written(inner).time
+    own, fill = model.as_written(inner), model.as_written(fills[0])
     share = trips / model.trips[inner]
-    fill = model.as_written(fills[0]).time
-    words = trips / _lanes(runs[0], memory.beat_bytes) / model.trips[fills[0]]
+    words = trips / _lanes(runs[0], model.prices.memory.beat_bytes) / model.trips[fills[0]]
     count = np.log2(np.clip(trips, 1, _RING_ELEMENTS) + 1) / _GROWTH_BITS + trips / _RING_ELEMENTS
-    time = Time(
-        own.cycles * share + fill.cycles * words + (own.fill_cycles + fill.fill_cycles) * count,
-        own.bus_cycles * share + fill.bus_cycles * words,
-        moved_bytes=own.moved_bytes * share + fill.moved_bytes * words,
-    )
-    return Estimate(time, model.as_written(strips).size)
+    strip = fill.time.repeated(words / count).then(own.time.repeated(share / count))
+    moved_bytes = own.moved_bytes * share + fill.moved_bytes * words
+    return Estimate(strip.drained().repeated(count), model.as_written(strips).size, moved_bytes)
 
 
 def describe(nest: Nest, runs: list[Run]) -> Rewrite:
@@ -183,7 +179,7 @@ class _Ring:
         b.span = source.span
         last = b.slice(b.add(b.add(self.place, last_trip), _HELD), shift, bits)
         count = b.sub(b.add(last, 1), b.slice(self._word, 0, bits))
-        hints = LoopHints(origin="generated", task=f"reads ahead in '{source.memory.name}'")
+        hints = LoopHints(origin="generated", task=Task("read ahead", source.memory.name))
         with b.loop(b.ne(count, 0), hints, b.sub(count, 1)):
             word = b.carried(self._word, "word")
             word.next = b.add(word, 1)
@@ -212,7 +208,7 @@ class _Reader(Rewriter):
         b, pred = self.b, self.value(loop.pred)
         inits = {old: self.value(old.init) for old in loop.carried}
         offsets = [self._at_start(run.loads[0].offset) for run in self._runs]
-        hints = LoopHints(origin="generated", task="runs in strips", max_concurrency=1)
+        hints = LoopHints(origin="generated", task=Task("strips"), max_concurrency=1)
         with b.loop(pred, hints) as strips:
             state = {old: b.carried(init, old.name) for old, init in inits.items()}
             left = b.carried(self.value(loop.repeats), "trips left") if loop.repeats else None

@@ -39,11 +39,9 @@ class Sketch:
         self.line(f"// {text}")
 
     @contextmanager
-    def loop(
-        self, name: str, end: object, step: int = 1, comment: str = "", start: int = 0
-    ) -> Iterator[None]:
+    def loop(self, name: str, end: object, step: int = 1, start: int = 0) -> Iterator[None]:
         advance = f"{name}++" if step == 1 else f"{name} += {step}"
-        self.line(f"for (int {name} = {start}; {name} < {end}; {advance}) {{", comment)
+        self.line(f"for (int {name} = {start}; {name} < {end}; {advance}) {{")
         self._depth += 1
         yield
         self._depth -= 1

@@ -13,7 +13,7 @@ from dataclasses import replace
 
 from clhls.ir.kernel import Kept, Kernel, Rewrite
 from clhls.ir.nodes import FALSE, TRUE, Access, Effect, Load, Loop, Node, const, walk
-from clhls.ir.objects import LoopHints
+from clhls.ir.objects import LoopHints, Task
 from clhls.nests.counters import bits_for
 from clhls.nests.residency import Mover, Resident, global_sites, word_bytes
 from clhls.nests.restrictions import is_repeatable
@@ -46,7 +46,7 @@ def attempts(kernel: Kernel, residents: Sequence[Resident]) -> tuple[Kernel, Nod
     b.span, first = kernel.span, most
     while first >> _GROWTH_BITS >= _FIRST_WORDS:
         first >>= _GROWTH_BITS
-    hints = LoopHints(origin="generated", task="tries ever more words on chip", likely_trips=1)
+    hints = LoopHints(origin="generated", task=Task("attempts"), likely_trips=1)
     with b.loop(TRUE, replace(hints, max_concurrency=1)) as loop:
         last = b.carried(const(bits_for(most), first - 1), "last word")
         last.next = b.or_(b.shl(last, _GROWTH_BITS), (1 << _GROWTH_BITS) - 1)

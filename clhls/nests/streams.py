@@ -17,7 +17,7 @@ from clhls.analysis.counted import constant_step
 from clhls.ir.kernel import Kept, Kernel, Rewrite
 from clhls.ir.kinds import is_global
 from clhls.ir.nodes import TRUE, Carried, Load, Loop, Node, Op, const
-from clhls.ir.objects import LoopHints, Memory, MemoryHints
+from clhls.ir.objects import LoopHints, Memory, MemoryHints, Task
 from clhls.ir.rewriter import Rewriter
 from clhls.nests.buffers import Buffer, BufferShape
 from clhls.nests.counters import Tile, bits_for, pick, positions, tiles
@@ -25,6 +25,7 @@ from clhls.nests.estimate import Estimate
 from clhls.nests.model import Model
 from clhls.nests.nest import Nest
 from clhls.nests.outline import loops_in
+from clhls.nests.units import stream_unit
 
 _CHUNK = 32
 """Iterations. A shorter chunk would spend much of its time opening a row of SDRAM."""
@@ -77,9 +78,11 @@ def estimate(model: Model, root: Loop, groups: list[Streams]) -> Estimate:
     time = replace(before.time, cycles=cycles, fill_cycles=before.time.fill_cycles + first_chunk)
     more = prices.loop
     for loads in groups:
-        saved = prices.unit(loads[0].size_bytes, loads[0].align_bytes) * (len(loads) - 1)
+        saved = prices.unit(stream_unit(loads[0].size_bytes, loads[0].align_bytes)) * (
+            len(loads) - 1
+        )
         more += prices.buffer(_shape(loads)) + prices.loop * 2 - saved
-    return Estimate(time, replace(before.size, area=before.size.area + more))
+    return replace(before, time=time, size=replace(before.size, area=before.size.area + more))
 
 
 def describe(nest: Nest, groups: list[Streams]) -> Rewrite:
@@ -111,7 +114,7 @@ class _Chunker(Rewriter):
     def loop(self, loop: Loop) -> None:
         assert loop.repeats is not None
         b, pred, most = self.b, self.value(loop.pred), self._nest.most_trips(loop)
-        hints = LoopHints(origin="generated", task="runs in chunks")
+        hints = LoopHints(origin="generated", task=Task("chunks"))
         with tiles(b, pred, hints, self.value(loop.repeats), max(most, _CHUNK + 1), _CHUNK) as tile:
             starts = {old: b.carried(self.value(old.init), old.name) for old in loop.carried}
             self.new.update(starts.items())
@@ -150,7 +153,7 @@ class _Chunker(Rewriter):
         buffer.declare()
         self._places |= {load: (buffer, k) for k, load in enumerate(loads)}
         start, alignment = self._offset(first.offset), min(each.align_bytes for each in loads)
-        hints = LoopHints(origin="generated", task=f"fetches a chunk of each stream of '{name}'")
+        hints = LoopHints(origin="generated", task=Task("fetch streams", name))
         with positions(b, TRUE, hints, const(bits_for(len(loads)), len(loads) - 1)) as stream:
             start = b.add(start, self._distance(loads, stream.count))
             with positions(b, TRUE, replace(hints, likely_trips=_CHUNK), tile.last) as at:

@@ -13,6 +13,7 @@ from clhls.ir.objects import Space
 from clhls.plan.design import Body, Bottleneck, Feedback, LoopPlan
 from clhls.report.data import Facts, place
 from clhls.report.names import Names, effect
+from clhls.report.rewrites import task_words
 from clhls.report.traffic import Traffic
 from clhls.schedule.explain import cause
 
@@ -38,7 +39,7 @@ def loop_facts(
         "work_items": lanes and lanes * under_way,
         "trips": plan.trips,
         "unroll": plan.loop.hints.unrolled,
-        "task": plan.loop.hints.task or None,
+        "task": plan.loop.hints.task and task_words(plan.loop.hints.task),
         "inner_loops": len(plan.body.loops),
         "controller": plan.controller,
         "interleaving": plan.interleaving,

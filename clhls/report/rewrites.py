@@ -5,14 +5,40 @@ from __future__ import annotations
 from dataclasses import asdict
 
 from clhls.cost.memory import memory_timing
+from clhls.diagnostics import counted
 from clhls.ir.kernel import Forecast, Rewrite
+from clhls.ir.objects import Task, TaskKind
 from clhls.report.axis import Axis
 from clhls.report.data import Facts, place
-from clhls.target import Target
+from clhls.target import RESOURCE_NAMES, Target
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 70, 560, 15, 260
 _ROOM = 2
 """The plot goes on by this factor beyond what it must show."""
+_TASKS: dict[TaskKind, str] = {
+    "copy in": "copies '{variable}' on chip",
+    "write back": "writes '{variable}' back",
+    "attempts": "tries ever more words on chip",
+    "tiles": "goes through tiles",
+    "chunks": "goes through chunks",
+    "strips": "goes through strips",
+    "points": "goes through the points of a tile",
+    "sweep": "works on a tile, in {lanes}",
+    "copy tile": "copies a tile of '{variable}'",
+    "read ahead": "reads ahead in '{variable}'",
+    "fetch streams": "fetches a chunk of each stream of '{variable}'",
+}
+_LIMITS = {
+    "order": "its loops must keep their order, or would gain too little from more lanes",
+    "memory": "global memory is as busy as it can be",
+    "level": "only -O3 reorders loops and adds lanes",
+    "budget": "a faster design would take more {scarcest} than the budget has",
+}
+
+
+def task_words(task: Task) -> str:
+    """Completes "this loop ..."."""
+    return _TASKS[task.kind].format(variable=task.variable, lanes=counted(task.lanes, "lane"))
 
 
 def rewrite_facts(rewrite: Rewrite) -> Facts:
@@ -29,7 +55,8 @@ def forecast_facts(forecast: Forecast, target: Target) -> Facts:
     timing = memory_timing(target)
     figures = {key: round(x) for key, x in vars(forecast).items() if isinstance(x, int | float)}
     peak = timing.peak_bytes_per_cycle * (1 + timing.duplex)
-    return figures | {"limit": forecast.limit, "peak_bytes_per_cycle": peak}
+    limit = _LIMITS[forecast.limit].format(scarcest=RESOURCE_NAMES[forecast.scarcest])
+    return figures | {"limit": limit, "peak_bytes_per_cycle": peak}
 
 
 def roofline(kernel: Facts) -> Facts | None:

@@ -8,7 +8,7 @@ import pytest
 from amaranth.sim import Simulator
 
 from clhls.boards import find_target
-from clhls.cost.memory import Transfer, memory_timing
+from clhls.cost.memory import MemoryTiming, Transfer, memory_timing, strided_transfer
 from clhls.rtl_templates.board.sdram import SdramController
 
 WORD = 4
@@ -97,3 +97,16 @@ def test_a_slower_clock_shortens_a_row_miss():
 @pytest.mark.parametrize(("target", "cycles"), [("generic", 64), ("icebreaker", 768)])
 def test_only_the_ideal_memory_reads_and_writes_at_once(target, cycles):
     assert memory_timing(find_target(target)).cycles(PATTERNS["add"]) == cycles
+
+
+@pytest.mark.parametrize(
+    ("stride", "beats"), [(0, 0), (4, 0.25), (-4, 0.25), (8, 0.5), (64, 1), ("scattered", 1)]
+)
+def test_a_strided_access_takes_the_beats_that_it_passes(stride, beats):
+    assert MemoryTiming(16, 1).beats(strided_transfer(4, stride, write=False)) == beats
+
+
+def test_a_run_that_may_start_within_a_beat_takes_more():
+    timing = MemoryTiming(16, 1)
+    assert timing.beats(Transfer(32, run_bytes=32)) == 2
+    assert timing.beats(Transfer(32, run_bytes=32, align_bytes=4)) == 2.75

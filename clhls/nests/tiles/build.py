@@ -79,7 +79,7 @@ def _build_segment(context: TileContext, segment: Segment, sweep: Sweep | None) 
     for loop in layout.tileable.orders[segment]:
         b.span, stack = loop.span, ExitStack()
         pred, last = entry if b.depth == depth else TRUE, context.tiles[loop].last
-        hints = context.hints(loop, "goes through the points of a tile")
+        hints = context.hints(loop, "points")
         places = positions(b, pred, hints, last, layout.lanes[loop])
         at[loop] = stack.enter_context(places)
         found = b.carried(is_wanted, "any point") if at[loop].loop else None

@@ -56,6 +56,10 @@ class Footprint:
         return [load for loads in self.fields.values() for load in loads]
 
     @property
+    def align_bytes(self) -> int:
+        return self.loads[0].align_bytes
+
+    @property
     def record_bytes(self) -> int:
         return max(start + size for start, size in self.fields) - min(self.fields)[0]
 

@@ -9,14 +9,16 @@ from math import ceil, inf, prod
 import numpy as np
 
 from clhls.cost.memory import Transfer
+from clhls.cost.time import Time, side_by_side
 from clhls.ir.kinds import is_global
-from clhls.ir.nodes import Access, Carried, Check, Load, Loop, Node, Op, Result, Store
+from clhls.ir.nodes import Access, Carried, Check, Load, Loop, Node, Op, Result, Store, Stride
 from clhls.ir.objects import Space
-from clhls.nests.estimate import NOTHING, Amount, Estimate, Ports, Size, Time, side_by_side
+from clhls.nests.estimate import NOTHING, Amount, Estimate, Ports, Size
 from clhls.nests.model import Model
 from clhls.nests.prices import Prices
 from clhls.nests.tiles.stages import Segment, Sweep
 from clhls.nests.tiles.tiling import Layout, Stage, Staging, Tileable
+from clhls.nests.units import stream_unit, strided_unit
 from clhls.target import Resources
 
 _RAM_CYCLES = 3
@@ -41,6 +43,19 @@ _ONE_STAGE = 0.8
 """The rest of the cycle is for the select that starts the next point."""
 
 
+@dataclass(frozen=True)
+class _Traffic:
+    """A `Transfer` for each of the assumed sizes."""
+
+    size_bytes: Amount
+    run_bytes: Amount
+    like: Transfer
+
+    def at(self, k: int) -> Transfer:
+        like, size, run = self.like, float(self.size_bytes[k]), float(self.run_bytes[k])
+        return Transfer(size, like.write, run, like.stride_bytes, align_bytes=like.align_bytes)
+
+
 @dataclass
 class _Tally:
     """The cycles of a whole nest, as they are added up."""
@@ -51,18 +66,21 @@ class _Tally:
     """Of those that wait for each other within each tile."""
     start: Amount = field(default_factory=lambda: NOTHING)
     """Until the first sweep has its operands."""
-    start_bus: Amount = field(default_factory=lambda: NOTHING)
+    first_copies: list[_Traffic] = field(default_factory=list)
     ends: Amount = field(default_factory=lambda: NOTHING)
     """The segments of one tile, which nothing hides at the nest's ends."""
-    bus: Amount = field(default_factory=lambda: NOTHING)
-    moved: Amount = field(default_factory=lambda: NOTHING)
+    traffic: list[_Traffic] = field(default_factory=list)
+    """All but the first copies."""
+    inner_bus: Amount = field(default_factory=lambda: NOTHING)
+    inner_moved: Amount = field(default_factory=lambda: NOTHING)
+    """Both of the loops that stand in the segments."""
 
 
 class TileModel:
     def __init__(self, tileable: Tileable, model: Model) -> None:
         self._tileable, self._model, self._prices = tileable, model, model.prices
         self._stages, self._trips = tileable.stages, model.trips
-        self._wait_cycles = model.prices.memory.latency_cycles + _START_CYCLES
+        self._wait_cycles = model.prices.unit_cycles(stream_unit(1, 1)) + _START_CYCLES
         self._per_lane = {each: self._lane_areas(each) for each in self._stages.sweeps}
         self._latency = {each: self._latency_cycles(each) for each in self._stages.all}
         self._inner = {
@@ -73,7 +91,9 @@ class TileModel:
         self._fixed = sum(map(self._segment_size, self._stages.segments), Size())
 
     def estimate(self, layout: Layout) -> Estimate:
-        return Estimate(self._time(layout), self._size(layout))
+        tally = self._tally(layout)
+        moved = sum((x.size_bytes for x in tally.first_copies + tally.traffic), tally.inner_moved)
+        return Estimate(self._time(layout, tally), self._size(layout), moved)
 
     def _built(self, stage: Stage) -> list[Node]:
         """Without what only checks and affine addresses need."""
@@ -129,11 +149,20 @@ class TileModel:
             return Size()
         prices, direct = self._prices, self._direct[segment]
         areas = [prices.operator_area(x) for x in self._built(segment) if isinstance(x, Op)]
-        areas += [prices.unit(x.size_bytes, x.align_bytes) for x in direct if is_global(x)]
+        inner = self._tileable.orders[segment][-1]
+        for access in filter(is_global, direct):
+            areas.append(
+                prices.unit(strided_unit(access, self._stride(access, inner), prices.memory))
+            )
         reads = Counter(x.memory for x in direct if isinstance(x, Load) and not is_global(x))
         arrays = {x.memory: Ports(1, reads[x.memory] or 1) for x in direct if not is_global(x)}
         own = Size(sum(areas, Resources()), arrays)
         return sum((each.size for each in self._inner[segment]), own)
+
+    def _stride(self, access: Access, loop: Loop) -> Stride:
+        offset = self._tileable.nest.affine[access.offset]
+        stride = offset.stride(loop).constant if self._tileable.nest.is_affine(offset) else None
+        return "scattered" if stride is None else stride
 
     def _size(self, layout: Layout) -> Size:
         prices, stages = self._prices, self._stages
@@ -148,7 +177,7 @@ class TileModel:
                 for _, size_bytes in footprint.fields:
                     area += prices.buffer(staging.shape(size_bytes), in_step=False)
                 if footprint.memory.space is Space.GLOBAL:
-                    area += prices.unit(footprint.record_bytes, footprint.loads[0].align_bytes)
+                    area += prices.unit(stream_unit(footprint.record_bytes, footprint.align_bytes))
                 else:
                     arrays[footprint.memory] = Ports()
         for sweep in stages.sweeps:
@@ -159,7 +188,7 @@ class TileModel:
             area += prices.selector(shape.width, shape.banks if is_picked else 1)
         return self._fixed + Size(area + prices.loop * loops, arrays)
 
-    def _time(self, layout: Layout) -> Time:
+    def _tally(self, layout: Layout) -> _Tally:
         counts = {x: np.ceil(self._trips[x] / extent) for x, extent in layout.extents.items()}
         means = {loop: self._trips[loop] / count for loop, count in counts.items()}
         tiles = prod(counts[loop] for loop in layout.loops) + NOTHING
@@ -180,16 +209,22 @@ class TileModel:
             first_chunk = sum(
                 (each / (tiles * chunks) + self._wait_cycles for each in copying), NOTHING
             ) * any(map(layout.is_split, sweep.loops))
-            own = side_by_side([cycles, *copying]) + tiles * (first_chunk + self._latency[sweep])
+            own = side_by_side(cycles, copying) + tiles * (first_chunk + self._latency[sweep])
             tally.in_turn = tally.in_turn + own
-        start = np.maximum(tally.start, tally.start_bus) + self._wait_cycles
-        bus = np.maximum(tally.bus - tally.start_bus, 0)
+        return tally
+
+    def _time(self, layout: Layout, tally: _Tally) -> Time[Amount]:
+        first, bus = self._bus(tally.first_copies), self._bus(tally.traffic) + tally.inner_bus
+        start = Time(np.maximum(tally.start, first) + self._wait_cycles, first, NOTHING)
         if layout.tiling.overlaps or not self._stages.sweeps:
-            steady = side_by_side([*tally.beside, bus])
-            steady = steady + tally.ends * bool(self._stages.sweeps)
+            steady = side_by_side(bus, tally.beside) + tally.ends * bool(self._stages.sweeps)
         else:
-            steady = side_by_side([tally.in_turn, bus])
-        return Time(start + steady, tally.bus, NOTHING + self._wait_cycles, tally.moved)
+            steady = side_by_side(bus, [tally.in_turn])
+        return start.then(Time(steady, bus, NOTHING + self._wait_cycles))
+
+    def _bus(self, traffic: list[_Traffic]) -> Amount:
+        each_size = (tuple(each.at(k) for each in traffic) for k in range(len(NOTHING)))
+        return np.array([*map(self._prices.bus_cycles, each_size)])
 
     def _sweep_steps(self, layout: Layout, sweep: Sweep, counts: dict[Loop, Amount]) -> Amount:
         least = layout.least_groups(sweep)
@@ -222,10 +257,11 @@ class TileModel:
             tally.start = np.maximum(tally.start, elements)
             found += [fills * (elements + 1)] if staging.copies > 1 else []
             if staging.footprint.memory.space is Space.GLOBAL:
-                record = staging.footprint.record_bytes
-                bus = self._bus_cycles(elements * record, *self._runs(staging, lengths), False)
-                tally.start_bus, tally.bus = tally.start_bus + bus, tally.bus + fills * bus
-                tally.moved = tally.moved + fills * elements * record
+                size = elements * staging.footprint.record_bytes
+                run, stride = self._runs(staging, lengths)
+                like = Transfer(0, stride_bytes=stride, align_bytes=staging.footprint.align_bytes)
+                tally.first_copies.append(_Traffic(size, run, like))
+                tally.traffic.append(_Traffic((fills - 1) * size, run, like))
         return found
 
     def _runs(self, staging: Staging, lengths: list[Amount]) -> tuple[Amount, float]:
@@ -238,20 +274,6 @@ class TileModel:
             run = length * step
         return run, inf
 
-    def _bus_cycles(self, size: Amount, run: Amount, stride_bytes: float, writes: bool) -> Amount:
-        """Runs seldom start with a beat, and other loops take the memory between them."""
-        timing = self._prices.memory
-        bursts = Transfer(1.0, writes).burst_beats * timing.beat_bytes
-        runs = size / run
-        beats = runs * (run / timing.beat_bytes + 0.5 * (run > timing.beat_bytes))
-        entered = runs * min(stride_bytes / timing.row_bytes, 1) if timing.row_bytes < inf else 0
-        disturbed = np.maximum(runs, size / bursts) * (1 / timing.banks)
-        misses = np.minimum(entered + disturbed, np.maximum(runs, size / bursts))
-        cycles: Amount = (
-            timing.beat_cycles * np.maximum(beats, runs) + misses * timing.row_cycle_cycles
-        )
-        return cycles / (1 + timing.duplex * writes)
-
     def _segment(
         self, layout: Layout, segment: Segment, means: dict[Loop, Amount], tally: _Tally
     ) -> Amount:
@@ -259,18 +281,13 @@ class TileModel:
         order = [x for x in self._tileable.orders[segment] if layout.extents[x] > 1]
         inner = (order or self._tileable.orders[segment])[-1]
         for access in filter(is_global, self._direct[segment]):
-            assert isinstance(access, Access)
-            size, offset = access.size_bytes, self._tileable.nest.affine[access.offset]
-            stride = offset.stride(inner).constant
-            count, run = points, NOTHING + size
-            if stride == 0 and self._tileable.nest.is_affine(offset):
-                count = points / means[inner]
-            elif stride and abs(stride) <= max(size, self._prices.memory.beat_bytes):
+            size, stride = access.size_bytes, self._stride(access, inner)
+            count, run = points / means[inner] if stride == 0 else points, NOTHING + size
+            if isinstance(stride, int) and 0 < abs(stride) <= self._prices.memory.beat_bytes:
                 run = means[inner] * size
-            tally.moved = tally.moved + count * size
-            writes = isinstance(access, Store)
-            tally.bus = tally.bus + self._bus_cycles(count * size, run, inf, writes)
-        times = [each.time for each in self._inner[segment]]
-        tally.bus = tally.bus + points * sum((each.bus_cycles for each in times), NOTHING)
-        tally.moved = tally.moved + points * sum((each.moved_bytes for each in times), NOTHING)
-        return points * side_by_side([NOTHING + 1, *(each.cycles for each in times)])
+            like = Transfer(0, isinstance(access, Store), align_bytes=access.align_bytes)
+            tally.traffic.append(_Traffic(count * size, run, like))
+        for each in self._inner[segment]:
+            tally.inner_bus = tally.inner_bus + points * each.time.bus_cycles
+            tally.inner_moved = tally.inner_moved + points * each.moved_bytes
+        return points * side_by_side(NOTHING + 1, (x.time.cycles for x in self._inner[segment]))

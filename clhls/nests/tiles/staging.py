@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from math import gcd
 
 from clhls.ir.nodes import TRUE, Load, Loop, Node
-from clhls.ir.objects import LoopHints
+from clhls.ir.objects import LoopHints, Task
 from clhls.nests.buffers import Buffer, BufferShape, Lane
 from clhls.nests.copier import Preamble, total
 from clhls.nests.counters import Position, Tile, bits_for, positions
@@ -56,7 +56,7 @@ class Staged:
         corner = {loop: self._lowest(loop) for loop in footprint.strides}
         start = self._values.polynomial(footprint.offset, corner)
         depth = b.depth
-        hints = LoopHints(origin="generated", task=f"copies a tile of '{footprint.memory.name}'")
+        hints = LoopHints(origin="generated", task=Task("copy tile", footprint.memory.name))
         with ExitStack() as loops:
             places: list[Position] = []
             for axis in reversed(self._axes):

@@ -13,9 +13,8 @@ from itertools import product
 from math import prod
 
 from clhls.cost.trips import ASSUMED_SIZES, TYPICAL
-from clhls.diagnostics import counted
 from clhls.ir.nodes import FALSE, TRUE, Check, Loop, Node, const, undef, walk
-from clhls.ir.objects import Ivdep, LoopHints
+from clhls.ir.objects import Ivdep, LoopHints, Task
 from clhls.ir.opcodes import Opcode
 from clhls.nests.buffers import Buffer, Lane
 from clhls.nests.counters import bits_for, odometer
@@ -89,7 +88,7 @@ class _Sweeper:
         lap = prod(self._layout.least_groups(sweep).values()) if self._is_interleaved else None
         promise = Ivdep(lap, tuple(bank for buffer in used if buffer for bank in buffer.memories))
         lanes = prod(self._layout.tiling.lanes)
-        source, task = sweep.loops[-1].hints.id, f"works on a tile, in {counted(lanes, 'lane')}"
+        source, task = sweep.loops[-1].hints.id, Task("sweep", lanes=lanes)
         steps = prod(min(self._layout.extents[x], ASSUMED_SIZES[TYPICAL]) for x in sweep.loops)
         likely = steps * prod(self._layout.tiling.groups)
         return LoopHints(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from clhls.ir.nodes import TRUE, Carried, Load, Loop, Node, Result
-from clhls.ir.objects import Ivdep, LoopHints
+from clhls.ir.objects import Ivdep, LoopHints, Task, TaskKind
 from clhls.nests.buffers import Buffer, BufferShape, HintsOf
 from clhls.nests.copier import PointCopier, Preamble, total
 from clhls.nests.counters import Tile, tiles
@@ -35,10 +35,10 @@ class TileContext:
         """The predicate for what is built now. Inside a loop, that loop has tested it."""
         return TRUE if self.b.depth else self._entry
 
-    def hints(self, loop: Loop, task: str) -> LoopHints:
+    def hints(self, loop: Loop, kind: TaskKind) -> LoopHints:
         """For a loop over some of the band's points, which the source's memories do not order."""
         promise = Ivdep(memories=tuple(self.nest.written))
-        return LoopHints(id=loop.hints.id, ivdep=(promise,), task=task)
+        return LoopHints(id=loop.hints.id, ivdep=(promise,), task=Task(kind))
 
     def allocate(self, name: str, source: Node, shape: BufferShape) -> Buffer:
         buffer = Buffer(self.b, name, source.span, shape, self._hints_of(shape))
@@ -58,8 +58,8 @@ class TileContext:
                 if is_band:
                     self.stage(stages, k, pred)
                 b.span = loop.span
-                hints = LoopHints(id=loop.hints.id, task="goes through chunks")
-                hints = self.hints(loop, "goes through tiles") if is_band else hints
+                hints = LoopHints(id=loop.hints.id, task=Task("chunks"))
+                hints = self.hints(loop, "tiles") if is_band else hints
                 most, size = layout.tileable.most_trips[loop], layout.extents[loop]
                 self.tiles[loop] = opened.enter_context(tiles(b, pred, hints, count, most, size))
                 pred = TRUE if layout.is_split(loop) else pred

@@ -13,7 +13,7 @@ from math import prod
 
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import TRUE, Const, Load, Loop, Node, Op, cone, const, undef
-from clhls.ir.objects import Ivdep, LoopHints
+from clhls.ir.objects import Ivdep, LoopHints, Task
 from clhls.nests.band import Band
 from clhls.nests.buffers import Buffer, BufferShape, HintsOf
 from clhls.nests.copier import PointCopier, Preamble, total
@@ -95,7 +95,7 @@ class _Slider:
             for loop, extent in zip(band.loops, sliding.extents, strict=True):
                 assert loop.repeats is not None
                 b.span, count = loop.span, self._values.value(loop.repeats)
-                hints = replace(self._hints(loop), origin="generated", task="goes through strips")
+                hints = replace(self._hints(loop), origin="generated", task=Task("strips"))
                 most = self._nest.most_trips(loop)
                 strips = tiles(b, TRUE if b.depth else entry, hints, count, most, extent)
                 self._strips.append(opened.enter_context(strips))
