@@ -17,6 +17,8 @@ from clhls.garbage import seldom_collected
 from clhls.ir.kernel import Kernel, Module
 from clhls.ir.nodes import Op
 from clhls.ir.text import dump
+from clhls.microcode.buffers import merge_buffers
+from clhls.microcode.machine import microcode
 from clhls.nests.optimise import optimise_nests
 from clhls.oplib import operator_cycles
 from clhls.options import Level, Options
@@ -82,6 +84,7 @@ from clhls.passes.scalar.simplify import simplify
 from clhls.plan.decisions import Decisions
 from clhls.plan.design import Plan
 from clhls.plan.text import dump_plan
+from clhls.refine.attempts import Version
 from clhls.refine.loop import plan_program
 from clhls.refine.sharing import shared_operators
 from clhls.target import Resources, Target
@@ -188,7 +191,14 @@ def _shorten_recurrences(kernel: Kernel, context: Context) -> Kernel:
     return shorten_recurrences(kernel, context.target, lambda each: narrow(balance(each)))
 
 
+MICROCODE = Pass(
+    "microcode",
+    lambda k, c: microcode(k, c.microcode or Resources(), c.target),
+    when=lambda k, c: c.microcode is not None,
+)
+
 LOWER = (
+    replace(plain(merge_buffers), when=MICROCODE.when),
     plain(note_trips),
     plain(widen_checks),
     plain(record_dependences),
@@ -219,6 +229,7 @@ PASSES: tuple[Step, ...] = (
     *CHECK,
     *REASSOCIATE,
     *OPTIMISE,
+    MICROCODE,
     *LOWER,
     *EXPAND,
 )
@@ -261,7 +272,9 @@ def compile_module(
         print(dump_plan(plan), file=sys.stderr)
     if options.debug.time_passes:
         print(context.stopwatch, file=sys.stderr)
-    module = replace(chosen, kernels=tuple(expand_math(each.kernel) for each in plan.kernels))
+    pairs = zip(chosen.kernels, plan.kernels, strict=True)
+    kernels = (expand_math(passes.machines.get(given, each.kernel)) for given, each in pairs)
+    module = replace(chosen, kernels=tuple(kernels))
     warnings = [each for each in diagnostics.messages if each.severity == "warning"]
     if warnings and options.warnings_are_errors and not options.no_warnings:
         raise CompileError("\n".join(str(replace(each, severity="error")) for each in warnings))
@@ -269,27 +282,43 @@ def compile_module(
 
 
 class _Passes:
-    """Runs the passes for the refiner. Only their first run is heard from."""
+    """Runs the passes for the refiner, and none twice. Only their first run is heard from."""
 
     def __init__(self, source: Module, context: Context) -> None:
         self._source, self._context = source, context
         self.emulations: dict[Module, Module] = {}
-        self.optimise = cache(self._optimise)
+        self.machines: dict[Kernel, Kernel] = {}
+        """For each microcoded kernel, the last form of it that the interpreter can run."""
+        self.optimise, self._upper, self._lower = (
+            cache(self._both),
+            cache(self._run_upper),
+            cache(self._run_lower),
+        )
         self._text = cache(lambda module: [*map(dump, module.kernels)])
 
-    def _optimise(self, level: Level, room: Resources) -> Module:
-        context = replace(
-            self._context,
-            options=replace(self._context.options, level=level),
-            budget=room,
-            diagnostics=Diagnostics() if self.emulations else self._context.diagnostics,
-        )
-        optimised, emulated = _run_passes(self._source, context)
-        module = next(
-            (x for x in self.emulations if self._text(x) == self._text(optimised)), optimised
-        )
+    def _both(self, version: Version) -> Module:
+        upper, emulated = self._upper(version.level, version.room)
+        rooms = dict(version.microcode)
+        kernels = (self._lower(x, version.level, rooms.get(x.name)) for x in upper.kernels)
+        new = replace(upper, kernels=tuple(kernels))
+        module = next((x for x in self.emulations if self._text(x) == self._text(new)), new)
         self.emulations.setdefault(module, emulated)
         return module
+
+    def _at(self, level: Level) -> Context:
+        diagnostics = Diagnostics() if self.emulations else self._context.diagnostics
+        options = replace(self._context.options, level=level)
+        return replace(self._context, options=options, diagnostics=diagnostics)
+
+    def _run_upper(self, level: Level, room: Resources) -> tuple[Module, Module]:
+        return _run_passes(self._source, replace(self._at(level), budget=room))
+
+    def _run_lower(self, kernel: Kernel, level: Level, room: Resources | None) -> Kernel:
+        context = replace(self._at(level), microcode=room)
+        machine = run_on_kernel((MICROCODE,), kernel, context)
+        lowered = run_on_kernel(LOWER, machine, context)
+        self.machines |= {} if machine is kernel else {lowered: machine}
+        return lowered
 
     def expand(self, kernel: Kernel, decisions: Decisions, device: Target) -> Kernel:
         context = replace(self._context, target=device, decisions=decisions)
@@ -297,7 +326,7 @@ class _Passes:
 
 
 def _run_passes(source: Module, context: Context) -> tuple[Module, Module]:
-    """Gives the module to plan, and the one that the emulator must run to have the same bits."""
+    """Gives the module to lower, and the one that the emulator must run to have the same bits."""
     source = run_on_module((UNROLL_BURSTS,), source, context)
     flat = run_on_module((ASSUME_DISTINCT, *FLATTEN, *CHECK), source, context)
     emulated, optimised = [], []
@@ -305,7 +334,7 @@ def _run_passes(source: Module, context: Context) -> tuple[Module, Module]:
         if ASSUME_DISTINCT.when(original, context) or version.optimised.assumptions:
             version = _allow_overlap(version, replace(source, kernels=(original,)), context)
         emulated.append(for_emulation(version.reassociated or original))
-        optimised.append(run_on_kernel(LOWER, version.optimised, context))
+        optimised.append(version.optimised)
     return replace(flat, kernels=tuple(optimised)), replace(source, kernels=tuple(emulated))
 
 

@@ -31,8 +31,12 @@ class RamPorts:
         self._m, self._lanes = m, {lane.memory: lane for lane in lanes}
         self._first = ram = lanes[0]
         attrs = {"ram_style": _STYLES[ram.storage], "no_rw_check": 1}
+        contents, size = ram.memory.contents or b"", ram.memory.element_bytes
+        init = [
+            int.from_bytes(contents[k : k + size], "little") for k in range(0, len(contents), size)
+        ]
         m.submodules[name] = array = memory.Memory(
-            shape=ram.width * len(lanes), depth=max(ram.depth, 2), init=[], attrs=attrs
+            shape=ram.width * len(lanes), depth=max(ram.depth, 2), init=init, attrs=attrs
         )
         self._write_port = array.write_port(granularity=ram.width) if ram.writers else None
         self._read_ports = [array.read_port() for _ in ram.readers]

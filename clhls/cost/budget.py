@@ -41,5 +41,10 @@ def clear_excess(area: Resources, room: Resources) -> list[str]:
     return [x for x, doubt in _DOUBT.items() if getattr(area, x) > getattr(room, x) * (1 + doubt)]
 
 
+def size_rank(area: Resources, room: Resources) -> tuple[float, float]:
+    """Orders areas: first by how far they exceed the room, and then by the sum of their shares."""
+    return max(largest_share(area, room), 1), sum(shares(area, room).values())
+
+
 def largest_share(area: Resources, whole: Resources) -> float:
     return max(shares(area, whole).values())

@@ -57,6 +57,8 @@ class Context:
     diagnostics: Diagnostics
     decisions: Decisions = field(default_factory=Decisions)
     """About the kernel, once there are any."""
+    microcode: Resources | None = None
+    """What the kernel may spend on its operators, if it is to run as microcode."""
     stopwatch: Stopwatch = field(default_factory=Stopwatch)
 
 

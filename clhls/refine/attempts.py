@@ -23,6 +23,8 @@ class Version:
     """What the loop-nest optimiser may spend."""
     device: Target
     """The target as the scheduler sees it: only as large as `--limit`, or without its DSPs."""
+    microcode: tuple[tuple[str, Resources], ...] = ()
+    """The kernels that run as microcode, each with what it may spend on its operators."""
 
 
 @dataclass(frozen=True)
@@ -53,4 +55,5 @@ class Trial:
 
     @property
     def is_rewritten(self) -> bool:
-        return any(each.notes.rewrites for each in self.module.kernels)
+        """By the loop-nest optimiser."""
+        return any(each.notes.rewrites and each.notes.forecast for each in self.module.kernels)

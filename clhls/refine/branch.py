@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 from math import inf
 
+from clhls.cost.budget import size_rank
 from clhls.plan.decisions import Decisions
 from clhls.refine.attempts import Attempt, Trial, Version
 from clhls.refine.slowing import Slower
@@ -44,6 +45,10 @@ class Branch:
     @property
     def slowest(self) -> Trial:
         return self._trials[max(self._trials)]
+
+    @property
+    def smallest(self) -> Trial:
+        return min(self._trials.values(), key=lambda each: size_rank(each.area, self._budget))
 
     def attempt(self, step: int) -> Attempt:
         return Attempt(self.version, self._steps[step][1])

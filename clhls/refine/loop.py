@@ -11,19 +11,19 @@ from typing import Protocol
 
 from clhls.cost.queues import plan_queue
 from clhls.ir.kernel import Kernel, Module
-from clhls.options import Level, Options
+from clhls.options import Options
 from clhls.plan.decisions import Decisions, Needs
 from clhls.plan.design import KernelPlan, Plan
 from clhls.plan.verifier import verify_plan
-from clhls.refine.attempts import Attempt, Trial
+from clhls.refine.attempts import Attempt, Trial, Version
 from clhls.refine.search import Search
 from clhls.refine.tuning import Tuner
 from clhls.schedule.planner import plan_kernel
-from clhls.target import Resources, Target
+from clhls.target import Target
 
 
 class Passes(Protocol):
-    def optimise(self, level: Level, room: Resources, /) -> Module:
+    def optimise(self, version: Version, /) -> Module:
         """Runs all but the last passes. Requests that come to the same code give one object."""
 
     def expand(self, kernel: Kernel, decisions: Decisions, device: Target, /) -> Kernel:
@@ -37,7 +37,7 @@ def plan_program(passes: Passes, options: Options, target: Target) -> tuple[Modu
     tuners: list[Tuner] = []
     while attempt:
         version = attempt.version
-        module = passes.optimise(version.level, version.room)
+        module = passes.optimise(version)
         imposed = attempt.decisions or [None] * len(module.kernels)
         pairs = zip(module.kernels, imposed, strict=True)
         tuners = tuners or [Tuner(kernel, version.device, given) for kernel, given in pairs]

@@ -7,6 +7,7 @@ The first of these that applies is tried:
 3. The last rewritten design, and then the plain one, are slowed as far as it takes.
 4. So is what the passes make at `-Os`, and then that without DSPs.
 5. If `-O3` has gained nothing for its smaller budget, all this is done as for `-O2`.
+6. Kernels run as microcode.
 """
 
 from __future__ import annotations
@@ -14,11 +15,12 @@ from __future__ import annotations
 from dataclasses import replace
 from math import inf
 
-from clhls.cost.budget import budget, largest_share, shares
+from clhls.cost.budget import budget, largest_share, shares, size_rank
 from clhls.options import Options
 from clhls.plan.design import Shrunk
 from clhls.refine.attempts import Attempt, Trial, Version
 from clhls.refine.branch import Branch
+from clhls.refine.microcoding import next_microcode
 from clhls.refine.refusal import refuse_if_too_large
 from clhls.target import Resources, Target
 
@@ -41,6 +43,10 @@ class Search:
 
     def _start(self, options: Options) -> None:
         self._options, self._budget = options, budget(options, self._target)
+        limited = {each.kind: getattr(self._budget, each.kind) for each in options.limits}
+        self._ceiling = replace(self._target.free, **limited)
+        usual = budget(replace(options, level="2"), self._target)
+        self._is_last_level = options.level != "3" or self._budget == usual
         # Replicas and private copies take their shares of what the program may have.
         device = replace(self._target, capacity=self._budget) if options.limits else self._target
         self._version = Version(options.level, self._budget, device)
@@ -69,7 +75,7 @@ class Search:
             self._start(replace(self._options, level="2"))
             return self.first()
         if self._cramped and self._cramped.cycles <= _HARMLESS * self.best.cycles:
-            self.best = self._cramped
+            self.best = self._cramped if self._cramped.area.fits(self._budget) else self.best
         return None
 
     @property
@@ -126,11 +132,24 @@ class Search:
             if is_good or (last.fitting and last.fastest.is_rewritten):
                 return None
             return replace(version, level="s", room=Resources())
-        lacks_dsps = min(each.area.dsps for each in last.trials) > self._budget.dsps
-        if lacks_dsps and version.device.family.dsp_bits:
+        if best is None and not version.microcode and self._lacks_only_dsps(last):
             family = replace(version.device.family, dsp_bits=0)
             return replace(version, device=replace(version.device, family=family))
+        if version.microcode or (self._is_last_level and self._is_hopeless()):
+            return next_microcode(self._branches, self._budget)
         return None
+
+    def _lacks_only_dsps(self, branch: Branch) -> bool:
+        areas = [each.area for each in branch.trials]
+        is_short = min(each.dsps for each in areas) > self._budget.dsps
+        has_luts = min(each.luts for each in areas) <= self._ceiling.luts
+        return is_short and has_luts and bool(branch.version.device.family.dsp_bits)
+
+    def _is_hopeless(self) -> bool:
+        """Whether no design so far can be built. Only a board or `--limit` is a bound."""
+        is_bound = self._target.baud or self._options.limits
+        trials = (trial for each in self._branches for trial in each.trials)
+        return bool(is_bound) and not any(each.area.fits(self._ceiling) for each in trials)
 
     def _backed_off(self, branch: Branch) -> Resources:
         """Less than the optimiser meant to spend, of each kind that the plan has too much of."""
@@ -146,10 +165,12 @@ class Search:
         options, fastest = self._options, self._own[-1].fastest
         best = None if options.level == "s" else self._fastest_fitting()
         if best is None:
-            trials = [trial for each in self._branches for trial in each.trials]
-            best = min(trials, key=self._rank_by_size) if self._may_slow else fastest
+            smallest = min(
+                (x.smallest for x in self._branches), key=lambda x: size_rank(x.area, self._budget)
+            )
+            best = smallest if self._may_slow else fastest
         if not best.area.fits(self._budget):
-            if options.must_fit:
+            if options.must_fit and self._is_last_level:
                 refuse_if_too_large(best.plan, options, self._budget)
             if self._target.baud is None and not options.limits and options.level != "s":
                 return fastest  # it can only be meant for a larger device than the target's
@@ -162,14 +183,8 @@ class Search:
         shrunk = Shrunk(best.cycles / fastest.cycles, max(used, key=used.__getitem__), fastest.area)
         return replace(best, plan=replace(best.plan, shrunk=shrunk))
 
-    def _rank_by_size(self, trial: Trial) -> tuple[float, float]:
-        excess = max(largest_share(trial.area, self._budget), 1)
-        return excess, sum(shares(trial.area, self._budget).values())
-
     def _is_cramped(self) -> bool:
         """Whether `-O3` may have lost by its smaller budget, and gained nothing by its rewrites."""
-        usual = budget(replace(self._options, level="2"), self._target)
-        if self._options.level != "3" or self._budget == usual:
-            return False
         is_large = largest_share(self.best.area, self._target.free) > _LARGE
-        return self.best.plan.shrunk is not None or (is_large and not self.best.is_rewritten)
+        is_slowed = self.best.plan.shrunk is not None
+        return not self._is_last_level and (is_slowed or (is_large and not self.best.is_rewritten))

@@ -10,10 +10,10 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 from clhls import driver
-from clhls.cost.budget import budget
 from clhls.nests import choices, optimise, search
 from clhls.nests.tiles import search as tiles
 from clhls.nests.windows import build as windows
+from clhls.refine.search import Search
 
 
 @contextmanager
@@ -39,8 +39,8 @@ def random_choices(seed: int, *, schedules: bool) -> Iterator[None]:
     def all_of(options, prices):
         return [*options]
 
-    def unplanned(optimise, options, target):
-        module = optimise(options.level, budget(options, target))
+    def unplanned(passes, options, target):
+        module = passes.optimise(Search(options, target).first().version)
         return module, SimpleNamespace(kernels=[SimpleNamespace(kernel=x) for x in module.kernels])
 
     replacements = [

@@ -14,6 +14,7 @@ from random import Random
 from typing import Any
 
 import clhls
+from clhls.target import Resources
 from tests import harness
 from tests.collisions import spoilt_collisions
 from tools.fuzz.channels import Channels
@@ -21,6 +22,7 @@ from tools.fuzz.choices import random_choices
 from tools.fuzz.cold import Cold
 from tools.fuzz.counters import Counters
 from tools.fuzz.handovers import Handovers
+from tools.fuzz.microcoded import microcoded
 from tools.fuzz.mutants import directly_written, mutant
 from tools.fuzz.ndrange import NDRange
 from tools.fuzz.nests import Nests
@@ -69,6 +71,7 @@ class Recipe:
     least_queues: bool = False
     shrunk: bool = False
     """Whether the design must fit a random part of the LUTs that its fastest form takes."""
+    microcode: bool = False
 
     def case(self) -> Case:
         rng = Random(f"{self.profile} {self.seed}")
@@ -106,11 +109,17 @@ def attempt(
         with warnings.catch_warnings(), _deadline(600 if recipe.hardware else 20):
             warnings.simplefilter("error", clhls.KernelWarning)
             choices = random_choices(recipe.seed, schedules=bool(recipe.hardware or recipe.shrunk))
-            with choices if case.random_choices else nullcontext():
+            if recipe.microcode:
+                room = rng.choice([(0, 0, 0, 0), (0, 0, 2, 0), (2000, 2000, 8, 2)])
+                choices = microcoded(Resources(*room))
+            with choices if case.random_choices or recipe.microcode else nullcontext():
                 program = _built(recipe, case, text)
             for level in levels[1 : levels.index(last) + 1 if last else None]:
                 most = _MAX_CYCLES_TOGETHER if recipe.profile == "handovers" else _MAX_CYCLES
-                settings = {"seed": recipe.seed, "max_cycles": most}
+                settings = {
+                    "seed": recipe.seed,
+                    "max_cycles": most * (100 if recipe.microcode else 1),
+                }
                 if level == "stalling":
                     is_cached = recipe.hardware == "native"
                     with nullcontext() if is_cached else spoilt_collisions():

@@ -1,0 +1,117 @@
+"""The pass. A kernel becomes a loop that runs the datapath, and serves the port that it names."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from clhls.analysis.ordering import hands_over
+from clhls.cost.trips import Trips, typical_size
+from clhls.diagnostics import counted
+from clhls.ir.builder import Builder
+from clhls.ir.kernel import Kernel, Rewrite
+from clhls.ir.kinds import is_global
+from clhls.ir.nodes import (
+    TRUE,
+    Atomic,
+    Effect,
+    Fence,
+    Load,
+    Loop,
+    Node,
+    Op,
+    Store,
+    const,
+    undef,
+    walk,
+)
+from clhls.ir.objects import LoopHints
+from clhls.ir.rewriter import Rewriter
+from clhls.microcode.assemble import assemble
+from clhls.microcode.datapath import Datapath, Trap, chosen, store_mask, word_offset
+from clhls.microcode.isa import WORD_BITS, WORD_BYTES
+from clhls.microcode.operators import worth_a_circuit
+from clhls.microcode.ports import HALT, Port
+from clhls.microcode.translate import Program, translate
+from clhls.passes.memory.record_dependences import record_dependences
+from clhls.passes.scalar.dead_code import dead_code
+from clhls.target import Resources, Target
+
+_MULTIPLIER = Resources(dsps=2)
+"""Four products, in the two cycles of an instruction."""
+_IN_TURN = LoopHints(origin="generated", max_concurrency=1)
+
+
+def can_be_microcoded(kernel: Kernel) -> bool:
+    """A pragma that requires an II wins."""
+    loops = (node for node in walk(kernel.body) if isinstance(node, Loop))
+    return all(each.hints.ii is None or each.hints.ii_is_goal for each in loops)
+
+
+def microcode(kernel: Kernel, room: Resources, target: Target) -> Kernel:
+    """`room` is what may be spent on a multiplier, and on circuits for the busiest operators."""
+    body = record_dependences(kernel).body  # for its alignments
+    trips = Trips(body, typical_size(body))
+    multiplies = bool(target.family.dsp_bits) and room.dsps >= _MULTIPLIER.dsps
+    room -= _MULTIPLIER * multiplies
+    circuits = worth_a_circuit(body, trips, room, target, multiplies=multiplies)
+    program = translate(body, trips, circuits, multiplies=multiplies)
+    assembled = assemble(program)
+
+    b = Builder()
+    b.span = kernel.span
+    datapath, ports = Datapath(b, program, assembled), program.surroundings.ports.values()
+    answer_bits = max([1, *(each.node.width for each in ports)])
+    with b.loop(TRUE, replace(_IN_TURN, likely_trips=round(assembled.traps))) as loop:
+        start = b.carried(const(datapath.address_bits, 0), "microcode address")
+        answer = b.carried(undef(answer_bits), "port answer")
+        stretch = round(assembled.executed / assembled.traps)
+        trap = datapath.run(start, answer, LoopHints(origin="generated", likely_trips=stretch))
+        served = [(b.eq(trap.port, each.number), each) for each in ports]
+        answers = [(pred, _serve(b, each, pred, trap, program)) for pred, each in served]
+        b.span = kernel.span
+        options = [(pred, b.resize(x, answer_bits)) for pred, x in answers if x.width]
+        answer.next, start.next = chosen(b, options) if options else answer, trap.resume
+        if any(map(_is_seen_by_others, walk(body))):
+            b.append(Fence(args=[TRUE]))
+        loop.again = b.ne(trap.port, HALT)
+
+    summary = f"runs as {counted(len(assembled.instructions), 'microinstruction')}"
+    summary += f", with circuits for {counted(len(circuits), 'operator')}" * bool(circuits)
+    notes = replace(kernel.notes, rewrites=(Rewrite(kernel.span, summary),))
+    return dead_code(Rewriter().run(replace(kernel, body=b.body, notes=notes)))
+
+
+def _is_seen_by_others(node: Node) -> bool:
+    """Whether it must keep its order with accesses that no address tells it apart from."""
+    is_flag = isinstance(node, Effect) and node.handover.flag
+    return is_flag or hands_over(node) or isinstance(node, Atomic)
+
+
+def _serve(b: Builder, port: Port, pred: Node, trap: Trap, program: Program) -> Node:
+    node, words = port.node, iter(trap.words)
+    b.span, args = node.span, list(node.args)
+    for k in port.given:
+        parts = [next(words) for _ in range(-(-args[k].width // WORD_BITS))]
+        args[k] = b.resize(b.concat(*parts), args[k].width)
+    if isinstance(node, Op):
+        return _operate(b, node, pred, args, port.given[0])
+    assert isinstance(node, Effect)
+    args[0] = pred
+    if not (isinstance(node, Load | Store) and is_global(node)):
+        return b.append(replace(node, args=args))
+    args[1] = word_offset(b, args[1])
+    if isinstance(node, Store) and node.memory in program.contents.stores_bytes:
+        args[3] = store_mask(b, trap.enable)
+    plain = type(node)(width=node.width, args=args, memory=node.memory)
+    return b.append(replace(plain, align_bytes=WORD_BYTES, lsu="pipelined"))
+
+
+def _operate(b: Builder, op: Op, pred: Node, args: list[Node], first: int) -> Node:
+    """In a loop of one iteration, so that no other port waits for it."""
+    with b.loop(pred, _IN_TURN, const(1, 0)) as loop:
+        # An operation whose operands all came from outside would be taken out of the loop.
+        whole = args[first]
+        rest = [b.slice(whole, 1, whole.width - 1)] if whole.width > 1 else []
+        args[first] = b.concat(b.carried(b.slice(whole, 0)), *rest)
+        value = b.op(op.code, op.width, args, op.attr)
+    return b.result(loop, value, undef(op.width))
