@@ -136,11 +136,9 @@ def _with_host(name: str, slot: int, command: Command) -> None:
         pointer: int,
         links: Links,
     ) -> Blocked | None:
-        made = Transfer(queue, command, links, blocking)
         own = image.part(origin, region)
         hosts = image.laid_out(_CORNER, read_triple(cl, region), row_pitch)
-        act = made.read if command is Command.READ_IMAGE else made.write
-        return act(image, own, hosts, pointer)
+        return Transfer(queue, command, links, blocking).with_host(image, own, hosts, pointer)
 
 
 _with_host("clEnqueueReadImage", 51, Command.READ_IMAGE)

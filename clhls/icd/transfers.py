@@ -19,6 +19,7 @@ from clhls.ir.kernel import Size3
 _MAP_READ, _MAP_WRITE, _MAP_INVALIDATE = 1, 2, 4
 _TO_HOST, _CONTENT_UNDEFINED = 1, 2
 _LARGEST_PATTERN_BYTES = 128
+_READS = (Command.READ_BUFFER, Command.READ_BUFFER_RECT, Command.READ_IMAGE)
 
 
 def move(source: Storage | Host, taken: Box, target: Storage | Host, given: Box) -> None:
@@ -49,17 +50,13 @@ class Transfer:
     links: Links
     blocking: int = False
 
-    def read(self, memory: Memory, own: Box, hosts: Box, pointer: int) -> Blocked | None:
+    def with_host(self, memory: Memory, own: Box, hosts: Box, pointer: int) -> Blocked | None:
+        """A read or a write, as the command says."""
         require(pointer, Status.INVALID_VALUE)
-        memory.check_host_may(read=True)
-        host, given = self.queue.cl.host, hosts.moved(pointer)
-        return self._enqueue(lambda: move(memory.storage, own, host, given), memory)
-
-    def write(self, memory: Memory, own: Box, hosts: Box, pointer: int) -> Blocked | None:
-        require(pointer, Status.INVALID_VALUE)
-        memory.check_host_may(write=True)
-        host, taken = self.queue.cl.host, hosts.moved(pointer)
-        return self._enqueue(lambda: move(host, taken, memory.storage, own), memory)
+        reads = self.command in _READS
+        memory.check_host_may(read=reads, write=not reads)
+        here, there = (memory.storage, own), (self.queue.cl.host, hosts.moved(pointer))
+        return self._enqueue(lambda: move(*here, *there) if reads else move(*there, *here), memory)
 
     def copy(self, source: Memory, taken: Box, target: Memory, given: Box) -> None:
         overlap = source.storage is target.storage and taken.overlaps(given)
@@ -106,34 +103,41 @@ class Rectangles(Parameters):
         return cls(*boxes)
 
 
-@entry("clEnqueueReadBuffer", 48)
-def read_buffer(
-    cl: Session,
-    queue: Queue,
-    buffer: Buffer,
-    blocking: UInt,
-    start: int,
-    size_bytes: int,
-    pointer: int,
-    links: Links,
-) -> Blocked | None:
-    own, hosts = buffer.place(Box.range(start, size_bytes)), Box.range(0, size_bytes)
-    return Transfer(queue, Command.READ_BUFFER, links, blocking).read(buffer, own, hosts, pointer)
+def _range_with_host(name: str, slot: int, command: Command) -> None:
+    @entry(name, slot)
+    def transfer(
+        cl: Session,
+        queue: Queue,
+        buffer: Buffer,
+        blocking: UInt,
+        start: int,
+        size_bytes: int,
+        pointer: int,
+        links: Links,
+    ) -> Blocked | None:
+        own, hosts = buffer.place(Box.range(start, size_bytes)), Box.range(0, size_bytes)
+        return Transfer(queue, command, links, blocking).with_host(buffer, own, hosts, pointer)
 
 
-@entry("clEnqueueWriteBuffer", 49)
-def write_buffer(
-    cl: Session,
-    queue: Queue,
-    buffer: Buffer,
-    blocking: UInt,
-    start: int,
-    size_bytes: int,
-    pointer: int,
-    links: Links,
-) -> Blocked | None:
-    own, hosts = buffer.place(Box.range(start, size_bytes)), Box.range(0, size_bytes)
-    return Transfer(queue, Command.WRITE_BUFFER, links, blocking).write(buffer, own, hosts, pointer)
+def _rectangle_with_host(name: str, slot: int, command: Command) -> None:
+    @entry(name, slot)
+    def transfer(
+        cl: Session,
+        queue: Queue,
+        buffer: Buffer,
+        blocking: UInt,
+        boxes: Rectangles,
+        pointer: int,
+        links: Links,
+    ) -> Blocked | None:
+        own, hosts = buffer.place(boxes.first), boxes.second
+        return Transfer(queue, command, links, blocking).with_host(buffer, own, hosts, pointer)
+
+
+_range_with_host("clEnqueueReadBuffer", 48, Command.READ_BUFFER)
+_range_with_host("clEnqueueWriteBuffer", 49, Command.WRITE_BUFFER)
+_rectangle_with_host("clEnqueueReadBufferRect", 86, Command.READ_BUFFER_RECT)
+_rectangle_with_host("clEnqueueWriteBufferRect", 87, Command.WRITE_BUFFER_RECT)
 
 
 @entry("clEnqueueCopyBuffer", 50)
@@ -150,34 +154,6 @@ def copy_buffer(
     taken = source.place(Box.range(source_start, size_bytes))
     given = target.place(Box.range(target_start, size_bytes))
     Transfer(queue, Command.COPY_BUFFER, links).copy(source, taken, target, given)
-
-
-@entry("clEnqueueReadBufferRect", 86)
-def read_rectangle(
-    cl: Session,
-    queue: Queue,
-    buffer: Buffer,
-    blocking: UInt,
-    boxes: Rectangles,
-    pointer: int,
-    links: Links,
-) -> Blocked | None:
-    transfer = Transfer(queue, Command.READ_BUFFER_RECT, links, blocking)
-    return transfer.read(buffer, buffer.place(boxes.first), boxes.second, pointer)
-
-
-@entry("clEnqueueWriteBufferRect", 87)
-def write_rectangle(
-    cl: Session,
-    queue: Queue,
-    buffer: Buffer,
-    blocking: UInt,
-    boxes: Rectangles,
-    pointer: int,
-    links: Links,
-) -> Blocked | None:
-    transfer = Transfer(queue, Command.WRITE_BUFFER_RECT, links, blocking)
-    return transfer.write(buffer, buffer.place(boxes.first), boxes.second, pointer)
 
 
 @entry("clEnqueueCopyBufferRect", 88)

@@ -69,13 +69,19 @@ def _vector_place(
     return InMemory(start, repeated(element, count), align_bytes, pointer.qualifiers.volatile)
 
 
-def _vload(count: int, site: Site) -> tree.Expr:
-    site.expect(2)
-    site.convert(0, UINT)
-    pointer, halves = site.pointer(1, writes=False), "half" in site.name
+def _elements(site: Site, *, writes: bool) -> tuple[Pointer, Number, bool]:
+    """Checks the index and the pointer that end a call. Also says whether it converts halves."""
+    site.expect(2 + writes)
+    site.convert(writes, UINT)
+    pointer, halves = site.pointer(1 + writes, writes=writes), "half" in site.name
     element = pointer.target
     if not isinstance(element, Number) or element.bits % 8 or (halves and element != HALF):
         raise site.no_match()
+    return pointer, element, halves
+
+
+def _vload(count: int, site: Site) -> tree.Expr:
+    pointer, element, halves = _elements(site, writes=False)
     lane = FLOAT if halves else element
 
     def emit(cx: Lowering, given: list[Value]) -> Value:
@@ -86,12 +92,7 @@ def _vload(count: int, site: Site) -> tree.Expr:
 
 
 def _vstore(count: int, rounding: Rounding | None, site: Site) -> tree.Expr:
-    site.expect(3)
-    site.convert(1, UINT)
-    pointer, halves = site.pointer(2, writes=True), "half" in site.name
-    element = pointer.target
-    if not isinstance(element, Number) or element.bits % 8 or (halves and element != HALF):
-        raise site.no_match()
+    pointer, element, halves = _elements(site, writes=True)
     lane = element
     if halves:
         lane = DOUBLE if site.types[0].lane == DOUBLE else FLOAT
