@@ -39,3 +39,37 @@ def test_each_gives_numpy_s_result(name, element, dtype, width, rng):
 @pytest.mark.slow
 def test_a_scan_is_right_in_hardware(rng):
     assert agrees("work_group_scan_exclusive_add", "int", "i4", 150, "native", rng)
+
+
+def test_a_generic_pointer_says_where_it_leads():
+    source = """int where(int *p) {
+        local int *near = to_local(p);
+        if (near) *near += 1;
+        return !!to_global(p) | !!near << 1 | !!to_private(p) << 2 | get_fence(p) << 3;
+    }
+    kernel void k(global int *out) {
+        local int shared;
+        int own = 0;
+        shared = 5;
+        work_group_barrier(CLK_LOCAL_MEM_FENCE, memory_scope_work_group);
+        for (int i = 0; i < 3; i++) out[i] = where(i == 0 ? (int *)out : i == 1 ? (int *)&shared : &own);
+        out[3] = shared;
+    }"""  # noqa: E501
+    program = clhls.compile_source(source, "-cl-std=CL2.0")
+    program.run("k", out := np.zeros(4, np.int32), backend="emulator")
+    assert out.tolist() == [1 | 16, 2 | 8, 4 | 16, 6]
+
+
+@pytest.mark.parametrize(
+    ("statement", "name"),
+    [
+        ("void (^f)(void) = ^{};", "blocks are"),
+        ("get_max_sub_group_size();", "'get_max_sub_group_size' is"),
+        ("atomic_work_item_fence(1, 2, 3);", "'atomic_work_item_fence' is"),
+        ("work_group_reserve_read_pipe(0, 1);", "'work_group_reserve_read_pipe' is"),
+        ("get_default_queue();", "'get_default_queue' is"),
+    ],
+)
+def test_what_is_missing_is_refused_by_name(statement, name):
+    with pytest.raises(clhls.CompileError, match=f"{name} not supported"):
+        clhls.compile_source(f"kernel void k() {{ {statement} }}", "-cl-std=CL2.0")

@@ -18,18 +18,25 @@ from clhls.frontend.library import (
     printf,
     reals,
     relational,
+    spaces,
     work_items,
 )
 from clhls.frontend.library.sites import Handler, Site
 
 _UNSUPPORTED = {
+    r"(read|write)_imageh": "use read_imagef or write_imagef, and convert",
     r"(read|write)_image\w+|get_image_\w+": "only image2d_t and its functions exist",
-    r"work_group_(all|any|broadcast|reduce_\w+|scan_\w+)": "it needs -cl-std=CL2.0",
-    r"(sub_group|get_sub_group|get_num_sub)_?\w+": "there are no sub-groups",
+    r"work_group_(all|any|broadcast|reduce_\w+|scan_\w+)|to_(global|local|private)|get_fence|"
+    r"get_(global|local)_linear_id|get_enqueued_local_size": "it needs -cl-std=CL2.0",
+    r"(get_\w*)?sub_group\w+": "there are no sub-groups",
     r"atomic_(fetch|load|store|exchange|compare|init|flag)\w*": "use OpenCL C 1.2's atomic_add "
     "and the like",
-    r"(reserve|commit)_(read|write)_pipe|get_pipe_\w+": "use read_pipe and write_pipe",
-    r"enqueue_kernel": "only the host launches kernels",
+    r"atomic_work_item_fence": "use mem_fence",
+    r"(work_group_)?(reserve|commit)_(read|write)_pipe|get_pipe_\w+|is_valid_reserve_id": "use "
+    "read_pipe and write_pipe",
+    r"enqueue_(kernel|marker)|get_default_queue|ndrange_[123]D|get_kernel_\w+|"
+    r"(retain|release|create_user|is_valid)_event|set_user_event_status|"
+    r"capture_event_profiling_info": "only the host launches kernels",
     r"malloc|calloc|free|memcpy|memset": "OpenCL C has no C library",
 }
 _NOT_IN_C = {
@@ -45,6 +52,8 @@ _NOT_IN_C = {
 def _handlers(dialect: Dialect) -> dict[str, Handler]:
     if dialect is Dialect.C:
         return c_library.handlers(_handlers(Dialect.OPENCL_1))
+    if dialect is Dialect.OPENCL_2:
+        return _handlers(Dialect.OPENCL_1) | spaces.handlers()
     modules = (casts, channels, integers, memory, printf, reals, relational, work_items)
     return {name: handler for module in modules for name, handler in module.handlers().items()}
 

@@ -97,8 +97,10 @@ def _wait_for_group(cx: Lowering, given: list[Value]) -> Value:
 
 
 def _barrier(site: Site) -> tree.Expr:
-    site.expect(1)
-    site.convert(0, UINT)
+    has_scope = site.name == "work_group_barrier" and len(site.arguments) > 1
+    site.expect(1 + has_scope)
+    for index in range(1 + has_scope):
+        site.convert(index, UINT)
     _uses_work_items(site)
     return site.effect(VOID, _wait_for_group)
 

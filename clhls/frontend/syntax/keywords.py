@@ -100,6 +100,8 @@ def words(tokens: list[Token], dialect: Dialect) -> list[Word]:
             following = [token.kind for token in tokens[position : position + 2]]
             if following == ["name", "name"] or (result and result[-1].value in _ACCESS):
                 kind = QUALIFIER
+        elif text == "^" and dialect is Dialect.OPENCL_2 and _starts_operand(result):
+            raise Fatal(token.span, "blocks are not supported", "call a function instead")
         elif token.kind == "punctuator":
             depth += (text in "([{") - (text in ")]}")
             if depth > limits.NESTING:
@@ -107,6 +109,10 @@ def words(tokens: list[Token], dialect: Dialect) -> list[Word]:
                 raise Fatal(token.span, message)
         result.append(Word(kind, text, 0, 0, "", token))
     return result
+
+
+def _starts_operand(before: list[Word]) -> bool:
+    return bool(before) and before[-1].type in ("LPAREN", "COMMA", "EQUALS")
 
 
 def _without_templates(tokens: list[Token]) -> Iterator[Token]:

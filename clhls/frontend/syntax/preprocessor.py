@@ -27,6 +27,7 @@ _HOST_HEADERS = re.compile(
 """These declare nothing that a kernel could use."""
 _CONDITIONALS = ("if", "ifdef", "ifndef", "elif", "elifdef", "elifndef", "else", "endif")
 _DIRECTIVES = (*_CONDITIONALS, "define", "undef", "include", "pragma", "error", "warning", "line")
+_SCOPES = ("work_item", "work_group", "device", "all_svm_devices")
 _FEATURES = (
     *("int64", "fp64", "images", "read_write_images", "generic_address_space"),
     *("program_scope_global_variables", "work_group_collective_functions"),
@@ -243,6 +244,8 @@ def _predefined(is_c: bool, opencl_version: int, fast_relaxed_math: bool) -> lis
     lines = [read_source(_HEADERS / name) for name in names]
     lines.append(f"#define __OPENCL_C_VERSION__ {opencl_version}")
     lines += ["#define __FAST_RELAXED_MATH__ 1"] * fast_relaxed_math
+    if opencl_version >= 200:
+        lines += [f"#define memory_scope_{name} {k}" for k, name in enumerate(_SCOPES)]
     lines += [f"#define __opencl_c_{name} 1" for name in _FEATURES if opencl_version >= 300]
     return list(tokenize("\n".join(lines), NOWHERE.file))
 

@@ -7,5 +7,8 @@
 #define __ORDER_LITTLE_ENDIAN__ 1234
 #define __ORDER_BIG_ENDIAN__ 4321
 #define __BYTE_ORDER__ __ORDER_LITTLE_ENDIAN__
+#define __SIZEOF_INT128__ 16
+#define __int128_t __int128
+#define __uint128_t unsigned __int128
 #define __extension__
 #define __builtin_expect(value, likely) (value)
