@@ -16,18 +16,14 @@ from clhls.report.summary import summary
 
 _HARMLESS = {
     *("v", "g", "g0", "time-passes", "profile", "save-temps", "high-effort", "fast-compile"),
-    *(
-        "no-interleaving",
-        "incremental",
-        "seed",
-        "const-cache-bytes",
-        "dont-error-if-large-area-est",
-    ),
+    *("no-interleaving", "incremental", "seed", "const-cache-bytes", "sw-dimm-partition"),
+    *("dont-error-if-large-area-est", "bsp-flow", "num-reorder", "force-single-store-ring", "ecc"),
+    *("no-hardware-kernel-invocation-queue", "profile-shared-counters", "add-ini"),
     *("fast-emulator", "legacy-emulator", "emulator-channel-depth-model", "ghdl", "board-package"),
     *("global-ring", "duplicate-ring", "hyper-optimized-handshaking", "parallel", "quiet"),
 }
 """These steer Intel's back end or its messages, and change no result."""
-_WITH_A_VALUE = {"board", "seed", "fmax", "no-interleaving", "const-cache-bytes", "o", "D", "I"}
+_WITH_A_VALUE = {"board", "seed", "fmax", "no-interleaving", "const-cache-bytes", *"oDIlL"}
 
 
 def main() -> int:
@@ -45,6 +41,7 @@ def main() -> int:
 def _parse(words: list[str]) -> argparse.Namespace:
     """`aoc` takes its long options with one dash or two, and their values after `=` or a space."""
     args = argparse.Namespace(sources=[], options=[], output=None, suffix=".aocx")
+    args.libraries, args.library_folders = [], []
     args.emulates = args.reports = False
     rest = iter(words)
     for word in rest:
@@ -71,11 +68,21 @@ def _parse(words: list[str]) -> argparse.Namespace:
                 print(f"note: -board={value} is ignored; `clhls exec --target` sets the target")
             case "D" | "I":
                 args.options += [f"-{name}", value]
+            case "l":
+                args.libraries.append(value)
+            case "L":
+                args.library_folders.append(value)
+            case "daz":
+                args.options.append("-cl-denorms-are-zero")
             case _ if name not in _HARMLESS:
                 args.options.append(word)
     if not args.sources:
         raise CompileError("error: no source file is named")
     return args
+
+
+def _library(name: str, folders: list[str]) -> Path:
+    return next((path for each in folders if (path := Path(each, name)).exists()), Path(name))
 
 
 def _program(sources: list[Path], words: list[str]) -> program.Program:
@@ -91,7 +98,8 @@ def _program(sources: list[Path], words: list[str]) -> program.Program:
 
 
 def _compile(args: argparse.Namespace) -> None:
-    made = _program(args.sources, args.options)
+    libraries = [f"-l{_library(name, args.library_folders)}" for name in args.libraries]
+    made = _program(args.sources, [*args.options, *libraries])
     output: Path = args.output or Path(args.sources[0].stem)
     if output.suffix != args.suffix:
         output = output.with_name(output.name + args.suffix)

@@ -21,6 +21,8 @@ OUT_OF_ORDER, PROFILING = 1, 2
 """The properties of a command queue."""
 LOCAL_BYTES = 16 << 10
 
+_HOST_PIPES = "cl_intel_fpga_host_pipe"
+"""The language has it, but the driver lacks the host's half."""
 _PROFILE = "EMBEDDED_PROFILE"
 _DEFAULT_TYPE, _CUSTOM_TYPE, _ALL_TYPES = 1, 1 << 4, 0xFFFF_FFFF
 _SIMULATED_MEMORY_BYTES = 1 << 30
@@ -186,7 +188,8 @@ def unload_compiler(cl: Session, platform: Platform) -> None:
 def _extensions() -> list[str]:
     """Those of the language, for which the compiler defines a macro, and those of the API."""
     header = files("clhls.frontend.syntax").joinpath("predefined.h").read_text("utf-8")
-    return ["cl_khr_icd", *re.findall(r"^#define (cl(?:es)?_\w+)", header, re.MULTILINE)]
+    names = re.findall(r"^#define (cl(?:es)?_\w+)", header, re.MULTILINE)
+    return ["cl_khr_icd", *(name for name in names if name != _HOST_PIPES)]
 
 
 @cache

@@ -25,13 +25,17 @@ _TRIAL_ITERATIONS = 200_000
 
 
 class Emulator:
-    """An `Engine`. If `lowered`, the module has been through the NDRange pass."""
+    """An `Engine`. If `lowered`, the module has been through the NDRange pass.
+
+    If `forgiving`, a broken `restrict` promise is only a warning, and no place is warned of twice.
+    """
 
     def __init__(
         self, module: Module, settings: Settings, *, lowered: bool = False, forgiving: bool = False
     ) -> None:
         self._module, self._lowered, self._limit = module, lowered, settings.max_cycles
-        self._muted = False
+        self._muted, self._forgiving = False, forgiving
+        self._warned: set[Span] = set()
         self._world = World(self._show, self._warn, inf if self._limit is None else self._limit)
         self._world.forgives_restrict = forgiving
         self._allocator = Allocator((1 << 32) - BUFFER_ALIGN_BYTES, BUFFER_ALIGN_BYTES)
@@ -219,5 +223,6 @@ class Emulator:
             sys.stdout.write(format_print(node, values))
 
     def _warn(self, span: Span, message: str) -> None:
-        if not self._muted:
+        if not self._muted and not (self._forgiving and span in self._warned):
+            self._warned.add(span)
             warnings.warn_explicit(message, KernelWarning, span.file, span.line)

@@ -141,6 +141,15 @@ def deadlock():
 
 
 @scene
+def races_twice():
+    kernel = (
+        cl.Program(CONTEXT, "kernel void k(global int *a) { *a = get_global_id(0); }").build().k
+    )
+    for _ in range(2):
+        kernel(QUEUE, (4,), None, buffer(np.zeros(1, np.int32))).wait()
+
+
+@scene
 def prints():
     print("before", flush=True)
     source = 'kernel void k() { printf("item %d\\n", (int)get_global_id(0)); }'

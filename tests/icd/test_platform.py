@@ -9,6 +9,10 @@ from pathlib import Path
 
 import pytest
 
+import clhls
+from clhls.boards import find_board
+from tests.boards.simulated import SLOW_MOTION, SimulatedBoard, needs_verilator
+
 pytestmark = pytest.mark.slow
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "host"
@@ -53,6 +57,32 @@ def test_a_host_in_c_runs_two_queues_joined_by_a_channel(example, backend):
     assert done.returncode == 0, done.stderr
     (nanoseconds,) = re.findall(r"add up to 2686700, in (\d+) ns", done.stdout)
     assert backend == "emulator" or 200 < int(nanoseconds) / 10 < 400
+
+
+@needs_verilator
+def test_the_same_host_runs_on_a_simulated_board(example, tmp_path, monkeypatch):
+    program = clhls.compile(EXAMPLE / "stages.cl", target="icebreaker")
+    (tmp_path / "stages.aocx").write_bytes(program.to_bytes())
+    board = SimulatedBoard.from_design(program, find_board("icebreaker"), tmp_path)
+    patience = f"from clhls.runtime import board_link; vars(board_link).update({SLOW_MOTION})"
+    (tmp_path / "sitecustomize.py").write_text(patience)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    with board.plugged_in() as line:
+        options = ["--backend=board", "--target=icebreaker", f"--port={line.port}"]
+        done = under_clhls(example / "host", options=options, folder=tmp_path)
+    assert "add up to 2686700" in done.stdout, done.stderr
+
+
+def test_aoc_finds_a_library_in_a_folder(tmp_path):
+    folder = EXAMPLE.with_name("library")
+    flags = "-march=emulator", "-bsp-flow=flat", "-L", folder, "-l", "gcd.xml"
+    done = under_clhls("aoc", *flags, folder / "divisors.cl", folder=tmp_path)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert clhls.load(tmp_path / "divisors.aocx").manifest.name == "divisors"
+
+
+def test_a_warning_is_given_once_for_each_place():
+    assert scene("races_twice").stderr.count("data race") == 1
 
 
 def test_aoc_gives_errors_at_their_lines(tmp_path):
