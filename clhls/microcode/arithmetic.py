@@ -12,7 +12,7 @@ from clhls.microcode.bits import (
     LOW,
     Bit,
     Value,
-    condition,
+    literal,
     literal_of,
     pack,
     pieces,
@@ -20,10 +20,7 @@ from clhls.microcode.bits import (
     unpack,
 )
 from clhls.microcode.emitter import ONE, ZERO, Emitter, constant
-from clhls.microcode.isa import ONES, WORD_BITS, Code
-
-_COUNT_BITS = 5
-"""Of a shift within a word."""
+from clhls.microcode.isa import ONES, PLACE_BITS, WORD_BITS, Code, Word
 
 
 class Arithmetic:
@@ -56,6 +53,8 @@ class Arithmetic:
                 return self.shift_left(a, count)
             case Opcode.LSHR | Opcode.ASHR, [a, count]:
                 return self.shift_right(a, count, a[-1] if op.code is Opcode.ASHR else LOW)
+            case Opcode.CLZ, [a]:
+                return self._leading_zeros(a)
             case Opcode.PARITY, [a] if isinstance(op.attr, tuple):
                 return [self._parity(a, mask) for mask in op.attr]
         raise AssertionError(op.code)
@@ -70,7 +69,7 @@ class Arithmetic:
         emit, result = self._emit, list[Bit]()
         for x, y in zip(pieces(a), pieces(b), strict=True):
             (first,), (second,) = pack(emit, x), pack(emit, y)
-            chosen = unpack([emit.pure(Code.SELECT, first, second, condition(emit, bit))], len(x))
+            chosen = unpack([emit.pure(Code.SELECT, first, second, bit.word, bit.position)], len(x))
             result += (
                 p if p == q and p.is_constant else r for p, q, r in zip(x, y, chosen, strict=True)
             )
@@ -119,8 +118,8 @@ class Arithmetic:
         width = width or len(a)
         if (distance := literal_of(count)) is not None:
             return resized(a[distance:], width, fill)
-        near = max(len(a).bit_length(), _COUNT_BITS)
-        for k, bit in enumerate(count[_COUNT_BITS:near], _COUNT_BITS):
+        near = max(len(a).bit_length(), PLACE_BITS)
+        for k, bit in enumerate(count[PLACE_BITS:near], PLACE_BITS):
             a = self.select(bit, resized(a[1 << k :], len(a), fill), a)
         shifted = self._funnel(resized(a, width + 2 * WORD_BITS, fill), count, width)
         return self.select(self._is_zero(count[near:]), shifted, [fill] * width)
@@ -129,11 +128,11 @@ class Arithmetic:
         width = len(a)
         if (distance := literal_of(count)) is not None:
             return resized([LOW] * min(distance, width) + a, width)
-        near = max(width.bit_length(), _COUNT_BITS)
-        for k, bit in enumerate(count[_COUNT_BITS:near], _COUNT_BITS):
+        near = max(width.bit_length(), PLACE_BITS)
+        for k, bit in enumerate(count[PLACE_BITS:near], PLACE_BITS):
             a = self.select(bit, resized([LOW] * (1 << k) + a, width), a)
         # To the left by 31, and back by the complement of the count.
-        back = [~bit for bit in resized(count, _COUNT_BITS)]
+        back = [~bit for bit in resized(count, PLACE_BITS)]
         raised = resized([LOW] * (WORD_BITS - 1) + a, width + 2 * WORD_BITS)
         return self.select(
             self._is_zero(count[near:]), self._funnel(raised, back, width), [LOW] * width
@@ -142,7 +141,7 @@ class Arithmetic:
     def _funnel(self, a: Value, count: Value, width: int) -> Value:
         """Shifts right by less than a word. `a` must reach a word past the result's last."""
         emit, words = self._emit, pack(self._emit, a)
-        (distance,) = pack(emit, resized(count, _COUNT_BITS))
+        (distance,) = pack(emit, resized(count, PLACE_BITS))
         pairs = pairwise(words[: -(-width // WORD_BITS) + 1])
         return unpack([emit.pure(Code.FUNNEL, low, high, distance) for low, high in pairs], width)
 
@@ -150,17 +149,19 @@ class Arithmetic:
         return self.equal(a, [LOW] * len(a))
 
     def _select_bit(self, bit: Bit, a: Bit, b: Bit) -> Bit:
-        """Where one side is a constant, the other stays in its place."""
-        emit = self._emit
+        """One side stays where it lies, and the other is brought to match it."""
         if a.is_constant and b.is_constant:
             return bit if a.inverted else ~bit
-        if not (a.is_constant or b.is_constant):
-            words = condition(emit, a), condition(emit, b), condition(emit, bit)
-            return unpack([emit.pure(Code.SELECT, *words)], 1)[0]
-        known, other = (a, b) if a.is_constant else (b, a)
-        filler = constant(ONES * (known.inverted != other.inverted))
-        sides = (filler, other.word) if a.is_constant else (other.word, filler)
-        return other._replace(word=emit.pure(Code.SELECT, *sides, condition(emit, bit)))
+        emit, stays = self._emit, a if b.is_constant else b
+
+        def matching(side: Bit) -> Word:
+            flips = constant(ONES * (side.inverted != stays.inverted))
+            distance = (side.position - stays.position) % WORD_BITS
+            moved = emit.pure(Code.MERGE, side.word, ZERO, constant(ONES), distance)
+            return emit.pure(Code.XOR, moved, flips)
+
+        word = emit.pure(Code.SELECT, matching(a), matching(b), bit.word, bit.position)
+        return stays._replace(word=word)
 
     def _bitwise(self, code: Opcode, a: Value, b: Value) -> Value:
         known = [_folded(code, x, y) or _folded(code, y, x) for x, y in zip(a, b, strict=True)]
@@ -168,8 +169,9 @@ class Arithmetic:
             return list(filter(None, known))
         emit = self._emit
         if len(a) == 1 and code is not Opcode.XOR:
-            x, y = sorted((a[0], b[0]), key=lambda bit: bit.position)
-            return self.select(x, *(([y], [LOW]) if code is Opcode.AND else ([HIGH], [y])))
+            return (
+                self.select(a[0], b, [LOW]) if code is Opcode.AND else self.select(a[0], [HIGH], b)
+            )
         words = []
         for p, q in zip(pack(emit, a), pack(emit, b), strict=True):
             operands = {Opcode.AND: (p, ZERO, q), Opcode.OR: (q, p, q), Opcode.XOR: (p, q, ZERO)}
@@ -196,6 +198,17 @@ class Arithmetic:
                 halves = [emit.pure(Code.LOW, x, y), emit.pure(Code.HIGH, x, y)]
                 total[low:] = self.add(total[low:], unpack(halves, top - low))
         return resized([LOW] * sum(zeros) + total, width)
+
+    def _leading_zeros(self, a: Value) -> Value:
+        """Word by word from the lowest: one that is not zero overrules those below it."""
+        emit, count = self._emit, list[Bit]()
+        for k, (piece, word) in enumerate(
+            zip(pieces(a), pack(emit, a, clean=True), strict=True), 1
+        ):
+            own = unpack([emit.pure(Code.ZEROS, word)], WORD_BITS)
+            own = self.add(own, literal(len(a) - k * WORD_BITS, WORD_BITS))
+            count = own if k == 1 else self.select(self._is_zero([*piece]), count, own)
+        return resized(count[: len(a).bit_length()], len(a))
 
     def _parity(self, a: Value, mask: int) -> Bit:
         bits = [bit for k, bit in enumerate(a) if mask >> k & 1] or [LOW]

@@ -6,13 +6,12 @@ spent when an operation needs the bits together in one word.
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from clhls.microcode.emitter import ZERO, Emitter, constant
-from clhls.microcode.isa import ONES, WORD_BITS, Code, Word
+from clhls.microcode.isa import ONES, WORD_BITS, Code, Word, rotated
 
 _FEWEST_SPREAD = 3
 """A bit that is wanted in so many places is spread by one select, and not shifted to each."""
@@ -75,51 +74,30 @@ def condition(emit: Emitter, bit: Bit) -> Word:
     return _pack_word(emit, [bit])
 
 
-@dataclass
-class _Funnel:
-    """The bits that one funnel shift brings to their places."""
-
-    distance: int
-    words: list[Word | None]
-    mask: int = 0
-
-
 def _pack_word(emit: Emitter, bits: Sequence[Bit]) -> Word:
     inverted = sum(each.inverted << k for k, each in enumerate(bits))
-    parts = _parts(emit, bits)
+    parts = sorted(_parts(emit, bits).items(), key=lambda part: part[0][1] != 0)
+    varying = sum(mask for _, mask in parts)
     if not parts:
         return constant(inverted)
-    (word, varying), *others = parts
-    for other, mask in others:
-        word, varying = emit.pure(Code.MERGE, other, word, constant(mask)), varying | mask
-    if word.mask & ~varying & (1 << len(bits)) - 1:
-        word = emit.pure(Code.MERGE, word, constant(inverted & ~varying), constant(varying))
+    (first, distance), mask = parts[0]
+    if rotated(first.mask, distance) & ~varying & (1 << len(bits)) - 1:
+        word = emit.pure(Code.MERGE, first, constant(inverted & ~varying), constant(mask), distance)
         inverted &= varying
+    else:
+        word = emit.pure(Code.MERGE, first, ZERO, constant(ONES), distance)
+    for (other, distance), mask in parts[1:]:
+        word = emit.pure(Code.MERGE, other, word, constant(mask), distance)
     return emit.pure(Code.XOR, word, constant(inverted))
 
 
-def _parts(emit: Emitter, bits: Sequence[Bit]) -> list[tuple[Word, int]]:
-    """Words that have some of the bits in their places, each with the mask of those places."""
+def _parts(emit: Emitter, bits: Sequence[Bit]) -> dict[tuple[Word, int], int]:
+    """For each word and rotation that brings some of the bits to their places, those places."""
     uses = Counter((each.word, each.position) for each in bits)
-    spread: dict[Bit, int] = {}
-    funnels: list[_Funnel] = []
+    parts: dict[tuple[Word, int], int] = defaultdict(int)
     for k, (word, position, _) in enumerate(bits):
-        if word is ZERO:
-            continue
-        if uses[word, position] >= _FEWEST_SPREAD:
-            spread[Bit(word, position)] = spread.get(Bit(word, position), 0) | 1 << k
-            continue
-        distance, side = (position - k) % WORD_BITS, int(position < k)
-        free = (x for x in funnels if x.distance == distance and x.words[side] in (None, word))
-        if (funnel := next(free, None)) is None:
-            funnels.append(funnel := _Funnel(distance, [None, None]))
-        funnel.words[side] = word
-        funnel.mask |= 1 << k
-    parts = [
-        (emit.pure(Code.FUNNEL, low or ZERO, high or ZERO, constant(each.distance)), each.mask)
-        for each in funnels
-        for low, high in [each.words]
-    ]
-    for bit, mask in spread.items():
-        parts.append((emit.pure(Code.SELECT, constant(ONES), ZERO, condition(emit, bit)), mask))
+        if word is not ZERO and uses[word, position] >= _FEWEST_SPREAD:
+            parts[emit.pure(Code.SELECT, constant(ONES), ZERO, word, position), 0] |= 1 << k
+        elif word is not ZERO:
+            parts[word, (position - k) % WORD_BITS] |= 1 << k
     return parts

@@ -11,12 +11,19 @@ from clhls.ir.nodes import FALSE, TRUE, Node, Store, const, undef
 from clhls.ir.objects import Ivdep, LoopHints, Memory, MemoryHints, Space
 from clhls.ir.opcodes import Opcode
 from clhls.microcode.assemble import Assembled
-from clhls.microcode.isa import RESULT_DISTANCE, WORD_BITS, WORD_BYTES, WRITES_NOTHING, Code
+from clhls.microcode.isa import (
+    PLACE_BITS,
+    RESULT_DISTANCE,
+    WORD_BITS,
+    WORD_BYTES,
+    WRITES_NOTHING,
+    Code,
+)
 from clhls.microcode.translate import Program
 
-_ADDER = Code.ADD, Code.SUBTRACT, Code.CARRY, Code.ABOVE, Code.GREATER
+_INSTRUCTION_CYCLES = 3
+"""With fewer, results would have to be forwarded, which makes the datapath a quarter larger."""
 _READ_PORTS = 2
-"""An instruction's three operands take two cycles, which its result needs anyway."""
 
 
 @dataclass(frozen=True)
@@ -64,20 +71,22 @@ class Datapath:
     def run(self, start: Node, answer: Node, hints: LoopHints) -> Trap:
         """From the instruction at `start`. `answer` is what the last port gave."""
         b, promise = self._b, Ivdep(RESULT_DISTANCE, (self._registers,))
-        with b.loop(TRUE, replace(hints, ivdep=(promise,))) as loop:
+        with b.loop(
+            TRUE, replace(hints, ivdep=(promise,), ii=_INSTRUCTION_CYCLES, ii_is_goal=True)
+        ) as loop:
             address = b.carried(start, "microcode address")
             # A jump is known only after the next instruction has started, which then does nothing.
             jumped, target = b.carried(FALSE, "jump"), b.carried(undef(start.width), "jump address")
             self._decode(address, jumped)
             following = b.add(address, 1)
             address.next = b.select(jumped, target, following)
-            jumped.next, target.next = self._fires(Code.JUMP), b.resize(self._a, start.width)
+            jumped.next, target.next = self._fires(Code.JUMP), b.resize(self._x, start.width)
             self._write(self._results(answer))
             self._store_and_check()
-            words = [b.slice(self._c, 0, 1 + WORD_BYTES), self._a, self._second, *self._pushed()]
+            words = [b.slice(self._z, 0, 1 + WORD_BYTES), self._x, self._y, *self._pushed()]
             loop.again = b.not_(self._fires(Code.TRAP))
         port, resume, enable, *words = (
-            b.result(loop, each, undef(each.width)) for each in (self._number, following, *words)
+            b.result(loop, each, undef(each.width)) for each in (self._target, following, *words)
         )
         return Trap(port, words, enable, resume)
 
@@ -95,26 +104,29 @@ class Datapath:
         )
 
     def _decode(self, address: Node, is_void: Node) -> None:
-        """The fields are the code, a number or a register to write, and three to read.
+        """The fields are the code, a register to write, a number, and three registers to read.
 
-        An instruction that has both a number and a result has the number in place of operand a.
+        The number of a check or a port can be large, so it takes the place of the first register.
         """
         b, numbers = self._b, self._assembled.numbers
-        rows = []
-        for each in self._assembled.instructions:
-            operands = [numbers[word] for word in each.operands]
-            if each.code in (Code.INPUT, Code.ANSWER):
-                operands[0] = each.number
-            target = numbers[each.target] if each.target else each.number
-            rows.append((self._codes.index(each.code), target, *operands))
+        rows = [
+            (
+                self._codes.index(each.code),
+                *((numbers[each.target], each.number) if each.target else (each.number, 0)),
+                *(numbers[word] for word in each.operands),
+            )
+            for each in self._assembled.instructions
+        ]
         widths = [_bits_for(max(column) + 1) for column in zip(*rows, strict=True)]
         lows = [sum(widths[:k]) for k in range(len(widths))]
         entries = tuple(sum(x << low for x, low in zip(row, lows, strict=True)) for row in rows)
         word = b.op(Opcode.TABLE, sum(widths), [address], entries)
         word.name = "microcode"
-        self._code, self._number, *fields = map(b.slice, [word] * len(lows), lows, widths)
-        self._index, self._is_real = fields[0], b.not_(is_void)
-        self._a, self._second, self._c = (
+        self._code, self._target, self._number, *fields = map(
+            b.slice, [word] * len(lows), lows, widths
+        )
+        self._is_real = b.not_(is_void)
+        self._x, self._y, self._z = (
             b.load(TRUE, self._registers, self._register(each), WORD_BITS, align_bytes=WORD_BYTES)
             for each in fields
         )
@@ -129,50 +141,57 @@ class Datapath:
 
     def _fires(self, code: Code) -> Node:
         b = self._b
-        return b.and_(b.and_(self._is(code), self._is_real), b.slice(self._c, 0))
+        return b.and_(b.and_(self._is(code), self._is_real), b.slice(self._z, 0))
 
     def _write(self, results: list[tuple[Node, Node]]) -> None:
         b, used = self._b, [each for each in results if each[0] is not FALSE]
         if used:
             pred = b.and_(b.not_(self._is(*sorted(WRITES_NOTHING, key=str))), self._is_real)
-            offset = self._register(self._number)
+            offset = self._register(self._target)
             b.store(pred, self._registers, offset, chosen(b, used), align_bytes=WORD_BYTES)
 
     def _results(self, answer: Node) -> list[tuple[Node, Node]]:
         """Each unit's condition and result, those that come late last."""
-        b, x, y, z, is_ = self._b, self._a, self._second, self._c, self._is
-        low = b.slice(z, 0)
-        picks = b.select(is_(Code.SELECT), b.resize(low, WORD_BITS, signed=True), z)
-        merged = b.or_(b.and_(x, picks), b.and_(y, b.not_(picks)))
-        addend = b.select(is_(Code.SUBTRACT, Code.ABOVE, Code.GREATER), b.not_(y), y)
-        total = b.add(*(b.concat(low, each, FALSE) for each in (x, addend)))
-        signs_differ = b.xor(b.slice(x, WORD_BITS - 1), b.slice(y, WORD_BITS - 1))
-        carry = b.xor(b.slice(total, WORD_BITS + 1), b.and_(is_(Code.GREATER), signs_differ))
-        flag = b.select(is_(Code.EQUAL), b.and_(b.eq(x, y), low), carry)
-        shifted = b.lshr(b.concat(x, y), b.slice(z, 0, 5))
+        b, x, y, is_ = self._b, self._x, self._y, self._is
+        total, flag = self._adder()
         product = b.mul(b.resize(x, 2 * WORD_BITS), b.resize(y, 2 * WORD_BITS))
+        loaded = b.load(
+            is_(Code.LOAD), self._arrays, self._array_offset(), WORD_BITS, align_bytes=WORD_BYTES
+        )
         return [
             (is_(Code.INPUT), self._word_of(self._inputs())),
             (is_(Code.ANSWER), self._word_of(_words_of(b, answer))),
-            (is_(Code.SELECT, Code.MERGE), merged),
             (is_(Code.XOR), b.xor(x, y)),
-            (is_(*_ADDER[:2]), b.slice(total, 1, WORD_BITS)),
-            (is_(*_ADDER[2:], Code.EQUAL), b.resize(flag, WORD_BITS)),
-            (is_(Code.FUNNEL), b.slice(shifted, 0, WORD_BITS)),
+            (is_(Code.ADD, Code.SUBTRACT), total),
+            (is_(Code.CARRY, Code.ABOVE, Code.GREATER, Code.EQUAL), b.resize(flag, WORD_BITS)),
+            (is_(Code.ZEROS), b.op(Opcode.CLZ, WORD_BITS, [x])),
+            (is_(Code.SELECT, Code.MERGE, Code.FUNNEL), self._shifter()),
             (is_(Code.TABLE), self._table()),
-            (
-                is_(Code.LOAD),
-                b.load(
-                    is_(Code.LOAD),
-                    self._arrays,
-                    self._array_offset(),
-                    WORD_BITS,
-                    align_bytes=WORD_BYTES,
-                ),
-            ),
+            (is_(Code.LOAD), loaded),
             (is_(Code.LOW), b.slice(product, 0, WORD_BITS)),
             (is_(Code.HIGH), b.slice(product, WORD_BITS, WORD_BITS)),
         ]
+
+    def _adder(self) -> tuple[Node, Node]:
+        """The sum, and the bit that a comparison gives."""
+        b, x, y, low = self._b, self._x, self._y, self._b.slice(self._z, 0)
+        addend = b.select(self._is(Code.SUBTRACT, Code.ABOVE, Code.GREATER), b.not_(y), y)
+        total = b.add(b.concat(TRUE, x, FALSE), b.concat(low, addend, FALSE))
+        signs_differ = b.xor(b.slice(x, WORD_BITS - 1), b.slice(y, WORD_BITS - 1))
+        carry = b.xor(b.slice(total, WORD_BITS + 1), b.and_(self._is(Code.GREATER), signs_differ))
+        flag = b.select(self._is(Code.EQUAL), b.and_(b.eq(x, y), low), carry)
+        return b.slice(total, 1, WORD_BITS), flag
+
+    def _shifter(self) -> Node:
+        """A funnel shift, and then a choice for each bit."""
+        b, x, y, z = self._b, self._x, self._y, self._z
+        funnels, selects = self._is(Code.FUNNEL), self._is(Code.SELECT)
+        number = b.resize(self._number, PLACE_BITS)
+        distance = b.select(funnels, b.slice(z, 0, PLACE_BITS), b.select(selects, 0, number))
+        shifted = b.slice(b.lshr(b.concat(x, b.select(funnels, y, x)), distance), 0, WORD_BITS)
+        takes_all = b.or_(funnels, b.slice(b.lshr(z, number), 0))
+        picks = b.select(self._is(Code.MERGE), z, b.resize(takes_all, WORD_BITS, signed=True))
+        return b.or_(b.and_(shifted, picks), b.and_(y, b.not_(picks)))
 
     def _inputs(self) -> list[Node]:
         return [_words_of(self._b, leaf)[k] for leaf, k in self._program.surroundings.inputs]
@@ -181,27 +200,27 @@ class Datapath:
         """The one that the instruction names."""
         b, level = self._b, words or [undef(WORD_BITS)]
         for k in range(_bits_for(len(level))):
-            bit = b.slice(b.resize(self._index, k + 1), k)
+            bit = b.slice(b.resize(self._number, k + 1), k)
             pairs = [level[n : n + 2] for n in range(0, len(level), 2)]
             level = [b.select(bit, each[-1], each[0]) for each in pairs]
         return level[0]
 
     def _table(self) -> Node:
         rom = self._program.contents.rom or [0]
-        index = self._b.resize(self._a, _bits_for(len(rom)))
+        index = self._b.resize(self._x, _bits_for(len(rom)))
         return self._b.op(Opcode.TABLE, WORD_BITS, [index], tuple(rom))
 
     def _array_offset(self) -> Node:
-        return word_offset(self._b, self._a, _bits_for(self._program.contents.array_bytes))
+        return word_offset(self._b, self._x, _bits_for(self._program.contents.array_bytes))
 
     def _store_and_check(self) -> None:
         b = self._b
-        mask = store_mask(b, self._c) if None in self._program.contents.stores_bytes else TRUE
-        args = [self._fires(Code.STORE), self._array_offset(), self._second, mask]
+        mask = store_mask(b, self._z) if None in self._program.contents.stores_bytes else TRUE
+        args = [self._fires(Code.STORE), self._array_offset(), self._y, mask]
         b.append(Store(args=args, memory=self._arrays, align_bytes=WORD_BYTES))
         for number, check in self._program.surroundings.checks.values():
-            pred = b.and_(self._fires(Code.CHECK), b.eq(self._number, number))
-            b.append(replace(check, args=[pred, self._a]))
+            pred = b.and_(self._fires(Code.CHECK), b.eq(self._target, number))
+            b.append(replace(check, args=[pred, self._x]))
 
     def _pushed(self) -> list[Node]:
         """A shift register, two words wide, for as many as the widest port takes."""
@@ -209,7 +228,7 @@ class Datapath:
         sizes = (
             sum(len(_words_of(b, const(x.node.args[k].width, 0))) for k in x.given) for x in ports
         )
-        words: list[Node] = [self._a, self._second]
+        words: list[Node] = [self._x, self._y]
         for k in range(max(sizes, default=0) - 2):
             words.append(held := b.carried(undef(WORD_BITS), "port operand"))
             held.next = b.select(b.and_(self._is(Code.PUSH), self._is_real), words[k], held)

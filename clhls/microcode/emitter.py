@@ -55,12 +55,12 @@ class Emitter:
         return self._scopes[-1].executions
 
     def pure(self, code: Code, a: Word, b: Word = ZERO, c: Word = ZERO, number: int = 0) -> Word:
-        if (simpler := _simpler(code, a, b, c)) is not None:
+        if (simpler := _simpler(code, a, b, c, number)) is not None:
             return simpler
         depth = max(a.depth, b.depth, c.depth)
         scope, key = self._scopes[depth], (code, a, b, c, number)
         if key not in scope.known:
-            scope.known[key] = target = Word(result_mask(code, a, b, c), depth=depth)
+            scope.known[key] = target = Word(result_mask(code, a, b, c, number), depth=depth)
             scope.lines.append(Instruction(code, target, (a, b, c), number, scope.executions))
         return scope.known[key]
 
@@ -101,16 +101,16 @@ class Emitter:
                 line.target.depth = min(line.target.depth, self.depth)
 
 
-def _simpler(code: Code, a: Word, b: Word, c: Word) -> Word | None:
+def _simpler(code: Code, a: Word, b: Word, c: Word, number: int) -> Word | None:
     if a.value is not None and b.value is not None and c.value is not None:
-        value = compute(code, a.value, b.value, c.value)
+        value = compute(code, a.value, b.value, c.value, number)
         return None if value is None else constant(value)
-    if not result_mask(code, a, b, c):
+    if not result_mask(code, a, b, c, number):
         return ZERO
     match code:
         case Code.SELECT if c.value is not None or a is b:
-            return a if c.mask & 1 else b
-        case Code.MERGE if c.value in (0, ONES):
+            return a if c.mask >> number & 1 else b
+        case Code.MERGE if c is ZERO or (c.value == ONES and not number):
             return a if c.value else b
         case Code.ADD | Code.XOR if c is ZERO and ZERO in (a, b):
             return b if a is ZERO else a

@@ -7,6 +7,8 @@ from enum import Enum, auto
 
 WORD_BITS = 32
 WORD_BYTES = 4
+PLACE_BITS = 5
+"""Of a bit's place in its word."""
 ONES = (1 << WORD_BITS) - 1
 SIGN = 1 << WORD_BITS - 1
 
@@ -17,8 +19,8 @@ RESULT_DISTANCE = 2
 class Code(Enum):
     """`c0` is the lowest bit of c."""
 
-    SELECT = auto()  # a if c0, else b
-    MERGE = auto()  # for each bit: a's if c's is 1, else b's
+    SELECT = auto()  # a if bit `number` of c is 1, else b
+    MERGE = auto()  # where c has a 1, the bit of a rotated right by `number`; elsewhere that of b
     XOR = auto()
     ADD = auto()  # a + b + c0
     SUBTRACT = auto()  # a + ~b + c0
@@ -27,6 +29,7 @@ class Code(Enum):
     GREATER = auto()  # the same for signed operands
     EQUAL = auto()  # c0, if a == b
     FUNNEL = auto()  # b and a side by side, shifted right by c modulo 32
+    ZEROS = auto()  # those that lead a
     LOW = auto()  # of the unsigned product a * b
     HIGH = auto()
     TABLE = auto()  # word a of the tables
@@ -68,7 +71,6 @@ class Instruction:
     target: Word | None
     operands: tuple[Word, Word, Word]
     number: int = 0
-    """Of an input, an answer, a check or a port."""
     executions: float = 1
     """How often it is likely to run in a launch, or in one call of its subroutine."""
 
@@ -76,13 +78,17 @@ class Instruction:
 Line = Instruction | Label
 
 
-def compute(code: Code, a: int, b: int, c: int) -> int | None:
+def rotated(value: int, distance: int) -> int:
+    return (value << WORD_BITS | value) >> distance & ONES
+
+
+def compute(code: Code, a: int, b: int, c: int, number: int = 0) -> int | None:
     """The result of an instruction that needs nothing but its operands."""
     match code:
         case Code.SELECT:
-            return a if c & 1 else b
+            return a if c >> number & 1 else b
         case Code.MERGE:
-            return a & c | b & ~c
+            return rotated(a, number) & c | b & ~c
         case Code.XOR:
             return a ^ b
         case Code.ADD | Code.SUBTRACT:
@@ -95,18 +101,20 @@ def compute(code: Code, a: int, b: int, c: int) -> int | None:
             return (a == b) & c
         case Code.FUNNEL:
             return (b << WORD_BITS | a) >> c % WORD_BITS & ONES
+        case Code.ZEROS:
+            return WORD_BITS - a.bit_length()
         case Code.LOW | Code.HIGH:
             return a * b >> WORD_BITS * (code is Code.HIGH) & ONES
     return None
 
 
-def result_mask(code: Code, a: Word, b: Word, c: Word) -> int:
+def result_mask(code: Code, a: Word, b: Word, c: Word, number: int) -> int:
     """The bits of the result that can be 1."""
     match code:
         case Code.MERGE if c.value is not None:
-            return a.mask & c.value | b.mask & ~c.value
+            return rotated(a.mask, number) & c.value | b.mask & ~c.value
         case Code.MERGE:
-            return a.mask & c.mask | b.mask
+            return rotated(a.mask, number) & c.mask | b.mask
         case Code.SELECT | Code.XOR:
             return a.mask | b.mask
         case Code.ADD:
@@ -115,6 +123,8 @@ def result_mask(code: Code, a: Word, b: Word, c: Word) -> int:
             return a.mask + b.mask + (c.mask & 1) >> WORD_BITS
         case Code.ABOVE | Code.GREATER | Code.EQUAL:
             return 1
+        case Code.ZEROS:
+            return _up_to(WORD_BITS)
         case Code.FUNNEL if c.value is not None:
             return (b.mask << WORD_BITS | a.mask) >> c.value % WORD_BITS & ONES
         case Code.FUNNEL if not b.mask:

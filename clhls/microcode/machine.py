@@ -37,7 +37,7 @@ from clhls.passes.scalar.dead_code import dead_code
 from clhls.target import Resources, Target
 
 _MULTIPLIER = Resources(dsps=2)
-"""Four products, in the two cycles of an instruction."""
+"""Four products, in the cycles of one instruction."""
 _IN_TURN = LoopHints(origin="generated", max_concurrency=1)
 
 

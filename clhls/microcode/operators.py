@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from clhls.arith.bits import Bits
 from clhls.arith.operators import COMPOSITE, circuit
-from clhls.arith.steps import IterativeBuilder
+from clhls.arith.words import WordBuilder
 from clhls.cost.trips import Trips
 from clhls.ir.nodes import Const, Loop, Node, Op, Role, launch_input
 from clhls.ir.opcodes import Attribute, MathFunction, Opcode
@@ -16,15 +16,25 @@ from clhls.oplib.logic import logic_area
 from clhls.oplib.signature import signature_of
 from clhls.target import Resources, Target
 
-_DIVISIONS = (Opcode.UDIV, Opcode.SDIV, Opcode.UREM, Opcode.SREM, Opcode.FDIV, Opcode.MUL)
+_CHEAPER_BY_A_CONSTANT = (
+    Opcode.UDIV,
+    Opcode.SDIV,
+    Opcode.UREM,
+    Opcode.SREM,
+    Opcode.FDIV,
+    Opcode.MUL,
+)
 _PORT = Resources(luts=70, ffs=50)
 """What it takes to start a circuit and to collect its result."""
 
 
 def is_large(op: Op, *, multiplies: bool) -> bool:
     """Whether the datapath has no instructions for it. `multiplies` if it has a multiplier."""
-    is_composite = op.code in COMPOSITE or op.code is Opcode.MATH
-    return is_composite and not (multiplies and op.code is Opcode.MUL)
+    return op.code is Opcode.MATH or _is_composite(op.code, multiplies)
+
+
+def _is_composite(code: Opcode, multiplies: bool) -> bool:
+    return code in COMPOSITE and code is not Opcode.CLZ and not (multiplies and code is Opcode.MUL)
 
 
 def general_form(op: Op) -> Op:
@@ -34,7 +44,7 @@ def general_form(op: Op) -> Op:
         op.width,
         tuple(
             arg
-            if k and op.code in _DIVISIONS and isinstance(arg, Const)
+            if k and op.code in _CHEAPER_BY_A_CONSTANT and isinstance(arg, Const)
             else launch_input(Role.VALUE, k, arg.width)
             for k, arg in enumerate(op.args)
         ),
@@ -84,7 +94,7 @@ def _executions(body: list[Node], trips: Trips, count: int) -> Iterator[tuple[Op
             yield from _executions(node.body, trips, round(count * trips[node]))
 
 
-class _Expander(IterativeBuilder):
+class _Expander(WordBuilder):
     def __init__(self, multiplies: bool) -> None:
         super().__init__()
         self._multiplies = multiplies
@@ -95,7 +105,7 @@ class _Expander(IterativeBuilder):
 
             return math_circuit(attr, [Bits(self, arg) for arg in args]).node
         is_known = all(isinstance(arg, Const) for arg in args)
-        if is_known or code not in COMPOSITE or (code is Opcode.MUL and self._multiplies):
+        if is_known or not _is_composite(code, self._multiplies):
             return super().op(code, width, args, attr)
         if code is Opcode.MUL and isinstance(args[0], Const):
             args = args[::-1]

@@ -20,13 +20,11 @@ from clhls.microcode.bits import (
     unpack,
 )
 from clhls.microcode.emitter import ZERO, Emitter
-from clhls.microcode.isa import WORD_BITS, WORD_BYTES, Code, Word
+from clhls.microcode.isa import PLACE_BITS, WORD_BITS, WORD_BYTES, Code, Word
 from clhls.microcode.ports import Surroundings, trap
 
 _BYTE_BITS = 2
 """Of a byte's place in its word."""
-_PLACE_BITS = 5
-"""Of a bit's."""
 
 
 @dataclass
@@ -94,10 +92,10 @@ class Storage:
             position = arithmetic.add(position, resized([LOW] * k + index[:used], WORD_BITS))
         grain = min(stride & -stride, WORD_BITS)
         zeros = grain.bit_length() - 1
-        place = [LOW] * zeros + position[zeros:_PLACE_BITS]
+        place = [LOW] * zeros + position[zeros:PLACE_BITS]
         first, bits = self._contents.table(entries, stride), []
         for k in range(-(-(WORD_BITS - grain + width) // WORD_BITS)):
-            row = resized(position[_PLACE_BITS:], WORD_BITS)
+            row = resized(position[PLACE_BITS:], WORD_BITS)
             (address,) = pack(emit, arithmetic.add(row, literal(first + k, WORD_BITS)))
             bits += unpack([emit.pure(Code.TABLE, address)], WORD_BITS)
         entry = arithmetic.shift_right(bits, place, width=width)

@@ -14,7 +14,7 @@ from clhls.cost.budget import size_rank
 from clhls.microcode.machine import can_be_microcoded
 from clhls.refine.attempts import Trial, Version
 from clhls.refine.branch import Branch
-from clhls.target import Resources
+from clhls.target import Resources, Target
 
 _OFFERS = (1, 0.5)
 """Of what is left. A circuit's own area is known, but not that of the registers round it."""
@@ -22,6 +22,10 @@ _OFFERS = (1, 0.5)
 
 def next_microcode(branches: Sequence[Branch], budget: Resources) -> Version | None:
     """For a program of which no version fits without microcode."""
+    if min(_array_bits(each.fastest) for each in branches) > budget.brams * _bram_bits(
+        branches[0].version.device
+    ):
+        return None
     bare = [x for x in branches if not any(room.luts for _, room in x.version.microcode)]
     fitting = [each for each in bare if each.fitting]
     best = min(fitting or bare, key=lambda each: size_rank(each.smallest.area, budget))
@@ -36,11 +40,21 @@ def next_microcode(branches: Sequence[Branch], budget: Resources) -> Version | N
     ):
         return replace(base, microcode=more)
     left = budget - best.smallest.area
-    if not coded or left.luts <= 0 or offers == len(_OFFERS) or (offers and branches[-1].fitting):
+    if not coded or left.luts <= 0 or offers == len(_OFFERS):
         return None
     offer = replace(left, brams=max(left.brams, 0)).scaled(_OFFERS[offers] / len(coded))
     rooms = ((name, replace(offer, dsps=room.dsps)) for name, room in coded.items())
     return replace(base, microcode=tuple(rooms))
+
+
+def _array_bits(trial: Trial) -> int:
+    """Of one copy of each array. Microcode cannot make those smaller."""
+    banks = (ram.memory for each in trial.plan.kernels for rams in each.rams for ram in rams)
+    return sum(8 * (each.size_bytes or 0) for each in banks)
+
+
+def _bram_bits(target: Target) -> int:
+    return max(depth * width for depth, width in target.family.bram_shapes)
 
 
 def _one_more(
