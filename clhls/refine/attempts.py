@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf
 
 from clhls.cost.area import program_area
 from clhls.cost.duration import likely_durations
@@ -34,6 +35,8 @@ class Attempt:
     version: Version
     decisions: tuple[Decisions, ...] | None = None
     """For each kernel. None asks for the fastest design."""
+    most_luts: float = inf
+    """A kernel that takes more is sure to be slowed, so its speed need not be tuned."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -38,9 +38,7 @@ def plan_program(passes: Passes, options: Options, target: Target) -> tuple[Modu
     while attempt:
         version = attempt.version
         module = passes.optimise(version)
-        imposed = attempt.decisions or [None] * len(module.kernels)
-        pairs = zip(module.kernels, imposed, strict=True)
-        tuners = tuners or [Tuner(kernel, version.device, given) for kernel, given in pairs]
+        tuners = tuners or [Tuner(x, attempt, k) for k, x in enumerate(module.kernels)]
         plans = [x.revise(planner.plan(x.kernel, x.decisions, version.device)) for x in tuners]
         if all(plans):
             channels = {x: plan_queue(x.width, x.capacity, target) for x in module.channels}

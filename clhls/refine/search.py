@@ -30,6 +30,7 @@ _BACK_OFF = 0.97
 _LARGE = 0.4
 """A design with less of the device has room for any rewrite that `-O2` would make."""
 _HARMLESS = 1.05
+_FAR_TOO_LARGE = 1.5
 
 
 class Search:
@@ -38,6 +39,8 @@ class Search:
 
     def __init__(self, options: Options, target: Target) -> None:
         self._target = target
+        self._is_bound = bool(target.baud or options.limits)
+        """Any other design that is too large can only be meant for a larger device."""
         self._cramped: Trial | None = None
         self._start(options)
 
@@ -54,7 +57,9 @@ class Search:
         self._slowing: tuple[Branch, int] | None = None
 
     def first(self) -> Attempt:
-        return Attempt(self._version)
+        """The attempt at the fastest design of the present version."""
+        most_luts = _FAR_TOO_LARGE * self._budget.luts if self._may_slow and self._is_bound else inf
+        return Attempt(self._version, most_luts=most_luts)
 
     def after(self, trial: Trial) -> Attempt | None:
         """Takes the trial of the attempt that it named last."""
@@ -68,7 +73,7 @@ class Search:
             return self._slowing[0].attempt(self._slowing[1])
         if version := self._next_version():
             self._version = version
-            return Attempt(version)
+            return self.first()
         self.best = self._chosen()
         if self._is_cramped():
             self._cramped = self.best
@@ -146,10 +151,9 @@ class Search:
         return is_short and has_luts and bool(branch.version.device.family.dsp_bits)
 
     def _is_hopeless(self) -> bool:
-        """Whether no design so far can be built. Only a board or `--limit` is a bound."""
-        is_bound = self._target.baud or self._options.limits
+        """Whether no design so far can be built."""
         trials = (trial for each in self._branches for trial in each.trials)
-        return bool(is_bound) and not any(each.area.fits(self._ceiling) for each in trials)
+        return self._is_bound and not any(each.area.fits(self._ceiling) for each in trials)
 
     def _backed_off(self, branch: Branch) -> Resources:
         """Less than the optimiser meant to spend, of each kind that the plan has too much of."""
@@ -172,8 +176,8 @@ class Search:
         if not best.area.fits(self._budget):
             if options.must_fit and self._is_last_level:
                 refuse_if_too_large(best.plan, options, self._budget)
-            if self._target.baud is None and not options.limits and options.level != "s":
-                return fastest  # it can only be meant for a larger device than the target's
+            if not self._is_bound and options.level != "s":
+                return fastest
         if best.is_rewritten:
             fastest = next(each.fastest for each in self._branches if best in each.trials)
         is_trimmed = best.is_rewritten and best.cycles <= _HARMLESS * fastest.cycles

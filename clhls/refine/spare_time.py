@@ -74,7 +74,7 @@ class SpareTime:
         """Those to try next."""
         return {label: ladder[0] for label, ladder in self._ladders.items() if ladder}
 
-    def judge(self, trial: KernelPlan, broken: Container[int]) -> None:
+    def judge(self, trial: KernelPlan, broken: Container[int], *, minds_speed: bool) -> None:
         """Takes the plan of `budgets`, and the loops whose other decisions no longer hold in it."""
         after, budgets = trial.body.loops_by_label(), self.budgets
         missed = {each.loop.hints.label for each in missed_pragmas(trial)}
@@ -83,7 +83,7 @@ class SpareTime:
             for label, before in self._before.items()
             if label in missed
             or label in broken
-            or self._is_slower(after.get(label, before), before, budgets)
+            or (minds_speed and self._is_slower(after.get(label, before), before, budgets))
         ]
         for label in (_to_blame(slowed, budgets) or budgets) if slowed else ():
             del self._ladders[label][0]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from clhls.cost.area import kernel_area, total
+from clhls.refine.attempts import Attempt
 from clhls.diagnostics import error
 from clhls.ir.kernel import Kernel
 from clhls.plan.decisions import Decisions, Needs
@@ -15,10 +17,11 @@ from clhls.target import Target
 
 
 class Tuner:
-    """If decisions are `imposed`, it revises only what would be wrong."""
+    """For the attempt's kernel `k`. Of imposed decisions it revises only what would be wrong."""
 
-    def __init__(self, kernel: Kernel, target: Target, imposed: Decisions | None = None) -> None:
-        self.kernel, self._target = kernel, target
+    def __init__(self, kernel: Kernel, attempt: Attempt, k: int) -> None:
+        self.kernel, self._target, self._most_luts = kernel, attempt.version.device, attempt.most_luts
+        imposed = attempt.decisions[k] if attempt.decisions else None
         self.decisions, self._is_imposed = imposed or Decisions(), imposed is not None
         self._plain: KernelPlan | None = None
         self._spare: SpareTime | None = None
@@ -49,7 +52,8 @@ class Tuner:
             self._spare = SpareTime(self.kernel, plan, self._target)
         else:
             lost = decisions.persistent - persistence.sound(decisions.persistent, plan)
-            self._spare.judge(plan, lost)
+            is_large = total(kernel_area(plan, self._target)).luts > self._most_luts
+            self._spare.judge(plan, lost, minds_speed=not is_large)
         return replace(decisions, ii_budgets=self._spare.budgets)
 
 
