@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 
 from clhls.ir.builder import Builder
-from clhls.ir.nodes import FALSE, TRUE, Node, Store, const, undef
+from clhls.ir.nodes import FALSE, TRUE, Node, const, undef
 from clhls.ir.objects import Ivdep, LoopHints, Memory, MemoryHints, Space
 from clhls.ir.opcodes import Opcode
 from clhls.microcode.assemble import Assembled
@@ -66,7 +66,9 @@ class Datapath:
         contents = b"".join(each.to_bytes(WORD_BYTES, "little") for each in assembled.initial)
         hints = MemoryHints(banks=1, max_replicas=_READ_PORTS)
         self._registers = self._ram("registers", len(contents), contents, hints)
-        self._arrays = self._ram("arrays", program.contents.array_bytes, None, MemoryHints())
+        self._stores_bytes = None in program.contents.stores_bytes
+        hints = MemoryHints(banks=WORD_BYTES if self._stores_bytes else 1)
+        self._arrays = self._ram("arrays", program.contents.array_bytes, None, hints)
 
     def run(self, start: Node, answer: Node, hints: LoopHints) -> Trap:
         """From the instruction at `start`. `answer` is what the last port gave."""
@@ -215,9 +217,13 @@ class Datapath:
 
     def _store_and_check(self) -> None:
         b = self._b
-        mask = store_mask(b, self._z) if None in self._program.contents.stores_bytes else TRUE
-        args = [self._fires(Code.STORE), self._array_offset(), self._y, mask]
-        b.append(Store(args=args, memory=self._arrays, align_bytes=WORD_BYTES))
+        pred, offset = self._fires(Code.STORE), self._array_offset()
+        if self._stores_bytes:
+            for k in range(WORD_BYTES):
+                enabled = b.and_(pred, b.slice(store_mask(b, self._z), k))
+                b.store(enabled, self._arrays, b.add(offset, k), b.slice(self._y, 8 * k, 8))
+        else:
+            b.store(pred, self._arrays, offset, self._y, align_bytes=WORD_BYTES)
         for number, check in self._program.surroundings.checks.values():
             pred = b.and_(self._fires(Code.CHECK), b.eq(self._target, number))
             b.append(replace(check, args=[pred, self._x]))

@@ -5,22 +5,25 @@ from __future__ import annotations
 from dataclasses import replace
 
 from clhls.cost.area import kernel_area, total
-from clhls.refine.attempts import Attempt
 from clhls.diagnostics import error
 from clhls.ir.kernel import Kernel
 from clhls.plan.decisions import Decisions, Needs
 from clhls.plan.design import KernelPlan
 from clhls.refine import persistence
+from clhls.refine.attempts import Attempt
 from clhls.refine.spare_time import SpareTime, missed_pragmas
 from clhls.schedule.explain import cause
-from clhls.target import Target
 
 
 class Tuner:
     """For the attempt's kernel `k`. Of imposed decisions it revises only what would be wrong."""
 
     def __init__(self, kernel: Kernel, attempt: Attempt, k: int) -> None:
-        self.kernel, self._target, self._most_luts = kernel, attempt.version.device, attempt.most_luts
+        self.kernel, self._target, self._most_luts = (
+            kernel,
+            attempt.version.device,
+            attempt.most_luts,
+        )
         imposed = attempt.decisions[k] if attempt.decisions else None
         self.decisions, self._is_imposed = imposed or Decisions(), imposed is not None
         self._plain: KernelPlan | None = None

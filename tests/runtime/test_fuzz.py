@@ -24,6 +24,13 @@ def test_random_kernels_agree_in_hardware(profile, tmp_path):
     assert main([profile, *options]) == 0
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("profile", ["language", "floats", "ndrange"])
+def test_random_kernels_agree_as_microcode(profile, tmp_path):
+    options = ["--count=3", "--size=6", "--microcode", "--shrink=0", f"--out={tmp_path}"]
+    assert main([profile, *options]) == 0
+
+
 def test_a_run_resumes_where_the_last_one_stopped(tmp_path, capsys):
     for _ in range(2):
         main(["channels", "--count=1", f"--out={tmp_path}"])
