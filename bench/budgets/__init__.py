@@ -1,0 +1,1 @@
+"""Time against area, for kernels that are made to fit ever smaller budgets."""
