@@ -5,8 +5,8 @@ from __future__ import annotations
 from clhls.arith.bits import Bits, cat
 from clhls.arith.fixed import Fixed
 from clhls.arith.float_multiply import for_dsps
-from clhls.arith.packing import Float, Outcome, pack
-from clhls.arith.shifts import normalise, shift_right
+from clhls.arith.packing import Float, Outcome, pack, step_down
+from clhls.arith.shifts import normalise, normalise_within, saturated, shift_right
 
 
 def add(x: Float, y: Float) -> Bits:
@@ -14,34 +14,36 @@ def add(x: Float, y: Float) -> Bits:
     form, mode = x.form, x.mode
     if y.magnitude.value == 0:
         return _plus_zero(x, y.sign)
-    subtract = x.sign ^ y.sign
+    special, opposed = x.special | y.special, x.sign ^ y.sign
     # Of equal magnitudes, the one whose sign an exact zero takes counts as the greater.
     x_key, y_key = (cat(z.sign.flipped(_zero_is_plus(z)), z.magnitude) for z in (x, y))
     swap = x_key.lt(y_key)
     big, small = (swap.pick(q.significand, p.significand) for p, q in ((x, y), (y, x)))
-    exponent = x.exponent.unless(swap, y.exponent)
-    first, second = x.exponent.bits, y.exponent.bits
-    distance = Fixed.of(swap.pick(second - first, first - second))
+    exponent, lower = (p.exponent.unless(swap, q.exponent) for p, q in ((x, y), (y, x)))
+    distance = saturated(exponent.bits - lower.bits, special, form.precision + 2)
 
+    # Nothing is added to an infinity or a NaN, so the sum has its fraction.
+    subtract = opposed & ~special
     aligned, sticky = shift_right(small.padded(2), distance)
     # A sticky bit borrows from a difference. It is set only where at most one bit can cancel.
     addend = cat(aligned.flipped(subtract), subtract)
     total = addend.plus(big.padded(2), subtract & ~sticky)
-    # Nothing cancels where the signs are known to agree, as in a sum of squares.
-    most = 1 if subtract.value == 0 else None
-    limit = None if most else exponent
-    digits, count, below = normalise(total, most=most, limit=limit, keep=form.precision + 1)
 
     overflow = total[-1] & exponent.bits[1:].all()
     if mode.finite_only:
         overflow |= total[-2] & exponent.bits.all()
-    field = exponent - count
-    outcome = Outcome.of(
-        swap.pick(y.sign, x.sign),
-        infinite=x.special | y.special,
-        nan=x.nan | y.nan | x.special & y.special & subtract,
-    )
-    return pack(form, mode, outcome, field, digits, sticky | below, overflow)
+    # These are the groups whose zeros the normaliser counts.
+    groups = [total[:-2][-2:], *(total[:-k][-4:] for k in range(4, total.width - 2, 4))]
+    nan = special & cat(*(group.any() for group in groups)).any() | x.special & y.special & opposed
+    outcome = Outcome.of(swap.pick(y.sign, x.sign), special=special, nan=nan).overflowing(overflow)
+
+    keep = form.precision + 1
+    if opposed.value == 0:  # nothing cancels, as in a sum of squares
+        digits, count, below = normalise(total, most=1, keep=keep)
+        digits = outcome.cleared(digits)
+    else:
+        digits, count, below = normalise_within(total, exponent, keep, keep, special | overflow)
+    return pack(form, mode, outcome, exponent, digits, sticky | below, step_down(form, count.bits))
 
 
 def fused_multiply_add(x: Float, y: Float, z: Float) -> Bits:
@@ -65,8 +67,12 @@ def fused_multiply_add(x: Float, y: Float, z: Float) -> Bits:
     total = addend.flipped(subtract).plus(product, subtract)
     reverses = subtract & total[-1]
     total = reverses.pick(addend - product, total)
-    limit = None if mode.flush_denormals else exponent
-    digits, count, sticky = normalise(total, limit=limit, keep=precision + 1)
+    if mode.flush_denormals:
+        digits, count, sticky = normalise(total, keep=precision + 1)
+    else:
+        digits, count, sticky = normalise_within(
+            total, exponent, total.width - 1, precision + 1, total.const(0)
+        )
 
     field = exponent - count
     cancelled = subtract & ~digits.any() & ~sticky
@@ -76,11 +82,10 @@ def fused_multiply_add(x: Float, y: Float, z: Float) -> Bits:
     outcome = Outcome.of(
         product_special.pick(product_sign, z.special.pick(z.sign, sign)),
         zero=field.negative if mode.flush_denormals else None,
-        infinite=product_special | z.special,
+        special=product_special | z.special,
         nan=x.nan | y.nan | z.nan | invalid,
-    )
-    overflow = digits[-1] & field.ge(2 * form.bias)
-    return pack(form, mode, outcome, field, digits, sticky, overflow)
+    ).overflowing(digits[-1] & field.ge(2 * form.bias))
+    return pack(form, mode, outcome, field, outcome.cleared(digits), sticky)
 
 
 def _plus_zero(x: Float, zero_sign: Bits) -> Bits:
@@ -89,9 +94,9 @@ def _plus_zero(x: Float, zero_sign: Bits) -> Bits:
     sign = (x.zero & (x.sign ^ zero_sign)).pick(~_zero_is_plus(x), x.sign)
     fraction = x.fraction
     if x.mode.finite_only:
-        outcome = Outcome.of(sign)
+        outcome = Outcome.of(sign).overflowing(x.field.all())
         digits, never = x.significand.padded(1), sign.const(0)
-        return pack(form, x.mode, outcome, x.exponent - 1, digits, never, x.field.all())
+        return pack(form, x.mode, outcome, x.exponent - 1, outcome.cleared(digits), never)
     return cat(
         x.special.pick(x.nan.padded(form.fraction_bits - 1), fraction), x.field, sign & ~x.nan
     )

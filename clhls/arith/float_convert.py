@@ -14,7 +14,7 @@ from clhls.ir.opcodes import FloatMode
 def to_float(x: Float, form: Format) -> Bits:
     if form.width > x.form.width:
         return _widened(x, form)
-    outcome = Outcome.of(x.sign, infinite=x.special, nan=x.nan)
+    outcome = Outcome.of(x.sign, special=x.special, nan=x.nan)
     value = Fixed.of(x.significand, x.form.fraction_bits)
     return finish(form, x.mode, outcome, x.exponent + (form.bias - x.form.bias), value)
 

@@ -7,8 +7,8 @@ from fractions import Fraction
 from clhls.arith import divide as integer
 from clhls.arith.bits import Bits, cat
 from clhls.arith.fixed import Fixed
-from clhls.arith.packing import Float, Outcome, finish, pack
-from clhls.arith.shifts import leading_zeros
+from clhls.arith.packing import Float, Outcome, finish, pack, step_down
+from clhls.arith.shifts import leading_zeros, normalise_within
 from clhls.ir.floats import decode, encode
 from clhls.ir.opcodes import Opcode
 
@@ -16,12 +16,11 @@ from clhls.ir.opcodes import Opcode
 def multiply(x: Float, y: Float) -> Bits:
     """A constant operand comes second."""
     form, mode = x.form, x.mode
-    no_product = x.zero | y.zero
     outcome = Outcome.of(
         x.sign ^ y.sign,
-        zero=no_product if mode.flush_denormals else None,
-        infinite=x.special | y.special,
-        nan=x.nan | y.nan | (x.special | y.special) & no_product,
+        zero=x.zero | y.zero if mode.flush_denormals else None,
+        special=x.special | y.special,
+        nan=x.special & (x.has_fraction | y.zero) | y.special & (y.has_fraction | x.zero),
     )
     scale = _known(y.exponent.bits)
     if scale.low != scale.high:
@@ -36,31 +35,55 @@ def multiply(x: Float, y: Float) -> Bits:
     # The product of two subnormals is far too small for their leading zeros to matter.
     if mode.flush_denormals or x.bits.node is y.bits.node:
         return finish(form, mode, outcome, exponent, product)
-    zeros = leading_zeros(x.normal.pick(y.significand, x.significand))
-    if y.bits.value is not None and y.normal.value:
-        # A subnormal stays one unless the constant's exponent lifts it.
-        zeros = leading_zeros(x.significand).at_most(max(scale.low - form.bias, 0))
+    if y.bits.value is None or not y.normal.value:
+        return _normalised(x, y, outcome, product.word(2 * form.precision))
+    # A subnormal stays one unless the constant's exponent lifts it.
+    zeros = leading_zeros(x.significand).at_most(max(scale.low - form.bias, 0))
     return finish(form, mode, outcome, exponent, product, zeros=zeros)
+
+
+def _normalised(x: Float, y: Float, outcome: Outcome, product: Bits) -> Bits:
+    """Rounds a product of which either factor may be subnormal.
+
+    It starts far below the result's last place, and one shifter moves it left as far as its leading
+    zeros and its exponent allow. So a product that is too small stops short, and is subnormal.
+    """
+    form, keep = x.form, x.form.precision + 1
+    stages = keep.bit_length()
+    start = 1 << stages
+    # With this carry the bias to take off is a power of two, which leaves the low bits alone.
+    total = x.exponent.bits.resized(form.exponent_bits + 1).plus(y.exponent.bits, x.bits.const(1))
+    # The limit is the exponent plus the start, from zero up to where it no longer limits.
+    starts = [n + 1 - (form.bias + 1) // start for n in range(1 << total.width - stages)]
+    is_lost = total[stages:].look_up([n < 0 for n in starts], 1)
+    upper = total[stages:].look_up([min(max(n, 0), 2) | (n > 0) for n in starts], 2)
+    lower = is_lost.pick(0, total[:stages])
+    limit = Fixed.of(cat(lower, upper))
+    exponent = cat(cat(lower, total[stages:])[:-2], ~total[-2])
+    # A product with more than one leading zero has a subnormal factor, and is far from overflow.
+    overflow = total[-1] & (total[-2] | total[1:-2].all() & (total[0] | product[-1]))
+    outcome = outcome.overflowing(overflow)
+    word, most = product.resized(product.width + start), start + keep - 1
+    digits, count, sticky = normalise_within(word, limit, most, keep, outcome.overrides)
+    step = step_down(form, count.bits[:stages])
+    return pack(form, x.mode, outcome, Fixed.of(exponent), digits, sticky, step)
 
 
 def for_dsps(significand: Bits) -> Bits:
     """With a register after the hidden bit. Its two LUTs, the long wires from them to several DSPs
-    and the product fit a cycle by the delay table, but often not after routing."""
-    hidden = significand[-1]
-    registered = Bits(hidden.b, hidden.b.op(Opcode.REG, 1, [hidden.node]))
-    return cat(significand[:-1], registered) if hidden.value is None else significand
+    and the product fit a cycle by the delay table, but often not after routing. The other bits
+    wait with it, since they are fewer than those of their product."""
+    if significand[-1].value is not None:
+        return significand
+    return Bits(significand.b, significand.b.op(Opcode.REG, significand.width, [significand.node]))
 
 
 def divide(x: Float, y: Float) -> Bits:
     form, mode = x.form, x.mode
     if (reciprocal := _exact_reciprocal(y)) is not None:
         return multiply(x, Float(y.bits.const(reciprocal, form.width), mode))
-    outcome = Outcome.of(
-        x.sign ^ y.sign,
-        zero=x.zero | y.special,
-        infinite=x.special | y.zero,
-        nan=x.nan | y.nan | x.special & y.special | x.zero & y.zero,
-    )
+    nan = x.nan | y.nan | x.special & y.special | x.zero & y.zero
+    outcome = Outcome.of(x.sign ^ y.sign, x.zero | y.special, x.special | y.zero | nan, nan)
     (dividend, top_exponent), (divisor, bottom_exponent) = x.normalised(), y.normalised()
     divisor = cat(divisor[:-1], divisor.const(1))
     digits = form.precision + 1
@@ -80,8 +103,9 @@ def square_root(x: Float) -> Bits:
     doubled = exponent + (form.bias - 2)
     square = doubled.bits[0].pick(significand.padded(1), significand)
     root, rest = integer.square_root(square.padded(form.precision + 1))
-    outcome = Outcome.of(x.sign, x.zero, x.special, x.nan | x.sign & ~x.zero)
-    return pack(form, x.mode, outcome, doubled.scaled(-1).at(0), root, rest.any(), root.const(0))
+    is_negative = x.sign & ~x.zero
+    outcome = Outcome.of(x.sign, x.zero, x.special | is_negative, x.nan | is_negative)
+    return pack(form, x.mode, outcome, doubled.scaled(-1).at(0), outcome.cleared(root), rest.any())
 
 
 def _known(bits: Bits, point: int = 0, *, signed: bool = False) -> Fixed:

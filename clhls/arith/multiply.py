@@ -138,13 +138,29 @@ def _luts(x: Fixed, y: Fixed, top: int) -> int:
 def _in_luts(x: Fixed, y: Fixed, top: int) -> Fixed:
     x, y = _rows_of(x, y)
     reach = top + x.point + y.point
+    digits = _digits(y, reach)
     rows: tuple[list[Fixed], list[Fixed]] = [], []
-    for position, minus in _digits(y, reach):
+    if y.bits.value is None and (pairs := sum(not minus for _, minus in digits) // 2) > 1:
+        first, second, *others = _paired_rows(x, y, pairs, reach)
+        rows[0].extend([first.plus(second, top=top), *others])
+        digits = digits[2 * pairs :]
+    for position, minus in digits:
         row = _cut(x, reach - position).scaled(position - y.point)
         if y.bits.value is None:
             row = row.const(0, row.point).unless(y.bits[position], row)
         rows[minus].append(row)
     return total(*rows, top=top) if any(rows) else x.const(0)
+
+
+def _paired_rows(x: Fixed, y: Fixed, pairs: int, reach: int) -> Iterator[Fixed]:
+    """Two bits of `y` choose among 0, x, 2x and 3x, so all the pairs share one adder."""
+    once = x.scaled(x.point)
+    twice = once.scaled(1)
+    thrice = once.plus(twice, top=reach)
+    for position in range(0, 2 * pairs, 2):
+        odd, high = y.bits[position], y.bits[position + 1]
+        row = twice.const(0).unless(high, twice).unless(odd, once.unless(high, thrice))
+        yield _cut(row, reach - position).scaled(position - x.point - y.point)
 
 
 def _in_steps(x: Fixed, y: Fixed, top: int) -> Fixed:

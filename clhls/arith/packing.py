@@ -44,13 +44,13 @@ class Float:
         return self.field[:4].any() | self.field[4:].any()
 
     @property
-    def _has_fraction(self) -> Bits:
+    def has_fraction(self) -> Bits:
         half = self.fraction.width // 2
         return self.fraction[:half].any() | self.fraction[half:].any()
 
     @property
     def zero(self) -> Bits:
-        return ~self.normal if self.mode.flush_denormals else ~self.normal & ~self._has_fraction
+        return ~self.normal if self.mode.flush_denormals else ~self.normal & ~self.has_fraction
 
     @property
     def special(self) -> Bits:
@@ -59,11 +59,11 @@ class Float:
 
     @property
     def infinite(self) -> Bits:
-        return self.special & ~self._has_fraction
+        return self.special & ~self.has_fraction
 
     @property
     def nan(self) -> Bits:
-        return self.special & self._has_fraction
+        return self.special & self.has_fraction
 
     @property
     def significand(self) -> Bits:
@@ -91,25 +91,51 @@ class Outcome:
     """A result's sign and the cases that override its digits, of which the later wins."""
 
     sign: Bits
+    overflow: Bits
     zero: Bits
-    infinite: Bits
+    special: Bits
+    """An infinity or a NaN."""
     nan: Bits
 
     @staticmethod
     def of(
-        sign: Bits, zero: Bits | None = None, infinite: Bits | None = None, nan: Bits | None = None
+        sign: Bits, zero: Bits | None = None, special: Bits | None = None, nan: Bits | None = None
     ) -> Outcome:
         never = sign.const(0)
-        return Outcome(sign, *(never if flag is None else flag for flag in (zero, infinite, nan)))
+        flags = (never if flag is None else flag for flag in (zero, special, nan))
+        return Outcome(sign, never, *flags)
+
+    def overflowing(self, overflow: Bits) -> Outcome:
+        return replace(self, overflow=overflow)
+
+    @property
+    def highest(self) -> Bits:
+        """Whether the exponent is all ones."""
+        return self.special | self.overflow & ~self.zero
+
+    @property
+    def overrides(self) -> Bits:
+        return self.special | self.zero | self.overflow
+
+    def cleared(self, digits: Bits) -> Bits:
+        return self.overrides.pick(0, digits)
 
 
 def rounds_up(rounding: Rounding, sign: Bits, odd: Bits, guard: Bits, sticky: Bits) -> Bits:
     """Whether a magnitude grows by one when the bits `guard` and `sticky` are rounded off."""
+    first, second = _rounding_terms(rounding, sign, odd, guard, sticky)
+    return first & second
+
+
+def _rounding_terms(
+    rounding: Rounding, sign: Bits, odd: Bits, guard: Bits, sticky: Bits
+) -> tuple[Bits, Bits]:
+    """It rounds up if both are set. The carry of an adder's lowest place can say so."""
     if rounding == "rte":
-        return guard & (sticky | odd)
+        return guard, sticky | odd
     if rounding == "away":
-        return guard
-    return (guard | sticky) & rounds_outward(rounding, sign)
+        return guard, guard
+    return rounds_outward(rounding, sign), guard | sticky
 
 
 def rounds_outward(rounding: Rounding, sign: Bits) -> Bits:
@@ -124,27 +150,35 @@ def pack(
     field: Fixed,
     digits: Bits,
     sticky: Bits,
-    overflow: Bits,
-    carry: Bits | None = None,
+    step: Bits | None = None,
 ) -> Bits:
-    """Rounds `digits`, a significand over a guard bit, of biased exponent `field + 1 + carry`.
+    """Rounds `digits`, a significand over a guard bit, of biased exponent `field + step`.
 
-    If the hidden bit is clear the number is subnormal or zero, whatever the exponent.
+    The step is 1 unless it is given, and the adder that rounds adds it too. If the hidden bit is
+    clear the number is subnormal or zero, whatever the exponent. The digits must be zeros if the
+    outcome overrides them, which the caller can see to where it takes no LUTs.
     """
-    carry = digits.const(0) if carry is None else carry
-    sign, zero = outcome.sign, outcome.zero
-    overflow &= ~zero
-    highest = outcome.nan | outcome.infinite | overflow
-    replaced = highest | zero
-    # The special cases go in before the adder, where they share LUTs with the last multiplexer.
-    fraction = replaced.pick(outcome.nan.padded(form.fraction_bits - 1), digits[1:-1])
-    normal = digits[-1] & ~replaced
-    upper = highest.pick(-1, normal.pick(field.word(form.exponent_bits), 0))
-    up = rounds_up(mode.rounding, sign, digits[1], digits[0], sticky)
-    increment = cat((up & ~replaced).resized(form.fraction_bits), normal & ~carry, normal & carry)
-    magnitude = cat(fraction, upper) + increment
-    capped = overflow & ~rounds_outward(mode.rounding, sign) & ~outcome.nan & ~outcome.infinite
+    step = digits.const(1) if step is None else step
+    sign, normal = outcome.sign, digits[-1]
+    fraction = cat(digits[1:-2], digits[-2] | outcome.nan)
+    upper = outcome.highest.pick(-1, normal.pick(field.word(form.exponent_bits), 0))
+    increment = cat(*(normal & step[k] for k in range(step.width))).padded(form.fraction_bits)
+    sticky = sticky if mode.rounding in ("rte", "away") else sticky & ~outcome.overrides
+    first, second = _rounding_terms(mode.rounding, sign, digits[1], digits[0], sticky)
+    magnitude = (cat(first, fraction, upper) + cat(second, increment))[1:]
+    is_number = ~outcome.special & ~outcome.zero
+    capped = outcome.overflow & is_number & ~rounds_outward(mode.rounding, sign)
     return cat(capped.pick(form.infinity - 1, magnitude), sign & ~outcome.nan)
+
+
+def step_down(form: Format, count: Bits) -> Bits:
+    """The step for digits that were shifted left: `1 - count`, in gates."""
+    count = count.resized(form.exponent_bits)
+    bits, borrow = [~count[0]], count.const(0)
+    for place in range(1, count.width):
+        bits.append(count[place] ^ borrow)
+        borrow |= count[place]
+    return cat(*bits)
 
 
 def finish(
@@ -174,9 +208,9 @@ def finish(
     sticky |= below | lost | carry & digits[0]
     # A value with leading zeros comes from a subnormal operand, and is far from overflow.
     highest = 2 * form.bias + 1
-    overflow = exponent.ge(highest) | carry & exponent.eq(highest - 1)
+    outcome = outcome.overflowing(exponent.ge(highest) | carry & exponent.eq(highest - 1))
     if mode.flush_denormals:
         tiny = exponent.lt(0) | ~carry & exponent.eq(0)
         outcome = replace(outcome, zero=outcome.zero | tiny)
-    digits = carry.pick(digits[1:], digits[:-1])
-    return pack(form, mode, outcome, field, digits, sticky, overflow, carry)
+    digits = outcome.cleared(carry.pick(digits[1:], digits[:-1]))
+    return pack(form, mode, outcome, field, digits, sticky, cat(~carry, carry))

@@ -190,4 +190,5 @@ class Operand(Float):
         outcome = Outcome.of(
             value.sign, value.zero if zero is None else value.zero | zero, infinite, nan
         )
+        outcome = replace(outcome, special=outcome.special | outcome.nan)
         return finish(self.form, mode, outcome, value.exponent + self.form.bias, value.mantissa)
