@@ -31,7 +31,9 @@ class Job:
     def run(self, program: clhls.Program, backend: str) -> tuple[NDArray[Any], int]:
         buffers = [each.copy() for each in self.buffers]
         settings: dict[str, Any] = {"backend": backend, "max_cycles": 10**9}
-        result = program.run(self.source.stem, *buffers, *self.scalars, global_size=self.global_size, **settings)
+        result = program.run(
+            self.source.stem, *buffers, *self.scalars, global_size=self.global_size, **settings
+        )
         return buffers[-1], result.cycles or 0
 
 

@@ -6,13 +6,14 @@ A trip count that only the launch knows must be guessed, and each question has i
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cache
 from itertools import accumulate
-from math import ceil
+from math import ceil, inf
 
-from clhls.cost.memory import Transfer, memory_timing
-from clhls.cost.time import Time
-from clhls.ir.nodes import Access, Loop, Node, Store
+from clhls.cost.memory import MemoryCost, memory_timing, strided_transfer, token_stride
+from clhls.cost.time import Time, iteration_time
+from clhls.ir.nodes import Access, Loop, Node, Store, Stride
 from clhls.plan.design import Body, Cluster, LoopPlan, Order
 from clhls.plan.units import AtomicPlan
 from clhls.target import Target
@@ -54,24 +55,37 @@ def sure_trips(plan: LoopPlan) -> float:
     return fewest_trips(plan) if plan.is_never_skipped else 1
 
 
-def bus_cycles(plan: LoopPlan, accesses: Iterable[Access], target: Target) -> float:
-    """For which these accesses of an iteration keep the memory's data bus busy, at the least."""
-    timing, transfers = memory_timing(target), []
+def bus_cost(plan: LoopPlan, accesses: Iterable[Access], target: Target) -> MemoryCost:
+    """Of these accesses of an iteration. A cache is taken to hit, and atomics to be merged."""
+    transfers = []
     for access in accesses:
-        unit, strides = plan.body.units[access], access.strides[plan.interleaving > 1 :]
-        stride = strides[0] if strides else "unknown"
-        moved = max(access.size_bytes, timing.beat_bytes)
+        unit = plan.body.units[access]
         if isinstance(unit, AtomicPlan) or unit.kind == "cached":
             continue
-        if stride != "scattered" and unit.kind != "pipelined":
-            moved = min(moved, abs(stride)) if isinstance(stride, int) else access.size_bytes
-        transfers.append(Transfer(moved, isinstance(access, Store)))
-    return timing.cost(transfers).data
+        stride = token_stride(access, interleaved=plan.interleaving > 1)
+        keeps_a_beat = unit.kind != "pipelined"
+        size_bytes, write = access.size_bytes, isinstance(access, Store)
+        transfer = strided_transfer(
+            size_bytes, stride if keeps_a_beat else "scattered", write=write
+        )
+        transfers.append(
+            transfer if keeps_a_beat else replace(transfer, stride_bytes=_apart(stride, target))
+        )
+    return memory_timing(target).cost(transfers)
+
+
+def _apart(stride: Stride, target: Target) -> float:
+    """How far apart the beats of a unit are that takes a new one for each access."""
+    return (
+        inf
+        if stride == "scattered"
+        else max(abs(stride) if isinstance(stride, int) else 0, target.bus_width // 8)
+    )
 
 
 def likely_durations(target: Target) -> Durations:
     """For a launch of a likely size, at the rate that the target's memory allows."""
-    return Durations(likely_trips, bus=lambda plan: bus_cycles(plan, plan.body.units, target))
+    return Durations(likely_trips, bus=lambda plan: bus_cost(plan, plan.body.units, target).cycles)
 
 
 def least_durations() -> Durations:
@@ -161,12 +175,10 @@ class Durations:
         """Its `cycles` are to the next iteration of any invocation."""
         body = plan.body
         bus = self._own_bus(plan) + self._inner_bus(body)
-        cycles = max(self.interval(body), bus)
         if plan.controller == "stream":
-            return Time(cycles, bus, self.latency(body) - cycles)
+            return iteration_time(self.interval(body), self.latency(body), bus)
         lap = self.lap(plan)
-        cycles = max(cycles, lap / plan.interleaving)
-        return Time(cycles, bus, max(lap - cycles, 0))
+        return iteration_time(max(self.interval(body), lap / plan.interleaving), lap, bus)
 
     def _find_places(self, body: Body) -> list[float]:
         """The cycle in which a token passes each place, from the entry of the first cluster."""

@@ -226,7 +226,11 @@ class Datapath:
             b.store(pred, self._arrays, offset, self._y, align_bytes=WORD_BYTES)
         for number, check in self._program.surroundings.checks.values():
             pred = b.and_(self._fires(Code.CHECK), b.eq(self._target, number))
-            b.append(replace(check, args=[pred, self._x]))
+            b.append(
+                replace(
+                    check, args=[pred, b.resize(b.concat(self._x, self._y), check.args[1].width)]
+                )
+            )
 
     def _pushed(self) -> list[Node]:
         """A shift register, two words wide, for as many as the widest port takes."""

@@ -38,7 +38,7 @@ class Code(Enum):
     ANSWER = auto()  # word `number` of what the last port gave
     LOAD = auto()  # the word of the arrays that has byte a
     STORE = auto()  # b into that word if c0, but for the bytes that the next four bits of c name
-    CHECK = auto()  # if c0, a simulator makes bounds check `number` of offset a
+    CHECK = auto()  # if c0, a simulator makes bounds check `number` of the offset in b and a
     PUSH = auto()  # keeps a and b for a port that takes more than two words
     TRAP = auto()  # if c0, waits until port `number` has dealt with a, b and c
     JUMP = auto()  # to address a, if c0

@@ -32,6 +32,7 @@ from clhls.microcode.isa import WORD_BITS, WORD_BYTES
 from clhls.microcode.operators import worth_a_circuit
 from clhls.microcode.ports import HALT, Port
 from clhls.microcode.translate import Program, translate
+from clhls.passes.lower.widen_checks import widen_checks
 from clhls.passes.memory.record_dependences import record_dependences
 from clhls.passes.scalar.dead_code import dead_code
 from clhls.target import Resources, Target
@@ -49,7 +50,7 @@ def can_be_microcoded(kernel: Kernel) -> bool:
 
 def microcode(kernel: Kernel, room: Resources, target: Target) -> Kernel:
     """`room` is what may be spent on a multiplier, and on circuits for the busiest operators."""
-    body = record_dependences(kernel).body  # for its alignments
+    body = record_dependences(widen_checks(kernel)).body  # which finds the alignments
     trips = Trips(body, typical_size(body))
     multiplies = bool(target.family.dsp_bits) and room.dsps >= _MULTIPLIER.dsps
     room -= _MULTIPLIER * multiplies

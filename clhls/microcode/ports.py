@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
 from clhls.ir.nodes import Access, ChannelAccess, Check, Const, Effect, Input, Node, Op
-from clhls.microcode.bits import Bit, Value, condition, pack, unpack
+from clhls.microcode.bits import Bit, Value, condition, pack, resized, unpack
 from clhls.microcode.emitter import ZERO, Emitter
 from clhls.microcode.isa import WORD_BITS, Code, Word
 from clhls.microcode.operators import general_form, kind
@@ -41,10 +41,10 @@ class Surroundings:
         return unpack([emit.pure(Code.INPUT, ZERO, number=each) for each in numbers], leaf.width)
 
     def check(self, emit: Emitter, check: Check, pred: Bit, offset: Value) -> None:
-        key = check.memory, check.size_bytes, check.writes, check.span
+        key = check.memory, check.size_bytes, check.writes, check.span, len(offset)
         number, _ = self.checks.setdefault(key, (len(self.checks), check))
-        (word,) = pack(emit, offset[:WORD_BITS], clean=True)
-        emit.ordered(Code.CHECK, word, ZERO, condition(emit, pred), number)
+        low, high = pack(emit, resized(offset, 2 * WORD_BITS))
+        emit.ordered(Code.CHECK, low, high, condition(emit, pred), number)
 
     def call(self, emit: Emitter, node: Op | Effect, pred: Bit, args: Sequence[Value]) -> Value:
         """Like operations share a port. `args` are all the node's."""

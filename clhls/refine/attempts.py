@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
@@ -11,7 +12,8 @@ from clhls.cost.duration import likely_durations
 from clhls.ir.kernel import Module
 from clhls.options import Level
 from clhls.plan.decisions import Decisions
-from clhls.plan.design import Plan
+from clhls.plan.design import KernelPlan, LoopPlan, Plan
+from clhls.refine.spare_time import missed_pragmas
 from clhls.target import Resources, Target
 
 
@@ -46,6 +48,8 @@ class Trial:
     module: Module
     decisions: tuple[Decisions, ...]
     plan: Plan
+    unshared: tuple[KernelPlan, ...]
+    """Each kernel's plan before any sharing could slow it."""
 
     @cached_property
     def area(self) -> Resources:
@@ -53,10 +57,25 @@ class Trial:
 
     @cached_property
     def cycles(self) -> float:
-        durations = likely_durations(self.plan.target)
-        return sum(durations.latency(each.body) for each in self.plan.kernels)
+        return self._cycles(self.plan.kernels)
+
+    @cached_property
+    def unshared_cycles(self) -> float:
+        return min(self._cycles(self.unshared), self.cycles)
+
+    @cached_property
+    def missed_pragmas(self) -> list[LoopPlan]:
+        return [loop for each in self.plan.kernels for loop in missed_pragmas(each)]
+
+    def fits(self, room: Resources) -> bool:
+        """One that misses a required II is of no use, whatever its size."""
+        return self.area.fits(room) and not self.missed_pragmas
 
     @property
     def is_rewritten(self) -> bool:
         """By the loop-nest optimiser."""
         return any(each.notes.rewrites and each.notes.forecast for each in self.module.kernels)
+
+    def _cycles(self, kernels: Iterable[KernelPlan]) -> float:
+        durations = likely_durations(self.plan.target)
+        return sum(durations.latency(each.body) for each in kernels)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 from math import inf
 
-from clhls.cost.budget import size_rank
+from clhls.cost.budget import clear_excess, size_rank
 from clhls.plan.decisions import Decisions
 from clhls.refine.attempts import Attempt, Trial, Version
 from clhls.refine.slowing import Slower
@@ -48,7 +48,10 @@ class Branch:
 
     @property
     def smallest(self) -> Trial:
-        return min(self._trials.values(), key=lambda each: size_rank(each.area, self._budget))
+        return min(
+            self._trials.values(),
+            key=lambda x: (bool(x.missed_pragmas), size_rank(x.area, self._budget)),
+        )
 
     def attempt(self, step: int) -> Attempt:
         return Attempt(self.version, self._steps[step][1])
@@ -62,7 +65,11 @@ class Branch:
             return None
         if not self._fitting:
             last = max(k for k, (share, _) in enumerate(self._steps) if share <= most_allowance)
-            return last if last > max(self._trials) else None
+            if last > max(self._trials):
+                return last
+            # The mildest step may be smaller than the slowest, but only by a little.
+            is_near = most_allowance == inf and not clear_excess(self.slowest.area, self._budget)
+            return 1 if is_near and 1 not in self._trials else None
         high = min(self._fitting)
         low = max(k for k in self._trials if k < high)
         may_gain = self._trials[high].cycles > _AS_FAST * self._trials[low].cycles
@@ -74,7 +81,7 @@ class Branch:
 
     @property
     def _fitting(self) -> list[int]:
-        return [k for k, trial in self._trials.items() if trial.area.fits(self._budget)]
+        return [k for k, trial in self._trials.items() if trial.fits(self._budget)]
 
     @cached_property
     def _steps(self) -> list[tuple[float, tuple[Decisions, ...]]]:

@@ -43,7 +43,10 @@ def plan_program(passes: Passes, options: Options, target: Target) -> tuple[Modu
         if all(plans):
             channels = {x: plan_queue(x.width, x.capacity, target) for x in module.channels}
             plan = Plan(module.name, target, list(filter(None, plans)), channels)
-            attempt = search.after(Trial(module, tuple(x.decisions for x in tuners), plan))
+            unshared = tuple(x.unshared or own for x, own in zip(tuners, plan.kernels, strict=True))
+            attempt = search.after(
+                Trial(module, tuple(x.decisions for x in tuners), plan, unshared)
+            )
             tuners = []
     best = search.best
     for each in best.plan.kernels:

@@ -40,11 +40,11 @@ def next_microcode(branches: Sequence[Branch], budget: Resources) -> Version | N
     ):
         return replace(base, microcode=more)
     left = budget - best.smallest.area
-    if not coded or left.luts <= 0 or offers == len(_OFFERS):
+    if not coded or offers == len(_OFFERS):
         return None
     offer = replace(left, brams=max(left.brams, 0)).scaled(_OFFERS[offers] / len(coded))
     rooms = ((name, replace(offer, dsps=room.dsps)) for name, room in coded.items())
-    return replace(base, microcode=tuple(rooms))
+    return replace(base, microcode=tuple(rooms)) if offer.luts > 0 else None
 
 
 def _array_bits(trial: Trial) -> int:

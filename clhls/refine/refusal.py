@@ -1,15 +1,28 @@
-"""Refuses a design that clearly cannot fit, at the line that takes most."""
+"""Refuses a design that cannot keep a pragma or clearly cannot fit, at the line to blame."""
 
 from __future__ import annotations
 
 from collections import Counter
+from typing import NoReturn
 
 from clhls.cost.area import kernel_area, program_area
 from clhls.cost.budget import clear_excess
 from clhls.diagnostics import Span, error
 from clhls.options import Options
-from clhls.plan.design import Plan
+from clhls.plan.design import LoopPlan, Plan
+from clhls.schedule.explain import cause
 from clhls.target import RESOURCE_NAMES, Resources
+
+
+def refuse_missed_pragma(plan: LoopPlan) -> NoReturn:
+    assert plan.bottleneck is not None
+    asked, least = plan.loop.hints.ii, plan.body.ii
+    raise error(
+        plan.loop.span,
+        f"this loop cannot have II={asked}: its least initiation interval is {least}, "
+        f"because {cause(plan.bottleneck)}",
+        f"ask for '#pragma ii {least}' or more, or lower the clock",
+    )
 
 
 def refuse_if_too_large(plan: Plan, options: Options, room: Resources) -> None:

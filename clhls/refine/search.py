@@ -21,7 +21,7 @@ from clhls.plan.design import Shrunk
 from clhls.refine.attempts import Attempt, Trial, Version
 from clhls.refine.branch import Branch
 from clhls.refine.microcoding import next_microcode
-from clhls.refine.refusal import refuse_if_too_large
+from clhls.refine.refusal import refuse_if_too_large, refuse_missed_pragma
 from clhls.target import Resources, Target
 
 _MOST_BACK_OFFS = {"1": 0, "2": 1, "3": 4, "s": 0}
@@ -63,6 +63,8 @@ class Search:
 
     def after(self, trial: Trial) -> Attempt | None:
         """Takes the trial of the attempt that it named last."""
+        if trial.missed_pragmas and not self._branches:
+            refuse_missed_pragma(trial.missed_pragmas[0])
         if self._slowing:
             self._slowing[0].record(self._slowing[1], trial)
         else:
@@ -76,11 +78,14 @@ class Search:
             return self.first()
         self.best = self._chosen()
         if self._is_cramped():
-            self._cramped = self.best
+            self._cramped = self.best if self.best.fits(self._budget) else None
             self._start(replace(self._options, level="2"))
             return self.first()
-        if self._cramped and self._cramped.cycles <= _HARMLESS * self.best.cycles:
-            self.best = self._cramped if self._cramped.area.fits(self._budget) else self.best
+        is_faster = self._cramped and _HARMLESS * self.best.cycles < self._cramped.cycles
+        if self._cramped and not (is_faster and self.best.fits(self._budget)):
+            self.best = self._cramped
+        if self._options.must_fit and not self.best.fits(self._budget):
+            refuse_if_too_large(self.best.plan, self._options, self._budget)
         return None
 
     @property
@@ -153,7 +158,7 @@ class Search:
     def _is_hopeless(self) -> bool:
         """Whether no design so far can be built."""
         trials = (trial for each in self._branches for trial in each.trials)
-        return self._is_bound and not any(each.area.fits(self._ceiling) for each in trials)
+        return self._is_bound and not any(each.fits(self._ceiling) for each in trials)
 
     def _backed_off(self, branch: Branch) -> Resources:
         """Less than the optimiser meant to spend, of each kind that the plan has too much of."""
@@ -166,29 +171,31 @@ class Search:
         return Resources(**amounts)
 
     def _chosen(self) -> Trial:
-        options, fastest = self._options, self._own[-1].fastest
-        best = None if options.level == "s" else self._fastest_fitting()
-        if best is None:
-            smallest = min(
-                (x.smallest for x in self._branches), key=lambda x: size_rank(x.area, self._budget)
-            )
-            best = smallest if self._may_slow else fastest
-        if not best.area.fits(self._budget):
-            if options.must_fit and self._is_last_level:
-                refuse_if_too_large(best.plan, options, self._budget)
-            if not self._is_bound and options.level != "s":
-                return fastest
+        """The fastest that fits, or else the smallest."""
+        is_for_size = self._options.level == "s"
+        fastest = next(x.fastest for x in reversed(self._own) if not x.fastest.missed_pragmas)
+        best = None if is_for_size else self._fastest_fitting()
+        if best is None and not (is_for_size or (self._may_slow and self._is_bound)):
+            return fastest
+        trials = (x for each in self._branches for x in each.trials if not x.missed_pragmas)
+        best = best or min(
+            trials, key=lambda x: (not x.fits(self._ceiling), size_rank(x.area, self._budget))
+        )
         if best.is_rewritten:
             fastest = next(each.fastest for each in self._branches if best in each.trials)
-        is_trimmed = best.is_rewritten and best.cycles <= _HARMLESS * fastest.cycles
-        if options.level == "s" or best is fastest or is_trimmed:
+        slowdown = best.cycles / fastest.unshared_cycles
+        is_trimmed = (best is fastest or best.is_rewritten) and slowdown <= _HARMLESS
+        if is_for_size or is_trimmed or (best is fastest and best.fits(self._budget)):
             return best
         used = shares(fastest.area, self._budget)
-        shrunk = Shrunk(best.cycles / fastest.cycles, max(used, key=used.__getitem__), fastest.area)
+        shrunk = Shrunk(slowdown, max(used, key=used.__getitem__), fastest.area)
         return replace(best, plan=replace(best.plan, shrunk=shrunk))
 
     def _is_cramped(self) -> bool:
         """Whether `-O3` may have lost by its smaller budget, and gained nothing by its rewrites."""
-        is_large = largest_share(self.best.area, self._target.free) > _LARGE
-        is_slowed = self.best.plan.shrunk is not None
-        return not self._is_last_level and (is_slowed or (is_large and not self.best.is_rewritten))
+        best, limited = self.best, {each.kind for each in self._options.limits}
+        if self._is_last_level or not best.fits(self._budget):
+            return not self._is_last_level
+        if best.plan.shrunk:
+            return best.plan.shrunk.scarce not in limited
+        return largest_share(best.area, self._target.free) > _LARGE and not best.is_rewritten

@@ -14,7 +14,7 @@ from clhls.cost.area import kernel_area, total
 from clhls.cost.budget import largest_share
 from clhls.cost.duration import (
     Durations,
-    bus_cycles,
+    bus_cost,
     least_durations,
     likely_durations,
     short_trips,
@@ -156,7 +156,7 @@ class SpareTime:
         )
         inner = (each for each in plan.body.loops.values() if each.is_never_skipped)
         nested = sum(sure_trips(each) * self._sure_bus_cycles(each) for each in inner)
-        return bus_cycles(plan, sure, self._target) + nested
+        return bus_cost(plan, sure, self._target).data + nested
 
     def _least_interval(self, plan: LoopPlan) -> int:
         return int(self._least.interval(plan.body))

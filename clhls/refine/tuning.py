@@ -5,14 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 
 from clhls.cost.area import kernel_area, total
-from clhls.diagnostics import error
 from clhls.ir.kernel import Kernel
 from clhls.plan.decisions import Decisions, Needs
 from clhls.plan.design import KernelPlan
 from clhls.refine import persistence
 from clhls.refine.attempts import Attempt
-from clhls.refine.spare_time import SpareTime, missed_pragmas
-from clhls.schedule.explain import cause
+from clhls.refine.spare_time import SpareTime
 
 
 class Tuner:
@@ -28,6 +26,7 @@ class Tuner:
         self.decisions, self._is_imposed = imposed or Decisions(), imposed is not None
         self._plain: KernelPlan | None = None
         self._spare: SpareTime | None = None
+        self.unshared: KernelPlan | None = None
 
     def revise(self, outcome: KernelPlan | Needs) -> KernelPlan | None:
         """Takes what `decisions` gave. Gives the plan if they stand, and otherwise changes them."""
@@ -51,22 +50,10 @@ class Tuner:
             labels = persistence.gainful(decisions.persistent, plan, self._plain)
             if labels != decisions.persistent:
                 return replace(decisions, persistent=labels)
-            _refuse_missed_pragmas(plan)
+            self.unshared = plan
             self._spare = SpareTime(self.kernel, plan, self._target)
         else:
             lost = decisions.persistent - persistence.sound(decisions.persistent, plan)
             is_large = total(kernel_area(plan, self._target)).luts > self._most_luts
             self._spare.judge(plan, lost, minds_speed=not is_large)
         return replace(decisions, ii_budgets=self._spare.budgets)
-
-
-def _refuse_missed_pragmas(plan: KernelPlan) -> None:
-    for each in missed_pragmas(plan):
-        assert each.bottleneck is not None
-        asked, least = each.loop.hints.ii, each.body.ii
-        raise error(
-            each.loop.span,
-            f"this loop cannot have II={asked}: its least initiation interval is {least}, "
-            f"because {cause(each.bottleneck)}",
-            f"ask for '#pragma ii {least}' or more, or lower the clock",
-        )

@@ -154,3 +154,11 @@ def test_a_required_ii_wins():
     }"""
     with pytest.raises(clhls.CompileError, match="does not fit"):
         build(source, "--limit luts=2500")
+
+
+@pytest.mark.slow
+def test_an_index_that_wraps_round_is_a_fault():
+    with microcoded(BARE):
+        program = build("kernel void k(global int *a, int far) { a[far]++; }")
+    with pytest.raises(clhls.KernelFault, match="out of bounds"):
+        program.run("k", np.zeros(2, np.int32), 0x40000001, backend="amaranth")

@@ -58,3 +58,28 @@ def test_an_array_larger_than_all_the_ram_is_refused_at_its_line():
     }"""
     with pytest.raises(clhls.CompileError, match=r"kernel.cl:2:.* block RAMs.* memory 'big'"):
         build(source, target="icebreaker")
+
+
+@pytest.mark.parametrize("level", ["-O2", "-O3", "-Os"])
+def test_a_limit_that_nothing_meets_is_refused(level):
+    with pytest.raises(clhls.CompileError, match="does not fit"):
+        build("kernel void k(global int *a) { *a = 1; }", f"{level} --limit luts=10")
+
+
+@pytest.mark.slow
+def test_a_smaller_version_that_misses_a_pragma_is_passed_over():
+    source = """
+    kernel void sums(global int *a, global const int *b, int n) {
+        int s = 0;
+        #pragma ii 1
+        for (int i = 0; i < n; i++) {
+            int t = s + b[i];
+            s = t > 1000 ? t - 1000 : t;
+            a[i] = s = s < 0 ? s + 1000 : s;
+        }
+    }
+    kernel void products(global int *restrict a, int n) {
+        for (int i = 0; i < n; i++) a[i] = (a[i] * a[i] + 3) * (a[i] * (a[i] + 7));
+    }"""
+    report = build(source, "--limit dsps=3").report()
+    assert report["area"]["dsps"] <= 3 and report["kernels"]["sums"]["loops"][0]["ii"] == 1
