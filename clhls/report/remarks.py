@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from fractions import Fraction
 from math import ceil
 from typing import get_args
 
 from clhls.analysis.dependence import scopes
+from clhls.cost.area import kernel_area, total
 from clhls.cost.duration import Durations, short_trips
 from clhls.diagnostics import Diagnostic, counted
 from clhls.ir.kernel import Kernel, Module
@@ -17,6 +19,7 @@ from clhls.ir.nodes import Access, Atomic, ChannelAccess, Load, Loop, Store, wal
 from clhls.ir.objects import Memory, Space
 from clhls.plan.decisions import Slowing
 from clhls.plan.design import Bottleneck, KernelPlan, LoopPlan
+from clhls.report.certainty import surely_carried
 from clhls.report.data import interval, listed
 from clhls.report.literals import costly_literals
 from clhls.report.loops import guards_overlap, is_exact, on_the_cycle, steps
@@ -24,7 +27,7 @@ from clhls.report.memory import UNITS, variables
 from clhls.report.names import Names
 from clhls.report.traffic import Traffic
 from clhls.schedule.explain import cause
-from clhls.schedule.onchip.memories import copies_reason
+from clhls.schedule.onchip.memories import copies_reason, replica_area
 from clhls.target import Target
 
 _WORTH_A_REMARK = Fraction(5, 4)
@@ -34,18 +37,49 @@ _WIDEST_BUS = 512
 
 def remarks(plan: KernelPlan, source: Module, target: Target) -> list[Diagnostic]:
     traffic = Traffic(plan, source, target)
-    found, names = [*_aliasing(plan), *_arbiters(plan), *_budget(plan, target)], Names(plan)
     written = next(each for each in source.kernels if each.name == plan.kernel.name)
+    checks, names = _Checks(plan, written, target), Names(plan)
+    found = [*_aliasing(plan), *_arbiters(plan), *_budget(plan, checks)]
     found += costly_literals(written, plan.kernel, target)
     for loop in plan.body.all_loops():
-        found += () if loop.loop.hints.task else _too_few_copies(loop, plan.kernel)
+        found += () if loop.loop.hints.task else _too_few_copies(loop, checks)
         if loop.loop.hints.origin in ("source", "items") and not loop.loop.hints.task:
-            found += [*_interval(loop, plan.kernel, names), *_bus(loop, plan.kernel, traffic)]
+            found += [*_interval(loop, checks, names), *_bus(loop, plan.kernel, traffic)]
     return sorted(dict.fromkeys(found), key=lambda each: (each.span.file, each.span.line))
 
 
-def _interval(plan: LoopPlan, kernel: Kernel, names: Names) -> Iterator[Diagnostic]:
-    bottleneck = plan.bottleneck
+@dataclass(frozen=True)
+class _Checks:
+    """Whether a remedy could be followed."""
+
+    plan: KernelPlan
+    source: Kernel
+    target: Target
+
+    def may_promise(self, loop: LoopPlan, bottleneck: Bottleneck) -> bool:
+        """Whether `ivdep` may be true, and would lift the order."""
+        accesses = (each for each in bottleneck.operations if isinstance(each, Access))
+        hints = loop.loop.hints
+        if hints.origin != "source" or any(x.atomic or x.handover.flag for x in accesses):
+            return False
+        return not surely_carried(self.source, hints.id, bottleneck.variable)
+
+    def has_room_to_double(self, *memories: Memory) -> bool:
+        target, wholes = self.target, {each.bank_of or each for each in memories}
+        area = total(kernel_area(self.plan, target))
+        for ram in (ram for lanes in self.plan.rams for ram in lanes):
+            if (ram.memory.bank_of or ram.memory) in wholes:
+                now, then = (replica_area(ram.memory, k * ram.copies, target) for k in (1, 2))
+                area += (then - now).scaled(max(len(ram.readers), 1))
+        return area.fits(target.free)
+
+    def more_copies(self, memory: Memory) -> list[str]:
+        remedy = f"give '{memory.name}' more copies, with the attribute 'private_copies'"
+        return [remedy] * self.has_room_to_double(memory)
+
+
+def _interval(plan: LoopPlan, checks: _Checks, names: Names) -> Iterator[Diagnostic]:
+    bottleneck, kernel = plan.bottleneck, checks.plan.kernel
     if plan.ii == 1 or bottleneck is None or bottleneck.kind in ("pragma", *get_args(Slowing)):
         return
     what = "the loop" if plan.loop.hints.origin == "source" else "the work-item pipeline"
@@ -56,7 +90,7 @@ def _interval(plan: LoopPlan, kernel: Kernel, names: Names) -> Iterator[Diagnost
     )
     message = f"{what} {rate} because {cause(bottleneck)}"
     if bottleneck.kind != "recurrence":
-        yield Diagnostic("remark", bottleneck.span, message, _remedy(plan, bottleneck, kernel))
+        yield Diagnostic("remark", bottleneck.span, message, _remedy(plan, bottleneck, checks))
         return
     if path := steps(on_the_cycle(plan, bottleneck), names):
         named = ["an inner loop" if each == "loop" else each for each in path]
@@ -74,7 +108,7 @@ def _loosen(plan: LoopPlan, recurrence: Bottleneck, kernel: Kernel) -> str:
     if plan.interleaving > 1 and plan.interleaving == plan.loop.hints.max_interleaving:
         return "raise 'max_interleaving', or leave it out"
     path = on_the_cycle(plan, recurrence)
-    if any(isinstance(node, Loop) for node in path):
+    if any(isinstance(node, Loop | Atomic) for node in path):
         return ""
     if loads := [node for node in path if isinstance(node, Load) and is_global(node)]:
         buffers = listed(f"'{load.memory.name}'" for load in loads)
@@ -95,19 +129,23 @@ def _loosen(plan: LoopPlan, recurrence: Bottleneck, kernel: Kernel) -> str:
     )
 
 
-def _remedy(plan: LoopPlan, bottleneck: Bottleneck, kernel: Kernel) -> str:
+def _remedy(plan: LoopPlan, bottleneck: Bottleneck, checks: _Checks) -> str:
     name, is_source = bottleneck.variable, plan.loop.hints.origin == "source"
+    kernel = checks.plan.kernel
     promise = f"if no two iterations touch one element, add '#pragma ivdep array({name})'"
     match bottleneck.kind, bottleneck.operations:
         case "memory", [Access() as access, *_] if _declares(plan, access.memory, kernel):
-            return _more_copies(access.memory)
+            return "".join(checks.more_copies(access.memory))
+        case "memory", operations if any(isinstance(each, Atomic) for each in operations):
+            return ""
         case "memory", [access, *_] if is_source and is_global(access):
-            return f"{promise}; else work on a copy in an array on chip"
-        case "memory", _ if is_source and not plan.body.loops:
+            copy = "work on a copy in an array on chip"
+            return f"{promise}; else {copy}" if checks.may_promise(plan, bottleneck) else copy
+        case "memory", _ if not plan.body.loops and checks.may_promise(plan, bottleneck):
             return promise
         case "port", [Store(), *_]:
             return f"split '{name}' into arrays that are each written once in an iteration"
-        case "port", [Load(), *_]:
+        case "port", [Load(memory=memory), *_] if checks.has_room_to_double(memory):
             return (
                 f"raise 'max_replicates' on '{name}': by default its replicas get half the device"
             )
@@ -121,9 +159,9 @@ def _declares(plan: LoopPlan, memory: Memory, kernel: Kernel) -> bool:
     return loop is not None and loop.hints.label == plan.loop.hints.label
 
 
-def _too_few_copies(plan: LoopPlan, kernel: Kernel) -> Iterator[Diagnostic]:
+def _too_few_copies(plan: LoopPlan, checks: _Checks) -> Iterator[Diagnostic]:
     """Short inner loops need many iterations round them under way, to hide a load's latency."""
-    body, origin = plan.body, plan.loop.hints.origin
+    body, origin, kernel = plan.body, plan.loop.hints.origin, checks.plan.kernel
     durations = Durations(short_trips)
     needs = [durations.invocation(each).cycles for each in body.loops.values() if each.trips]
     if (
@@ -143,12 +181,9 @@ def _too_few_copies(plan: LoopPlan, kernel: Kernel) -> Iterator[Diagnostic]:
                     f"'{memory.name}': one takes about {durations.interval(body):.0f} cycles, and "
                     f"could take {max(needs):.0f}"
                 )
-                remedy = "use larger work-groups; or " * (origin == "groups") + _more_copies(memory)
+                larger = ["use larger work-groups"] * (origin == "groups")
+                remedy = "; or ".join([*larger, *checks.more_copies(memory)])
                 yield Diagnostic("remark", memory.span, message, remedy)
-
-
-def _more_copies(memory: Memory) -> str:
-    return f"give '{memory.name}' more copies, with the attribute 'private_copies'"
 
 
 def _bus(plan: LoopPlan, kernel: Kernel, traffic: Traffic) -> Iterator[Diagnostic]:
@@ -163,6 +198,13 @@ def _bus(plan: LoopPlan, kernel: Kernel, traffic: Traffic) -> Iterator[Diagnosti
         return
     takes = f"so an iteration takes {cycles:.3g} cycles, if every access is enabled"
     remedy = "put what neighbouring iterations use side by side in memory"
+    if unmerged := [x for x in beats if _is_volatile_stream(plan, x, traffic)]:
+        worst = max(unmerged, key=beats.__getitem__)
+        if 2 * sum(beats[each] for each in unmerged) >= sum(beats.values()):
+            message = f"'{worst.memory.name}' is volatile and takes a beat for each access, {takes}"
+            remedy = "leave out 'volatile', or unroll the loop so that neighbouring loads merge"
+            yield Diagnostic("remark", worst.span, message, remedy)
+            return
     misses = {x: traffic.cost(plan, [x]).row_misses for x in beats}
     if 2 * sum(misses.values()) >= cost.data:
         worst = max(misses, key=misses.__getitem__)
@@ -186,11 +228,18 @@ def _bus(plan: LoopPlan, kernel: Kernel, traffic: Traffic) -> Iterator[Diagnosti
     yield Diagnostic("remark", hungriest.span, message, _relieve(lanes, cycles / plan.ii, target))
 
 
+def _is_volatile_stream(plan: LoopPlan, access: Access, traffic: Traffic) -> bool:
+    """Whether it wastes the bus although its addresses follow each other."""
+    is_dense = traffic.stride(plan, access) in (access.size_bytes, -access.size_bytes)
+    return access.volatile and is_dense and traffic.bus_use(plan, access) < 1
+
+
 def _relieve(lanes: int, overload: float, target: Target) -> str:
     remedies = []
     if target.baud is None and target.bus_width < _WIDEST_BUS:  # a board's bus is as it is
         remedies.append("widen --bus-width")
-    if (enough := 1 << (ceil(lanes / overload) - 1).bit_length()) < lanes:
+    divisors = (each for each in range(ceil(lanes / overload), lanes) if lanes % each == 0)
+    if enough := next(divisors, 0):
         remedies.append(f"use {counted(enough, 'lane')} in all: as fast, and smaller")
     return "; or ".join(remedies)
 
@@ -227,7 +276,8 @@ def _arbiters(plan: KernelPlan) -> Iterator[Diagnostic]:
             yield Diagnostic("remark", bank.writers[-1][0].span, message, remedy)
 
 
-def _budget(plan: KernelPlan, target: Target) -> Iterator[Diagnostic]:
+def _budget(plan: KernelPlan, checks: _Checks) -> Iterator[Diagnostic]:
+    target = checks.target
     declared_in = scopes(plan.kernel.body) if plan.rams else {}
     short: dict[Loop, list[Memory]] = defaultdict(list)
     for bank, *_ in variables(plan).values():
@@ -240,5 +290,6 @@ def _budget(plan: KernelPlan, target: Target) -> Iterator[Diagnostic]:
             f"{UNITS.get(loop.hints.origin, 'iterations')} cannot overlap, because the budget has "
             f"no room for a second copy of {names}"
         )
-        remedy = "raise --ram-budget, or make the arrays smaller"
+        remedy = "raise --ram-budget, or " * checks.has_room_to_double(*memories)
+        remedy += "make the arrays smaller"
         yield Diagnostic("remark", memories[0].span, message, remedy)
