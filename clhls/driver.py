@@ -30,6 +30,8 @@ from clhls.passes.loops.flatten_nests import flatten_nests
 from clhls.passes.loops.fuse_loops import fuse_loops
 from clhls.passes.loops.note_trips import note_trips
 from clhls.passes.loops.shorten_recurrences import shorten_recurrences
+from clhls.passes.loops.sink_updates import sink_updates
+from clhls.passes.loops.split_handed_values import split_handed_values
 from clhls.passes.loops.unroll import remark_on_lost_hints, unroll_fully, unroll_partly
 from clhls.passes.lower.channels import resolve_channels
 from clhls.passes.lower.clean_up import clean_up, lower_math
@@ -58,6 +60,7 @@ from clhls.passes.memory.coalesce import coalesce
 from clhls.passes.memory.constant_tables import constant_tables
 from clhls.passes.memory.delay_lines import delay_lines
 from clhls.passes.memory.forward_across_iterations import forward_across_iterations
+from clhls.passes.memory.forward_by_address import forward_by_address
 from clhls.passes.memory.forward_values import forward_values
 from clhls.passes.memory.handovers import mark_handovers
 from clhls.passes.memory.hoist_loads import hoist_loads
@@ -101,7 +104,9 @@ RESOLVE = (
 
 UNROLL_BURSTS = ModulePass(
     "unroll-channel-bursts",
-    lambda m, _: unroll_channel_bursts(m, lambda k: count_loops(dead_code(simplify(k)))),
+    lambda m, c: unroll_channel_bursts(
+        m, c.target.bus_width, lambda k: count_loops(dead_code(simplify(k)))
+    ),
     when=lambda c: c.options.level in ("2", "3"),
 )
 
@@ -157,6 +162,10 @@ def _math_to_share(kernel: Kernel, context: Context) -> set[Op]:
     return repeated_math(kernel, anywhere=context.options.level == "s") | ready_made(kernel)
 
 
+def _aims_for_speed(kernel: Kernel, context: Context) -> bool:
+    return context.options.level in "23"
+
+
 def _was_rewritten(kernel: Kernel, context: Context) -> bool:
     return bool(kernel.notes.rewrites)
 
@@ -170,7 +179,7 @@ OPTIMISE: tuple[Step, ...] = (
     plain(lone_loops),
     Pass("lower-ndrange", lambda k, c: lower_ndrange(k, c.diagnostics)),
     plain(repeat_autorun),
-    replace(plain(final_counters), when=lambda k, c: c.options.level in "23"),
+    replace(plain(final_counters), when=_aims_for_speed),
     *TIDY,
     # Memory, while addresses are still the source's arithmetic.
     plain(expand_local_atomics),
@@ -180,15 +189,12 @@ OPTIMISE: tuple[Step, ...] = (
     *TIDY,
     ModulePass("optimise-nests", optimise_nests, when=lambda c: c.options.level in ("2", "3")),
     *(replace(each, when=_was_rewritten) for each in AFTER_NESTS),
+    replace(plain(forward_by_address), when=_aims_for_speed),
     plain(coalesce),
     plain(merge_exclusive_stores),
     plain(sink_stores),
     plain(dead_code),
 )
-
-
-def _shorten_recurrences(kernel: Kernel, context: Context) -> Kernel:
-    return shorten_recurrences(kernel, context.target, lambda each: narrow(balance(each)))
 
 
 MICROCODE = Pass(
@@ -202,9 +208,11 @@ LOWER = (
     plain(note_trips),
     plain(widen_checks),
     plain(record_dependences),
+    Pass("sink-updates", lambda k, c: sink_updates(k, c.target), _aims_for_speed),
+    replace(plain(split_handed_values), when=_aims_for_speed),
     Pass("bank-memories", lambda k, c: bank_memories(k, c.target.family)),
     Pass("reduce-addresses", lambda k, c: reduce_addresses(k, c.target)),
-    Pass("shorten-recurrences", _shorten_recurrences, when=lambda k, c: c.options.level in "23"),
+    Pass("shorten-recurrences", lambda k, c: shorten_recurrences(k, c.target), _aims_for_speed),
     *ARITHMETIC,
     plain(note_operators),
 )

@@ -10,7 +10,7 @@ from clhls.analysis.counted import constant_step
 from clhls.analysis.overlap import Overlap, may_alias
 from clhls.analysis.recurrences import recurrences
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import Access, Carried, Load, Loop, cone, walk
+from clhls.ir.nodes import Access, Carried, Load, Loop, Result, Store, cone, walk
 from clhls.ir.objects import Memory, Space
 
 _NARROWEST_BUS_BYTES = 4
@@ -52,8 +52,11 @@ class _Outline:
         return found
 
     def holds_up_a_recurrence(self) -> bool:
-        """A load that follows a write to another buffer stands a cluster later than it might."""
-        return any(_loads_after_writes(loop) and self._carries(loop) for loop in self._loops)
+        """What follows a write to another buffer stands a cluster later than it might."""
+        return any(
+            (_loads_after_writes(loop) and self._carries(loop)) or _writes_handed_value(loop)
+            for loop in self._loops
+        )
 
     def _carries(self, loop: Loop) -> bool:
         """Whether an iteration waits for the one before: for a value, for memory, or to go on."""
@@ -74,6 +77,20 @@ def _path(loops: Iterable[Loop]) -> tuple[object, ...]:
 
 def _is_one_word(access: Access) -> bool:
     return access.size_bytes <= min(access.align_bytes, _NARROWEST_BUS_BYTES)
+
+
+def _writes_handed_value(loop: Loop) -> bool:
+    """Whether an inner loop waits for a store, which waits for its previous invocation's result."""
+    for place, inner in enumerate(loop.body):
+        if isinstance(inner, Loop):
+            handed = {
+                x for x in loop.carried if isinstance(x.next, Result) and x.next in inner.results
+            }
+            accesses = [node for node in walk(inner.body) if isinstance(node, Access)]
+            for store in (x for x in loop.body[:place] if handed and isinstance(x, Store)):
+                if any(may_alias(store, each) for each in accesses) and handed & cone(store.args):
+                    return True
+    return False
 
 
 def _loads_after_writes(loop: Loop) -> bool:

@@ -12,6 +12,11 @@ from tools.fuzz.typesystem import UINT, random_array
 _LONGEST = 7
 _MARGIN = 24
 _LENGTH = 2 * _MARGIN + 2 * (_LONGEST + 3) ** 2
+_CACHE = """if (k == k0) v = v0;
+if (k == k1) v = v1;
+a[k] = v = v * 5 + 1;
+k0 = k1, v0 = v1, k1 = k, v1 = v;
+"""
 
 
 class Places(Statements):
@@ -22,8 +27,8 @@ class Places(Statements):
         restrict = "restrict " * self.chance(0.4)
         pointers = f"__global uint *{restrict}x, __global uint *{restrict}y"
         header = fixed(f"__kernel void {name}({pointers}, int n, int m, int w, int flags)")
-        on_chip = self.chance(0.2)
-        start = f"uint s = 1, t[{_LENGTH}];\n__global uint *b = y + {_MARGIN};\n"
+        on_chip = self.chance(0.3)
+        start = f"uint s = 1, k0 = -1, k1 = -1, v0 = 0, v1 = 0, t[{_LENGTH}];\n__global uint *b = y + {_MARGIN};\n"
         if on_chip:
             start += f"for (int i = 0; i < {_LENGTH}; i++) t[i] = x[i];\nuint *a = t + {_MARGIN};\n"
         else:
@@ -41,6 +46,7 @@ class Places(Statements):
 
     def _nest(self) -> Piece:
         rng = self.rng
+        self._is_scattered = self.chance(0.3)
         self._pitch = rng.choice(["m", "m", "m", "w", "n", "4"])
         self._pattern = rng.choice(["{i} * {p} + {j}"] * 4 + ["{j} * {p} + {i}", "{j}", "2 * {j}"])
         first = rng.choice(["0", "0", "1", "i", "i + 1"])
@@ -61,6 +67,8 @@ class Places(Statements):
         rng = self.rng
         if self.chance(0.2):
             index = rng.choice(["i", "i", "w", f"i * {self._pitch}", "(s & 3)", f"({j} & 1)"])
+        elif self._is_scattered:
+            return f"a[{rng.choice([f'b[{j} + i] & 7', f'b[{j}] >> 3 & 7', f'{j} ^ w', f'{j} * i & 7'])}]"
         else:
             row = rng.choice(["i", "i", "i", "(i - 1)", "(i + 1)"])
             column = f"({j} + {rng.choice([0, 0, 0, -1, -1, 1, -2, 2])})"
@@ -81,5 +89,11 @@ class Places(Statements):
             f"{{\nif (s & 4) {p} = s; else {p} = {q} + 1;\n}}",
             f"{{\nuint u = {p}, v = {q};\nif (u > v) {{\n{p} = v;\n{q} = u;\n}}\n}}",
             f"for (int k = 0; k < {rng.choice('23w')}; k++) {p} += b[k] + 1;",
+            f"{{\n{p} = i + {j};\n{q} = b[{j}];\n}}",
+            f"{{\nuint k = b[{j} + i] & 3, v = a[k];\n{_CACHE}}}",
         ]
+        if self._is_scattered:
+            update = rng.choice(["+= k", "+= k", "= k + i", f"^= {q}"])
+            unrolled = "#pragma unroll\nfor (int k = 0; k < 8; k++)"
+            kinds.append(f"{{\nuint u = b[{j}];\n{unrolled} a[u >> k & 7] {update};\n}}")
         return statement(f"@{rng.choice(kinds)}", guard)

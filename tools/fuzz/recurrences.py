@@ -13,7 +13,9 @@ from tools.fuzz.statements import Case, Statements
 from tools.fuzz.typesystem import UINT, random_array
 
 _TRIPS = 24
+_OUT_WORDS = 8 * _TRIPS
 _STATE = "abcd"
+_MIXED = "(uint)a + 3u * b + 5u * c + 7u * d"
 
 
 class Recurrences(Statements):
@@ -24,23 +26,57 @@ class Recurrences(Statements):
         self._kind = kind = rng.choice(["int", "int", "int", "uint", "uint", "short", "uchar"])
         parameters = "__global const uint *restrict in, __global uint *restrict out"
         header = fixed(f"__kernel void {name}({parameters}, int n, {kind} p, {kind} q)")
-        starts = ", ".join(f"{each} = {rng.choice(['0', '0', '1', 'p', 'q'])}" for each in _STATE)
+        starts = ", ".join(
+            f"{x} = {rng.choice(['0', '0', '1', 'p', 'q', 'p + 1'])}" for x in _STATE
+        )
         steps = sequence(self._step() for _ in range(rng.randint(1, 1 + self.budget // 2)))
-        read = f"{kind} x = {'(char)' * (kind == 'int')}in[i] >> {rng.choice('005')};"
-        mixed = "(uint)a + 3u * b + 5u * c + 7u * d"
-        loop = f"for (int i = 0; i < n; i++) {{\n{read}\n@@}}\n"
-        loop = f"{kind} {starts};\n{loop}out[{_TRIPS} + r] = {mixed};\n"
-        rounds = f"for (int r = 0; r < {rng.choice(['1', '1', 'n % 4'])}; r++) {{\n{loop}}}\n"
-        source = self.program(header, fixed(rounds, steps, statement(f"out[i] = {mixed};")))
+        rounds = self._rows(starts, steps) if self.chance(0.4) else self._rounds(starts, steps)
+        source = self.program(header, rounds)
         dtype = {"int": np.int32, "uint": np.uint32, "short": np.int16, "uchar": np.uint8}[kind]
         limits = [-3, -1, 0, 1, 2, 3, 5, 40] + [2**31 - 1, -(2**31), 2**15 - 1] * (kind != "int")
         calls = []
         for n in rng.choice([0, 1, 2]), _TRIPS - 1, _TRIPS - 2:
-            arrays = random_array(rng, UINT, _TRIPS), np.zeros(_TRIPS + 4, np.uint32)
+            arrays = random_array(rng, UINT, _TRIPS), np.zeros(_OUT_WORDS, np.uint32)
             p, q = np.array(rng.choices(limits, k=2)).astype(dtype)
             calls.append(Call(name, *arrays, np.int32(n), p, q))
         target = replace(find_target("generic"), clock_mhz=rng.choice([100, 100, 130, 170]))
         return Case(source, calls, target=target)
+
+    def _read(self, index: str) -> str:
+        kind = self._kind
+        return f"{kind} x = {'(char)' * (kind == 'int')}in[{index}] >> {self.rng.choice('005')};"
+
+    def _rounds(self, starts: str, steps: Piece) -> Piece:
+        """The state starts afresh in each round."""
+        loop = f"for (int i = 0; i < n; i++) {{\n{self._read('i')}\n@@}}\n"
+        loop = f"{self._kind} {starts};\n{loop}out[{_TRIPS} + r] = {_MIXED};\n"
+        rounds = f"for (int r = 0; r < {self.rng.choice(['1', '1', 'n % 4'])}; r++) {{\n{loop}}}\n"
+        return fixed(rounds, steps, statement(f"out[i] = {_MIXED};"))
+
+    def _rows(self, starts: str, steps: Piece) -> Piece:
+        """The state and an output position go on from row to row, and change between rows too."""
+        rng = self.rng
+
+        def between() -> Piece:
+            value = rng.choice(["r", "r", "a", _MIXED])
+            kinds = [f"out[at++] = {value};", f"if (x & 1) out[at++] = {value};", "at++;"]
+            kinds += [
+                "a >>= 1;",
+                "a += x;",
+                "if (x & 2) b = 0;",
+                f"out[{_OUT_WORDS - 2} - r] = at;",
+            ]
+            return sequence(statement(each) for each in rng.sample(kinds, rng.choice([0, 1, 1, 2])))
+
+        trips = rng.choice(["(in[r] & 3)", "(in[r] & 3)", "n % 5", "r % 3"])
+        guard = rng.choice(["", "if (x & 4) "])
+        inner = f"for (int i = 0; i < {trips}; i++) {{\n{self._read('(r + i) % 16')}\n@@}}\n"
+        rows = f"for (int r = 0; r < n / 2; r++) {{\n{self._read('r')}\n@{inner}@}}\n"
+        text = (
+            f"{self._kind} {starts};\nint at = 0;\n{rows}out[{_OUT_WORDS - 1}] = at + {_MIXED};\n"
+        )
+        body = steps if self.chance(0.4) else self._step()
+        return fixed(text, between(), body, statement(f"{guard}out[at++] = a + i;"), between())
 
     def _step(self) -> Piece:
         rng, kind = self.rng, self._kind
@@ -59,6 +95,13 @@ class Recurrences(Statements):
             f"if ({v} {test} {w}) {u} {plus}= {s}; else {u} = {v} {plus} {t};",
             f"{v} = {w}, {w} = {u};",
             f"for (int k = 0; k < {rng.choice('23')}; k++) {u} = {u} & 1 ? {u} + {s} : {u} >> 1;",
+        ]
+        shift, factor = rng.choice("134"), rng.choice("1357")
+        kinds += [
+            f"{u} += ({s} - {u}) >> {shift};",
+            f"{u} = {t} {plus} (({u} - ({u} {test} 64 ? 0 : 127)) * {factor} >> 4);",
+            f"{u} += {s};\nif ({factor} * {u} {test} ({v} >> {shift}) + {t}) {u} -= {t}, {w}++;",
+            f"{u} = (short)({u} {plus} {s}) {test} {t} ? (char)({u} + 3) : {t} - {u};",
         ]
         if kind != "int":
             kinds += [

@@ -1,6 +1,7 @@
 """Asks for short loops round the two ends of a channel to be unrolled, so that it can be widened.
 
-Unrolling one end alone gains nothing, since its calls would only take turns.
+Unrolling one end alone gains nothing, since its calls would only take turns. Nor does a channel
+gain by being wider than the bus, which feeds it in the end.
 """
 
 from __future__ import annotations
@@ -15,17 +16,18 @@ from clhls.ir.nodes import TRUE, ChannelAccess, Const, Loop, Node, walk
 from clhls.ir.objects import Channel, LoopHints
 from clhls.passes.loops.iterations import IterationCopier
 
-_MOST_TRIPS = 8
 
-
-def unroll_channel_bursts(module: Module, count_loops: Callable[[Kernel], Kernel]) -> Module:
+def unroll_channel_bursts(
+    module: Module, bus_width: int, count_loops: Callable[[Kernel], Kernel]
+) -> Module:
     if all(each.io is not None for each in module.channels):
         return module
     ends: dict[Channel, list[tuple[Kernel, Loop | None]]] = defaultdict(list)
     for kernel in module.kernels:
         body = count_loops(kernel).body
         inner = (x for loop in walk(body) if isinstance(loop, Loop) for x in loop.body)
-        bursts = {call: loop for loop in inner if isinstance(loop, Loop) for call in _burst(loop)}
+        loops = (each for each in inner if isinstance(each, Loop))
+        bursts = {call: loop for loop in loops for call in _burst(loop, bus_width)}
         for call in (node for node in walk(body) if isinstance(node, ChannelAccess)):
             ends[call.channel].append((kernel, bursts.get(call)))
     ids: dict[Kernel, set[int]] = defaultdict(set)
@@ -38,10 +40,11 @@ def unroll_channel_bursts(module: Module, count_loops: Callable[[Kernel], Kernel
     return replace(module, kernels=tuple(kernels))
 
 
-def _burst(loop: Loop) -> list[Node]:
+def _burst(loop: Loop, bus_width: int) -> list[Node]:
     """The loop's one channel call, if the loop is short and cheap and has no pragma."""
     calls = [node for node in loop.body if isinstance(node, ChannelAccess)]
-    is_short = isinstance(loop.repeats, Const) and loop.repeats.value < _MOST_TRIPS
+    bits = sum(each.channel.width for each in calls)
+    is_short = isinstance(loop.repeats, Const) and (loop.repeats.value + 1) * bits <= bus_width
     is_free = loop.hints == LoopHints() and loop.hints.id
     is_cheap = not (composites(loop.body) or any(isinstance(x, Loop) for x in loop.body))
     is_sure = len(calls) == 1 and calls[0].blocking and calls[0].pred is TRUE

@@ -1,174 +1,148 @@
-"""Restructures the recurrences of additions, comparisons and selects that a cycle is too short for.
+"""Restructures the recurrences of integer logic that a cycle is too short for.
 
-Only what depends on the last iteration is *late*. Everything else can be worked out in earlier
-stages, so it is moved off the cycle: `x + 1 < n` becomes `x < n - 1`, and `(c ? a : b) + y` becomes
-`c ? a + y : b + y`. What remains is one adder or comparison beside the others, and then selects.
+`x + 1 < n` becomes `x < n - 1`, `(c ? a : b) + y` becomes `c ? a + y : b + y`, and
+`x + (y - x >> 3)` becomes `7 * x + y >> 3`. What remains on the cycle is one adder or comparison
+beside the others, and then selects. `late_forms` has the rules.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container
-from dataclasses import dataclass
-from math import ceil
+from collections.abc import Container
 
+from clhls.analysis.counted import constant_step
 from clhls.analysis.recurrences import recurrences
-from clhls.arith.operators import composites
-from clhls.cost.chaining import Chain
-from clhls.cost.delays import Clock
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import Carried, Const, Loop, Node, Op, const, walk
+from clhls.ir.nodes import FALSE, TRUE, Carried, Const, Loop, Node, Op, Undef, const, walk
 from clhls.ir.opcodes import Opcode
 from clhls.ir.rewriter import Rewriter
+from clhls.passes.loops.late_forms import Form, Forms, Line, arms, depth
+from clhls.passes.loops.recurrence_cycles import Cycles, recurrence_cycles
+from clhls.passes.scalar.balance import balance
 from clhls.passes.scalar.dead_code import dead_code
 from clhls.target import Target
 
 _MOST_ARMS = 4
-"""Each arm of a choice has an adder of its own."""
+"""Each arm of a choice has an adder of its own, and each pair of arms a comparison."""
+_COMPARISONS = Opcode.EQ, Opcode.SLT, Opcode.ULT
 
 
-def shorten_recurrences(
-    kernel: Kernel, target: Target, lower: Callable[[Kernel], Kernel]
-) -> Kernel:
-    """Changes only the loops whose interval falls, as judged once `lower` has narrowed them."""
-    clock = Clock(target, {})
-    if not any(cycles > 1 for cycles in _cycles(kernel, clock).values()):
-        return kernel
-    before = _cycles(lower(kernel), clock)
-    slow = {label for label, cycles in before.items() if cycles > 1}
-    after = _cycles(lower(_Shortener(kernel, slow).run(kernel)), clock) if slow else {}
-    gaining = {label for label in slow if after.get(label, 1) < before[label]}
-    return dead_code(_Shortener(kernel, gaining).run(kernel)) if gaining else kernel
+def shorten_recurrences(kernel: Kernel, target: Target) -> Kernel:
+    """Changes only the loops whose interval falls. Needs their labels."""
+    return shortened(kernel, target)[0]
 
 
-def _cycles(kernel: Kernel, clock: Clock) -> dict[int, int]:
-    """By label: what each innermost loop's slowest recurrence of simple operators takes."""
-    leaders = recurrences(kernel.body)
-    found = {}
-    for loop in walk(kernel.body):
-        if isinstance(loop, Loop) and not any(isinstance(x, Loop) for x in loop.body):
-            groups: dict[Node, list[Node]] = {}
-            for node in (each for each in [*loop.carried, *loop.body] if each in leaders):
-                groups.setdefault(leaders[node], []).append(node)
-            delays = (_delay_ps(group, clock) for group in groups.values() if _is_simple(group))
-            found[loop.hints.label] = ceil(max(delays, default=0) / clock.budget_ps)
-    return found
+def shortened(kernel: Kernel, target: Target) -> tuple[Kernel, dict[int, Cycles]]:
+    """With the `recurrence_cycles` that are left. The ways that cost less are tried first."""
+    slow = recurrence_cycles(kernel, target)
+    for regroups, adds_inits in (False, False), (True, False), (True, True):
+        if not slow or (adds_inits and not any(map(_loaded, _loops(kernel, slow)))):
+            break
+        start = balance(kernel) if regroups else kernel
+        after = recurrence_cycles(_Shortener(start, slow, adds_inits).run(start), target)
+        if gaining := {label for label in slow if after.get(label, Cycles()) < slow[label]}:
+            kernel = dead_code(_Shortener(start, gaining, adds_inits).run(start))
+            slow = {k: after[k] if k in gaining else slow[k] for k in slow if k in after}
+    return kernel, slow
 
 
-def _is_simple(group: list[Node]) -> bool:
-    return all(isinstance(node, Op | Carried) for node in group) and not composites(group)
+def _loops(kernel: Kernel, labels: Container[int]) -> list[Loop]:
+    return [x for x in walk(kernel.body) if isinstance(x, Loop) and x.hints.label in labels]
 
 
-def _delay_ps(group: list[Node], clock: Clock) -> int:
-    """With the LUT that chooses between a carried value's next and its first, if one does."""
-    chain = Chain(clock)
-    for op in (node for node in group if isinstance(node, Op)):
-        chain.place(op, clock.timing(op), op.args, 0)
-    is_loaded = any(isinstance(x, Carried) and not isinstance(x.init, Const) for x in group)
-    return max((x.time_ps for x in chain.ready.values()), default=0) + is_loaded * clock.lut_ps
-
-
-@dataclass(frozen=True)
-class _Sum:
-    late: Node | None
-    early: Node
-    """Signed, and a bit wider than the value."""
-    is_exact: bool = True
-    """Whether the source promises that the sum does not overflow."""
-
-
-@dataclass(frozen=True)
-class _Choice:
-    condition: Node
-    if_true: _Form
-    if_false: _Form
-
-
-_Form = _Sum | _Choice
-
-
-def _arms(form: _Form) -> set[_Sum]:
-    return {form} if isinstance(form, _Sum) else _arms(form.if_true) | _arms(form.if_false)
-
-
-def _depth(form: _Form) -> int:
-    return 0 if isinstance(form, _Sum) else 1 + max(_depth(form.if_true), _depth(form.if_false))
+def _loaded(loop: Loop) -> list[Carried]:
+    """The values that need a select to start them. One that may be persistent is left to be."""
+    loaded = (x for x in loop.carried if not isinstance(x.init, Const | Undef | Carried))
+    return [each for each in loaded if each.width > 1 and not constant_step(each)]
 
 
 class _Shortener(Rewriter):
-    def __init__(self, kernel: Kernel, labels: Container[int]) -> None:
+    """With `adds_inits`, a register starts from 0, and the first iteration adds its true start."""
+
+    def __init__(self, kernel: Kernel, labels: Container[int], adds_inits: bool) -> None:
         super().__init__()
-        leaders = recurrences(kernel.body)
-        loops = (x for x in walk(kernel.body) if isinstance(x, Loop) and x.hints.label in labels)
+        leaders, loops = recurrences(kernel.body), _loops(kernel, labels)
         inside = (node for loop in loops for node in [*loop.carried, *loop.body])
         self._leaders = {node: leaders[node] for node in inside if node in leaders}
-        self._forms: dict[Node, _Form] = {}
+        self._added = {x for loop in loops for x in _loaded(loop) if adds_inits and x in leaders}
+        self._forms: dict[Node, Form] = {}
+        self._early_bits: set[Node] = {TRUE, FALSE}
+
+    def iteration(self, loop: Loop, copy: Loop) -> None:
+        b, registers = self.b, {}
+        first = None if self._added.isdisjoint(loop.carried) else b.carried(TRUE, "first")
+        for old in loop.carried:
+            b.span, init = old.span, self.value(old.init)
+            if first and old in self._added:
+                first.next = FALSE
+                registers[old] = register = b.carried(const(old.width, 0), old.name)
+                self.new[old] = b.select(first, init, register)
+                early = self._rules(old).early(b.select(first, init, 0)).early
+                self._forms[old] = Line(register, early)
+            else:
+                self.new[old] = registers[old] = b.carried(init, old.name)
+        self.body(loop.body)
+        for old, register in registers.items():
+            register.next = self.value(old.next)
+        copy.again = self.value(loop.again)
 
     def node(self, node: Node) -> Node | None:
         if not isinstance(node, Op) or node not in self._leaders:
             return super().node(node)
-        late = [self._leaders.get(arg) is self._leaders[node] for arg in node.args]
-        if node.code in (Opcode.EQ, Opcode.SLT, Opcode.ULT) and sum(late) == 1:
-            return self._compare(node, self._form(node.args[late[1]], node), late[1])
-        form = self._formed(node, late)
-        if form is None or max(len(_arms(form)), _depth(form)) > _MOST_ARMS:
+        if node.code in _COMPARISONS:
+            return self._comparison(node)
+        form = self._formed(node) if node.width > 1 else None
+        if form is None or max(len(arms(form)), depth(form)) > _MOST_ARMS:
             return super().node(node)
         self._forms[node] = form
-        return self._built(form, node.width)
+        return self._rules(node).built(form)
 
-    def _formed(self, op: Op, late: list[bool]) -> _Form | None:
-        b = self.b
-        match op.code, late:
-            case Opcode.SELECT, _ if op.width > 1:
-                condition, *arms = op.args
-                return self._choice(condition, op, *(self._form(each, op) for each in arms))
-            case (Opcode.ADD, [True, False] | [False, True]) | (Opcode.SUB, [True, False]):
-                term = b.resize(self.value(op.args[late[0]]), op.width + 1, signed=True)
-                term = b.sub(0, term) if op.code is Opcode.SUB else term
-                return self._plus(self._form(op.args[late[1]], op), term, op.no_wrap)
+    def _rules(self, value: Node) -> Forms:
+        return Forms(self.b, value.width, self._early_bits)
+
+    def _is_late(self, value: Node, user: Op) -> bool:
+        return self._leaders.get(value) is self._leaders[user]
+
+    def _form(self, value: Node, user: Op) -> Form:
+        if not self._is_late(value, user):
+            return self._rules(value).early(self.value(value))
+        return self._forms.get(value) or self._rules(value).late(self.value(value))
+
+    def _comparison(self, test: Op) -> Node | None:
+        x, y = (self._form(each, test) for each in test.args)
+        if len(arms(x)) * len(arms(y)) > _MOST_ARMS:
+            return super().node(test)
+        return self._rules(test.args[0]).compare(test.code, x, y)
+
+    def _formed(self, op: Op) -> Form | None:
+        rules = self._rules(op)
+        match op.code, op.args:
+            case Opcode.SELECT, [condition, x, y]:
+                return self._choice(condition, op, self._form(x, op), self._form(y, op))
+            case Opcode.ADD, [x, y]:
+                return rules.add(self._form(x, op), self._form(y, op), op.no_wrap)
+            case Opcode.SUB, [x, y]:
+                negated = rules.times(self._form(y, op), -1, True)
+                return negated and rules.add(self._form(x, op), negated, op.no_wrap)
+            case Opcode.MUL, [x, Const(signed=factor)]:
+                return rules.times(self._form(x, op), factor, op.no_wrap)
+            case Opcode.SHL, [x, Const(value=count)]:
+                return rules.times(self._form(x, op), 1 << count, op.no_wrap)
+            case Opcode.ASHR, [x, Const(value=count)]:
+                return rules.shifted_right(self._form(x, op), count)
+            case Opcode.SEXT | Opcode.SLICE, [x] if not op.attr:
+                return rules.resized(self._form(x, op), is_cut=op.code is Opcode.SLICE)
         return None
 
-    def _choice(self, condition: Node, select: Op, if_true: _Form, if_false: _Form) -> _Form:
+    def _choice(self, condition: Node, select: Op, if_true: Form, if_false: Form) -> Form:
         """The early part of a condition picks first, so that the late part has one select left."""
-        leader = self._leaders[select]
-        if isinstance(condition, Op) and condition.code in (Opcode.AND, Opcode.OR):
-            early, late = sorted(condition.args, key=lambda x: self._leaders.get(x) is leader)
-            if self._leaders.get(late) is leader is not self._leaders.get(early):
-                first = _Choice(self.value(early), if_true, if_false)
-                arms = (first, if_false) if condition.code is Opcode.AND else (if_true, first)
-                return _Choice(self.value(late), *arms)
-        return _Choice(self.value(condition), if_true, if_false)
-
-    def _form(self, value: Node, user: Op) -> _Form:
-        if self._leaders.get(value) is not self._leaders[user]:
-            return _Sum(None, self.b.resize(self.value(value), value.width + 1, signed=True))
-        return self._forms.get(value) or _Sum(self.value(value), const(value.width + 1, 0))
-
-    def _plus(self, form: _Form, term: Node, is_exact: bool) -> _Form:
-        if isinstance(form, _Sum):
-            return _Sum(form.late, self.b.add(form.early, term), form.is_exact and is_exact)
-        arms = (self._plus(each, term, is_exact) for each in (form.if_true, form.if_false))
-        return _Choice(form.condition, *arms)
-
-    def _built(self, form: _Form, width: int) -> Node:
-        b = self.b
-        if isinstance(form, _Choice):
-            arms = (self._built(each, width) for each in (form.if_true, form.if_false))
-            return b.select(form.condition, *arms)
-        early = b.resize(form.early, width)
-        return early if form.late is None else b.add(form.late, early)
-
-    def _compare(self, test: Op, form: _Form, side: int) -> Node:
-        """`form` stands for the operand on that side. The other is early."""
-        b, other = self.b, self.value(test.args[1 - side])
-        if isinstance(form, _Choice):
-            arms = (self._compare(test, each, side) for each in (form.if_true, form.if_false))
-            return b.select(form.condition, *arms)
-        pair = [self._built(form, other.width), other]
-        if form.late is not None and pair[0] is not form.late:
-            if test.code is Opcode.EQ:
-                pair = [form.late, b.sub(other, b.resize(form.early, other.width))]
-            elif test.code is Opcode.SLT and form.is_exact:
-                wide = (form.late, other, form.early)
-                late, limit, early = (b.resize(x, other.width + 2, signed=True) for x in wide)
-                pair = [late, b.sub(limit, early)]
-        return b.op(test.code, 1, pair[::-1] if side else pair)
+        choose = self._rules(select).choose
+        if not self._is_late(condition, select):
+            self._early_bits.add(self.value(condition))
+        elif isinstance(condition, Op) and condition.code in (Opcode.AND, Opcode.OR):
+            early, late = sorted(condition.args, key=lambda x: self._is_late(x, select))
+            if not self._is_late(early, select):
+                self._early_bits.add(self.value(early))
+                first = choose(self.value(early), if_true, if_false)
+                pair = (first, if_false) if condition.code is Opcode.AND else (if_true, first)
+                return choose(self.value(late), *pair)
+        return choose(self.value(condition), if_true, if_false)

@@ -1,13 +1,15 @@
 """Makes one wide call of the calls that an unrolled loop makes on a channel.
 
-Both ends must make the same number, always together and with nothing between them that another
-kernel could wait for. The reader then never needs an element before the writer has made them all.
+The width is the greatest number of calls that divides each run of them, at both ends. The calls of
+a run always come together, with nothing between them that another kernel could wait for.
+The reader then never needs an element before the writer has made them all.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import replace
+from math import gcd
 
 from clhls.analysis.ordering import hands_over
 from clhls.ir.kernel import Kernel, Module
@@ -39,7 +41,11 @@ def widen_channels(module: Module) -> Module:
     wide = {old: new for old, new in wide.items() if new is not old}
     if not wide:
         return module
-    calls = {call: run for channel in wide for run in runs[channel] for call in run}
+    calls: dict[ChannelAccess, list[ChannelAccess]] = {}
+    for old, new in wide.items():
+        lanes = new.width // old.width
+        parts = (run[k : k + lanes] for run in runs[old] for k in range(0, len(run), lanes))
+        calls |= {call: part for part in parts for call in part}
     kernels = tuple(_Widener(wide, calls).run(each) for each in module.kernels)
     return replace(module, kernels=kernels, channels=tuple(wide.get(x, x) for x in module.channels))
 
@@ -75,10 +81,11 @@ def _may_pass(call: ChannelAccess, node: Effect) -> bool:
 
 
 def _widened(channel: Channel, runs: list[list[ChannelAccess]]) -> Channel:
-    lanes = len(runs[0])
+    common = gcd(*map(len, runs))
+    most = max(min(common, _WIDEST_BITS // channel.width), 1)
+    lanes = max(each for each in range(1, most + 1) if common % each == 0)
     has_both_ends = {type(run[0]) for run in runs} == {ChannelRead, ChannelWrite}
-    is_even = all(len(run) == lanes for run in runs) and lanes * channel.width <= _WIDEST_BITS
-    if lanes == 1 or channel.io or not (has_both_ends and is_even):
+    if lanes == 1 or channel.io or not has_both_ends:
         return channel
     return replace(channel, width=lanes * channel.width, depth=-(-channel.depth // lanes))
 

@@ -1,0 +1,47 @@
+"""Outer loops that read or change what their inner loop carries, and do not drain it."""
+
+import numpy as np
+import pytest
+
+from tests.harness import Call, build, check
+
+ROWS = 40
+NEST = """kernel void k(global const int *counts, global int *out, global int *notes, int n) {{
+    int at = 0, y = 1;
+    for (int i = 0; i < n; i++) {{
+        int count = counts[i];
+        {}
+        for (int j = 0; j < count; j++) {{ {} }}
+        {}
+    }}
+    notes[n] = at + y;
+}}"""
+NESTS = {
+    "start of each row": ("notes[i] = at;", "if (i + j & 3) out[at++] = j;", ""),
+    "separator": ("", "out[at++] = j;", "out[at++] = -1;"),
+    "header": ("out[at++] = count;", "if (i + j & 3) out[at++] = j;", ""),
+    "leak": ("", "y += i ^ j;", "notes[i] = y; y >>= 1;"),
+    "reset": ("if (count & 1) y = 0;", "y += i ^ j;", "notes[i] = y;"),
+}
+
+
+@pytest.mark.parametrize("name", NESTS)
+def test_invocations_overlap(name):
+    (kernel,) = build(NEST.format(*NESTS[name]))._compilation.plan.kernels
+    outer, inner = (x for x in kernel.body.all_loops() if x.loop.hints.origin == "source")
+    assert (outer.ii, inner.ii, inner.exclusive) == (1, 1, False)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", NESTS)
+def test_a_row_costs_at_most_a_cycle_more_than_its_trips(name, rng):
+    counts = rng.integers(0, 5, ROWS, np.int32)
+    arrays = counts, np.zeros(6 * ROWS, np.int32), np.zeros(ROWS + 1, np.int32)
+    runs = check(NEST.format(*NESTS[name]), Call("k", *arrays, np.int32(ROWS)))
+    assert runs["calm"].cycles < counts.sum() + ROWS + 200
+
+
+def test_an_update_stays_outside_if_it_would_slow_the_inner_loop():
+    text = NEST.format("", "y += (j - y) >> 3;", "y >>= 1;")
+    loops = build(text).report()["kernels"]["k"]["loops"]
+    assert loops[1]["ii"] == 1
