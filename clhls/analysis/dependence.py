@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cache
 
 from clhls.analysis.access_sets import AccessSet
 from clhls.analysis.affine import Affine
 from clhls.analysis.overlap import Carry, Overlap, may_alias
 from clhls.analysis.predicates import contradict, literals
+from clhls.analysis.retries import lock_free_swaps
+from clhls.analysis.source_caches import cached_iterations
 from clhls.ir.nodes import (
     Access,
     ChannelAccess,
@@ -25,10 +28,14 @@ from clhls.ir.nodes import (
 from clhls.ir.objects import Dependence, Memory, Space
 
 
-def dependences(body: list[Node]) -> list[Dependence]:
-    """Every dependence in a kernel whose effects have sites and whose loops have labels."""
-    finder = _Finder(body)
-    return [dependence for a, b in finder.pairs(body) for dependence in finder.between(a, b)]
+def dependences(body: list[Node], crowds: Sequence[list[Access]] = ()) -> list[Dependence]:
+    """Every dependence in a kernel whose effects have sites and whose loops have labels.
+
+    The members of each of the `crowds` must share a site.
+    """
+    finder = _Finder(body, crowds)
+    found = [dependence for a, b in finder.pairs(body) for dependence in finder.between(a, b)]
+    return [*found, *(Dependence(crowd[0].site, crowd[0].site) for crowd in crowds)]
 
 
 def scopes(body: list[Node]) -> dict[Memory, Loop]:
@@ -45,8 +52,13 @@ def scopes(body: list[Node]) -> dict[Memory, Loop]:
 
 
 class _Finder:
-    def __init__(self, body: list[Node]) -> None:
+    def __init__(self, body: list[Node], crowds: Sequence[list[Access]]) -> None:
         self._affine = affine = Affine(body)
+        self._crowded = {access for crowd in crowds for access in crowd}
+        self._delegates = [next(x for x in each if isinstance(x, Store)) for each in crowds]
+        """One store stands for each crowd, and is taken to touch all of its memory."""
+        self._swaps = lock_free_swaps(body)
+        self._cached = cache(lambda loop: cached_iterations(loop, affine))
         self._overlap = Overlap(affine)
         self._fences = [node for node in walk(body) if isinstance(node, Fence)]
         self._scopes = scopes(body)
@@ -60,11 +72,16 @@ class _Finder:
         """The effects that may depend on each other, in some iterations, the earlier one first."""
         loads, writes = (AccessSet(self._affine, self._overlap) for _ in range(2))
         kinds: dict[object, list[Effect]] = defaultdict(list)
+        order = self._affine.order
         for node in walk(body):
             if not isinstance(node, Access | ChannelAccess | Print):
                 continue
-            earlier: list[Effect] = []
-            if isinstance(node, Access) and node.memory.reuse_distance is None:
+            if node in self._crowded and node not in self._delegates:
+                continue
+            earlier: list[Effect] = [x for x in self._delegates if order[x] <= order[node]]
+            if node in self._crowded:
+                earlier += [*loads, *writes]
+            elif isinstance(node, Access) and node.memory.reuse_distance is None:
                 (loads if isinstance(node, Load) else writes).add(node)
                 earlier += writes.meeting(node, 0)
                 earlier += () if isinstance(node, Load) else loads.meeting(node, 0)
@@ -75,7 +92,7 @@ class _Finder:
             if self._fences and _is_fenced(node):
                 kinds[Fence].append(node)
                 earlier += kinds[Fence]
-            for other in sorted(set(earlier), key=self._affine.order.__getitem__):
+            for other in sorted(set(earlier), key=order.__getitem__):
                 yield other, node
 
     def between(self, a: Effect, b: Effect) -> Iterator[Dependence]:
@@ -103,11 +120,13 @@ class _Finder:
 
     def _exclusive(self, a: Effect, b: Effect, depth: int) -> bool:
         """Whether at most one of them runs in an iteration of the `depth` loops that they share."""
+        if not self._crowded.isdisjoint((a, b)):
+            return False
         outermost = [(*self._affine.nest(x), x)[depth] for x in (a, b)]
         return contradict(literals(*(effect.pred for effect in outermost)))
 
     def _together(self, a: Effect, b: Effect) -> bool:
-        if not (isinstance(a, Access) and isinstance(b, Access)):
+        if not (isinstance(a, Access) and isinstance(b, Access)) or {a, b} & self._crowded:
             return True
         if a.memory.reuse_distance is None:
             return self._overlap.conflict(a, b)
@@ -135,10 +154,12 @@ class _Finder:
             return None  # the iterations share only storage, which is the scheduler's concern
         if not _is_sequential(loop) and not (source.atomic and sink.atomic):
             return None
+        if not _is_sequential(loop) and source is sink and source in self._swaps:
+            return None  # work-items may then overtake each other, as they retry
         if memory.reuse_distance is not None:
             is_far = isinstance(source, Store) and loop is nest[-1]
             return Carry(max(self._reuse_trips(memory, nest), 1) if is_far else 1)
-        carry = self._overlap.carried(source, sink, loop) if memory is sink.memory else Carry(None)
+        carry = self._by_address(source, sink, loop)
         if source.atomic and sink.atomic and memory.space is not Space.GLOBAL:
             return carry  # the halves of an update, which no promise may part
         for promise in loop.hints.ivdep:
@@ -146,6 +167,16 @@ class _Finder:
                 safe = promise.safelen
                 carry = None if safe is None else Carry(max(safe, carry.distance or 1))
         return carry
+
+    def _by_address(self, source: Access, sink: Access, loop: Loop) -> Carry | None:
+        if source.memory is not sink.memory or {source, sink} & self._crowded:
+            return Carry(None)
+        carry = self._overlap.carried(source, sink, loop)
+        is_aligned = source.size_bytes == sink.size_bytes <= sink.align_bytes
+        is_update = source.offset is sink.offset and is_aligned and not sink.atomic
+        may_be_cached = carry == Carry(None) and is_update and sink.memory.space is not Space.GLOBAL
+        cached = may_be_cached and self._cached(loop).get(sink)
+        return Carry(cached + 1) if cached else carry
 
 
 def _is_sequential(loop: Loop) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
+from clhls.analysis.crowds import crowded_sites
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import Access, Load, Loop, Node, walk
 
@@ -19,9 +20,10 @@ def neighbours(kernel: Kernel, key: Callable[[Access], object]) -> Iterator[list
     for dependence in kernel.dependences:
         if dependence.loop is None:
             sources[dependence.sink].append(dependence.source)
+    crowded = crowded_sites(kernel.dependences)
     for loop in walk(kernel.body):
         if isinstance(loop, Loop) and not any(isinstance(node, Loop) for node in loop.body):
-            yield from _groups(loop.body, key, sources)
+            yield from _groups(loop.body, lambda x: None if x.site in crowded else key(x), sources)
 
 
 def _groups(

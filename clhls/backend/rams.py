@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import cycle
 
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import memory
@@ -35,11 +36,18 @@ class RamPorts:
         init = [
             int.from_bytes(contents[k : k + size], "little") for k in range(0, len(contents), size)
         ]
-        m.submodules[name] = array = memory.Memory(
-            shape=ram.width * len(lanes), depth=max(ram.depth, 2), init=init, attrs=attrs
-        )
-        self._write_port = array.write_port(granularity=ram.width) if ram.writers else None
-        self._read_ports = [array.read_port() for _ in ram.readers]
+        # Synthesis makes the replicas, but would not know to let each read share a write's port.
+        self._arrays = [
+            memory.Memory(
+                shape=ram.width * len(lanes), depth=max(ram.depth, 2), init=init, attrs=attrs
+            )
+            for _ in range(max(len(ram.readers), 1) if ram.second_writes else 1)
+        ]
+        for k, array in enumerate(self._arrays):
+            m.submodules[f"{name}_replica{k}" if k else name] = array
+        self._read_ports = [
+            x.read_port() for x, _ in zip(cycle(self._arrays), ram.readers, strict=False)
+        ]
         self._reads: dict[Load, tuple[Value, Value, Value]] = {}
         self._writes: dict[Store, tuple[Value, Value, Value]] = {}
         self._writing = {store: Signal(name=f"{name}_write") for x in lanes for store in x.stores}
@@ -68,15 +76,42 @@ class RamPorts:
         return Cat(rivals).any() if rivals and ram.arbitrated else None
 
     def finish(self) -> None:
-        comb, write = self._m.d.comb, self._write_port
-        for port, loads in zip(self._read_ports, self._first.readers, strict=True):
-            sites = [self._reads[load] for load in loads]
-            comb += port.addr.eq(pick([(present, index) for present, _, index in sites]))
-            comb += port.en.eq(Cat(moves for _, moves, _ in sites).any())
-        if write is None:
+        comb, ram = self._m.d.comb, self._first
+        reads = [[self._reads[load] for load in loads] for loads in ram.readers]
+        addresses = [pick([(present, index) for present, _, index in sites]) for sites in reads]
+        enables = [Cat(moves for _, moves, _ in sites).any() for sites in reads]
+        if ram.second_writes:
+            self._write_twice(addresses, enables)
             return
-        comb += write.addr.eq(pick([self._writes[store][:2] for store in self._first.stores]))
-        for k, ram in enumerate(self._lanes.values()):
-            sites = [self._writes[store] for store in ram.stores]
-            comb += write.data.word_select(k, ram.width).eq(pick([(on, x) for on, _, x in sites]))
-            comb += write.en[k].eq(Cat(self._writing[store] for store in ram.stores).any())
+        for port, address, enable in zip(self._read_ports, addresses, enables, strict=True):
+            comb += [port.addr.eq(address), port.en.eq(enable)]
+        if ram.writers:
+            write = self._arrays[0].write_port(granularity=ram.width)
+            for k, lane in enumerate(self._lanes.values()):
+                enable, address, data = self._port(lane.stores)
+                comb += [write.en[k].eq(enable), write.data.word_select(k, lane.width).eq(data)]
+                comb += [] if k else [write.addr.eq(address)]
+
+    def _port(self, stores: list[Store]) -> tuple[Value, Value, Value]:
+        """The enable, address and data of a write port that the stores share."""
+        sites = [self._writes[store] for store in stores]
+        address = pick([(present, index) for present, index, _ in sites])
+        data = pick([(present, data) for present, _, data in sites])
+        return Cat(self._writing[store] for store in stores).any(), address, data
+
+    def _write_twice(self, addresses: list[Value], enables: list[Value]) -> None:
+        """The second write takes the read's port, whose data then stays as it was."""
+        comb, ram = self._m.d.comb, self._first
+        writes, at, data = self._port([x for x in ram.stores if x not in ram.second_writes])
+        writes_too, other_at, other_data = self._port(ram.second_writes)
+        is_present = Cat(self._writes[store][0] for store in ram.second_writes).any()
+        for k, array in enumerate(self._arrays):
+            first, second = array.write_port(), array.write_port()
+            comb += [first.addr.eq(at), first.data.eq(data)]
+            comb += first.en.eq(writes & ~(writes_too & (at == other_at)))
+            comb += [second.en.eq(writes_too), second.data.eq(other_data)]
+            comb += second.addr.eq(
+                Mux(is_present, other_at, addresses[k]) if addresses else other_at
+            )
+            for read in self._read_ports[k : k + 1]:
+                comb += [read.addr.eq(second.addr), read.en.eq(enables[k] & ~writes_too)]

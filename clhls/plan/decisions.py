@@ -47,6 +47,8 @@ class Needs:
     arbitrated: frozenset[Memory] = frozenset()
     """The RAMs that two clusters can want to write in one cycle."""
     shared_ports: frozenset[SharedPort] = frozenset()
+    one_write_port: frozenset[Memory] = frozenset()
+    """The RAMs whose second port may be wanted for a read while it would write."""
     interlocks: frozenset[tuple[int, int]] = frozenset()
     """The sites of loads and stores whose addresses must be known on entry to their cluster."""
     late_reads: frozenset[int] = frozenset()

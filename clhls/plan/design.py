@@ -23,6 +23,9 @@ from clhls.plan.timing import Timing
 from clhls.plan.units import AtomicPlan, LoadPlan, StorePlan
 from clhls.target import Resources, Target
 
+_DUAL_PORT_WORDS = 1024
+"""A block RAM that writes through both ports lacks its widest and shallowest shape."""
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Feedback(Node):
@@ -57,6 +60,7 @@ class Bottleneck:
     span: Span
     operations: tuple[Node, ...] = ()
     """Those on the cycle, in order."""
+    ports: int = 1
 
 
 @dataclass(frozen=True)
@@ -177,6 +181,8 @@ class Cluster:
     """A token may not enter while another is in one of these stages."""
     read_ports: dict[Load, int] = field(default_factory=dict)
     """Which of its memory's ports in this cluster each on-chip load uses."""
+    second_writes: list[Store] = field(default_factory=list)
+    """The stores that use a block RAM's other port. Each wins over one to its word in its cycle."""
     bypasses: dict[Load, list[Store]] = field(default_factory=dict)
     """The stores whose data reaches a load while it is under way."""
     interlocks: list[Interlock] = field(default_factory=list)
@@ -321,8 +327,10 @@ class Ram:
     readers: list[list[Load]] = field(default_factory=list)
     """The loads that share each read port. Each port is a replica."""
     writers: list[list[Store]] = field(default_factory=list)
-    """The stores of each cluster that writes, the first having priority at the one write port."""
+    """The stores of each cluster that writes, the first having priority at the write port."""
     arbitrated: bool = False
+    second_writes: list[Store] = field(default_factory=list)
+    """Those of the stores that write through the read port, which is idle then."""
 
     @property
     def stores(self) -> list[Store]:
@@ -335,7 +343,8 @@ class Ram:
     @property
     def depth(self) -> int:
         assert self.memory.size_bytes is not None
-        return self.copies * self.memory.size_bytes // self.memory.element_bytes
+        words = self.copies * self.memory.size_bytes // self.memory.element_bytes
+        return max(words, _DUAL_PORT_WORDS) if self.second_writes else words
 
 
 @dataclass(eq=False)

@@ -61,10 +61,11 @@ def _verify_stages(cluster: Cluster) -> None:
 
 
 def _verify_ports(cluster: Cluster, *, single: bool) -> None:
+    second = set(cluster.second_writes)
     uses = Counter(
         (
             node.memory,
-            cluster.read_ports[node] if isinstance(node, Load) else None,
+            cluster.read_ports[node] if isinstance(node, Load) else -1 - (node in second),
             cluster.stage[node] if single else cluster.stage[node] % cluster.ii,
         )
         for node in cluster.nodes

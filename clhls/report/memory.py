@@ -104,7 +104,7 @@ def _memory(memory: Memory, banks: list[Ram], wide: int, loop: Loop | None, to: 
         "replicas": len(busiest.readers),
         "copies": max(bank.copies for bank in banks),
         "read_ports": sum(len(bank.readers) for bank in banks),
-        "write_ports": sum(bool(bank.writers) for bank in banks),
+        "write_ports": sum(bool(x.writers) + bool(x.second_writes) for x in banks),
         "arbitrated": any(bank.arbitrated for bank in banks),
         "reads": places(load.span for load in loads),
         "writes": places(store.span for bank in banks for store in bank.stores),
@@ -165,6 +165,8 @@ def _write_port(bank: Ram) -> str:
             f"the writes at lines {lines} are in pipelines that run at the same time, and a bank "
             "has one write port: an arbiter lets the earlier go first and stalls the later"
         )
+    if bank.second_writes:
+        return f"a bank's {len(bank.stores)} writes use both ports, while nothing reads it"
     if len(bank.stores) > 1:
         return f"a bank's {len(bank.stores)} writes take turns at one port, and need no arbiter"
     return "a bank has one write" if bank.stores else "it is never written"

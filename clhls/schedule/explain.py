@@ -18,7 +18,8 @@ def cause(bottleneck: Bottleneck) -> str:
         case "memory":
             return f"an access to '{name}' must wait for one of an earlier iteration"
         case "port" if isinstance(operations[0], Store):
-            return f"{len(operations)} writes to '{name}' take turns at its one write port"
+            ports = "one write port" if bottleneck.ports == 1 else "two ports"
+            return f"{len(operations)} writes to '{name}' take turns at its {ports}"
         case "port":
             return f"{len(operations)} reads of '{name}' take turns, for want of replicas"
         case "channel":

@@ -15,8 +15,13 @@ from clhls.schedule.loops.context import Facts, Setting
 from clhls.schedule.loops.control import lower_control
 from clhls.schedule.loops.controllers import missing_guard, plan_loop
 from clhls.schedule.lsu.sequential import SequentialLoops
-from clhls.schedule.onchip.memories import choose_copies, choose_storage, most_replicas
-from clhls.schedule.onchip.rams import plan_rams, ports_to_share, wide_words
+from clhls.schedule.onchip.memories import (
+    can_write_twice,
+    choose_copies,
+    choose_storage,
+    most_replicas,
+)
+from clhls.schedule.onchip.rams import contended_second_ports, plan_rams, ports_to_share, wide_words
 from clhls.schedule.pipeline.cuts import late_reads, uncut_interlocks
 from clhls.schedule.pipeline.hazards import Hazards
 from clhls.schedule.pipeline.liveness import liveness
@@ -43,7 +48,9 @@ def plan_kernel(
     alive = liveness(lowered.body, {loop: each.bits for loop, each in lowered.loops.items()})
     hazards = Hazards(lowered.body, alive.live, kernel.dependences, copies, met.shared_ports)
     common = common_kinds(lowered.body, alive.live - alive.sim_only, decisions)
-    limits = Limits(Clock(target, storage), replicas, met.arbitrated, common)
+    dual = frozenset(each for each, kind in storage.items() if can_write_twice(kind, target))
+    dual -= met.one_write_port | met.arbitrated
+    limits = Limits(Clock(target, storage), replicas, met.arbitrated, common, dual)
     facts = Facts(target, decisions, lowered, alive, hazards, limits, options.least_queues)
     body, _ = plan_body(facts, Shape(None, single=True), Setting(invariant_depth=0), plan_loop)
     rams = plan_rams(body, storage, copies)
@@ -53,6 +60,7 @@ def plan_kernel(
         guards={**met.guards, **{label: guard for label, guard in guards if guard}},
         arbitrated=met.arbitrated | {ram.memory for ram in rams if ram.arbitrated},
         shared_ports=met.shared_ports | ports_to_share(body, rams, replicas),
+        one_write_port=met.one_write_port | contended_second_ports(body, rams),
         interlocks=met.interlocks | uncut_interlocks(body),
         late_reads=met.late_reads | late_reads(body),
         sequential=sequential.learned(body),

@@ -81,7 +81,7 @@ SCATTER_ON_CHIP = Design(
 )
 LINKED = Design(f"int t[64]; t[n] = n; {EACH} t[t[i * n & 63] * n & 63] = i; *b = t[n];")
 TWO_WRITES = Design(
-    f"int t[64], u[64]; {EACH} {{ t[3 * i & 63] = i; t[i * n & 63] = n; }} *b = t[n] + u[n];"
+    f"int t[32], u[32]; {EACH} {{ t[3 * i & 31] = i; t[i * n & 31] = n; }} *b = t[1] + u[n & 1];"
 )
 ONE_REPLICA = Design(
     "int __attribute__((max_replicates(1))) t[64]; t[n] = n;"
@@ -242,6 +242,24 @@ def test_the_lanes_that_the_bus_can_feed_are_as_fast_and_smaller():
     assert "use 8 lanes in all" in facts(LANES)["remarks"][0]["help"]
     assert cycles(fewer) <= cycles(LANES)
     assert facts(fewer)["area"]["luts"] < facts(LANES)["area"]["luts"]
+
+
+def test_ivdep_is_not_offered_for_a_dependence_that_is_certain():
+    rows = "for (int r = 1; r < n; r++) for (int c = 1; c < n; c++)"
+    (remark,) = remarks_with(Design(f"{rows} b[r * n + c] += b[(r - 1) * n + c - 1];"), "must wait")
+    assert "ivdep" not in remark["help"]
+
+
+def test_no_copies_are_offered_that_would_not_fit():
+    huge = TILES.but("t[512]", "t[65536]").but("& 511", "& 65535").but("& 511", "& 65535")
+    (remark,) = remarks_with(huge, "cannot overlap")
+    assert remark["help"] == "make the arrays smaller"
+
+
+def test_volatile_is_named_where_it_wastes_the_bus():
+    loads = Design(f"volatile global const int *v = a; {EACH} b[i] = v[i] + v[i + 99];")
+    (remark,) = facts(loads)["remarks"]
+    assert "'a' is volatile" in remark["message"]
 
 
 def test_accesses_merge_without_restrict_except_in_the_smallest_design():

@@ -6,10 +6,24 @@ from dataclasses import replace
 from math import gcd
 
 from clhls.analysis.affine import Affine, Polynomial
+from clhls.analysis.crowds import crowds
 from clhls.analysis.dependence import dependences
 from clhls.analysis.ordering import ordering_dependences
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import Access, Carried, ChannelRead, Effect, Fence, Loop, Node, Op, Stride, walk
+from clhls.ir.kinds import is_global
+from clhls.ir.nodes import (
+    Access,
+    Carried,
+    ChannelRead,
+    Effect,
+    Fence,
+    Load,
+    Loop,
+    Node,
+    Op,
+    Stride,
+    walk,
+)
 from clhls.ir.objects import BUFFER_ALIGN_BYTES, Space
 from clhls.ir.rewriter import Rewriter
 
@@ -34,7 +48,12 @@ def record_dependences(kernel: Kernel) -> Kernel:
             node.align_bytes = gcd(max(node.align_bytes, offset.alignment), BUFFER_ALIGN_BYTES)
             loops = reversed(affine.nest(node))
             node.strides = tuple(_stride(affine, offset, loop, loaded) for loop in loops)
-    found = [*dependences(kernel.body), *ordering_dependences(kernel.body, affine.nest)]
+    runs = list(crowds(kernel.body, affine))
+    for access, site in [(each, run[0].site) for run in runs for each in run]:
+        access.site = site
+    found = [*dependences(kernel.body, runs), *ordering_dependences(kernel.body, affine.nest)]
+    for load in (x for run in runs for x in run if isinstance(x, Load) and is_global(x)):
+        load.volatile = True  # so its unit keeps no line, which each of the stores could outdate
     _keep_no_lines_after_fences(kernel.body)
     return replace(kernel, dependences=tuple(dict.fromkeys(found)))
 

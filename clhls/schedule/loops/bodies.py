@@ -19,7 +19,7 @@ from clhls.plan.queues import DEEPEST_SIDE_QUEUE
 from clhls.plan.units import LoadPlan, StorePlan
 from clhls.schedule.loops.context import Facts, Setting
 from clhls.schedule.lsu.choose import Demand, choose_units
-from clhls.schedule.lsu.scoreboards import has_room_for_scoreboards, plan_scoreboards, watch
+from clhls.schedule.lsu.scoreboards import most_tables, plan_scoreboards, watch
 from clhls.schedule.lsu.shared_buffers import share_buffers
 from clhls.schedule.pipeline.graph import Edge, Graph
 from clhls.schedule.pipeline.hazards import Hazard
@@ -121,9 +121,9 @@ class _BodyPlanner:
         feedbacks = shape.feedbacks or []
         nodes: list[Node] = [slot for feedback in feedbacks for slot in feedback.slots]
         nodes += [node for node in body if node in alive.live and not isinstance(node, Declare)]
-        if shape.feedbacks is not None and has_room_for_scoreboards(facts.target):
-            own = facts.hazards.of(shape.loop)
-            if found := watch(nodes, edges, own, facts.lowered.sequential):
+        if shape.feedbacks is not None and shape.label not in facts.decisions.lean:
+            own, tables = set(facts.hazards.of(shape.loop)), most_tables(facts.target)
+            if found := watch(nodes, edges, own, facts.lowered.sequential, tables):
                 nodes, edges, self._watches = found.nodes, found.edges, found.watches
         nodes += feedbacks
         sim_only = alive.sim_only | {each for each in feedbacks if each.slots[0] in alive.sim_only}

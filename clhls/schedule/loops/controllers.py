@@ -23,8 +23,6 @@ _RAGGED_RING_LOSS = 1.8
 """Tokens leave a ring in order, so on unequal trip counts some idle. Measured on Mandelbrot."""
 _RING_GAIN = 0.9
 """A ring is larger than a stream, so it must take at most this much of the stream's time."""
-_COLLIDING_CYCLES = 16
-"""What an iteration is taken to cost where its load often waits for a store to the same place."""
 _SERIAL_LOSS = 1.15
 """One iteration at a time is much the smallest, so it may take this much of the stream's time."""
 
@@ -49,6 +47,12 @@ def _likely_collision(body: Body) -> Bottleneck | None:
             if (load.strides[0] == 0) == (store.strides[0] == 0):
                 return Hazard(store, load, 1).reason
     return None
+
+
+def _colliding_cycles(body: Body) -> float:
+    """What an iteration costs whose load waits for a store to the same place."""
+    stores = (each.store for watches in body.watches.values() for each in watches)
+    return max(Durations(short_trips).write(body, store) for store in stores)
 
 
 def _inner_recurrence(body: Body) -> Bottleneck | None:
@@ -89,7 +93,7 @@ class _LoopPlanner:
         if hidden and hidden.kind != "port" and not is_fast_enough and self._may_interleave():
             ring = self._ring(hidden)
             loss = _RAGGED_RING_LOSS if ring.runs_on else 1
-            cycles = max(iteration_cycles(best), _COLLIDING_CYCLES if collision else 1)
+            cycles = max(iteration_cycles(best), _colliding_cycles(best.body) if collision else 1)
             if loss * iteration_cycles(ring) <= _RING_GAIN * cycles:
                 best = ring
         elif self._may_interleave() and self._wastes_the_bus(best):

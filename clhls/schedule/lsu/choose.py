@@ -6,11 +6,10 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from math import inf
 
-from clhls.cost.memory import MemoryTiming, Transfer, memory_timing
+from clhls.cost.memory import BURST_LOSS, Transfer, memory_timing, strided_transfer
 from clhls.ir.nodes import TRUE, Access, Atomic, Load, LsuKind, Node, Store, Stride
 from clhls.oplib.lsu.loads import plan_load
 from clhls.oplib.lsu.stores import plan_store
-from clhls.oplib.lsu.traffic import power_of_two
 from clhls.plan.units import AtomicPlan, LoadPlan, StorePlan
 from clhls.schedule.lsu.atomics import plan_atomic
 from clhls.target import OnChipMemory, Target
@@ -18,10 +17,8 @@ from clhls.target import OnChipMemory, Target
 _COLD_CYCLES = 24
 """An access that comes no oftener than this gains nothing from keeping a beat, unless the memory
 needs bursts."""
-_BURST_LOSS = 1 / 16
-"""The share of an iteration's time that the memory may lose between bursts."""
 _LINE_LOSS = 1 / 2
-"""The same for the lines of a cache, which are short because they may not be used to their end."""
+"""As `BURST_LOSS`, for the lines of a cache. They are short, as they may not be used to the end."""
 _CACHE_GAIN = 2
 """How many times as fast a loop must be for a cache to be worth its block RAMs."""
 _ASKED = "the source asks for it"
@@ -64,16 +61,6 @@ def choose_units(demand: Demand, target: Target) -> dict[Access, LoadPlan | Stor
     return {access: chooser.unit(access) for access in demand.accesses}
 
 
-def burst_words_for(timing: MemoryTiming, beats: float, cycles: int, loss: float) -> int:
-    """The bursts that lose at most that share of the time, for `beats` in every `cycles`.
-
-    Any burst may find its row closed, or the memory turned the other way, by another loop.
-    """
-    lost_cycles = timing.row_miss_cycles + timing.turnaround_cycles
-    allowed_cycles = loss * max(cycles, beats * timing.beat_cycles)
-    return power_of_two(max(1, beats * lost_cycles / allowed_cycles))
-
-
 class _Chooser:
     def __init__(self, demand: Demand, target: Target) -> None:
         self._demand, self._target, self._timing = demand, target, memory_timing(target)
@@ -90,7 +77,7 @@ class _Chooser:
     def _store(self, store: Store) -> StorePlan:
         demand = self._demand
         interval = demand.lap or demand.interval
-        burst_words = self._burst_words(interval, _BURST_LOSS)
+        burst_words = self._burst_words(interval, BURST_LOSS)
         kind, reason = (store.lsu, _ASKED) if store.lsu else self._plain_kind(store, burst_words)
         plan = plan_store(
             store.size_bytes,
@@ -111,7 +98,7 @@ class _Chooser:
     def _load(self, load: Access) -> LoadPlan:
         demand = self._demand
         kind, reason = self._load_kind(load)
-        burst_words = self._burst_words(demand.interval, _BURST_LOSS)
+        burst_words = self._burst_words(demand.interval, BURST_LOSS)
         if kind == "cached":
             is_walked = self._is_near(load.strides[0] if load.strides else "unknown", load)
             burst_words = self._burst_words(demand.interval, _LINE_LOSS) if is_walked else 1
@@ -142,17 +129,14 @@ class _Chooser:
         return stride if isinstance(stride, int) and (stride >= 0 or not access.volatile) else None
 
     def _transfer(self, access: Access) -> Transfer:
-        """Of one iteration. Addresses at an unknown stride are taken to be consecutive."""
-        stride, size = self._strides(access)[0], access.size_bytes
-        if stride == "unknown" or (isinstance(stride, int) and abs(stride) <= size):
-            return Transfer(size, isinstance(access, Store))
-        stride_bytes = inf if isinstance(stride, str) else abs(stride)
-        return Transfer(size, isinstance(access, Store), size, stride_bytes)
+        """Of one iteration."""
+        stride = self._strides(access)[0]
+        return strided_transfer(access.size_bytes, stride, write=isinstance(access, Store))
 
     def _burst_words(self, interval: int, loss: float) -> int:
         if self._demand.lean:
             return 1
-        return burst_words_for(self._timing, self._beats, interval, loss)
+        return self._timing.burst_beats(self._beats, interval, loss)
 
     def _is_near(self, stride: Stride, access: Access) -> bool:
         """Whether such a step often stays in the beat, or goes on to the next."""
@@ -201,13 +185,13 @@ class _Chooser:
             if demand.interleaved and not near and self._gains_by_lines(load):
                 return "cached", "interleaved rows each come back to their own line"
             # Reading on into the next row is a guess, which a busy memory has no time for.
-            has_time = self._burst_words(demand.interval, _BURST_LOSS) == 1
+            has_time = self._burst_words(demand.interval, BURST_LOSS) == 1
             if demand.refills_often and near and inner != 0 and outer != "unknown" and has_time:
                 return (
                     "prefetching",
                     "the loop drains after each row, and the next most likely follows",
                 )
-        return self._plain_kind(load, self._burst_words(demand.interval, _BURST_LOSS))
+        return self._plain_kind(load, self._burst_words(demand.interval, BURST_LOSS))
 
     def _gains_by_lines(self, load: Access) -> bool:
         """For a load in one of several interleaved rows. The loop's others count as alike."""

@@ -20,9 +20,6 @@ from clhls.schedule.pipeline.graph import Edge
 from clhls.schedule.pipeline.hazards import Hazard
 from clhls.target import Target
 
-_MOST_TABLES = 16
-_BRAMS_TO_SPARE = 100
-
 
 @dataclass
 class Watching:
@@ -33,8 +30,9 @@ class Watching:
     watches: dict[Load, list[Watch]]
 
 
-def has_room_for_scoreboards(target: Target) -> bool:
-    return target.capacity.brams >= _BRAMS_TO_SPARE
+def most_tables(target: Target) -> int:
+    """Each pair of a load and a store takes a block RAM, and a loop may have a quarter of them."""
+    return target.capacity.brams // 4
 
 
 def may_be_watched(loop: Loop, dependences: Iterable[Dependence]) -> set[int]:
@@ -46,7 +44,11 @@ def may_be_watched(loop: Loop, dependences: Iterable[Dependence]) -> set[int]:
 
 
 def watch(
-    nodes: list[Node], edges: list[Edge], own: Container[Hazard], sequential: Container[Node]
+    nodes: list[Node],
+    edges: list[Edge],
+    own: Container[Hazard],
+    sequential: Container[Node],
+    tables: int,
 ) -> Watching | None:
     """None unless scoreboards can keep all such hazards of a stream, and one is the loop's `own`.
 
@@ -63,7 +65,7 @@ def watch(
     ]
     pairs = dict.fromkeys((edge.sink, edge.source) for edge in unknown)
     pairs = {pair: None for pair in pairs if not _is_implied(*pair, pairs)}
-    if len(pairs) > _MOST_TABLES or not any(edge.hazard in own for edge in unknown):
+    if len(pairs) > tables or not any(edge.hazard in own for edge in unknown):
         return None
     found = Watching(nodes, [edge for edge in edges if edge not in unknown], defaultdict(list))
     for load, store in pairs:

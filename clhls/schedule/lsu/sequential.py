@@ -16,7 +16,7 @@ from clhls.ir.opcodes import Opcode
 from clhls.plan.design import Body
 from clhls.plan.units import LoadPlan
 from clhls.schedule.loops.persistent import persistent_values
-from clhls.schedule.lsu.scoreboards import has_room_for_scoreboards, may_be_watched
+from clhls.schedule.lsu.scoreboards import may_be_watched
 from clhls.target import Target
 
 Path = list[Node]
@@ -61,7 +61,7 @@ def _paths(
     loop: Loop, handed_on: Container[Node], kernel: Kernel, target: Target
 ) -> dict[Node, Path]:
     inside = varying(loop)
-    watched = may_be_watched(loop, kernel.dependences) if has_room_for_scoreboards(target) else ()
+    watched = may_be_watched(loop, kernel.dependences)
     found: dict[Node, Path] = {}
     for node in loop.body:
         if isinstance(node, Load | Store) and is_global(node) and node.site not in watched:

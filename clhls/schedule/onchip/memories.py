@@ -16,6 +16,8 @@ from clhls.target import MOST_LUTRAM_BITS, Resources, Target
 
 _MOST_REGISTER_WORDS = 4
 _MOST_COPIES = 32
+_TRUE_DUAL_PORT = "ecp5", "xc7"
+"""The families whose block RAMs write through both ports."""
 _WANTED_COPIES = {"groups": 4, "items": 16, "source": 4, "generated": 1, "fallback": 1}
 """Groups: enough for one to load, one to compute and one to store. Work-items: enough to hide a
 slow recurrence in a loop of theirs."""
@@ -123,6 +125,10 @@ def _wanted_copies(memory: Memory, loop: Loop, target: Target) -> tuple[int, Cop
     if (most := loop.hints.max_concurrency) and most < wanted:
         wanted, reason = most, "concurrency"
     return 1 << (wanted - 1).bit_length(), reason
+
+
+def can_write_twice(storage: Storage, target: Target) -> bool:
+    return storage == "bram" and target.family.name in _TRUE_DUAL_PORT
 
 
 def most_replicas(memory: Memory, copies: int, target: Target) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from itertools import combinations
 
 from clhls.ir.nodes import Access, Load, Node, Store
@@ -14,18 +14,22 @@ _SERIAL_READS = 4
 
 
 class Ports:
-    """A memory has one write port, and as few read ports as the interval allows."""
+    """A memory has as few ports as the interval allows."""
 
     def __init__(
         self,
         sites: Mapping[tuple[Memory, type], int],
         replicas: Mapping[Memory, int],
+        dual: Container[Memory],
         ii: int | None,
         spare_cycles: int,
     ) -> None:
-        """`ii` is None if tokens never overlap. A read may then wait `spare_cycles` for a port."""
+        """`ii` is None if tokens never overlap. A read may then wait `spare_cycles` for a port.
+
+        The `dual` memories may have two write ports.
+        """
         self._sites = sites
-        self._replicas = replicas
+        self._replicas, self._dual = replicas, dual
         self._ii = ii
         self._turns = ii or max(spare_cycles, _SERIAL_READS)
         self._slots: dict[tuple[Memory, type, int], list[Access]] = defaultdict(list)
@@ -33,9 +37,10 @@ class Ports:
 
     def reserve(self, access: Access, stage: int, spare_ports: bool) -> int:
         """Takes the first free stage from `stage` on. A recurrence spares time, not ports."""
-        ports = 1 if isinstance(access, Store) else self._replicas[access.memory]
-        if isinstance(access, Load) and spare_ports:
-            needed = -(-self._sites[access.memory, Load] // self._turns)
+        memory, is_store = access.memory, isinstance(access, Store)
+        ports = 1 + (memory in self._dual) if is_store else self._replicas[memory]
+        if is_store or spare_ports:
+            needed = -(-self._sites[memory, type(access)] // self._turns)
             ports = min(ports, needed)
         while len(self._slot(access, stage)) >= ports:
             stage += 1
@@ -50,6 +55,9 @@ class Ports:
     def read_ports(self) -> dict[Load, int]:
         slots = self._slots.values()
         return {site: k for slot in slots for k, site in enumerate(slot) if isinstance(site, Load)}
+
+    def second_writes(self) -> list[Store]:
+        return [x for slot in self._slots.values() for x in slot[1:] if isinstance(x, Store)]
 
     def spacings(self) -> set[int]:
         """The distances between two tokens at which they would want one port together."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import product
 
 from clhls.ir.kinds import is_on_chip
 from clhls.ir.nodes import Load, Store
@@ -48,7 +49,22 @@ def plan_rams(
             writers[memory].append(path)
             # The earlier loop wins: it can run only so far ahead, and the later one then has work.
             rams[memory].writers.append(writes)
+        for store in cluster.second_writes:
+            rams[store.memory].second_writes.append(store)
     return list(rams.values())
+
+
+def contended_second_ports(body: Body, rams: list[Ram]) -> set[Memory]:
+    """The RAMs that write through their read port when something else may want the RAM."""
+    dual = [ram for ram in rams if ram.second_writes]
+    paths = {x: path for path, each in clusters_of(body) for x in each.nodes} if dual else {}
+    found = set()
+    for ram in dual:
+        readers = {paths[load] for port in ram.readers for load in port}
+        pairs = product(readers, {paths[store] for store in ram.second_writes})
+        if ram.arbitrated or not all(never_together(*pair) for pair in pairs):
+            found.add(ram.memory)
+    return found
 
 
 def ports_to_share(body: Body, rams: list[Ram], most: Mapping[Memory, int]) -> set[SharedPort]:
@@ -80,6 +96,6 @@ def wide_words(body: Body, rams: list[Ram]) -> list[list[Ram]]:
     for ram in rams:
         sharers: list[Sequence[Load | Store]] = [*ram.readers, ram.stores]
         ports = tuple(tuple(places.get(site, site) for site in sites) for sites in sharers)
-        alone = ram.storage != "bram" or ram.arbitrated
+        alone = ram.storage != "bram" or ram.arbitrated or ram.second_writes
         groups[ram if alone else (ram.memory.bank_of, ram.depth, ports)].append(ram)
     return list(groups.values())

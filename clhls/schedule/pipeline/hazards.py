@@ -9,6 +9,7 @@ from functools import cached_property
 from itertools import combinations, product
 from typing import Literal
 
+from clhls.analysis.crowds import chain, crowded_sites, leaders
 from clhls.analysis.dependence import scopes
 from clhls.analysis.ordering import exposes
 from clhls.ir.kinds import is_global, is_on_chip
@@ -33,6 +34,8 @@ class Hazard:
     """No value flows: the iterations only share the copies of a private variable."""
     port: bool = False
     """No value flows: two loads share a read port."""
+    crowded: bool = False
+    """It implies the order of other accesses too, so comparing these two is not enough."""
 
     @property
     def reason(self) -> Bottleneck:
@@ -57,19 +60,23 @@ class Hazards:
         """The loops round each live effect and loop."""
         self._place(body, (), live)
         self._of_body: dict[Loop | None, list[Hazard]] = defaultdict(list)
-        sites: dict[int, list[Effect]] = defaultdict(list)
+        self._crowded = crowded_sites(dependences)
+        self._sites: dict[int, dict[object, list[Effect]]] = defaultdict(lambda: defaultdict(list))
+        """The effects at each site, by their bank if they are on chip."""
         for node in self.nests:
             if isinstance(node, Access | ChannelAccess | Print):
-                sites[node.site].append(node)
+                bank = node.memory if isinstance(node, Access) and is_on_chip(node) else None
+                self._sites[node.site][bank].append(node)
         for dependence in dependences:
-            for source, sink in product(sites[dependence.source], sites[dependence.sink]):
+            for source, sink in self._pairs(dependence):
                 self._add(dependence, source, sink)
         accesses = [node for node in self.nests if isinstance(node, Access)]
         for memory, loop in scopes(body).items():
-            users = [access for access in accesses if access.memory is memory]
+            sites = dict.fromkeys(access.site for access in accesses if access.memory is memory)
             self._of_body[loop] += [
                 Hazard(source, sink, copies[memory], storage=True)
-                for source, sink in product(users, users)
+                for first, second in product(sites, sites)
+                for source, sink in product(self._ends(first, memory), self._starts(second, memory))
                 if isinstance(sink, Store)
             ]
         loads = [node for node in accesses if isinstance(node, Load)] if shared_ports else []
@@ -125,10 +132,26 @@ class Hazards:
         for loop in shared[:-1]:  # a ring would let in a token of each invocation
             self._of_body[loop].append(Hazard(first, first, 1, port=True))
 
+    def _starts(self, site: int, bank: object) -> list[Effect]:
+        members = self._sites[site].get(bank, [])
+        return leaders(members) if site in self._crowded else members
+
+    def _ends(self, site: int, bank: object) -> list[Effect]:
+        members = self._sites[site].get(bank, [])
+        return leaders(reversed(members)) if site in self._crowded else members
+
+    def _pairs(self, dependence: Dependence) -> Iterator[tuple[Effect, Effect]]:
+        first, second = dependence.source, dependence.sink
+        for bank, members in self._sites[first].items():
+            if first == second and dependence.loop is None:
+                yield from chain(members)
+                continue
+            # A load unit must hear of every store that can outdate its lines.
+            is_heard = bank is None and second not in self._crowded
+            sources = members if is_heard else self._ends(first, bank)
+            yield from product(sources, self._starts(second, bank))
+
     def _add(self, dependence: Dependence, source: Effect, sink: Effect) -> None:
-        banks = {x.memory for x in (source, sink) if isinstance(x, Access) and is_on_chip(x)}
-        if len(banks) > 1:
-            return
         shared = self._shared(source, sink)
         if dependence.loop is None:
             hazard = Hazard(source, sink, 0, aliased=dependence.aliased)
@@ -136,5 +159,7 @@ class Hazards:
         for loop in shared:
             if loop.hints.label == dependence.loop:
                 distance, aliased = dependence.distance, dependence.aliased
-                hazard = Hazard(source, sink, distance or 1, distance is None, aliased)
+                crowded = bool(self._crowded & {source.site, sink.site})
+                dynamic = distance is None and not crowded
+                hazard = Hazard(source, sink, distance or 1, dynamic, aliased, crowded=crowded)
                 self._of_body[loop].append(hazard)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from clhls.analysis.components import components
+from clhls.cost.delays import STALL_LUTS, is_fast, lut_levels
 from clhls.ir.kinds import has_variable_latency, is_global, waits_to_write
 from clhls.ir.nodes import Node, Store
 from clhls.plan.decisions import Needs
@@ -20,8 +21,6 @@ from clhls.target import Target
 
 _MOST_BITS_UNDER_ONE_ENABLE = 5000
 _MOST_BITS_IN_SHORT_STAGES = 1000
-_MOST_WRITES_AFTER_LOADS = 4
-"""The stall of more blocking channel writes comes too late to reach several loads as well."""
 _NODES_LIKELY_LARGE = 1000
 """So many are scheduled first without those that stall, which mostly saves scheduling twice."""
 
@@ -112,7 +111,10 @@ def _schedule(
 
     if graph.single or not may_part:
         return [scheduled(*nodes)]
-    stalls_late = not is_first and sum(map(waits_to_write, nodes)) > _MOST_WRITES_AFTER_LOADS
+    # The stalls of blocking writes are joined in a tree, and must then cross the loads before them.
+    writes = sum(map(waits_to_write, nodes))
+    stall_luts = lut_levels(writes) + STALL_LUTS
+    stalls_late = not is_first and writes > 1 and is_fast(limits.clock.target, stall_luts)
     if not (stalls_late or (len(rest) > _NODES_LIKELY_LARGE and is_large(rest)) or is_large(nodes)):
         return [scheduled(*nodes)]
     first = scheduled(*rest)

@@ -15,7 +15,7 @@ from typing import Literal
 
 from clhls.analysis.components import components
 from clhls.cost.chaining import Chain
-from clhls.cost.delays import INSTANT, Clock, is_wiring
+from clhls.cost.delays import INSTANT, Clock, is_wiring, lut_levels
 from clhls.ir.kinds import has_variable_latency, is_on_chip, waits_to_read, waits_to_write
 from clhls.ir.nodes import Access, Carried, Const, Load, Node, Store
 from clhls.ir.objects import LONGEST_II, Memory
@@ -47,6 +47,8 @@ class Limits:
     """A store to one of these may stall its cluster, so its predicate must be a register."""
     common: Mapping[Hashable, Common]
     """The kinds of operation whose circuits serve several bodies."""
+    dual: frozenset[Memory] = frozenset()
+    """A cluster that does not read one of these may write through both its ports."""
 
 
 _Waiting = Literal["everywhere", "off recurrences", "nowhere"]
@@ -107,6 +109,13 @@ class _Problem:
         self.exits = [*filter(has_variable_latency, nodes), *self.waiting]
         """These stand in the last stage, wherever that comes to be."""
         staged = members.difference(self.exits)
+        self.sites = Counter(
+            (n.memory, type(n))
+            for n in nodes
+            if isinstance(n, Access) and is_on_chip(n) and n in staged
+        )
+        self._dual_stores = self._find_dual_stores(staged)
+        self.dual = {store.memory for store in self._dual_stores}
         # What stands in the last stage takes its turn there, in the program's order.
         edges = [
             e for e in graph.edges if e.source in staged and e.sink in members and is_scheduled(e)
@@ -116,7 +125,10 @@ class _Problem:
         for edge in edges:
             sources[edge.sink].append(edge.source)
             if not edge.hazard.distance:
-                self.within[edge.sink].append(plain(edge))
+                is_dual = edge.source in self._dual_stores and edge.sink in self._dual_stores
+                self.within[edge.sink].append(
+                    replace(plain(edge), gap=0) if is_dual else plain(edge)
+                )
         for node in nodes:
             if node in graph.feedbacks:
                 sources[node].append(graph.feedbacks[node])
@@ -134,11 +146,17 @@ class _Problem:
         common = limits.common if graph.may_share else {}
         self.circuits = choose_circuits(graph, nodes, recurrent, common, limits.clock.target)
         self.timings = {node: self._timing(node) for node in nodes}
-        self.sites = Counter(
-            (n.memory, type(n))
-            for n in nodes
-            if isinstance(n, Access) and is_on_chip(n) and n in staged
-        )
+
+    def _find_dual_stores(self, staged: set[Node]) -> dict[Store, Timing]:
+        """Two in one cycle compare their addresses first, and the later one in the program wins."""
+        clock, found = self.limits.clock, {}
+        for store in (x for x in self.nodes if isinstance(x, Store) and x in staged):
+            memory = store.memory
+            is_shared = self.sites[memory, Store] > 1 and not self.sites[memory, Load]
+            if is_shared and memory in self.limits.dual and not self.graph.single:
+                compare_ps = lut_levels(2 * store.offset.width) * clock.lut_ps
+                found[store] = Timing(clock.timing(store).delay_ps + compare_ps)
+        return {store: each for store, each in found.items() if each.delay_ps <= clock.budget_ps}
 
     @property
     def most_reads(self) -> int:
@@ -148,16 +166,19 @@ class _Problem:
     def port_bound(self) -> tuple[int, Bottleneck | None]:
         bound: tuple[int, Bottleneck | None] = 1, None
         for (memory, kind), count in self.sites.items():
-            ii = -(-count // (1 if kind is Store else self.limits.replicas[memory]))
+            ports = 1 + (memory in self.dual) if kind is Store else self.limits.replicas[memory]
+            ii = -(-count // ports)
             if ii > bound[0] and not self.graph.single:
                 sites = [n for n in self.nodes if isinstance(n, kind) and n.memory is memory]
-                bound = ii, Bottleneck("port", memory.name, sites[-1].span, tuple(sites))
+                bound = ii, Bottleneck("port", memory.name, sites[-1].span, tuple(sites), ports)
         return bound
 
     def _timing(self, node: Node) -> Timing:
         clock = self.limits.clock
         if node in self.circuits:
             return self.circuits[node].timing
+        if isinstance(node, Store) and node in self._dual_stores:
+            return self._dual_stores[node]
         if isinstance(node, Carried) and self.graph.feedbacks[node].restart == "first":
             return Timing(clock.lut_ps)
         if isinstance(node, Feedback) and node.restart == "start":
@@ -183,6 +204,7 @@ class _Schedule:
         self._ports = Ports(
             problem.sites,
             problem.limits.replicas,
+            problem.dual,
             None if self._graph.single else ii,
             budget.interval_cycles if budget.slowing else 1,
         )
@@ -338,6 +360,7 @@ class _Schedule:
                 {*range(1, self.ii), *self._ports.spacings(), *self._operators.spacings()}
             ),
             read_ports=self._ports.read_ports(),
+            second_writes=self._ports.second_writes(),
             bypasses={k: v for chosen in self._chosen for k, v in chosen.bypasses.items()},
             interlocks=[self._interlock(load, store) for load, store in dict.fromkeys(interlocked)],
             sequenced=[node for node in problem.waiting if isinstance(node, Store)],

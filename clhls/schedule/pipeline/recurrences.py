@@ -78,7 +78,8 @@ def constrain(graph: Graph, group: list[Node], edges: list[Edge], effort: Effort
     position = {node: k for k, node in enumerate(group)}
     for edge in edges:
         store, load = edge.source, edge.sink
-        if isinstance(store, Store) and isinstance(load, Load) and position[load] < position[store]:
+        is_behind = position[load] < position[store] and not edge.hazard.crowded
+        if isinstance(store, Store) and isinstance(load, Load) and is_behind:
             known_on_entry = store.offset not in position and load.offset not in position
             if effort is Effort.INTERLOCK and edge.hazard.dynamic and known_on_entry:
                 found.interlocked.append((load, store))

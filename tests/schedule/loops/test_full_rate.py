@@ -12,8 +12,11 @@ BODIES = {
     "run_length": "if (a[i] & 1 || x == m) x = 0; b[i] = ++x;",
     "best_run": "x = max(x + a[i], a[i]); y = max(y, x); b[i] = y;",
     "least_path": "x = min(x, a[i]) + m; b[i] = x;",
+    "affine_gaps": "y = max(y - m, x - n); b[i] = x = max(max(a[i], 0), max(y, a[i] >> 1));",
+    "error_diffusion": "x = (short)(a[i] + ((x - (x < 64 ? 0 : 127)) * 7 >> 4)); b[i] = x;",
     "delay_at_a_run_time_tap": "t[i & 63] = a[i]; b[i] = i < m ? 0 : t[(i - m) & 63];",
     "butterflies": "int p = a[i] & 31, q = p ^ m, s = b[p] + b[q]; b[q] = b[p] - b[q]; b[p] = s;",
+    "two_updates": "b[a[i] & 7] += i; b[a[i] >> 3 & 7] ^= m;",
 }
 
 
@@ -35,6 +38,29 @@ def test_it_is_right(name, rng):
     check(source(name), *(Call("k", a, b, np.int32(m), np.int32(48)) for m in (0, 1, 5)))
 
 
+def test_a_loaded_start_costs_no_cycle():
+    loops = build(source("affine_gaps", first="a[0]")).report()["kernels"]["k"]["loops"]
+    assert [each["ii"] for each in loops] == [1]
+
+
+def test_a_cache_in_the_source_spares_the_wait_for_a_repeated_key():
+    text = f"""{HEAD} {{
+        int t[64] = {{0}}, k0 = -1, k1 = -1, k2 = -1, v0 = 0, v1 = 0, v2 = 0;
+        for (int i = 0; i < n; i++) {{
+            int key = a[i], v = t[key];
+            if (key == k0) v = v0;
+            if (key == k1) v = v1;
+            if (key == k2) v = v2;
+            t[key] = v += m;
+            k0 = k1, k1 = k2, k2 = key, v0 = v1, v1 = v2, v2 = v;
+        }}
+        *b = t[0] + 3 * t[1] + 5 * t[2];
+    }}"""
+    keys = np.random.default_rng(0).integers(0, 3, 200, np.int32)
+    call = Call("k", keys, np.zeros(1, np.int32), np.int32(1), np.int32(200))
+    assert check(text, call, levels=["calm"])["calm"].cycles < 64 + 200 + 130
+
+
 CHANNEL = """
 #pragma OPENCL EXTENSION cl_intel_channels : enable
 channel int c;
@@ -49,8 +75,8 @@ kernel void get(global int *a, int n) {
 """
 
 
-@pytest.mark.parametrize(("lanes", "width"), [(4, 128), (2, 32)])
-def test_a_channel_is_widened_if_both_ends_unroll_alike(lanes, width):
+@pytest.mark.parametrize(("lanes", "width"), [(4, 128), (2, 64), (1, 32)])
+def test_a_channel_is_widened_by_what_divides_the_calls_at_both_ends(lanes, width):
     def model(a):
         a[:] = np.arange(40)
 

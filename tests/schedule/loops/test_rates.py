@@ -26,7 +26,7 @@ STREAMS = {
     "slow_product_in_turns": (1, None),
     "count_bins": (1, None),
     "scale_bins": (1, None),
-    "two_stores": (2, "marks"),
+    "two_stores": (1, None),
     "either_store": (1, None),
     "neighbour": (1, None),
     "slowed": (3, "ii"),

@@ -60,8 +60,8 @@ def test_each_of_two_stores_may_depend_on_the_other_ones_load():
     check(text, Call("k", a, b, places), levels=["stalling"])
 
 
-def test_a_small_device_gets_none():
-    assert watched(SCATTER, target="icebreaker") == []
+def test_a_board_gets_one_too():
+    assert watched(SCATTER, target="ulx3s-25f") == [1]
 
 
 @pytest.mark.slow
