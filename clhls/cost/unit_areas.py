@@ -96,4 +96,6 @@ def interconnect_area(
         shared = len(widths) > 1
         luts = sum(widths[1:]) * (1 if len(widths) == 2 else 0.7) + (beat_bits / 16 + 8) * shared
         area += logic(family, luts, widths[-1] * shared + 12, widths[-1] * (not shared))
+        if not shared and writers and writers[0].words.holds:  # its own registers drive the bus
+            area -= logic(family, 0, 0, widths[0] + writers[0].words.index_bits)
     return area

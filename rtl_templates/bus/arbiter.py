@@ -175,20 +175,33 @@ class MemoryInterconnect(wiring.Component):
         ]
         for port, granted in zip(ports, turns.grant, strict=True):
             m.d.comb += port.address.ready.eq(granted & free)
-            m.d.comb += port.taken.eq(granted & Mux(inside, w_vacant, free & port.address.valid))
         m.d.sync += axi.awvalid.eq(starts | axi.awvalid & ~axi.awready)
         m.d.sync += axi.wvalid.eq(inside | starts | axi.wvalid & ~axi.wready)
         if len(length):
             with m.If(w_vacant):
                 m.d.sync += inside.eq((inside | starts) & ~last)
                 m.d.sync += left.eq(Mux(inside, left - 1, length))
-        self._hold(m, aw_vacant, awaddr=self._beat_of(address), awlen=length)
         content, strobe = self._spread(m, ports, turns.index, address)
-        self._hold(m, w_vacant, wdata=content, wstrb=strobe, wlast=last)
+        self._hold(m, w_vacant, wstrb=strobe, wlast=last)
+        if len(ports) == 1 and ports[0].signature.words.holds:
+            self._lend(m, ports[0], self._beat_of(address), content)
+        else:
+            self._hold(m, aw_vacant, awaddr=self._beat_of(address), awlen=length)
+            self._hold(m, w_vacant, wdata=content)
+            for port, granted in zip(ports, turns.grant, strict=True):
+                goes = Mux(inside, w_vacant, free & port.address.valid)
+                m.d.comb += port.taken.eq(granted & goes)
 
         m.d.sync += routes.o.ready.eq(axi.bvalid)
         for index, port in enumerate(ports):
             m.d.comb += port.acknowledged.eq(routes.o.ready & (routes.o.payload == index))
+
+    def _lend(self, m: Module, port: Any, address: Value, content: Value) -> None:
+        """The only unit's registers drive the bus, until both its channels have moved."""
+        axi = self.axi
+        waits = axi.awvalid & ~axi.awready | axi.wvalid & ~axi.wready
+        m.d.comb += [axi.awaddr.eq(address), axi.wdata.eq(content)]
+        m.d.comb += port.taken.eq((axi.awvalid | axi.wvalid) & ~waits)
 
     def _spread(
         self, m: Module, ports: list[Any], index: Value, address: Value

@@ -35,6 +35,8 @@ class Words:
     sparse: bool = False
     """Whether the unit may lose a cycle after each burst. Its `ready` paths then end before the
     bus, which suits a fast clock."""
+    holds: bool = False
+    """Whether a write's address and its one word stay in registers until the word is `taken`."""
 
     @property
     def word_bits(self) -> int:
@@ -72,8 +74,9 @@ class ReadPort(wiring.Signature):
 class WritePort(wiring.Signature):
     """A unit offers an address only when it can give all the burst's words without a pause.
 
-    `taken` is high for each word, and for the first in the cycle that the address is taken.
-    `acknowledged` is high once for each burst, at least three cycles after that.
+    `taken` is high for each word, and for the first in the cycle that the address is taken, or
+    later if the unit `holds` it. `acknowledged` is high once for each burst, at least three cycles
+    after its address was taken.
     """
 
     def __init__(self, words: Words) -> None:

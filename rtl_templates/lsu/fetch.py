@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from amaranth import Module
 
@@ -43,6 +43,8 @@ class ReadBuffer(LoadPart):
 @dataclass(frozen=True)
 class OwnBuffer(ReadBuffer):
     queue: Fifo
+    direct: bool = False
+    """The words go straight into a register, so a queue in RAM needs none of its own."""
 
     @property
     def depth(self) -> int:
@@ -50,10 +52,15 @@ class OwnBuffer(ReadBuffer):
 
     @property
     def figures(self) -> Figures:
-        return through(self.queue)
+        queue = self.queue
+        if not self.direct or queue.storage not in ("lutram", "bram"):
+            return through(queue)
+        return replace(through(queue), lone_ffs=queue.depth.bit_length() - queue.width)
 
     def build(self, m: Module, i: Stream, wires: LoadWires) -> Stream:
-        m.submodules.queue = queue = Queue(self.queue.width, *room(self.queue), guarded=False)
+        m.submodules.queue = queue = Queue(
+            self.queue.width, *room(self.queue), guarded=False, direct=self.direct
+        )
         join(m, i, queue.i)
         return queue.o
 

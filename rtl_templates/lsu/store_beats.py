@@ -132,10 +132,18 @@ class Combiner(StorePart):
             m.d.sync += word.count.eq(piece.count)
         written = Signal.like(piece.strobe)
         m.d.comb += written.eq(Mux(i.ready if self.blanks else adds, piece.strobe, 0))
+        loads = written
+        if self.foresees:
+            # A walk writes each grain once, so a grain may copy the input until it has its strobe.
+            # Its many enables are then one LUT from registers.
+            loads = Signal.like(written)
+            m.d.comb += loads.eq(~word.strobe | (elsewhere & o.ready).replicate(len(loads)))
         grain_bits = 8 * self.grain_bytes
         for k, grain in enumerate(parts(piece.data, grain_bits)):
+            with m.If(loads[k]):
+                m.d.sync += word.data.word_select(k, grain_bits).eq(grain)
             with m.If(written[k]):
-                m.d.sync += [word.data.word_select(k, grain_bits).eq(grain), word.strobe[k].eq(1)]
+                m.d.sync += word.strobe[k].eq(1)
         wires.unsent.append(is_open)
         return o
 
@@ -168,11 +176,27 @@ class BeatRegister(StorePart):
         )
 
     def build(self, m: Module, i: Stream, wires: StoreWires) -> Stream:
-        if self._depth is None:
+        if self.words.holds:
+            o = self._held(m, i, wires.bus.taken)
+        elif self._depth is None:
             o = registered(m, "finished", i, i.payload.shape(), i.payload)
         else:
             o = queued(m, "finished", i, Room(self._depth))
         wires.unsent.append(o.valid)
+        return o
+
+    def _held(self, m: Module, i: Stream, taken: Value) -> Stream:
+        """Offers a beat once, and keeps it until the bus has taken its word."""
+        o = new_stream(i.payload.shape(), "finished")
+        beat = Signal(i.payload.shape(), reset_less=True)
+        vacant = Signal(init=1)
+        m.d.comb += [i.ready.eq(vacant), o.payload.eq(beat)]
+        m.d.sync += [
+            vacant.eq(vacant & ~i.valid | taken),
+            o.valid.eq(fires(i) | o.valid & ~o.ready),
+        ]
+        with m.If(vacant):
+            m.d.sync += beat.eq(i.payload)
         return o
 
 

@@ -35,11 +35,18 @@ class Queue(wiring.Component):
 
     `i.ready`, `o.valid` and `o.payload` depend on no input. With `guarded=False` the producer
     promises never to offer a token that does not fit; `i.ready` is then always high, and a queue
-    in RAM needs no count of its tokens.
+    in RAM needs no count of its tokens. With `direct=True` a RAM's read port drives `o.payload`,
+    for a consumer that has a register of its own. The latency is the same.
     """
 
     def __init__(
-        self, width: int, depth: int, storage: Storage = "registers", *, guarded: bool = True
+        self,
+        width: int,
+        depth: int,
+        storage: Storage = "registers",
+        *,
+        guarded: bool = True,
+        direct: bool = False,
     ) -> None:
         if width < 0:
             raise ValueError(f"The width must be at least 0, not {width}")
@@ -53,6 +60,7 @@ class Queue(wiring.Component):
         self._depth = depth
         self._storage = storage
         self._guarded = guarded
+        self._direct = direct
         super().__init__({"i": In(stream.Signature(width)), "o": Out(stream.Signature(width))})
 
     def elaborate(self, platform: object) -> Module:
@@ -120,7 +128,11 @@ class Queue(wiring.Component):
             m.d.sync += [self.o.valid.eq(~level.empty), self.o.payload.eq(marked & level.one)]
 
     def _ram(self, m: Module, push: Signal) -> None:
-        """A ring with a word to spare, so the word at `tail` can be written in every cycle."""
+        """A ring with a word to spare, so the word at `tail` can be written in every cycle.
+
+        In a direct queue, the register holds an address in place of a token. That token takes the
+        spare word.
+        """
         in_block = self._storage == "bram"
         # The output register holds a token, and so does the register inside a block RAM.
         cycle = Cycle(max(self._depth - in_block, 2))
@@ -131,8 +143,8 @@ class Queue(wiring.Component):
         write, read = ram.write_port(), ram.read_port(domain="sync" if in_block else "comb")
         head = Signal(cycle.bits)
         tail = Signal(cycle.bits)
-        m.d.comb += [write.addr.eq(tail), write.data.eq(self.i.payload), write.en.eq(1)]
-        m.d.comb += read.addr.eq(head)
+        m.d.comb += [write.addr.eq(tail), write.data.eq(self.i.payload)]
+        m.d.comb += write.en.eq(push if self._direct else 1)
         with m.If(push):
             m.d.sync += tail.eq(cycle.after(tail))
 
@@ -142,7 +154,8 @@ class Queue(wiring.Component):
         m.d.comb += [stored.eq(head != tail), advance.eq(~self.o.valid | self.o.ready)]
         if in_block:
             fetched = Signal()
-            m.d.comb += [fetch.eq(~fetched | advance), read.en.eq(fetch)]
+            m.d.comb += fetch.eq(~fetched | advance)
+            m.d.comb += read.en.eq(advance if self._direct else fetch)
             with m.If(fetch):
                 m.d.sync += fetched.eq(stored)
         else:
@@ -150,8 +163,11 @@ class Queue(wiring.Component):
             m.d.comb += fetch.eq(advance)
         with m.If(fetch & stored):
             m.d.sync += head.eq(cycle.after(head))
-
-        oldest = Signal(self._width, reset_less=True)
         with m.If(advance):
-            m.d.sync += [self.o.valid.eq(fetched), oldest.eq(read.data)]
-        m.d.comb += self.o.payload.eq(oldest)
+            m.d.sync += self.o.valid.eq(fetched)
+
+        oldest = Signal(cycle.bits if self._direct else self._width, reset_less=True)
+        with m.If(fetch if self._direct else advance):
+            m.d.sync += oldest.eq(head if self._direct else read.data)
+        m.d.comb += read.addr.eq(oldest if self._direct else head)
+        m.d.comb += self.o.payload.eq(read.data if self._direct else oldest)

@@ -144,6 +144,8 @@ class _LoadPlanner:
         """
         flow, element = self.flow, self.flow.element
         in_place = element.granules == 1 and element.places >= 4 and arrivals.depth > 2
+        if self.kind != "cached":
+            source = substituted(source, OwnBuffer, lambda each: replace(each, direct=True))
         assembler = Assembler(element, source, steps, self.steady, in_place, queued=False)
         is_alone = flow.interval > self._round_trip_cycles
         if not is_fast(flow.target, STALL_LUTS + (0 if is_alone else assembler.figures.stall_luts)):

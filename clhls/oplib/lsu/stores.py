@@ -97,7 +97,14 @@ class _StorePlanner:
         burst_words, _ = self._bursts
         buffered = burst_words == 1 and flow.contends
         sparse = flow.sparse or (buffered and flow.word_cycles >= SPARSE_WORD_CYCLES)
-        words = Words(element.word_bytes, element.address_bits, burst_words, outstanding, sparse)
+        words = Words(
+            element.word_bytes,
+            element.address_bits,
+            burst_words,
+            outstanding,
+            sparse,
+            holds=sparse and buffered and not flow.falling,
+        )
         counts = plan_queue(count_bits, outstanding, target) if count_bits else None
         sending = (
             *self._sender(words, count_bits),

@@ -56,6 +56,17 @@ def test_holds_exactly_its_depth_in_order(storage, depth):
         assert len(left) == len(entered) > 15
 
 
+@pytest.mark.parametrize("storage", ["lutram", "bram"])
+@pytest.mark.parametrize("depth", [3, 4, 5, 15, 16, 17])
+def test_a_direct_queue_keeps_the_same_time(storage, depth):
+    chances = [(0.9, 0.2)] * 40 + [(0.6, 0.6)] * 30 + [(0.2, 0.9)] * 30
+    plain, direct = (
+        drive(Queue(8, depth, storage, guarded=False, direct=each), depth, chances, False)
+        for each in (False, True)
+    )
+    assert plain == direct
+
+
 @pytest.mark.parametrize(("storage", "latency"), LATENCY_CYCLES.items())
 def test_latency_and_full_rate(storage, latency):
     rtlil.convert(Queue(8, latency + 1, storage))
