@@ -10,10 +10,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import reduce
 from itertools import pairwise
 
 from clhls.analysis.counted import constant_step
 from clhls.analysis.dependence import scopes
+from clhls.cost.delays import LUT_INPUTS
 from clhls.ir.identities.arithmetic import base_and_offset
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import (
@@ -40,6 +42,9 @@ from clhls.plan.decisions import Decisions
 from clhls.schedule.loops import shift_counters
 from clhls.schedule.loops.persistent import persistent_values
 from clhls.schedule.lsu.sequential import Path
+
+_PIECE_BITS = 8
+"""As many as two levels of LUTs can compare."""
 
 
 @dataclass
@@ -118,8 +123,14 @@ class _Lowering(Rewriter):
                 return self._zero_tests[counter]
             case Op(code=Opcode.SLT, args=[Const(value=0), Input(width=width) as bound]):
                 # The test before most loops. As logic it takes a third of a carry chain's LUTs.
-                is_zero = self.b.eq(self.b.slice(bound, 0, width - 1), 0)
+                is_zero = self._is_small(self.b.slice(bound, 0, width - 1), 0)
                 return self.b.not_(self.b.or_(self.b.slice(bound, width - 1), is_zero))
+            case Op(code=Opcode.EQ, args=[Carried() as counter, Const() as end]) if (
+                _wraps_at(counter, node)
+                and counter not in self._persistent
+                and counter not in self._handed_on
+            ):
+                return self._wraps(counter, end)
         args = self.args(node)
         on_chip = isinstance(node, Access) and node.memory.space is not Space.GLOBAL
         if isinstance(node, Access) and on_chip:
@@ -246,13 +257,50 @@ class _Lowering(Rewriter):
         return b.slice(left, bits)
 
     def _count_up(self, repeats: Node, skipped: Node) -> Node:
-        """A count from a constant, compared an iteration ahead: half the LUTs of loading one."""
+        """A count from a constant, compared ahead of time: half the LUTs of loading one.
+
+        A long count is compared in pieces, an iteration earlier still.
+        """
         b = self.b
         bound, offset = base_and_offset(repeats)
-        trips = b.carried(const(bound.width, 1 - offset), "trips")
+        is_long = bound.width > _PIECE_BITS
+        trips = b.carried(const(bound.width, 1 + is_long - offset), "trips")
         reached = b.carried(FALSE, "last_trip")
-        trips.next, reached.next = b.add(trips, 1), b.eq(trips, bound)
-        return b.or_(reached, b.or_(b.eq(bound, -offset), skipped))
+        trips.next = b.add(trips, 1)
+        if is_long:
+            is_twice = b.carried(self._is_small(bound, 1 - offset), "two_trips")
+            is_twice.next = FALSE
+            reached.next = b.or_(self._matched(trips, bound), is_twice)
+        else:
+            reached.next = b.eq(trips, bound)
+        return b.or_(reached, b.or_(self._is_small(bound, -offset), skipped))
+
+    def _matched(self, trips: Node, bound: Node) -> Node:
+        """Whether the two were equal in the iteration before."""
+        b, matched = self.b, list[Node]()
+        for low in range(0, bound.width, _PIECE_BITS):
+            width = min(_PIECE_BITS, bound.width - low)
+            piece = b.carried(FALSE, "trips_match")
+            piece.next = b.eq(b.slice(trips, low, width), b.slice(bound, low, width))
+            matched.append(piece)
+        return reduce(b.and_, matched)
+
+    def _is_small(self, value: Node, number: int) -> Node:
+        """Whether they are equal. The tests of one value for 0 to 3 share nearly all their LUTs."""
+        b, number = self.b, number % (1 << value.width)
+        if value.width <= _PIECE_BITS or number >= 4:
+            return b.eq(value, number)
+        upper, lower = b.slice(value, 2, value.width - 2), b.slice(value, 0, 2)
+        return b.and_(b.eq(upper, 0), b.eq(lower, number))
+
+    def _wraps(self, counter: Carried, end: Const) -> Node:
+        """Whether a counter that starts again after `end` is there, found an iteration ahead."""
+        b = self.b
+        wraps = b.carried(
+            b.eq(self.value(counter.init), end), "wraps", b.depth_of(self.new[counter])
+        )
+        wraps.next = b.eq(self.new[counter], end.value - 1)
+        return wraps
 
     def _hold(self, loop: Loop, result: Result, alive: Node) -> Node:
         """The result's value, kept from the last iteration that was alive."""
@@ -286,6 +334,18 @@ def _unextended(value: Node) -> Node:
     while isinstance(value, Op) and value.code is Opcode.ZEXT:
         value = value.args[0]
     return value
+
+
+def _wraps_at(counter: Carried, test: Op) -> bool:
+    """Whether the counter goes up by one, but starts again from another constant on `test`."""
+    match counter.next:
+        case Op(
+            code=Opcode.SELECT,
+            args=[condition, Const() as start, Op(code=Opcode.ADD, args=[base, Const(value=1)])],
+        ):
+            is_wide = counter.width > LUT_INPUTS and isinstance(counter.init, Const)
+            return is_wide and condition is test and base is counter and start is not test.args[1]
+    return False
 
 
 def _counts_down(carried: Carried, start: Node) -> bool:

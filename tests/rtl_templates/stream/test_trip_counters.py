@@ -1,8 +1,10 @@
-"""Loops whose trips are counted in a shift register."""
+"""Loops whose trips are counted in a shift register, or compared with their end ahead of time."""
 
 import numpy as np
 import pytest
 
+import clhls
+from bench.suite import BY_NAME
 from clhls.schedule.loops.shift_counters import REPEATS, _narrowest
 from tests.harness import Call, check
 
@@ -33,3 +35,23 @@ def test_invocations_run_or_are_skipped(pragma, update, rng):
     a = rng.integers(0, 1000, 17, np.uint32)
     runs = check(source, Call("k", a, np.zeros(9, np.uint32)))
     assert (runs["calm"].arrays[1] == np.arange(9)).tolist() == (a[:9] % 3 == 0).tolist()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("n", [0, 1, 2, 3, 256, 258])
+def test_a_count_that_is_compared_in_pieces(n):
+    source = """kernel void k(global int *restrict out, int n) {
+        uchar place = 15;
+        for (int i = 0; i < n; i++) {
+            out[i] = place;
+            place = place == 17 ? 3 : place + 1;
+        }
+    }"""
+    out = check(source, Call("k", np.zeros(260, np.int32), np.int32(n)))["calm"].arrays[0]
+    assert np.count_nonzero(out) == n
+
+
+@pytest.mark.parametrize("name", ["crc32", "sobel"])
+def test_counters_keep_an_ii_of_one_at_200_mhz(name):
+    plan = clhls.compile(BY_NAME[name].source, clock_mhz=200).compilation.plan
+    assert [loop.ii for loop in plan.kernels[0].body.all_loops()] == [1]
