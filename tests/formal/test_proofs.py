@@ -1,4 +1,4 @@
-"""The queues, the arbiter and the bus ports, for all inputs up to a depth. Each proof can fail."""
+"""The queues, the arbiter and the bus ports, for all inputs and any time. Each proof can fail."""
 
 import pytest
 from amaranth import Cat, Mux, Signal
@@ -12,11 +12,11 @@ from tests.formal.prover import Bench, holds, planted
 pytestmark = pytest.mark.slow
 
 
-def keeps_order(storage, depth):
+def keeps_order(storage, depth, **options):
     """Tokens are numbered as they enter, and must leave with those numbers, and soon."""
 
     def prove(m, module):
-        m.submodules.queue = fifo = module.Queue(3, depth, storage)
+        m.submodules.queue = fifo = module.Queue(3, depth, storage, **options)
         m.free(fifo.i.valid, fifo.o.ready)
         m.d.comb += fifo.i.payload.eq(Mux(fifo.i.valid, m.count(fires(fifo.i), 0), m.choice(3)))
         level, idle = m.count(fires(fifo.i), fires(fifo.o)), Signal(3)
@@ -92,6 +92,24 @@ def bursts_are_whole(m, module):
     m.require(offered == m.count(Cat(fires(port.address) for port in ports).any(), 0))
 
 
+def lent_words_hold(m, module):
+    """A lone unit's own registers drive the bus, and it changes them once they are `taken`."""
+    port = WritePort(Words(2, 3, sparse=True, holds=True)).create()
+    m.submodules.bus = bus = module.MemoryInterconnect(
+        [], [port], [], data_bits=16, address_bits=3, room_for=lambda _, n: queue.Room(n)
+    )
+    axi, vacant, comes = bus.axi, Signal(init=1), m.choice()
+    m.free(axi.awready, axi.wready)
+    number = m.count(port.taken, 0, 2)
+    m.d.comb += [port.data.eq(number), port.address.payload.word.eq(number)]
+    m.d.sync += vacant.eq(vacant & ~comes | port.taken)
+    m.d.sync += port.address.valid.eq(vacant & comes | port.address.valid & ~port.address.ready)
+    m.require(~axi.awvalid | (axi.awaddr[1:] == m.count(axi.awvalid & axi.awready, 0, 2)))
+    m.require(~axi.wvalid | axi.wlast & (axi.wdata == m.count(axi.wvalid & axi.wready, 0, 2)))
+    m.holds_until_taken(axi.awvalid, axi.awready, axi.awaddr)
+    m.holds_until_taken(axi.wvalid, axi.wready, Cat(axi.wdata, axi.wstrb))
+
+
 def registers_answer_once(m, module):
     m.submodules.control = block = module.Control(
         [], address_bits=3, constants={0: 5, 4: 9}, status_address=0, enable_address=0
@@ -112,21 +130,24 @@ def registers_answer_once(m, module):
     m.require(~m.past(bus.arready) | (bus.rdata == Mux(m.past(bus.araddr[2]), 9, 5)))
 
 
+EVERY_CYCLE = "push if self._direct else 1", "1"
 PROOFS = {
     "registers": (queue, keeps_order("registers", 3), ("~used[k] | self.o.ready", "~used[k]")),
     "chain": (queue, keeps_order("chain", 3), ("if k == 1:", "if k == 9:")),
     "LUT RAM": (queue, keeps_order("lutram", 3), ("If(fetch & stored)", "If(stored)")),
-    "block RAM": (queue, keeps_order("bram", 4), ("read.en.eq(fetch)", "read.en.eq(1)")),
+    "block RAM": (queue, keeps_order("bram", 4), ("advance if self._direct else fetch", "1")),
+    "direct LUT RAM": (queue, keeps_order("lutram", 4, direct=True), EVERY_CYCLE),
+    "direct block RAM": (queue, keeps_order("bram", 5, direct=True), EVERY_CYCLE),
     "arbiter": (round_robin, takes_turns, ("self.requests & after", "self.requests")),
     "reads": (arbiter, reads_come_back, ("free.eq(vacant & room)", "free.eq(vacant)")),
     "writes": (arbiter, bursts_are_whole, ("turns.locked.eq(inside)", "turns.locked.eq(0)")),
+    "lone writer": (arbiter, lent_words_hold, ("& ~waits)", "& axi.wready)")),
     "control": (
         control,
         registers_answer_once,
         (" & ~bus.arready & ~bus.rvalid", " & ~bus.arready"),
     ),
 }
-DEPTH = 12
 
 
 @pytest.mark.parametrize("is_planted", [False, True], ids=["holds", "finds a planted fault"])
@@ -134,4 +155,4 @@ DEPTH = 12
 def test_the_proof(name, is_planted, tmp_path):
     module, prove, fault = PROOFS[name]
     prove(bench := Bench(), planted(module, is_planted and fault))
-    assert holds(bench, DEPTH, tmp_path) != is_planted
+    assert holds(bench, tmp_path) != is_planted
