@@ -81,7 +81,7 @@ def write_page() -> str:
         "costs": tables.costs(costs),
         "workloads": tables.workloads(),
         "kernels": tables.kernels(suite.STANDARD, look),
-        "clock": tables.kernels(suite.FAST, look),
+        "clock": tables.kernels(suite.TABLES["clock"], look),
         "baselines": tables.baselines(look),
         "bambu": tables.bambu(suite.AGAINST_BAMBU, look),
         "bambu-unrolled": tables.bambu(suite.AGAINST_BAMBU_UNROLLED, look),
@@ -94,7 +94,7 @@ def write_page() -> str:
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parse(argv)
     chosen = _designs(args.tables, args.kernels)
-    # Only its Verilog can say whether a row's stored figures still hold.
+    # Only its hardware can say whether a row's stored figures still hold.
     shown = chosen if args.no_page else _designs(None, None)
     succeeded = _run(_steps("compile", measure.compilation, shown), args.jobs, lambda: None)
     chosen = [design for design in chosen if measure.compilation(design).facts()]

@@ -22,7 +22,9 @@ from bench.baselines.simulate import simulate
 from bench.store import Result, digest, digest_of_sources
 from bench.suite import ROOT, Design
 from bench.timing import run_clhls, warm_tools
+from clhls.backend.top import Top
 from clhls.boards import find_target
+from clhls.garbage import seldom_collected
 from clhls.runtime.engine import Settings
 from clhls.sim import memory_model
 from clhls.target import Resources, Target
@@ -31,6 +33,8 @@ from clhls.toolchain.flows import FLOWS, YOSYS
 from clhls.toolchain.implement import NETLIST, map_to_cells, place_and_route
 from clhls.toolchain.synth import synthesize
 from clhls.toolchain.yowasp import quiet
+
+_DESIGN_ID = 0x5AC3_693C
 
 
 @dataclass(frozen=True)
@@ -119,19 +123,23 @@ def _program(design: Design) -> clhls.Program:
 
 
 def _component(design: Design) -> Any:
+    """All have one id. A design's own changes with its source, and would move its placement."""
     program = _program(design)
-    return BASELINES[design.name](program._manifest) if design.direct else program.component()
+    manifest = replace(program._manifest, design_id=_DESIGN_ID)
+    if design.direct:
+        return BASELINES[design.name](manifest)
+    return Top(program.compilation.plan, manifest)
 
 
 def _compile(design: Design, _: Path) -> dict[str, Any]:
+    with seldom_collected():
+        hardware = digest(rtlil.convert(_component(design), emit_src=False).encode())
     if design.direct:
-        text = rtlil.convert(_component(design), emit_src=False)
-        return {"hardware": digest(text.encode()), "seconds": None}
+        return {"hardware": hardware, "seconds": None}
     warm_tools()
     with tempfile.TemporaryDirectory() as folder:
         cost = run_clhls("compile", design.source, *design.options, "-o", folder)
-        (verilog,) = Path(folder).glob("*.v")
-        return {"hardware": digest(verilog.read_bytes()), "seconds": cost.seconds}
+    return {"hardware": hardware, "seconds": cost.seconds}
 
 
 def _simulate(design: Design, _: Path) -> int:

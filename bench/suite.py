@@ -68,7 +68,11 @@ BY_NAME = {
     )
 }
 STANDARD = list(BY_NAME.values())
-FAST = [replace(BY_NAME[name], clock_mhz=150) for name in ("vector_add", "prefix_sum", "fir")]
+STREAMS = [
+    replace(BY_NAME[name], clock_mhz=200)
+    for name in ("vector_add", "prefix_sum", "fir", "crc32", "sobel")
+]
+FLOATS = [replace(BY_NAME["saxpy"], clock_mhz=150)]
 NARROW = replace(BY_NAME["vector_add"], workload=workloads.narrow_vector_add, bus_width=32)
 AGAINST_BASELINES = [
     (design, replace(design, direct=True))
@@ -105,7 +109,7 @@ AGAINST_BAMBU_UNROLLED = [
 
 TABLES = {
     "kernels": STANDARD,
-    "clock": FAST,
+    "clock": [*STREAMS, *FLOATS],
     "baselines": [design for pair in AGAINST_BASELINES for design in pair],
     "bambu": [design for design, _ in AGAINST_BAMBU],
     "bambu-unrolled": [design for design, _ in AGAINST_BAMBU_UNROLLED],

@@ -31,8 +31,8 @@ def ratio(above: float | None, below: float | None) -> float | None:
     return None if above is None or below is None else above / below
 
 
-def lut_ratio(compiled: Figures, direct: Figures) -> float | None:
-    return ratio(*(each.area and each.area.luts for each in (compiled, direct)))
+def area_ratio(compiled: Figures, direct: Figures, field: str) -> float | None:
+    return ratio(*(each.area and getattr(each.area, field) for each in (compiled, direct)))
 
 
 def speedups(rivals: Rivals, look: Lookup) -> list[float | None]:
@@ -72,15 +72,16 @@ def kernels(designs: Iterable[Design], look: Lookup) -> Iterator[Row]:
 
 
 def baselines(look: Lookup) -> Iterator[Row]:
-    yield "Kernel", "Bus", "Made by", "Cycles", "MHz", *AREA_HEADING, "LUT ratio"
+    yield "Kernel", "Bus", "Made by", "Cycles", "MHz", *AREA_HEADING, "LUT ratio", "Flip-flop ratio"
     for pair in suite.AGAINST_BASELINES:
         compiled, direct = map(look, pair)
-        name, over = f"`{pair[0].name}`", number(lut_ratio(compiled, direct), ".2f")
+        name = f"`{pair[0].name}`"
+        over = [number(area_ratio(compiled, direct, field), ".2f") for field in ("luts", "ffs")]
         for found, labels, last in (
             (compiled, (name, str(pair[0].bus_width), "clhls"), over),
-            (direct, ("", "", "baseline"), ""),
+            (direct, ("", "", "baseline"), ["", ""]),
         ):
-            yield *labels, number(found.cycles), fmax(found), *area(found), last
+            yield *labels, number(found.cycles), fmax(found), *area(found), *last
 
 
 def bambu(rivals: Rivals, look: Lookup) -> Iterator[Row]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from bench import suite
 from bench.suite import Design
-from bench.tables import MISSING, Lookup, Row, lut_ratio, mean, number, ratio, speedups
+from bench.tables import MISSING, Lookup, Row, area_ratio, mean, number, ratio, speedups
 from bench.timing import ROUNDS
 
 Values = Mapping[str, float | None]
@@ -53,20 +53,18 @@ def _closes(target: str, designs: Sequence[Design], look: Lookup) -> Row:
 
 def _hardware(look: Lookup) -> Iterator[Row]:
     yield _closes("Every kernel closes 100 MHz", suite.STANDARD, look)
-    yield _closes("With `--clock 150`, those three close 150 MHz", suite.FAST, look)
+    yield _closes("Integer streams close 200 MHz", suite.STREAMS, look)
+    yield _closes("A float pipeline closes 150 MHz", suite.FLOATS, look)
     crc = suite.BY_NAME["crc32"]
     per_byte = {"": ratio(look(crc).cycles, crc.job().ideal_cycles)}
     yield verdict("`crc32` takes a cycle a byte, within 5%", per_byte, operator.le, 1.05, ".3f")
-    luts = {
-        f"`{ours.name}`": lut_ratio(look(ours), look(direct))
-        for ours, direct in suite.AGAINST_BASELINES
-        if ours is not suite.NARROW
-    }
-    target = "On the default bus, LUTs are within 1.25 times each baseline's"
-    yield verdict(target, luts, operator.le, 1.25, ".2f")
-    area = look(suite.NARROW).area
-    target = "`vector_add` on a 32-bit bus takes at most 1,200 LUTs"
-    yield verdict(target, {"": area and area.luts}, operator.le, 1200, ",")
+    for title, field, limit in ("LUTs", "luts", 1.2), ("Flip-flops", "ffs", 1.5):
+        ratios = {
+            f"`{ours.name}` at {ours.bus_width} bits": area_ratio(look(ours), look(direct), field)
+            for ours, direct in suite.AGAINST_BASELINES
+        }
+        target = f"{title} are within {limit} times each baseline's"
+        yield verdict(target, ratios, operator.le, limit, ".2f")
 
 
 def _bambu(look: Lookup) -> Iterator[Row]:
@@ -84,7 +82,7 @@ def _compiler(look: Lookup, costs: dict[str, Any]) -> Iterator[Row]:
     def cost(name: str, field: str = "seconds") -> float | None:
         return costs[name][field] if costs else None
 
-    for name, limit in ("vector_add", 3), ("tiled_matmul", 20):
+    for name, limit in ("vector_add", 1), ("tiled_matmul", 15):
         seconds = {"": look(suite.BY_NAME[name]).compile_seconds}
         yield verdict(f"`{name}` compiles in under {limit} s", seconds, operator.lt, limit, ".1f")
     growth = {

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from amaranth.back import rtlil
 
 import clhls
 from bench import __main__ as runner
@@ -46,6 +47,18 @@ def test_a_result_is_measured_once_and_a_failure_is_not_kept(empty_cache):
 )
 def test_a_target_is_met_only_when_every_figure_is_known(values, shown, state):
     assert targets.verdict("fast", values, operator.ge, 100, ",") == ("fast", shown, state)
+
+
+@pytest.mark.slow
+def test_the_id_is_no_part_of_the_hardware_that_is_measured(tmp_path):
+    texts, ids = set(), set()
+    for k, body in enumerate(["*out = n;", "*out = n + 0 * n;  int unused = n / 3;"]):
+        (tmp_path / str(k)).mkdir()
+        source = tmp_path / str(k) / "k.cl"
+        source.write_text(f"kernel void k(global int *out, int n) {{ {body} }}")
+        ids.add(clhls.compile(source)._manifest.design_id)
+        texts.add(rtlil.convert(measure._component(suite.Design("k", source)), emit_src=False))
+    assert (len(ids), len(texts)) == (2, 1)
 
 
 def test_the_gain_over_bambu_is_a_ratio_of_times():
