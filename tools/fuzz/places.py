@@ -28,7 +28,8 @@ class Places(Statements):
         pointers = f"__global uint *{restrict}x, __global uint *{restrict}y"
         header = fixed(f"__kernel void {name}({pointers}, int n, int m, int w, int flags)")
         on_chip = self.chance(0.3)
-        start = f"uint s = 1, k0 = -1, k1 = -1, v0 = 0, v1 = 0, t[{_LENGTH}];\n__global uint *b = y + {_MARGIN};\n"
+        start = f"uint s = 1, k0 = -1, k1 = -1, v0 = 0, v1 = 0, t[{_LENGTH}];\n"
+        start += f"__global uint *b = y + {_MARGIN};\n"
         if on_chip:
             start += f"for (int i = 0; i < {_LENGTH}; i++) t[i] = x[i];\nuint *a = t + {_MARGIN};\n"
         else:
@@ -68,7 +69,8 @@ class Places(Statements):
         if self.chance(0.2):
             index = rng.choice(["i", "i", "w", f"i * {self._pitch}", "(s & 3)", f"({j} & 1)"])
         elif self._is_scattered:
-            return f"a[{rng.choice([f'b[{j} + i] & 7', f'b[{j}] >> 3 & 7', f'{j} ^ w', f'{j} * i & 7'])}]"
+            indices = [f"b[{j} + i] & 7", f"b[{j}] >> 3 & 7", f"{j} ^ w", f"{j} * i & 7"]
+            return f"a[{rng.choice(indices)}]"
         else:
             row = rng.choice(["i", "i", "i", "(i - 1)", "(i + 1)"])
             column = f"({j} + {rng.choice([0, 0, 0, -1, -1, 1, -2, 2])})"
