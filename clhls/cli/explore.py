@@ -35,12 +35,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     common.add_output_argument(parser)
     add = parser.add_argument_group(
         "what to vary",
-        "With none of these: lanes, units and unrolling, up to 16 times the hardware. "
+        "With none of these: lanes, units and unrolling, up to 16 times the hardware, "
+        "or at -O3 five budgets. "
         "A LIST is like 1,2,4 or 1-8.",
     ).add_argument
     add("--lanes", type=_lanes, default=(), metavar="LIST", help="num_simd_work_items")
     add("--units", type=_numbers, default=(), metavar="LIST", help="num_compute_units")
     add("--group", type=_groups, default=(), metavar="X[xY[xZ]],...", help="reqd_work_group_size")
+    add("--budget", type=_percentages, default=(), metavar="LIST", help="percentages of the budget")
     many = partial(add, action="append", default=[])
     many(
         "--unroll",
@@ -88,7 +90,8 @@ def execute(args: argparse.Namespace) -> None:
     read_job = partial(launch.read_job, args=args)
     with common.step(f"reading {filename}") as progress:
         source = Source(program.read(filename), filename, options, target, read_job)
-        points = list_points(source, Axes(args.lanes, args.units, args.group, unroll, macros))
+        axes = Axes(args.lanes, args.units, args.group, unroll, macros, args.budget)
+        points = list_points(source, axes)
         _check_ignored(args.ignore, [point.job for point in points if point.job])
         folder = common.output_folder(args)
         with (
@@ -135,6 +138,13 @@ def _once(option: str, pairs: Sequence[tuple[_Key, _Value]]) -> dict[_Key, _Valu
     if len(dict(pairs)) < len(pairs):
         raise common.UsageError(f"{option} is given twice for the same thing")
     return dict(pairs)
+
+
+def _percentages(text: str) -> Sequence[int]:
+    numbers = _numbers(text)
+    if max(numbers) > 100:
+        raise argparse.ArgumentTypeError(f"{max(numbers)}% is more than the whole budget")
+    return numbers
 
 
 def _number(text: str) -> int:

@@ -11,6 +11,7 @@ from itertools import product
 from math import gcd, prod
 from typing import TypeVar
 
+from clhls.cost.budget import budget
 from clhls.diagnostics import Diagnostics, Span
 from clhls.errors import Error, LaunchError
 from clhls.explore.design import Design, Factor, source_loops
@@ -18,7 +19,7 @@ from clhls.frontend import read_tokens
 from clhls.ir.kernel import Kernel, KernelAttributes, Size3
 from clhls.ir.nodes import FALSE, Barrier, ChannelAccess, Input, Loop, Node, Role, walk
 from clhls.manifest import Manifest, describe
-from clhls.options import Options
+from clhls.options import Limit, Options
 from clhls.runtime.arguments import geometry
 from clhls.runtime.job import Job
 from clhls.target import Target
@@ -29,6 +30,7 @@ _Value = TypeVar("_Value")
 _LANES, _UNITS, _FACTORS = (1, 2, 4, 8, 16), range(1, 9), (1, 2, 4, 8)
 _MOST_COPIES = 16
 """Lanes times units times the unroll factor, in a search that names no values."""
+_BUDGETS = (100, 70, 50, 35, 25)
 _GROUP_WIDTH = 64
 _GROUP_ROLES = (Role.LOCAL_ID, Role.GROUP_ID, Role.LOCAL_SIZE, Role.NUM_GROUPS)
 
@@ -43,10 +45,13 @@ class Axes:
     unroll: Mapping[int | None, Sequence[Factor]] = field(default_factory=dict)
     """By the line of a loop, or under None for all the other innermost loops together."""
     macros: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    budgets: Sequence[int] = ()
+    """Percentages of the budget, each of which the optimiser fills with its best design."""
 
     def __len__(self) -> int:
         """How many combinations there are; 0 if no value is named."""
-        axes = self.lanes, self.units, self.groups, *self.unroll.values(), *self.macros.values()
+        named = self.lanes, self.units, self.groups, self.budgets
+        axes = *named, *self.unroll.values(), *self.macros.values()
         return prod(len(axis) for axis in axes if axis) if any(axes) else 0
 
 
@@ -118,6 +123,20 @@ def _with_source(points: list[Point], written: Point) -> list[Point]:
     return [replace(point, as_written=True) if point is same else point for point in points]
 
 
+def _limited(point: Point, percent: int | None) -> Point:
+    if percent is None:
+        return point
+    design = point.design
+    assert design is not None
+    point = replace(point, settings=point.settings | {"budget": f"{percent}%"})
+    if percent == 100:
+        return point
+    room = vars(budget(design.options, design.target).scaled(percent / 100))
+    options = replace(design.options, limits=tuple(Limit(*pair) for pair in room.items()))
+    words = " ".join(f"--limit {kind}={amount}" for kind, amount in room.items())
+    return replace(point, design=replace(design, options=options), edits=(words, *point.edits))
+
+
 class _Variant:
     """The program under one setting of the macros."""
 
@@ -129,6 +148,7 @@ class _Variant:
         options = replace(options, defines=(), include_dirs=(), must_fit=False)
         design = Design(tokens, source.filename, options, source.target)
         module = design.translate(Diagnostics())
+        self._optimises = options.level == "3"
         self._manifest = describe(module, options, source.target)
         job = source.read_job(self._manifest)
         self._plain = Point(macros, design, job, tuple(shlex.quote(f"-D{x}") for x in defines))
@@ -140,15 +160,16 @@ class _Variant:
         self._loops = [loop for kernel in running for loop in source_loops(kernel)]
 
     def as_written(self, axes: Axes) -> Point:
-        point = self._replicated(axes or self._default_axes(), None, None, None)
-        return replace(point, as_written=True)
+        axes = axes or self._default_axes()
+        point = self._replicated(axes, None, None, None)
+        return replace(_limited(point, 100 if axes.budgets else None), as_written=True)
 
     def points(self, given: Axes) -> list[Point]:
         axes = given or self._default_axes()
         if self._kernel is None and (axes.lanes or axes.units or axes.groups):
             raise LaunchError("lanes, units and groups are for an NDRange kernel, and none is run")
         shapes = product(_or_none(axes.groups), _or_none(axes.lanes), _or_none(axes.units))
-        return [
+        points = [
             self._unrolled(
                 self._replicated(axes, group, lanes, units),
                 dict(zip(axes.unroll, factors, strict=True)),
@@ -157,8 +178,11 @@ class _Variant:
             for factors in product(*axes.unroll.values())
             if given or prod(map(int, (lanes or 1, units or 1, *factors))) <= _MOST_COPIES
         ]
+        return [_limited(point, share) for point in points for share in _or_none(axes.budgets)]
 
     def _default_axes(self) -> Axes:
+        if self._optimises:
+            return Axes(budgets=_BUDGETS)
         unroll: dict[int | None, Sequence[Factor]] = {None: _FACTORS} if self._innermost() else {}
         if self._kernel is None or _has(self._kernel.body, ChannelAccess):
             if not unroll:

@@ -91,3 +91,11 @@ def test_a_varied_macro_replaces_the_one_that_was_given():
 def test_a_search_that_makes_no_sense_is_refused(axes, message):
     with pytest.raises(clhls.LaunchError, match=message):
         points(TASK, axes)
+
+
+def test_at_O3_the_points_are_the_optimisers_designs_for_five_budgets():
+    found = points(ITEMS, Axes(), "-O3 -DN=8", global_size=24)
+    assert [each.settings["budget"] for each in found] == ["100%", "70%", "50%", "35%", "25%"]
+    assert found[0].as_written and not found[0].edits
+    options, _ = resolve(f"-O3 {found[2].edits[0]}", "generic", None, None)
+    assert options.limits == found[2].design.options.limits != ()
