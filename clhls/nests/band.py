@@ -24,6 +24,8 @@ class Band:
     """Outermost first."""
     assumptions: tuple[Node, ...]
     """What the launch must check for the points to be independent."""
+    may_assume: bool
+    """Whether it may be asked to check more."""
 
     @cached_property
     def nodes(self) -> list[Node]:
@@ -52,7 +54,8 @@ def find_band(kernel: Kernel, *, may_assume: bool) -> Band | None:
     while loop and only_counts(nest, loop) and independence.holds(loop):
         loops.append(loop)
         loop = only_child(nest, loop)
-    return Band(nest, tuple(loops), independence.assumptions) if loops else None
+    assumptions = *kernel.assumptions, *independence.assumptions
+    return Band(nest, tuple(loops), assumptions, may_assume) if loops else None
 
 
 def only_counts(nest: Nest, loop: Loop) -> bool:

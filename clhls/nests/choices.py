@@ -81,7 +81,9 @@ class Choices:
         cheap = [each for each in options if each.lanes == 1]
         may_tile = self._widely and not (self._is_aliased or tiled_levels)
         for band in self._bands(kernel) if may_tile else ():
-            options += tilings(band, Model(band.nest.kernel, self._prices, given))
+            model = Model(band.nest.kernel, self._prices, given)
+            written = model if band.nest.kernel is kernel else Model(kernel, self._prices, given)
+            options += tilings(band, model, written.operations())
             tiled_levels = max(tiled_levels, len(band.loops))
         if options := frontier(options, self._prices):
             self.sites[loop] = Site(outlined, frontier(cheap, self._prices), options)
@@ -89,7 +91,8 @@ class Choices:
 
     def _bands(self, kernel: Kernel) -> Iterator[Band]:
         """Of the nest as it is, made rectangular, and in another order."""
-        for shape, least in (kernel, 1), (squared(kernel), 1), interchanged(kernel) or (None, 0):
+        square = squared(kernel, may_assume=self._may_assume)
+        for shape, least in (kernel, 1), (square, 1), interchanged(kernel) or (None, 0):
             band = shape and find_band(shape, may_assume=self._may_assume)
             if band and len(band.loops) >= least:
                 yield band

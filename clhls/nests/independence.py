@@ -9,12 +9,15 @@ from math import gcd
 from clhls.analysis.affine import Polynomial
 from clhls.analysis.dependence import scopes
 from clhls.analysis.directions import Directions
-from clhls.ir.nodes import TRUE, Access, Input, Loop, Node, Store, cone, const, walk
+from clhls.ir.builder import Builder
+from clhls.ir.nodes import TRUE, Access, Input, Load, Loop, Node, Store, cone, const, walk
 from clhls.ir.objects import Memory
 from clhls.nests.copier import Preamble
 from clhls.nests.nest import Nest
+from clhls.nests.outline import loops_in
+from clhls.nests.rows import Rows
 
-_MOST_PAIRS = 400
+MOST_PAIRS = 400
 """A body with more pairs of accesses to compare is unrolled already."""
 
 
@@ -24,8 +27,9 @@ class Independence:
     def __init__(self, nest: Nest, *, may_assume: bool) -> None:
         self._nest, self._may_assume = nest, may_assume
         self._directions = Directions(nest.affine)
+        self._rows = Rows(nest.affine, self._directions)
         self._scopes = scopes(nest.kernel.body)
-        self._assumed: dict[Memory, Node] = {}
+        self._assumed: dict[Memory | Input, Node] = {}
 
     @property
     def assumptions(self) -> tuple[Node, ...]:
@@ -36,14 +40,29 @@ class Independence:
         """While the loops round it stand still, no two iterations meet where either writes."""
         if loop.hints.origin in ("groups", "items"):
             return True
-        assumed = {}
+        assumed: dict[Memory | Input, Node] = {}
         for memory, accesses in self._shared(loop).items():
-            if not self._is_proved(loop, accesses):
-                if (test := self._test_of_strides(loop, accesses)) is None:
-                    return False
-                assumed[memory] = test
+            if len(accesses) * sum(isinstance(x, Store) for x in accesses) <= MOST_PAIRS:
+                if self._is_proved(loop, accesses):
+                    continue
+                if (tests := self._tests_of_signs(loop, accesses)) is not None:
+                    assumed.update(tests.items())
+                    continue
+            if (test := self._test_of_strides(loop, accesses)) is None:
+                return False
+            assumed[memory] = test
         self._assumed = assumed | self._assumed
         return True
+
+    def never_feeds(self, loops: list[Loop], store: Store, load: Load) -> bool:
+        """Whether no load in the nest of `loops`, whose innermost has both, reads the store."""
+        affine, outside = self._nest.affine, "=" * len(self._nest.affine.nest(loops[0]))
+        harmless = {">", ""} if affine.order[load] < affine.order[store] else {">"}
+        vectors = self._directions.between(store, load, outside)
+        if all(each.lstrip("=")[:1] in harmless for each in vectors):
+            return True
+        is_in_place = affine[load.offset] == affine[store.offset] and "" in harmless
+        return is_in_place and all(map(self.holds, loops))
 
     def _shared(self, loop: Loop) -> dict[Memory, list[Access]]:
         """The memories that the loop writes, less those private to an iteration or promised."""
@@ -64,15 +83,25 @@ class Independence:
     def _is_proved(self, loop: Loop, accesses: list[Access]) -> bool:
         stores = [each for each in accesses if isinstance(each, Store)]
         same = "=" * len(self._nest.affine.nest(loop))
-        return len(stores) * len(accesses) <= _MOST_PAIRS and not any(
+        return not any(
             any(self._directions.between(store, other, same + direction))
             for store, other, direction in product(stores, accesses, "<>")
         )
 
+    def _tests_of_signs(self, loop: Loop, accesses: list[Access]) -> dict[Input, Node] | None:
+        """The bits that say that each access stays within its row, if that is enough."""
+        signs = self._rows.part(loop, accesses)
+        if signs is None or (signs and not self._may_assume):
+            return None
+        if any(self._nest.is_parameter(each) or each.width != 32 for each in signs):
+            return None
+        b = Builder()
+        return {each: b.le(0, each, signed=True) for each in signs}
+
     def _test_of_strides(self, loop: Loop, accesses: list[Access]) -> Node | None:
         """For `a[i * pitch + j]`: the bit that says that no row reaches into the next.
 
-        Each stride, from the least up, must be at least the span of those below it.
+        Of this loop and those in it, each stride must be at least the span of the lesser ones.
         """
         nest, first = self._nest, accesses[0]
         offset = nest.affine[first.offset]
@@ -80,7 +109,7 @@ class Independence:
             nest.affine[each.offset] == offset and each.size_bytes == first.size_bytes
             for each in accesses
         )
-        loops = [each for each in offset.symbols if isinstance(each, Loop)]
+        loops = [each for each in loops_in(walk([loop])) if each in offset.symbols]
         is_box = nest.is_affine(offset) and all(map(nest.is_rectangular, loops))
         if not (self._may_assume and is_one_place and is_box and loop in loops):
             return None

@@ -161,8 +161,10 @@ class _Bodies:
         latency = max(arrivals.values(), default=0) + 3
         interval, interleaved = 1.0, False
         if loop and not loops_in(nodes):
-            interval = max(self._recurrence_cycles(loop), self._dependence_cycles(loop, arrivals))
-            interleaved = interval > 1 and parent is not None and not parent.drains
+            fixed, by_chance = self._dependence_cycles(loop, arrivals)
+            fixed = max(fixed, self._recurrence_cycles(loop))
+            interleaved = fixed > 1 and parent is not None and not parent.drains
+            interval = max(fixed, by_chance)
             interval = max(1 if interleaved else interval, loop.hints.ii or 1)
         accesses = [node for node in nodes if isinstance(node, Access)]
         memory = self._prices.memory
@@ -226,15 +228,18 @@ class _Bodies:
                     cycles = max(cycles, way_round)
         return ceil(cycles)
 
-    def _dependence_cycles(self, loop: Loop, arrivals: Mapping[Node, float]) -> float:
-        cycles = 1.0
+    def _dependence_cycles(self, loop: Loop, arrivals: Mapping[Node, float]) -> tuple[float, float]:
+        """The intervals that known distances allow, and those that only the run can tell."""
+        fixed, by_chance = 1.0, 1.0
         for each in self._carried[loop.hints.label]:
             store, load = self._sites[each.source], self._sites[each.sink]
             if isinstance(store, Store) and isinstance(load, Load):
                 way_round = max(arrivals[store] - arrivals[load], 0) + self._cycles(load)
-                wait = way_round / each.distance if each.distance else 1 + _COLLISIONS * way_round
-                cycles = max(cycles, wait)
-        return cycles
+                if each.distance:
+                    fixed = max(fixed, way_round / each.distance)
+                else:
+                    by_chance = max(by_chance, 1 + _COLLISIONS * way_round)
+        return fixed, by_chance
 
     def _drains(self, loop: Loop) -> bool:
         if loop.hints.max_concurrency == 1:

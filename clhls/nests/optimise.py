@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from math import inf, prod
 
 from clhls.analysis.affine import Affine
@@ -17,6 +18,8 @@ from clhls.ir.rewriter import Rewriter
 from clhls.nests import residency, speculation
 from clhls.nests.buffers import BufferShape
 from clhls.nests.choices import Choices
+from clhls.nests.distribution import distributed
+from clhls.nests.fusion import fused
 from clhls.nests.outline import inline
 from clhls.nests.prices import Prices
 from clhls.nests.residency import Resident
@@ -69,7 +72,7 @@ def _room(designs: list[Design], k: int, budget: Resources) -> Resources:
 
 
 def _variants(kernel: Kernel, prices: Prices, *, widely: bool) -> dict[Choices, list[Resident]]:
-    """The kernel as it is, and then with some of its buffers kept on chip."""
+    """The kernel as it is, with some buffers kept on chip, and with loops fused or split."""
     is_free = not is_tuned(kernel)
     residents = _worth_keeping(kernel, prices) if is_free and not may_overlap(kernel) else []
     tables = [each for each in residents if not each.is_written]
@@ -78,14 +81,14 @@ def _variants(kernel: Kernel, prices: Prices, *, widely: bool) -> dict[Choices, 
         prices.budget.scaled(_BUSY)
     ):
         sets.append([replace(each, is_lean=True) for each in residents])
+    found = [(residency.keep_on_chip(kernel, each) if each else kernel, each) for each in sets]
+    if widely and is_free and not may_overlap(kernel):
+        changes = product(found, (fused, distributed))
+        found += [(new, each) for (old, each), change in changes if (new := change(old))]
+    may_assume = kernel.kind != "autorun"
     return {
-        Choices(
-            residency.keep_on_chip(kernel, each) if each else kernel,
-            prices,
-            widely=widely and is_free,
-            may_assume=kernel.kind != "autorun",
-        ): each
-        for each in sets
+        Choices(variant, prices, widely=widely and is_free, may_assume=may_assume): each
+        for variant, each in found
     }
 
 
@@ -136,7 +139,7 @@ def _speculated(
     if words < _FEWEST_TRIED_WORDS:
         return None
     residents = [replace(each, words=words) for each in buffers]
-    attempted, fits = speculation.attempts(kernel, residents)
+    attempted, fits = speculation.attempts(kernel, residents, prices.memory.beat_bytes)
     design = search.design(Choices(attempted, prices, widely=False, may_assume=False), {})
     if design.cycles * _SPECULATION_GAIN > chosen.cycles or not design.area.fits(room):
         return None
@@ -148,6 +151,7 @@ def _speculated(
 def _built(design: Design, residents: list[Resident]) -> Kernel:
     kernel = design.choices.kernel
     rewrites: list[Rewrite] = [residency.describe(kernel, residents)] if residents else []
+    rewrites += kernel.notes.rewrites
     if design.chosen:
         inliner = _Inliner(design)
         kernel = inliner.run(kernel)

@@ -21,6 +21,7 @@ from clhls.ir.opcodes import Opcode
 from clhls.ir.rewriter import Rewriter
 from clhls.nests.counters import bits_for, positions
 from clhls.nests.restrictions import is_ordinary
+from clhls.nests.selections import select_loaded
 
 _WIDEST_WORD_BYTES = 8
 
@@ -89,7 +90,7 @@ def keep_on_chip(kernel: Kernel, residents: Sequence[Resident]) -> Kernel:
     mover = Mover(residents)
     for each in residents:
         mover.copy_in(each, TRUE, _last(each))
-    mover.body(kernel.body)
+    mover.body(select_loaded(kernel, mover.residents).body)
     for each in (x for x in residents if x.is_written):
         mover.write_back(each, TRUE, _last(each))
     return replace(kernel, body=mover.b.body)
@@ -148,8 +149,9 @@ class Mover(Rewriter):
                     return b.add(self._divided(x, word_bytes), self._divided(y, word_bytes))
         return b.ashr(offset, bits)
 
-    def copy_in(self, resident: Resident, pred: Node, last: Node) -> None:
-        b, memory, size = self.b, resident.memory, resident.word_bytes
+    def copy_in(self, resident: Resident, pred: Node, last: Node, lanes: int = 1) -> None:
+        """Moves `lanes` words in each of `last + 1` iterations, as `write_back` does."""
+        b, memory, size = self.b, resident.memory, resident.word_bytes * lanes
         b.span = resident.sites[0].span
         hints = LoopHints(origin="generated", task=Task("copy in", memory.name))
         with positions(b, pred, hints, last) as at:
@@ -158,17 +160,22 @@ class Mover(Rewriter):
             value = b.load(TRUE, memory, source, 8 * size, align_bytes=size)
             b.store(TRUE, self._copies[memory], offset, value, align_bytes=size)
             if resident.is_written:
-                b.store(TRUE, self._stored[memory], at.count, const(8, 0))
+                flags = b.mul(at.count, lanes)
+                b.store(TRUE, self._stored[memory], flags, const(8 * lanes, 0), align_bytes=lanes)
 
-    def write_back(self, resident: Resident, pred: Node, last: Node) -> None:
+    def write_back(self, resident: Resident, pred: Node, last: Node, lanes: int = 1) -> None:
         b, memory, size = self.b, resident.memory, resident.word_bytes
         b.span = next(each for each in resident.sites if isinstance(each, Store)).span
         hints = LoopHints(origin="generated", task=Task("write back", memory.name))
         with positions(b, pred, hints, last) as at:
-            offset = b.mul(at.count, size)
-            is_stored = b.slice(b.load(TRUE, self._stored[memory], at.count, 8), 0)
-            value = b.load(TRUE, self._copies[memory], offset, 8 * size, align_bytes=size)
-            b.store(is_stored, memory, b.add(offset, resident.start_bytes), value, align_bytes=size)
+            start, wide = b.mul(at.count, lanes * size), lanes * size
+            first = b.mul(at.count, lanes)
+            flags = b.load(TRUE, self._stored[memory], first, 8 * lanes, align_bytes=lanes)
+            words = b.load(TRUE, self._copies[memory], start, 8 * wide, align_bytes=wide)
+            for k in range(lanes):
+                offset = b.add(start, resident.start_bytes + k * size)
+                value, align = b.slice(words, 8 * size * k, 8 * size), gcd(wide, k * size)
+                b.store(b.slice(flags, 8 * k), memory, offset, value, align_bytes=align)
 
 
 def _last(resident: Resident) -> Node:

@@ -8,7 +8,7 @@ trace. Where even the whole RAM is too small, the kernel runs from global memory
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from clhls.ir.kernel import Kept, Kernel, Rewrite
@@ -17,10 +17,13 @@ from clhls.ir.objects import LoopHints, Task
 from clhls.nests.counters import bits_for
 from clhls.nests.residency import Mover, Resident, global_sites, word_bytes
 from clhls.nests.restrictions import is_repeatable
+from clhls.nests.selections import select_loaded
 from clhls.passes.loops.iterations import IterationCopier
 
 _FIRST_WORDS = 128
 _GROWTH_BITS = 2
+_MOST_LANES = 4
+"""The words that are copied at once. Each needs a bank."""
 
 
 def updated_buffers(kernel: Kernel) -> list[Resident]:
@@ -36,13 +39,20 @@ def updated_buffers(kernel: Kernel) -> list[Resident]:
     ]
 
 
-def attempts(kernel: Kernel, residents: Sequence[Resident]) -> tuple[Kernel, Node]:
+def attempts(kernel: Kernel, residents: Sequence[Resident], beat_bytes: int) -> tuple[Kernel, Node]:
     """The kernel as it runs on chip, and the bit that says that it came to its end there.
 
     All the residents have as many words, which is a power of two.
     """
     speculator = _Speculator(residents)
     b, most = speculator.b, residents[0].words
+    lanes = {x.memory: max(min(beat_bytes // x.word_bytes, _MOST_LANES), 1) for x in residents}
+
+    def copy(move: Callable[[Resident, Node, Node, int], None], pred: Node, last: Node) -> None:
+        for each in residents:
+            count = lanes[each.memory]
+            move(each, pred, b.lshr(last, count.bit_length() - 1), count)
+
     b.span, first = kernel.span, most
     while first >> _GROWTH_BITS >= _FIRST_WORDS:
         first >>= _GROWTH_BITS
@@ -50,15 +60,13 @@ def attempts(kernel: Kernel, residents: Sequence[Resident]) -> tuple[Kernel, Nod
     with b.loop(TRUE, replace(hints, max_concurrency=1)) as loop:
         last = b.carried(const(bits_for(most), first - 1), "last word")
         last.next = b.or_(b.shl(last, _GROWTH_BITS), (1 << _GROWTH_BITS) - 1)
-        for each in residents:
-            speculator.copy_in(each, TRUE, last)
+        copy(speculator.copy_in, TRUE, last)
         speculator.last_word = b.resize(last, 32)
-        speculator.body(kernel.body)
+        speculator.body(select_loaded(kernel, speculator.residents).body)
         b.span = kernel.span
         loop.again = b.and_(b.not_(speculator.fits), b.ne(last, most - 1))
     fits, words = b.result(loop, speculator.fits, FALSE), b.result(loop, last, last.init)
-    for each in residents:
-        speculator.write_back(each, fits, words)
+    copy(speculator.write_back, fits, words)
     return replace(kernel, body=b.body), fits
 
 

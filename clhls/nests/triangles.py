@@ -20,7 +20,7 @@ from clhls.nests.outline import loops_in, root_of, tidied
 from clhls.passes.loops.iterations import IterationCopier
 
 
-def squared(kernel: Kernel) -> Kernel | None:
+def squared(kernel: Kernel, *, may_assume: bool) -> Kernel | None:
     """None if the outlined nest has no loop whose count moves evenly with one round it."""
     if (root := root_of(kernel)) is None:
         return None
@@ -28,9 +28,10 @@ def squared(kernel: Kernel) -> Kernel | None:
     slopes = {x: outer for x in loops_in(walk(root.body)) if (outer := _sloping_with(nest, x))}
     if not slopes:
         return None
-    squarer = _Squarer(nest, slopes)
+    independence = Independence(nest, may_assume=may_assume)
+    squarer = _Squarer(nest, slopes, independence)
     squarer.body(kernel.body[len(nest.preamble) :])
-    return tidied(replace(kernel, body=squarer.b.body))
+    return tidied(replace(kernel, body=squarer.b.body, assumptions=independence.assumptions))
 
 
 def _sloping_with(nest: Nest, loop: Loop) -> Loop | None:
@@ -46,16 +47,16 @@ def _sloping_with(nest: Nest, loop: Loop) -> Loop | None:
 
 
 class _Squarer(IterationCopier):
-    def __init__(self, nest: Nest, slopes: dict[Loop, Loop]) -> None:
+    def __init__(self, nest: Nest, slopes: dict[Loop, Loop], independence: Independence) -> None:
         super().__init__()
         self._nest, self._slopes = nest, slopes
         self._values = Preamble(nest)
         self.b, self.new = self._values.b, self._values.new
-        self._independence = Independence(nest, may_assume=False)
+        self._independence = independence
 
     def _hints(self, loop: Loop) -> LoopHints:
         """Independence is easier to prove of the triangle, so it is passed on as a promise."""
-        if not self._independence.holds(loop):
+        if loop.results or not self._independence.holds(loop):
             return loop.hints
         return replace(loop.hints, ivdep=(Ivdep(memories=tuple(self._nest.written)),))
 

@@ -37,8 +37,11 @@ def likely_unit(access: Access, timing: MemoryTiming) -> Unit:
 
 
 def likely_transfer(access: Access, timing: MemoryTiming, interleaved: bool) -> Transfer:
-    """Of one iteration. A cache fetches each beat once."""
+    """Of one iteration. A burst only ever rises, and a cache fetches each beat once."""
     transfer = access_transfer(access, interleaved=interleaved)
+    stride = token_stride(access, interleaved=interleaved)
+    if isinstance(stride, int) and stride < 0:
+        transfer = replace(transfer, burst_beats=1)
     if step := _revisit_bytes(access, timing, interleaved):
         return replace(transfer, size_bytes=step, run_bytes=timing.beat_bytes)
     return transfer

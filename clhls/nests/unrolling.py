@@ -46,12 +46,20 @@ def copies(loop: Loop) -> int | None:
 
 def unrolled_inside(kernel: Kernel, depth: int = 1) -> Kernel | None:
     """With all the loops below the outermost `depth` unrolled. None if one of them is too long."""
+    if not all(map(copies, _loops_below(kernel, depth))):
+        return None
+    flat = kernel
+    # A level at a time, so that the empty rows of a triangle are gone before they are counted.
+    while (flatter := unroll_fully(flat, also=set(_loops_below(flat, depth)))) is not flat:
+        flat = flatter
+    return kernel if flat is kernel else tidied(flat)
+
+
+def _loops_below(kernel: Kernel, depth: int) -> list[Loop]:
     inner = loops_in(kernel.body)
     for _ in range(depth):
         inner = [each for loop in inner for each in loops_in(loop.body)]
-    if not all(map(copies, inner)):
-        return None
-    return tidied(unroll_fully(kernel, also=set(loops_in(walk(inner))))) if inner else kernel
+    return inner
 
 
 def widest(kernel: Kernel) -> int:

@@ -49,3 +49,49 @@ kernel void count(global const uchar *restrict keys, global int *restrict counts
         if (keys[i] & 1 || keys[i] > 99)
             counts[keys[i]]++;
 }
+
+kernel void scan(global const float *restrict in, global float *restrict out, int n, int m) {
+    for (int i = 0; i < n; i++) {
+        float level = 0;
+        for (int j = m - 1; j >= 0; j--) {
+            level = 0.5f * level + in[i * m + j];
+            if (level > 60)
+                out[i * m + j] = level;
+        }
+    }
+}
+
+kernel void gram(global const short *restrict x, global int *restrict g, int n) {
+    int i = get_global_id(0);
+    if (i < n) {
+        g[i * n + i] = -1;
+        for (int j = i + 1; j < n; j++) {
+            for (int k = 0; k < n; k++)
+                g[i * n + j] += x[k * n + i] * x[k * n + j];
+            g[j * n + i] = g[i * n + j];
+        }
+    }
+}
+
+kernel void stages(global const int *restrict in, global int *restrict mid,
+                   global int *restrict out, int n) {
+    for (int i = 0; i < n; i++)
+        for (int j = 0; j < n; j++)
+            mid[i * n + j] = 3 * in[i * n + j];
+    for (int i = 0; i < n; i++)
+        for (int j = 0; j < n; j++)
+            out[i * n + j] = mid[i * n + j] ^ in[i * n + j];
+}
+
+kernel void heapify(global int *restrict heap, int n) {
+    for (int top = n / 2 - 1; top >= 0; top--) {
+        int at = top, value = heap[top];
+        for (int below = 2 * at + 1; below < n; at = below, below = 2 * at + 1) {
+            below += below + 1 < n && heap[below + 1] > heap[below];
+            if (heap[below] <= value)
+                break;
+            heap[at] = heap[below];
+        }
+        heap[at] = value;
+    }
+}

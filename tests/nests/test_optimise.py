@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import clhls
+from clhls.ir.nodes import Load, Loop, walk
 from tests.harness import SOFTWARE, Call, build, check
 
 NESTS = Path(__file__).with_name("nests.cl").read_text().split("\n\n")
@@ -37,6 +38,10 @@ def numbers(rng, count, dtype=i32):
         ("paths", SMALL, "keeps 'd' on chip"),
         ("paths", "", ""),
         ("walk", "", "keeps 'next' on chip"),
+        ("scan", SMALL, "tiles of"),
+        ("gram", SMALL, "splits the loop into 2; tiles of"),
+        ("stages", SMALL, "fuses the loop with the one at line 3"),
+        ("heapify", SMALL, "works on 'heap' on chip"),
     ],
 )
 def test_each_level_rewrites_what_it_promises(name, options, summary):
@@ -63,6 +68,47 @@ def test_tiles_are_right_at_ragged_sizes(name, rng):
         for n in (0, 1, 7, 8, 9, 17)
     ]
     check(SOURCES[name], *calls, options=SMALL, target="ulx3s-25f", levels=SOFTWARE)
+
+
+@pytest.mark.slow
+def test_a_sweep_writes_back_only_what_the_source_stores(rng):
+    calls = [
+        Call("scan", *(numbers(rng, 1 + n * m, np.float32) for _ in "ab"), i32(n), i32(m))
+        for n, m in ((0, 3), (3, 0), (1, 1), (33, 5), (3, 300))
+    ]
+    check(SOURCES["scan"], *calls, options=SMALL, target="ulx3s-25f", levels=SOFTWARE)
+
+
+@pytest.mark.slow
+def test_a_mirrored_triangle_is_right(rng):
+    calls = [
+        Call("gram", numbers(rng, n * n, np.int16), numbers(rng, n * n), i32(n), global_size=(32,))
+        for n in (1, 2, 17)
+    ]
+    check(SOURCES["gram"], *calls, options=SMALL, target="ulx3s-25f", levels=SOFTWARE)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("reach", "is_fused"), [("- 1", True), ("+ 1", False), ("+ n", False)])
+def test_nests_are_fused_unless_the_second_reads_ahead(reach, is_fused, rng):
+    source = SOURCES["stages"].replace(
+        "= mid[i * n + j]", f"= mid[i * n + j] + mid[i * n + j {reach}]"
+    )
+    source = source.replace("int n) {", "int n) { mid += 1;")
+    assert ("fuses" in rewrites(source, target="ulx3s-25f")) == is_fused
+    call = Call("stages", *(numbers(rng, 40) for _ in "abc"), i32(5))
+    check(source, call, options=SMALL, target="ulx3s-25f", levels=SOFTWARE)
+
+
+@pytest.mark.slow
+def test_a_heap_on_chip_loads_each_child_once(rng):
+    program = build(SOURCES["heapify"], SMALL)
+    (kernel,) = program.compilation.optimised.kernels
+    loops = [x for x in walk(kernel.body) if isinstance(x, Loop) and x.hints.id == 2]
+    places = [{x.span for x in loop.body if isinstance(x, Load)} for loop in loops]
+    assert {span.line for span in places[0]} == {5}
+    calls = [Call("heapify", numbers(rng, n), i32(n)) for n in (1, 2, 7, 513)]
+    check(SOURCES["heapify"], *calls, options=SMALL, levels=SOFTWARE)
 
 
 def test_a_window_is_right_across_strips(rng):

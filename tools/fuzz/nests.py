@@ -36,6 +36,8 @@ class Nests(Statements):
             nests.append(self._nest(rng.choice(["ac", "cb", "ab"]), rng.choice("dddb")))
             if self.chance(0.5):
                 nests = [statement("for (int t = 0; t < (flags & 3); t++) {\n@}", sequence(nests))]
+        elif not self._is_ndrange and self.chance(0.25):
+            nests = [self._chain()]
         limits = f"--limit dsps={rng.choice([2, 8, 16])} --limit brams={rng.choice([12, 40, 200])}"
         is_random = self.chance(0.85)
         options = rng.choice(["-O3"] if is_random else [f"-O3 --limit luts=12000 {limits}", "-O2"])
@@ -62,7 +64,12 @@ class Nests(Statements):
         rng, (n, m, k) = self.rng, self._sizes.values()
         self._read, self._written = read, written
         self._planes = not self._is_ndrange and self.chance(0.15)
-        body = rng.choice([self._sweeps, self._sweeps, self._stencil, self._stencil, self._copy])()
+        if self.chance(0.2):
+            return self._scans()
+        if self.chance(0.1):
+            return self._mirrored()
+        kinds = [self._sweeps, self._sweeps, self._stencil, self._stencil, self._copy]
+        body = rng.choice(kinds + [self._sift] * (not self._is_ndrange))()
         if self._is_ndrange:
             ids = "int j = get_global_id(0), i = get_global_id(1);"
             return fixed(f"{ids}\nif (i < {n} && j < {m}) {{\n@}}\n", body)
@@ -80,6 +87,89 @@ class Nests(Statements):
         planes = [f"for (int h = 0; h < {k}; h++)"] * (self._planes and "for" in loops[0])
         start = "int h = 0;\n" * (self._planes and not planes)
         return statement("{\n" + start + "\n".join([*planes, *loops]) + " {\n@}\n}", body)
+
+    def _over_rows(self, body: Piece) -> Piece:
+        n = self._sizes["n"]
+        if self._is_ndrange:
+            return fixed(
+                f"int i = get_global_id(0);\nif (i < {n} && !get_global_id(1)) {{\n@}}", body
+            )
+        return statement(f"for (int i = 0; i < {n}; i++) {{\n@}}", body)
+
+    def _scans(self) -> Piece:
+        """Each row or column is filled in by a recurrence, upwards or downwards, often in place."""
+        rng, m, out = self.rng, self._sizes["m"], self._written
+        self._planes, pitch = False, str(_ROW) if self._is_ndrange else self._pitch
+        at = rng.choice([f"i * {pitch} + j + %d", f"(j + %d) * {pitch} + i"])
+        parts = [
+            fixed(f"{self._sum} s = {rng.choice(['1', f'{self._read[1]}[i]'])};\nint j = 0;\n")
+        ]
+        parts += [statement(f"{out}[{at % 0}] = 5;")] * self.chance(0.3)
+        for _ in range(rng.choice([1, 1, 2])):
+            loop = rng.choice(
+                [f"for (j = 1; j < {m}; j++)"] * 2 + [f"for (j = {m} - 1; j > 0; j--)"]
+            )
+            loop = "for (int p = 0; p < 2; p++)\n" * self.chance(0.1) + loop
+            x = f"{rng.choice([out, out, *self._read])}[{at % rng.choice([0, 0, 0, -1, 1])}]"
+            kept = rng.choice(["s * 0.5f" if self._sum == "float" else "s * 3", "s", "1"])
+            steps = [statement(f"s = {kept} + {x};")]
+            if self.chance(0.85):
+                steps.append(
+                    statement(f"@{out}[{at % 0}] {rng.choice(['=', '=', '+='])} s;", self._guard())
+                )
+            guard = "if (i != 2)\n" * self.chance(0.2)
+            parts.append(statement(f"{guard}{loop} {{\n@}}", sequence(steps)))
+        parts += [statement(f"j = 0;\n{out}[{at % 0}] = s + {out}[{at % 1}];")] * self.chance(0.4)
+        return self._over_rows(sequence(parts))
+
+    def _mirrored(self) -> Piece:
+        """A symmetric matrix, of which one triangle is worked out and copied to the other."""
+        rng, (n, _, k), out = self.rng, self._sizes.values(), self._written
+        self._planes = False
+        pitch = rng.choice([n, n, str(_ROW), *["w"] * (not self._is_ndrange)])
+        first = rng.choice(["i", "i + 1", *["0", "i - 1"] * (not self._is_ndrange)])
+        own, other = f"{out}[i * {pitch} + j]", f"{out}[j * {pitch} + i]"
+        total = (
+            f"for (int p = 0; p < {k}; p++)\n{own} += {self._operand('p')} * {self._operand('p')};"
+        )
+        steps = [statement(f"{own} = 0;")] * self.chance(0.5)
+        steps += [statement(total), statement(f"{other} = {own};")]
+        diagonal = statement(f"{out}[i * {pitch} + i] {rng.choice(['=', '+='])} 1;")
+        parts = [statement(f"for (int j = {first}; j < {n}; j++) {{\n@}}", sequence(steps))]
+        parts = [diagonal] * self.chance(0.5) + parts + [diagonal] * self.chance(0.2)
+        return self._over_rows(sequence(parts))
+
+    def _chain(self) -> Piece:
+        """Nests over the same points, each of which reads what the one before has written."""
+        rng, (n, m, _) = self.rng, self._sizes.values()
+        self._planes, self._read, source = False, "ab", "a"
+        rows = rng.choice([f"for (int i = 0; i < {n}; i++)"] * 3 + ["int i = 2;"])
+        nests = []
+        for target in rng.choice(["cd", "cd", "ca", "cc", "cdc", "tc"]):
+            reach = [(0, 0)] * 4 + [(0, -1), (0, 1), (-1, 1), (1, -1), (-1, 0)]
+            taps = [(0, 0), rng.choice(reach)]
+            places = (self._at(f"i + {y}", f"j + {x}") for y, x in taps)
+            reads = [f"t[i * {_ROW} + j]" if source == "t" else f"{source}[{x}]" for x in places]
+            out = f"t[i * {_ROW} + j]" if target == "t" else f"{target}[{self._at('i', 'j')}]"
+            guard = fixed("") if target == "t" else self._guard()
+            body = fixed(f"@{out} = {' + '.join(reads)};", guard)
+            between = rng.choice(["", "", "", "c[1] = 3;", "d[i] = c[i];"]) * (target != "t")
+            nests.append(
+                fixed(
+                    f"{{\n{rows} {{\nfor (int j = 0; j < {m}; j++) {{\n@}}\n{between}}}\n}}", body
+                )
+            )
+            source = target
+        return fixed(f"{self._type} t[{_ROW * _ROW}];\n@", sequence(nests))
+
+    def _sift(self) -> Piece:
+        """A step down a heap: of two neighbours, the greater is loaded again."""
+        rng, out = self.rng, self._written
+        start = rng.choice(["(i + j) & 7", f"(int){self._read[0]}[j] & 7", "i + j"])
+        test = f"{'e < m && ' * self.chance(0.5)}{out}[e + 1] > {out}[e]"
+        step = rng.choice([f"if ({test})\ne++;", f"e += {test};", f"e = {test} ? e : e + 1;"])
+        between = statement(f"{out}[j & 7] += 1;" * self.chance(0.2))
+        return fixed(f"int e = {start};\n{step}\n@{out}[i & 7] = {out}[e] + 1;\n", between)
 
     def _at(self, row: str, column: str, plane: str = "h") -> str:
         above = f"({plane}) * {_ROW * _ROW} + " * self._planes

@@ -29,7 +29,7 @@ def build_tiles(layout: Layout, hints_of: HintsOf) -> Kernel:
             is_wanted = _build_segment(context, segment, sweep) if segment.roots else TRUE
             if sweep:
                 build_sweep(context, sweep, is_wanted)
-    return replace(stages.nest.kernel, body=context.b.body, assumptions=stages.band.assumptions)
+    return replace(stages.nest.kernel, body=context.b.body, assumptions=stages.assumptions)
 
 
 def _allocate_states(context: TileContext) -> None:

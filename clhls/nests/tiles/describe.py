@@ -83,12 +83,19 @@ class _Writer:
             self._sketch.statements(segment.nodes, self._all_loops)
 
     def _sweep(self, sweep: Sweep) -> None:
-        layout, first = self._layout, len(self._layout.loops)
+        first = len(self._layout.loops)
         self._copies([sweep], first)
         with ExitStack() as opened:
             for depth, loop in enumerate(sweep.loops, first + 1):
                 self._tiles(opened, loop)
                 self._copies([sweep], depth)
+            self._chunk(sweep)
+            for name in (each.memory.name for each in sweep.stores):
+                self._sketch.line(f"copy({name}, {name}_out);", "while the next chunk is worked on")
+
+    def _chunk(self, sweep: Sweep) -> None:
+        layout = self._layout
+        with ExitStack() as opened:
             self._within(opened, sweep.loops if layout.is_interleaved(sweep) else [])
             self._within(opened, [*layout.loops], by_lanes=True)
             self._within(opened, [] if layout.is_interleaved(sweep) else sweep.loops)

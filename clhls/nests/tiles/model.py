@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import reduce
 from math import ceil, inf, prod
 
 import numpy as np
@@ -77,7 +78,9 @@ class _Tally:
 
 
 class TileModel:
-    def __init__(self, tileable: Tileable, model: Model) -> None:
+    def __init__(self, tileable: Tileable, model: Model, fullness: Amount) -> None:
+        """`fullness` is the share of the iterations that are the source's, in a triangular nest."""
+        self._fullness = fullness
         self._tileable, self._model, self._prices = tileable, model, model.prices
         self._stages, self._trips = tileable.stages, model.trips
         self._wait_cycles = model.prices.unit_cycles(stream_unit(1, 1)) + _START_CYCLES
@@ -181,6 +184,9 @@ class TileModel:
                 else:
                     arrays[footprint.memory] = Ports()
         for sweep in stages.sweeps:
+            loops += len(self._tileable.store_orders[sweep]) * bool(sweep.stores)
+            for store in sweep.stores:
+                area += prices.unit(strided_unit(store, store.size_bytes, prices.memory))
             for varying, each in self._per_lane[sweep].items():
                 area += each * prod(layout.lanes[loop] for loop in varying)
         for shape, is_picked in layout.point_buffers():
@@ -194,24 +200,47 @@ class TileModel:
         tiles = prod(counts[loop] for loop in layout.loops) + NOTHING
         tally = _Tally()
         for segment in (each for each in self._stages.segments if each.roots):
-            copying = self._copies(layout, segment, counts, means, tally)
+            known = len(tally.traffic)
+            copying = self._copies(layout, segment, counts, means, tally, NOTHING + 1)
             cycles = self._segment(layout, segment, means, tally)
+            cycles = np.maximum(cycles, self._bus(tally.traffic[known:]))
             wait = self._latency[segment] + self._wait_cycles
             tally.beside += [cycles, *copying]
             tally.in_turn = tally.in_turn + cycles + tiles * wait
             tally.ends = tally.ends + cycles / tiles + wait
         for sweep in self._stages.sweeps:
-            copying = self._copies(layout, sweep, counts, means, tally)
-            chunks = prod(counts[loop] for loop in sweep.loops) + NOTHING
-            drains = tiles * chunks * self._latency[sweep]
-            cycles = self._sweep_steps(layout, sweep, counts) + drains
-            tally.beside += [cycles, *copying]
-            first_chunk = sum(
-                (each / (tiles * chunks) + self._wait_cycles for each in copying), NOTHING
-            ) * any(map(layout.is_split, sweep.loops))
-            own = side_by_side(cycles, copying) + tiles * (first_chunk + self._latency[sweep])
-            tally.in_turn = tally.in_turn + own
+            self._sweep(layout, sweep, counts, means, tally)
         return tally
+
+    def _sweep(
+        self,
+        layout: Layout,
+        sweep: Sweep,
+        counts: dict[Loop, Amount],
+        means: dict[Loop, Amount],
+        tally: _Tally,
+    ) -> None:
+        """The tiles that run are those within a triangle, and those on its edge."""
+        tiles, chunks = (
+            prod(counts[x] for x in each) + NOTHING for each in (layout.loops, sweep.loops)
+        )
+        run = self._fullness + (1 - self._fullness) / np.sqrt(tiles)
+        known = len(tally.traffic)
+        copying = self._copies(layout, sweep, counts, means, tally, run)
+        copying += self._write_back(layout, sweep, means, tally)
+        copying += [self._bus(tally.traffic[known:])] * bool(copying)
+        steps = run * self._sweep_steps(layout, sweep, counts)
+        cycles = steps + run * tiles * chunks * self._latency[sweep]
+        first_chunk, uncovered = NOTHING, NOTHING
+        if copying and (split := next(filter(layout.is_split, reversed(sweep.loops)), None)):
+            # A tile's first chunk is copied beside the last of the tile before, which may be short.
+            whole = np.minimum(layout.extents[split], self._trips[split]) / means[split]
+            last = counts[split] - (counts[split] - 1) * whole
+            first_chunk = whole * reduce(np.maximum, copying) / chunks + tiles * self._wait_cycles
+            uncovered = np.maximum(first_chunk - last * steps / chunks, 0) * (chunks > 1)
+        tally.beside += [cycles + uncovered, *copying]
+        own = side_by_side(cycles, copying) + first_chunk + tiles * self._latency[sweep]
+        tally.in_turn = tally.in_turn + own
 
     def _time(self, layout: Layout, tally: _Tally) -> Time[Amount]:
         first, bus = self._bus(tally.first_copies), self._bus(tally.traffic) + tally.inner_bus
@@ -219,7 +248,7 @@ class TileModel:
         if layout.tiling.overlaps or not self._stages.sweeps:
             steady = side_by_side(bus, tally.beside) + tally.ends * bool(self._stages.sweeps)
         else:
-            steady = side_by_side(bus, [tally.in_turn])
+            steady = np.maximum(bus, tally.in_turn)
         return start.then(Time(steady, bus, NOTHING + self._wait_cycles))
 
     def _bus(self, traffic: list[_Traffic]) -> Amount:
@@ -243,12 +272,13 @@ class TileModel:
         counts: dict[Loop, Amount],
         means: dict[Loop, Amount],
         tally: _Tally,
+        share: Amount,
     ) -> list[Amount]:
-        """The cycles of each copying loop that runs more than once."""
+        """The cycles of each copying loop that runs more than once, for a share of the tiles."""
         found = []
         round_it = [*layout.loops, *(stage.loops if isinstance(stage, Sweep) else [])]
         for staging in layout.stagings[stage]:
-            fills = prod(counts[loop] for loop in round_it[: staging.depth]) + NOTHING
+            fills = np.maximum(share * prod(counts[x] for x in round_it[: staging.depth]), 1)
             lengths = [
                 1 + sum((abs(k) * (means[x] - 1) for x, k in axis.steps.items()), NOTHING)
                 for axis in staging.axes
@@ -274,6 +304,26 @@ class TileModel:
             run = length * step
         return run, inf
 
+    def _write_back(
+        self, layout: Layout, sweep: Sweep, means: dict[Loop, Amount], tally: _Tally
+    ) -> list[Amount]:
+        """The cycles of the loop that does it, if the sweep stores."""
+        order = self._tileable.store_orders[sweep]
+        count = prod(self._trips[loop] for loop in order) + NOTHING
+        tally.traffic += (self._traffic(each, order[-1], count, means) for each in sweep.stores)
+        return [count] * bool(sweep.stores)
+
+    def _traffic(
+        self, access: Access, inner: Loop, count: Amount, means: dict[Loop, Amount]
+    ) -> _Traffic:
+        """Of an access that comes so often, in a nest whose innermost loop is `inner`."""
+        size, stride = access.size_bytes, self._stride(access, inner)
+        count, run = count / means[inner] if stride == 0 else count, NOTHING + size
+        if isinstance(stride, int) and 0 < abs(stride) <= self._prices.memory.beat_bytes:
+            run = means[inner] * size
+        like = Transfer(0, isinstance(access, Store), align_bytes=access.align_bytes)
+        return _Traffic(count * self._fullness * size, run, like)
+
     def _segment(
         self, layout: Layout, segment: Segment, means: dict[Loop, Amount], tally: _Tally
     ) -> Amount:
@@ -281,12 +331,7 @@ class TileModel:
         order = [x for x in self._tileable.orders[segment] if layout.extents[x] > 1]
         inner = (order or self._tileable.orders[segment])[-1]
         for access in filter(is_global, self._direct[segment]):
-            size, stride = access.size_bytes, self._stride(access, inner)
-            count, run = points / means[inner] if stride == 0 else points, NOTHING + size
-            if isinstance(stride, int) and 0 < abs(stride) <= self._prices.memory.beat_bytes:
-                run = means[inner] * size
-            like = Transfer(0, isinstance(access, Store), align_bytes=access.align_bytes)
-            tally.traffic.append(_Traffic(count * size, run, like))
+            tally.traffic.append(self._traffic(access, inner, points, means))
         for each in self._inner[segment]:
             tally.inner_bus = tally.inner_bus + points * each.time.bus_cycles
             tally.inner_moved = tally.inner_moved + points * each.moved_bytes

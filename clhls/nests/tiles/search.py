@@ -7,10 +7,12 @@ from functools import partial
 from itertools import permutations
 from math import log, prod
 
+import numpy as np
+
 from clhls.cost.budget import largest_share
 from clhls.ir.nodes import Const, Loop
 from clhls.nests.band import Band
-from clhls.nests.estimate import Estimate, typical
+from clhls.nests.estimate import Amount, Estimate, typical
 from clhls.nests.model import Model
 from clhls.nests.option import Option, frontier
 from clhls.nests.tiles.build import build_tiles
@@ -29,13 +31,13 @@ _Point = tuple[int, ...]
 """A place on each of the search's scales."""
 
 
-def tilings(band: Band, model: Model) -> list[Option]:
-    """None if tiles would neither stage anything nor have lanes."""
+def tilings(band: Band, model: Model, operations: Amount) -> list[Option]:
+    """None if tiles would neither stage anything nor have lanes. `operations` are the source's."""
     prices = model.prices
     tileable = Tileable(Stages(band), partial(accumulator_cycles, prices=prices))
     if not (tileable.stages.sweeps or any(tileable.footprints.values())):
         return []
-    search = _Search(tileable, model)
+    search = _Search(tileable, model, np.minimum(operations / model.operations(), 1))
     search.run()
 
     def option(layout: Layout, estimate: Estimate) -> Option:
@@ -46,9 +48,9 @@ def tilings(band: Band, model: Model) -> list[Option]:
 
 
 class _Search:
-    def __init__(self, tileable: Tileable, model: Model) -> None:
+    def __init__(self, tileable: Tileable, model: Model, fullness: Amount) -> None:
         self._tileable, self._prices = tileable, model.prices
-        self._model = TileModel(tileable, model)
+        self._model = TileModel(tileable, model, fullness)
         self.tried: dict[Tiling, tuple[Layout, Estimate]] = {}
         self._scores: dict[_Point, tuple[float, float, float]] = {}
         loops, sweeps, most = tileable.band.loops, tileable.stages.sweeps, tileable.most_trips

@@ -1,7 +1,8 @@
 """Cuts the body of a point into stages. All the points of a tile go through one, then the next.
 
-A *sweep* is an inner nest that only loads and accumulates. It gets the lanes. A *segment* is what
-stands before, between or after the sweeps, and it runs at one point a cycle.
+A *sweep* is an inner nest that loads, accumulates, and stores only what it does not load again. It
+gets the lanes. A *segment* is what stands before, between or after the sweeps, and it runs at one
+point a cycle.
 
 A value that a later stage needs is worked out again there if that is cheap. Otherwise it *crosses*,
 in a RAM with a word for each point.
@@ -13,24 +14,28 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from clhls.analysis.predicates import Literal, literals
+from clhls.ir.kinds import is_global
 from clhls.ir.nodes import (
     TRUE,
     Access,
     Carried,
     Check,
     Declare,
+    Effect,
     Leaf,
     Load,
     Loop,
     Node,
     Op,
     Result,
+    Store,
     Undef,
     walk,
 )
 from clhls.ir.objects import Space
 from clhls.ir.opcodes import Opcode
 from clhls.nests.band import Band
+from clhls.nests.independence import Independence
 from clhls.nests.nest import Nest
 
 _DIVISIONS = (Opcode.UDIV, Opcode.SDIV, Opcode.UREM, Opcode.SREM)
@@ -63,6 +68,10 @@ class Sweep:
     nodes: list[Node] = field(default_factory=list)
     stored_inits: list[Accumulator] = field(default_factory=list)
     """Those whose first values the segment before must work out."""
+
+    @property
+    def stores(self) -> list[Store]:
+        return [node for node in self.loops[-1].body if isinstance(node, Store)]
 
     @property
     def conditions(self) -> list[Literal]:
@@ -98,6 +107,7 @@ class Stages:
         self.sweep_of: dict[Result, Sweep] = {}
         self._homes: dict[Node, Segment | Sweep] = {}
         self._free: dict[tuple[Node, bool], bool] = {}
+        self._independence = Independence(self.nest, may_assume=band.may_assume)
         self._cut()
         for k in reversed(range(len(self.segments))):
             if k < len(self.sweeps):
@@ -109,11 +119,16 @@ class Stages:
     def all(self) -> list[Segment | Sweep]:
         return [*self.segments, *self.sweeps]
 
+    @property
+    def assumptions(self) -> tuple[Node, ...]:
+        return *self.band.assumptions, *self._independence.assumptions
+
     def outputs(self, stage: Segment | Sweep) -> list[Node]:
         """What the stage is for: its effects, and the values that it gives to later stages."""
         if isinstance(stage, Segment):
             return [root for root in stage.roots if not isinstance(root, Check)]
-        return [*stage.finals.values(), *(each.carried.next for each in stage.accumulators)]
+        nexts = (each.carried.next for each in stage.accumulators)
+        return [*stage.finals.values(), *nexts, *stage.stores]
 
     def is_read(self, node: Node, stage: Segment | Sweep) -> bool:
         """Whether the stage takes the node from RAM, where an earlier one has put it."""
@@ -151,10 +166,28 @@ class Stages:
             loops += inner
         for node in walk([root]):
             is_direct = isinstance(node, Load) and node.memory.space is not Space.GLOBAL
-            is_plain = isinstance(node, Op | Check | Loop | Carried | Result)
+            is_plain = isinstance(node, Op | Check | Loop | Carried | Result | Store)
             if not (is_plain or is_direct or self.is_stageable(node)):
                 return None
-        return _handed_through(nest, loops) if all(map(nest.is_rectangular, loops)) else None
+        sweep = _handed_through(nest, loops) if all(map(nest.is_rectangular, loops)) else None
+        return sweep if sweep and (sweep.finals or sweep.stores) and self._may_wait(sweep) else None
+
+    def _may_wait(self, sweep: Sweep) -> bool:
+        """Whether its stores can all be made after each chunk, and its loads before."""
+        nest, body = self.nest, sweep.loops[-1].body
+        stores = {each.memory: each for each in sweep.stores}
+        accesses = [node for node in walk(sweep.loops[:1]) if isinstance(node, Access)]
+        if sum(isinstance(each, Store) for each in accesses) > len(stores):
+            return False
+        is_plain = all(
+            is_global(each) and each.mask is TRUE and nest.is_affine(nest.affine[each.offset])
+            for each in stores.values()
+        )
+        return is_plain and all(
+            each in body and self._independence.never_feeds(sweep.loops, stores[each.memory], each)
+            for each in accesses
+            if isinstance(each, Load) and each.memory in stores
+        )
 
     def _settle_what_is_free(self) -> None:
         """In program order, so that a long chain needs no recursion."""
@@ -221,6 +254,8 @@ class Stages:
                 yield from [] if self.nest.step(node) is None else [node.init]
             case Load() if isinstance(stage, Sweep) and self.is_stageable(node):
                 pass
+            case Store() if isinstance(stage, Sweep):
+                yield from (node.pred, node.value)
             case _:
                 yield from node.args
 
@@ -257,7 +292,7 @@ def _handed_through(nest: Nest, loops: list[Loop]) -> Sweep | None:
                 return None
             carriers[accumulator] = each
         passed, nexts = {*carried, *inner.results}, {each.next for each in carried}
-        users = [node for node in walk(outer.body) if isinstance(node, Op | Load | Check | Loop)]
+        users = [node for node in walk(outer.body) if isinstance(node, Op | Effect)]
         used = [arg for user in users for arg in user.args]
         used += [*finals.values(), *(each.next for each in carriers)]
         if not passed.isdisjoint(used) or any(x.value not in nexts for x in outer.results):
@@ -265,4 +300,4 @@ def _handed_through(nest: Nest, loops: list[Loop]) -> Sweep | None:
         finals = {x: finals[x.value] for x in outer.results if isinstance(x.value, Result)}
         inner = outer
     accumulators = [Accumulator(accumulator, each.init) for accumulator, each in carriers.items()]
-    return Sweep(loops, accumulators, finals) if finals else None
+    return Sweep(loops, accumulators, finals)

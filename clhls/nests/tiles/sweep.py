@@ -13,11 +13,12 @@ from itertools import product
 from math import prod
 
 from clhls.cost.trips import ASSUMED_SIZES, TYPICAL
-from clhls.ir.nodes import FALSE, TRUE, Check, Loop, Node, const, undef, walk
+from clhls.ir.nodes import FALSE, TRUE, Check, Loop, Node, Store, const, undef, walk
 from clhls.ir.objects import Ivdep, LoopHints, Task
 from clhls.ir.opcodes import Opcode
 from clhls.nests.buffers import Buffer, Lane
 from clhls.nests.counters import bits_for, odometer
+from clhls.nests.tiles.outgoing import Outgoing
 from clhls.nests.tiles.stages import Accumulator, Sweep
 from clhls.nests.tiles.staging import Place
 from clhls.nests.tiles.tile import TileContext
@@ -34,12 +35,15 @@ def build_sweep(context: TileContext, sweep: Sweep, is_wanted: Node) -> None:
     depth = b.depth
     with context.over_tiles(sweep.loops, [sweep], pred, repeats):
         b.span = sweep.loops[-1].span
-        _Sweeper(context, sweep).build(pred if b.depth == depth else TRUE)
+        pred, outgoing = pred if b.depth == depth else TRUE, Outgoing(context, sweep)
+        _Sweeper(context, sweep, outgoing).build(pred)
+        if sweep.stores:
+            outgoing.write_back(pred)
 
 
 class _Sweeper:
-    def __init__(self, context: TileContext, sweep: Sweep) -> None:
-        self._context, self._sweep = context, sweep
+    def __init__(self, context: TileContext, sweep: Sweep, outgoing: Outgoing) -> None:
+        self._context, self._sweep, self._outgoing = context, sweep, outgoing
         self._b, self._layout = context.b, context.layout
         self._is_interleaved = self._layout.is_interleaved(sweep)
 
@@ -116,7 +120,7 @@ class _Sweeper:
                 value = b.select(self._resumes, value, registers[each])
             copier.new[each.carried] = value
         for node in (each for each in sweep.nodes if each in inside):
-            if not isinstance(node, Check):
+            if not isinstance(node, Check | Store):
                 build(node)
         values = {x: copier.value(x) for x in sweep.finals.values()}
         runs = copier.all_of(sweep.conditions)
@@ -133,6 +137,9 @@ class _Sweeper:
         writes |= {context.finals[x]: values[x] for x in sweep.finals.values()}
         for buffer, value in writes.items():
             buffer.write(lane, self._index, value)
+        for store in sweep.stores:
+            b.span, pred = store.span, b.and_(runs, copier.value(store.pred))
+            self._outgoing.put(store, lane, self._digits, pred, copier.value(store.value))
         for check in (each for each in sweep.nodes if isinstance(each, Check)):
             self._check(check, copier.args(check), b.and_(runs, self._is_in_tile(place, check)))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 
 from clhls.ir.nodes import TRUE, Carried, Load, Loop, Node, Result
 from clhls.ir.objects import Ivdep, LoopHints, Task, TaskKind
@@ -36,7 +37,7 @@ class TileContext:
         return TRUE if self.b.depth else self._entry
 
     def hints(self, loop: Loop, kind: TaskKind) -> LoopHints:
-        """For a loop over some of the band's points, which the source's memories do not order."""
+        """For a loop over points or over chunks, which the source's memories do not order."""
         promise = Ivdep(memories=tuple(self.nest.written))
         return LoopHints(id=loop.hints.id, ivdep=(promise,), task=Task(kind))
 
@@ -58,14 +59,24 @@ class TileContext:
                 if is_band:
                     self.stage(stages, k, pred)
                 b.span = loop.span
-                hints = LoopHints(id=loop.hints.id, task=Task("chunks"))
-                hints = self.hints(loop, "tiles") if is_band else hints
+                hints = self.hints(loop, "tiles" if is_band else "chunks")
+                if self._is_double_buffered(stages, is_band):
+                    hints = replace(hints, ii=1, ii_is_goal=True)
                 most, size = layout.tileable.most_trips[loop], layout.extents[loop]
                 self.tiles[loop] = opened.enter_context(tiles(b, pred, hints, count, most, size))
                 pred = TRUE if layout.is_split(loop) else pred
                 if not is_band:
                     self.stage(stages, first + k + 1, pred)
             yield
+
+    def _is_double_buffered(self, stages: Sequence[Stage], is_band: bool) -> bool:
+        """Then its iterations must overlap, however short the scheduler takes them to be."""
+        layout = self.layout
+        stagings = (each for stage in stages for each in layout.stagings[stage])
+        own = (each for each in stagings if (each.depth <= len(layout.loops)) == is_band)
+        stores = any(isinstance(each, Sweep) and each.stores for each in stages)
+        overlaps = layout.tiling.overlaps if is_band else stores
+        return overlaps or any(each.copies > 1 for each in own)
 
     def note_whole_loops(self) -> None:
         """A loop that is never split has one tile, which a copy from outside it may need."""

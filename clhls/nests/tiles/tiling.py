@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import prod
 
-from clhls.ir.nodes import Load, Loop, Store, walk
+from clhls.ir.nodes import TRUE, Load, Loop, Store, walk
 from clhls.ir.objects import Space
 from clhls.nests.buffers import BufferShape
 from clhls.nests.tiles.footprint import Axis, Footprint, footprints, words_in
@@ -43,6 +43,8 @@ class Tileable:
         self.distances = {sweep: distance_of(sweep) for sweep in stages.sweeps}
         self.orders = {each: self._order(each) for each in stages.segments}
         """The band's loops as each segment nests them."""
+        self.store_orders = {each: self._store_order(each) for each in stages.sweeps}
+        """The band's loops and a sweep's own, as they are nested to write its stores back."""
         self.footprints: dict[Stage, list[Footprint]] = {
             stage: footprints(self.nest.affine, self._worth_staging(stage)) for stage in stages.all
         }
@@ -61,6 +63,15 @@ class Tileable:
 
         inner = max(reversed(self.band.loops), key=closeness)
         return [*(loop for loop in self.band.loops if loop is not inner), inner]
+
+    def _store_order(self, sweep: Sweep) -> list[Loop]:
+        """The sweep's own loops keep their order, since their stores may meet."""
+
+        def closeness(loop: Loop) -> int:
+            return sum(self._is_consecutive(each, loop) for each in sweep.stores)
+
+        inner = max([sweep.loops[-1], *self.band.loops], key=closeness)
+        return [*(x for x in (*self.band.loops, *sweep.loops) if x is not inner), inner]
 
     def _is_consecutive(self, access: Load | Store, loop: Loop) -> bool:
         stride = self.nest.affine[access.offset].stride(loop).constant
@@ -136,6 +147,16 @@ class Layout:
         copies = copies or 1 + self.tiling.overlaps
         return BufferShape(width, prod(self.tiling.groups), self.tiling.lanes, copies)
 
+    def outgoing(self, sweep: Sweep, width: int) -> BufferShape:
+        """Of a buffer with a word for each iteration that each point makes in a chunk."""
+        words = prod(self.tiling.groups) * prod(self.extents[loop] for loop in sweep.loops)
+        copies = 1 + any(map(self.is_split, (*self.loops, *sweep.loops)))
+        return BufferShape(width, words, self.tiling.lanes, copies)
+
+    def may_skip(self, sweep: Sweep, store: Store) -> bool:
+        """Whether some iteration of a chunk that runs may not make the store."""
+        return store.pred is not TRUE or sweep.holds_inits or self.waits_for_points(sweep)
+
     def is_interleaved(self, sweep: Sweep) -> bool:
         """Whether the points take turns in the lanes, to give a slow accumulator time."""
         return self.tileable.distances[sweep] > 1
@@ -183,7 +204,7 @@ class Layout:
         return not all(self.tileable.nest.is_invariant(node) for node, _ in sweep.conditions)
 
     def point_buffers(self) -> Iterator[tuple[BufferShape, bool]]:
-        """Each buffer with a word for each point, and whether a segment picks among its lanes."""
+        """Each buffer with words for each point, and whether some loop picks among its lanes."""
         for node in self.stages.crossing:
             yield self.points(node.width), True
         for sweep in self.stages.sweeps:
@@ -196,3 +217,6 @@ class Layout:
                 elif (is_stored or self.keeps_state(sweep)) and each.carried.next not in finals:
                     yield self.points(width), False
             yield from ((self.points(value.width), True) for value in finals)
+            for store in sweep.stores:
+                yield self.outgoing(sweep, store.value.width), True
+                yield from [(self.outgoing(sweep, 1), True)] * self.may_skip(sweep, store)
