@@ -13,7 +13,7 @@ from clhls.cost.budget import shares
 from clhls.cost.memory import Transfer
 from clhls.cost.trips import TYPICAL, Trips, typical_size
 from clhls.ir.kernel import Forecast, Kernel, Limit, Module, Rewrite
-from clhls.ir.nodes import Access, Load, Loop, Node
+from clhls.ir.nodes import FALSE, Access, Load, Loop, Node
 from clhls.ir.rewriter import Rewriter
 from clhls.nests import residency, speculation
 from clhls.nests.buffers import BufferShape
@@ -140,6 +140,8 @@ def _speculated(
         return None
     residents = [replace(each, words=words) for each in buffers]
     attempted, fits = speculation.attempts(kernel, residents, prices.memory.beat_bytes)
+    if fits is FALSE:
+        return None
     design = search.design(Choices(attempted, prices, widely=False, may_assume=False), {})
     if design.cycles * _SPECULATION_GAIN > chosen.cycles or not design.area.fits(room):
         return None

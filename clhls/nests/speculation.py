@@ -65,7 +65,8 @@ def attempts(kernel: Kernel, residents: Sequence[Resident], beat_bytes: int) -> 
         speculator.body(select_loaded(kernel, speculator.residents).body)
         b.span = kernel.span
         loop.again = b.and_(b.not_(speculator.fits), b.ne(last, most - 1))
-    fits, words = b.result(loop, speculator.fits, FALSE), b.result(loop, last, last.init)
+    fits = FALSE if speculator.fits is FALSE else b.result(loop, speculator.fits, FALSE)
+    words = b.result(loop, last, last.init)
     copy(speculator.write_back, fits, words)
     return replace(kernel, body=b.body), fits
 
@@ -111,6 +112,9 @@ class _Speculator(Mover):
     def loop(self, loop: Loop) -> None:
         b, before = self.b, self.fits
         pred = b.and_(before, self.value(loop.pred))
+        if pred is FALSE:
+            self.new.update({result: self.value(result.skipped) for result in loop.results})
+            return
         repeats = loop.repeats and self.value(loop.repeats)
         # An innermost loop that counts is sure to end soon, and is faster for not testing.
         runs_out = repeats is not None and not any(isinstance(x, Loop) for x in loop.body)

@@ -165,3 +165,8 @@ def test_kernels_get_lanes_by_where_the_time_goes():
     kernels = build(SOURCES["multiply"] + light, "-O3", target="ulx3s-25f").report()["kernels"]
     lanes = {name: max([1, *(x["lanes"] for x in k["rewrites"])]) for name, k in kernels.items()}
     assert lanes["multiply"] >= 4 * lanes["light"]
+
+
+def test_no_attempt_is_made_that_is_sure_to_reach_past_the_chip():
+    source = SOURCES["heapify"].replace("int n) {", "int n) { heap[1 << 20] = n;")
+    assert "on chip" not in rewrites(source)
