@@ -8,7 +8,7 @@ from amaranth import Array, Cat, Const, DomainRenamer, Module, Mux, Signal, Valu
 from amaranth.lib import cdc, fifo, wiring
 from amaranth.lib.wiring import In, Out
 
-from clhls.rtl_templates.io.pacing import members
+from clhls.rtl_templates.io.isochronous import members
 
 DOMAIN = "dvi"
 PIXEL_MHZ = 25

@@ -6,7 +6,7 @@ from amaranth import Cat, Const, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from clhls.rtl_templates.io.pacing import Direction, every, give, members, take
+from clhls.rtl_templates.io.isochronous import Direction, every, give, members, take
 
 MCLK_PER_FRAME = 256
 _SLOT_BITS = 32

@@ -6,7 +6,7 @@ from amaranth import Cat, Const, Module, Signal
 from amaranth.lib import cdc, wiring
 from amaranth.lib.wiring import In, Out
 
-from clhls.rtl_templates.io.pacing import every, give, members, take
+from clhls.rtl_templates.io.isochronous import every, give, members, take
 
 
 class Outputs(wiring.Component):

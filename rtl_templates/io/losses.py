@@ -6,7 +6,7 @@ from amaranth import Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In
 
-from clhls.rtl_templates.io.pacing import members
+from clhls.rtl_templates.io.isochronous import members
 
 
 class Losses(wiring.Component):

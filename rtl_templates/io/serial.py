@@ -7,7 +7,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from clhls.rtl_templates.board.uart import UartReceiver, UartTransmitter
-from clhls.rtl_templates.io.pacing import Direction, every, give, members, take
+from clhls.rtl_templates.io.isochronous import Direction, every, give, members, take
 
 
 class UartIn(wiring.Component):

@@ -1,4 +1,4 @@
-"""What the endpoints have in common: they cannot wait."""
+"""Isochronous streams: an endpoint moves elements at its own rate, and cannot wait."""
 
 from __future__ import annotations
 
