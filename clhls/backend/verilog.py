@@ -11,6 +11,7 @@ from amaranth.back import rtlil
 from amaranth.hdl._ir import PortDirection
 from amaranth.lib import wiring
 
+from clhls.backend.byte_enables import with_lanes
 from clhls.backend.circuits import CircuitLibrary
 from clhls.backend.header import header
 from clhls.backend.top import Top
@@ -37,7 +38,8 @@ def verilog(top: Top, manifest: Manifest) -> str:
     joins = [_split_last(x, inputs if x.direction == "in" else outputs) for x in framed]
     design = _Beside(top, joins)
     text = write_verilog(_named(write_rtlil(design, manifest.name, inputs, outputs)))
-    return header(manifest) + "\n".join([_EMPTY_WIRE.sub("", text), *top.verilog_sources.values()])
+    text = with_lanes(_EMPTY_WIRE.sub("", text))
+    return header(manifest) + "\n".join([text, *top.verilog_sources.values()])
 
 
 class _Beside(Elaboratable):
