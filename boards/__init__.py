@@ -18,10 +18,19 @@ GENERIC_TARGETS = {target.name: target for target in (GENERIC, GENERIC_8, GENERI
 
 def built_in_boards() -> dict[str, Board]:
     # Boards bring Amaranth with them, which the emulator and the generic targets do without.
-    from clhls.boards import hx8k_breakout, icebreaker, icepi_zero, tang_nano_9k, ulx3s
+    from clhls.boards import (
+        colorlight,
+        ecpix5,
+        hx8k_breakout,
+        icebreaker,
+        icepi_zero,
+        tang_nano_9k,
+        ulx3s,
+    )
 
     singles = (icebreaker, hx8k_breakout, tang_nano_9k, icepi_zero)
-    return {board.name: board for board in (*(each.BOARD for each in singles), *ulx3s.BOARDS)}
+    boards = *(each.BOARD for each in singles), *ulx3s.BOARDS, colorlight.BOARD, *ecpix5.BOARDS
+    return {board.name: board for board in boards}
 
 
 def find_target(name: str | Path) -> Target:

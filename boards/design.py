@@ -1,94 +1,135 @@
-"""A whole board's design: the kernels' top module with its clock, reset, memory and host link."""
+"""A whole board's design: the kernels with their clocks, resets, memory, host link and pins."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any
 
-from amaranth import ClockDomain, Elaboratable, Module, Signal, Value
-from amaranth.lib import cdc, io, wiring
+from amaranth import ClockDomain, ClockSignal, Elaboratable, Module, Signal, Value
+from amaranth.lib import cdc, io
 
-from clhls.boards.board import BlockRam, Board, Spram
-from clhls.boards.clocking import Pll, drive_clocks
+from clhls.boards.board import Board
+from clhls.boards.clocking import (
+    LINK,
+    Output,
+    Pll,
+    drive_fixed_clocks,
+    drive_kernel_clock,
+    nearest_pll,
+)
 from clhls.boards.endpoints.pins import Pads
 from clhls.boards.endpoints.wiring import join_pins, join_streams, join_video, make_endpoints
+from clhls.boards.hosts import Host
+from clhls.boards.network import Network
+from clhls.boards.serial_host import SerialHost
+from clhls.errors import ToolchainError
 from clhls.manifest import Manifest
-from clhls.rtl_templates.board.chip_ram import BlockRamMemory, SpramMemory
-from clhls.rtl_templates.board.link_shell import Shell
-from clhls.rtl_templates.board.sdram import SdramController
-from clhls.rtl_templates.board.sdram_chip import SdramChip
-from clhls.rtl_templates.board.uart import link_rate
-from clhls.rtl_templates.io.dvi import Dvi
+from clhls.rtl_templates.io import dvi
 
 _RESET_COUNT_BITS = 10
 """An iCE40's block RAM reads as zero for some microseconds after configuration."""
+_VIDEO_MHZ = dvi.PIXEL_MHZ * dvi.CYCLES_PER_PIXEL
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """What a build chooses beside the program."""
+
+    pll: Pll
+    """The kernels'."""
+    link_mhz: float
+    """The most for the link and any DRAM, if a PLL makes their clock."""
+    network: Network | None = None
 
 
 class BoardDesign(Elaboratable):
-    """`top` has the ports of `backend.top.Top`. A design that needs no host gets no link."""
+    """`design` is a `backend.probed.Probed`. One that needs no host gets no link."""
 
-    def __init__(self, board: Board, pll: Pll, top: Any, manifest: Manifest) -> None:
-        self._board, self._pll, self._top, self._manifest = board, pll, top, manifest
-        self.endpoints = make_endpoints(manifest, board.platform(), pll.output_mhz)
+    def __init__(self, board: Board, fitting: Fitting, design: Any, manifest: Manifest) -> None:
+        self._board, self._fitting, self._design, self._manifest = board, fitting, design, manifest
+        self._family = board.target.family.name
+        self.endpoints = make_endpoints(manifest, board.platform(), fitting.pll.output_mhz)
+        self._video = next((x for x in self.endpoints if isinstance(x.core, dvi.Dvi)), None)
+        self._ratio = 2 if getattr(board.memory, "is_ddr3", False) else 1
+        self._fixed = self._choose_fixed_pll() if self._family == "ecp5" else None
+        self.link_mhz = self._fixed.output_mhz / self._ratio if self._fixed else board.link_mhz
+
+    def _choose_fixed_pll(self) -> Pll:
+        board, mhz = self._board, self._ratio * self._fitting.link_mhz
+        pll = nearest_pll("ecp5", board.oscillator_mhz, mhz, _VIDEO_MHZ if self._video else None)
+        if pll is None and self._video:
+            raise self._video.request.error(f"the board's oscillator cannot make {_VIDEO_MHZ} MHz")
+        if pll is None:
+            raise ToolchainError(f"the PLL of {board.name} makes no clock as slow as {mhz:.4g} MHz")
+        return pll
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        board, manifest = self._board, self._manifest
-        family = board.target.family.name
-        has_sdram = manifest.needs_host and isinstance(board.memory, SdramChip)
         m.domains.sync = sync = ClockDomain()
-        if has_sdram:
-            m.domains.sdram = ClockDomain(reset_less=True)
-        locked, oscillator = drive_clocks(m, platform, family, self._pll, sdram=has_sdram)
-        m.d.comb += sync.rst.eq(_reset_until_steady(m, locked))
-        if manifest.needs_host:
-            self._host_link(m, platform)
+        locked, oscillator = drive_kernel_clock(m, platform, self._family, self._fitting.pll)
+        outputs, fixed_locked = list[Output](), Signal(init=1)
+        if self._manifest.needs_host:
+            m.domains += (link := ClockDomain(LINK))
+            m.submodules.host = host = self._host()
+            outputs += host.clocks(m, self._fixed) if self._fixed else ()
+            m.d.comb += [] if self._fixed else link.clk.eq(oscillator)
+            m.d.comb += host.locked.eq(locked & fixed_locked)
+            m.submodules.link_reset = cdc.ResetSynchronizer(~host.steady, domain=LINK)
+            # So both sides of every crossing are in reset together, and the link leaves it first.
+            m.d.comb += sync.rst.eq(_reset_until_steady(m, ~link.rst))
         else:
-            m.submodules.design = self._top
+            m.submodules.design = self._design
+            m.d.comb += sync.rst.eq(_reset_until_steady(m, locked))
+        if self._video:
+            if self._fixed is None:
+                raise self._video.request.error("DVI needs an ECP5")
+            m.domains += ClockDomain(dvi.DOMAIN)
+            m.submodules.video_reset = cdc.ResetSynchronizer(~fixed_locked, domain=dvi.DOMAIN)
+            outputs.append(
+                Output("CLKOS", ClockSignal(dvi.DOMAIN), self._fixed.divider_for(_VIDEO_MHZ))
+            )
+        if self._fixed and outputs:
+            m.d.comb += fixed_locked.eq(drive_fixed_clocks(m, self._fixed, oscillator, outputs))
+        self._join_pins(m, platform)
+        return m
 
+    def _host(self) -> Host:
+        board, network = self._board, self._fitting.network
+        if not board.ethernet:
+            return SerialHost(board, self._design, self.link_mhz)
+        if not (find_spec("liteeth") and find_spec("litedram")):
+            raise ToolchainError(f"{board.name} needs LiteX's cores; pip install 'clhls[litex]'")
+        from clhls.boards.litex.host import EthernetHost
+
+        assert network is not None
+        return EthernetHost(board, self._design, self.link_mhz, network)
+
+    def _join_pins(self, m: Module, platform: Any) -> None:
+        board = self._board
         held = {resource: platform.request(resource, dir="-") for resource in dict(board.held_high)}
         for resource, name in board.held_high:
             pin = io.Buffer("o", getattr(held[resource], name))
             m.submodules[f"{resource}_{name}"] = pin
             m.d.comb += pin.o.eq(1)
 
-        pads = Pads(platform, family)
-        join_streams(m, self._top, self.endpoints)
+        pads, is_serial = (
+            Pads(platform, self._family),
+            self._manifest.needs_host and not board.ethernet,
+        )
+        join_streams(m, self._design.top, self.endpoints)
         for each in self.endpoints:
-            if manifest.needs_host and any(pin.startswith("uart") for pin in each.pins):
+            if is_serial and any(pin.startswith("uart") for pin in each.pins):
                 raise each.request.error("the host needs the board's UART; give other pins=")
-            if isinstance(each.core, Dvi):
-                join_video(m, each, pads, oscillator, board.oscillator_mhz)
+            if isinstance(each.core, dvi.Dvi):
+                join_video(m, each, pads)
             elif each.watched is None:
                 join_pins(m, each, pads)
-        return m
-
-    def _host_link(self, m: Module, platform: Any) -> None:
-        memory, target = self._board.memory, self._board.target
-        _, divisor = link_rate(self._board.baud, self._pll.output_mhz)
-        pipes = [each.port for each in self._manifest.host_streams]
-        shell = Shell(self._top, pipes, memory_address_bits=target.address_bits, divisor=divisor)
-        uart = platform.request("uart", dir="-")
-        m.submodules.rx = rx = io.Buffer("i", uart.rx)
-        m.submodules.tx = tx = io.Buffer("o", uart.tx)
-        m.d.comb += [shell.rx.eq(rx.i), tx.o.eq(shell.tx)]
-
-        match memory:
-            case BlockRam():
-                ram = BlockRamMemory(target.address_bits)
-            case Spram():
-                ram = SpramMemory()
-            case SdramChip():
-                ram = SdramController(memory, self._pll.output_mhz)
-                _connect_sdram(m, ram.pins, platform.request("sdram", dir="-"))
-                # The link hears nothing until the memory can answer.
-                m.d.comb += shell.rx.eq(rx.i | ~ram.ready)
-        m.submodules.shell, m.submodules.memory = shell, ram
-        wiring.connect(m, shell.ram, ram.port)
 
 
-def _reset_until_steady(m: Module, locked: Value) -> Signal:
+def _reset_until_steady(m: Module, is_good: Value) -> Signal:
     steady = Signal()
-    m.submodules.lock_synchronizer = cdc.FFSynchronizer(locked, steady)
+    m.submodules.lock_synchronizer = cdc.FFSynchronizer(is_good, steady)
     count = Signal(_RESET_COUNT_BITS, reset_less=True)
     reset = Signal(init=1, reset_less=True)
     m.d.sync += reset.eq(~count[-1])
@@ -97,16 +138,3 @@ def _reset_until_steady(m: Module, locked: Value) -> Signal:
     with m.Elif(~count[-1]):
         m.d.sync += count.eq(count + 1)
     return reset
-
-
-def _connect_sdram(m: Module, pins: Any, pads: Any) -> None:
-    """Every signal passes a register in its pad, so its timing does not depend on the placement."""
-    m.submodules.sdram_clk = clock = io.DDRBuffer("o", pads.clk, o_domain="sdram")
-    m.d.comb += [clock.o[0].eq(1), clock.o[1].eq(0)]
-    outputs = {name: getattr(pins, name) for name in ("ras", "cas", "we", "ba", "a", "dqm")}
-    for name, value in (outputs | {"cs": 1, "clk_en": 1}).items():
-        if hasattr(pads, name):
-            m.submodules[f"sdram_{name}"] = buffer = io.FFBuffer("o", getattr(pads, name))
-            m.d.comb += buffer.o.eq(value)
-    m.submodules.sdram_dq = dq = io.FFBuffer("io", pads.dq)
-    m.d.comb += [dq.o.eq(pins.dq_o), dq.oe.eq(pins.dq_oe), pins.dq_i.eq(dq.i)]

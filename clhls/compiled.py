@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,6 +21,7 @@ from clhls.ir.opcodes import FloatMode
 from clhls.manifest import Manifest, describe
 from clhls.options import Debug, Options
 from clhls.passes.manager import Context, run_on_module
+from clhls.probes import ProbeTable
 from clhls.saved.archive import Archive, pack
 from clhls.saved.source import SavedSource
 from clhls.target import Target
@@ -102,6 +104,29 @@ class Compiled:
 
         with seldom_collected():
             return Top(self.compilation.plan, self.manifest)
+
+    def probed(self) -> Any:
+        from clhls.backend.probed import Probed
+
+        with seldom_collected():
+            return Probed(self.compilation.plan, self.manifest, monitors=self.options.monitors)
+
+    @cached_property
+    def probes(self) -> tuple[ProbeTable, list[Any]]:
+        """Those of a board's design, and what each of its counters counts."""
+        from amaranth import Fragment
+
+        Fragment.get(design := self.probed(), None)  # Amaranth warns of what is never elaborated
+        return design.table, design.counted
+
+    def profile(self, kernel: str, counts: Sequence[int]) -> dict[str, Any]:
+        """From what a board's counters counted during a launch."""
+        from clhls.profiling.facts import profile
+
+        totals: Counter[Any] = Counter()
+        for key, count in zip(self.probes[1], counts, strict=True):
+            totals[key] += count
+        return profile(self.compilation.plan, self.compilation.source, 0.0, kernel, totals)
 
     def verilog(self) -> str:
         from clhls.backend.verilog import verilog

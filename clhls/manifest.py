@@ -185,13 +185,17 @@ class Manifest:
     address_bits: int
     """The bits of a global address that can be other than zero."""
     baud: int | None
-    """The fastest rate of a board's serial bridge."""
+    """The fastest rate of a board's serial bridge, or the rate of its Ethernet."""
     buffer_align_bytes: int
     control_address_bits: int
     registers: dict[str, int]
     kernels: tuple[KernelInfo, ...]
     """One for each name in the source, autorun kernels included."""
     streams: tuple[StreamInfo, ...]
+    link_format: int = 1
+    """Of a board's host link: 1 for the serial link, and 2 for the packet link."""
+    may_have_probes: bool = False
+    """Whether the link has a space for them, which it lacks in the first release's designs."""
 
     @property
     def has_memory(self) -> bool:
@@ -280,6 +284,8 @@ def describe(source: Module, options: Options, target: Target) -> Manifest:
         registers=GLOBAL_REGISTERS,
         kernels=tuple(kernels),
         streams=_describe_streams(source, dict(options.endpoints)),
+        link_format=target.link_format,
+        may_have_probes=True,
     )
 
 

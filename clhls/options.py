@@ -52,6 +52,8 @@ class Options:
     libraries: tuple[Library, ...] = ()
     endpoints: tuple[tuple[str, str], ...] = ()
     """Each stream that `--io` joins to a board's pins, with the text that says how."""
+    monitors: bool = False
+    """Whether a board's design has the bounds checks and the counters of a profile."""
     opencl_version: int = 120
     no_warnings: bool = False
     warnings_are_errors: bool = False
@@ -74,6 +76,7 @@ class Options:
 
 # Each flag, with the fields that it switches on. Those with none only allow what changes nothing.
 _FLAGS: dict[str, tuple[str, ...]] = {
+    "--monitors": ("monitors",),
     "-w": ("no_warnings",),
     "-Werror": ("warnings_are_errors",),
     "-fp-relaxed": ("reassociate",),

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clhls import probes
 from clhls.compiled import Compiled
 from clhls.diagnostics import Span
 from clhls.driver import Compilation
@@ -33,6 +34,7 @@ BACKENDS = ("emulator", "amaranth", "native", "board")
 BUS_WIDTHS = (32, 64, 128, 256, 512)
 DEFAULT_MAX_CYCLES = 100_000_000
 """Except on a board, where that is a second or two."""
+_NO_PROFILE = "only a simulator takes a profile, or a board that was built with --monitors"
 
 
 def compile(
@@ -105,12 +107,17 @@ def connect(folder: StrPath, port: str) -> Device:
     """Opens a board that was flashed from a folder that `clhls build` wrote. Compiles nothing."""
     from clhls.runtime.board import open_board
 
-    path = Path(folder, "manifest.json")
-    try:
-        manifest = Manifest.from_json(path.read_text("utf-8-sig", errors="replace"))
-    except OSError as cause:
-        raise ToolchainError(f"cannot read {path}: {cause.strerror}") from None
-    return Device(manifest, partial(open_board, manifest, Settings(port=port)))
+    def contents(name: str) -> str:
+        try:
+            return Path(folder, name).read_text("utf-8-sig", errors="replace")
+        except OSError as cause:
+            raise ToolchainError(f"cannot read {Path(folder, name)}: {cause.strerror}") from None
+
+    def read_probes() -> probes.ProbeTable:
+        return probes.ProbeTable.from_json(contents(probes.FILE_NAME))
+
+    manifest = Manifest.from_json(contents("manifest.json"))
+    return Device(manifest, partial(open_board, manifest, Settings(port=port), read_probes))
 
 
 def read(path: StrPath) -> str:
@@ -145,7 +152,7 @@ def _target(name: StrPath | Target, clock_mhz: float | None, bus_width: int | No
     if bus_width is not None and bus_width not in BUS_WIDTHS:
         raise CompileError(f"error: the bus width must be one of {BUS_WIDTHS}, not {bus_width}")
     if bus_width not in (None, target.bus_width):  # a board's own memory has only one width
-        target = replace(target, memory=IdealMemory())
+        target = replace(target, memory=IdealMemory(), memory_clock_mhz=None)
     # The design's id is a hash of these, so 20, 20.0 and NumPy's numbers must come out alike.
     clock = float(clock_mhz or target.clock_mhz)
     return replace(
@@ -195,6 +202,10 @@ class Program:
     def component(self) -> Any:
         """A new Amaranth `wiring.Component` with the ports of the Verilog module."""
         return self._contents.component()
+
+    def probed(self) -> Any:
+        """A new design for a board, which changes from one release to the next."""
+        return self._contents.probed()
 
     def report(self) -> dict[str, Any]:
         """The contents of `report.json`."""
@@ -306,7 +317,12 @@ class Program:
         if backend == "board":
             from clhls.runtime.board import open_board
 
-            return open_board(self._contents.saved_manifest or self.manifest, settings)
+            contents = self._contents
+            if settings.profile and not contents.options.monitors:
+                raise LaunchError(_NO_PROFILE)
+            manifest = contents.saved_manifest or self.manifest
+            summarise = contents.profile if settings.profile else None
+            return open_board(manifest, settings, lambda: contents.probes[0], summarise)
         from clhls.sim.simulation import open_simulator
 
         compiled = self.compilation
@@ -327,8 +343,8 @@ def check_settings(backend: str | None, settings: Settings) -> None:
         raise LaunchError("a port is for a board, and no back end is named: pass backend='board'")
     if settings.vcd and backend in ("emulator", "board"):
         raise LaunchError(f"only a simulator writes a waveform, and the back end is '{backend}'")
-    if settings.profile and backend in ("emulator", "board"):
-        raise LaunchError(f"only a simulator takes a profile, and the back end is '{backend}'")
+    if settings.profile and backend == "emulator":
+        raise LaunchError(_NO_PROFILE)
 
 
 def _first_views(

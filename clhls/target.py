@@ -123,10 +123,18 @@ class Target:
     part: Part | None = None
     """What `synth` places the design on."""
     baud: int | None = None
-    """The rate of the serial link to the host; None if the target is not a board."""
+    """The bits in a second of the link to the host; None if the target is not a board."""
     memory: GlobalMemory = field(default_factory=IdealMemory)
     reserved: Resources = Resources()
     """What a board's host link, its memory's controller and the memory itself take."""
+    memory_clock_mhz: float | None = None
+    """Of a DRAM's controller. Any other memory is on the kernels' clock."""
+    link_format: int = 1
+    """1 for the serial link, and 2 for the packet link."""
+
+    @property
+    def memory_mhz(self) -> float:
+        return self.memory_clock_mhz or self.clock_mhz
 
     @property
     def free(self) -> Resources:

@@ -7,10 +7,9 @@ from functools import reduce
 from operator import add
 from typing import Any
 
-from amaranth import Cat, ClockDomain, Module, Value
-from amaranth.lib import cdc, io, wiring
+from amaranth import Cat, Module, Value
+from amaranth.lib import io, wiring
 
-from clhls.boards.clocking import drive_second_clock
 from clhls.boards.endpoints.kinds import Endpoint, make_endpoint
 from clhls.boards.endpoints.pins import Pads
 from clhls.boards.endpoints.request import Request
@@ -57,19 +56,9 @@ def join_pins(m: Module, endpoint: Endpoint, pads: Pads) -> None:
         raise mistake
 
 
-def join_video(
-    m: Module, endpoint: Endpoint, pads: Pads, oscillator: Value | None, oscillator_mhz: float
-) -> None:
-    """`oscillator` is None unless the FPGA has a second PLL and fast enough pads."""
+def join_video(m: Module, endpoint: Endpoint, pads: Pads) -> None:
     request, core = endpoint.request, endpoint.core
-    if oscillator is None:
-        raise request.error("DVI needs an ECP5")
     data, clock = (pads.port(request, name, io.Direction.Output) for name in endpoint.pins)
-    m.domains += ClockDomain(dvi.DOMAIN)
-    mhz = dvi.PIXEL_MHZ * dvi.CYCLES_PER_PIXEL
-    if (locked := drive_second_clock(m, dvi.DOMAIN, oscillator, oscillator_mhz, mhz)) is None:
-        raise request.error(f"the board's oscillator cannot make {mhz} MHz")
-    m.submodules.video_reset = cdc.ResetSynchronizer(~locked, domain=dvi.DOMAIN)
     m.submodules.video_pads = buffer = io.DDRBuffer("o", data + clock, o_domain=dvi.DOMAIN)
     m.d.comb += Cat(buffer.o[0], buffer.o[1]).eq(Cat(core.first, core.second))
 

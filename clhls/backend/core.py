@@ -32,7 +32,7 @@ class ClusterProbe:
 
 @dataclass
 class Probes:
-    """Signals for a simulator to watch. Nothing in the pipeline depends on them."""
+    """Signals for a simulator or a board to watch. Nothing in the pipeline depends on them."""
 
     checks: list[tuple[Check, Signal, Signal]] = field(default_factory=list)
     """Each with a strobe, high in the cycle that the access happens, and its 32-bit offset."""

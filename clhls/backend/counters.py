@@ -1,8 +1,8 @@
-"""The counters of a profile. Only simulators build them, and nothing depends on them."""
+"""The counters of a profile. Nothing depends on them."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 from amaranth import Cat, Const, Module, Signal, Value
@@ -16,7 +16,6 @@ from clhls.manifest import Manifest, stream_name
 from clhls.plan.design import Body, KernelPlan, Order, Plan
 from clhls.rtl_templates.stream.parts import fires
 
-_COUNT_BITS = 64
 _LEVEL_BITS = 32
 
 Key = tuple[Hashable, ...]
@@ -26,12 +25,22 @@ Key = tuple[Hashable, ...]
 class Counters:
     """They count only while a launched kernel runs. Compute units have the same keys."""
 
-    def __init__(self, plan: Plan, manifest: Manifest, top: Top) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        manifest: Manifest,
+        top: Top,
+        bits: int,
+        memory_events: Mapping[str, Value],
+    ) -> None:
+        self._bits = bits
         self.logic = self._m = Module()
         self.counts: list[tuple[Key, Signal]] = []
         self._counting = Signal(name="counting")
         self._beats = self._bus(top.m_axi) if manifest.has_memory else {}
         self._count((None, "cycles"), Const(1))
+        for what, event in memory_events.items():
+            self._count((None, what), event)
         launched = []
         for kernel in plan.kernels:
             cores = [core for core in top.cores if core.kernel is kernel.kernel]
@@ -41,7 +50,7 @@ class Counters:
         self._channels(plan, manifest, top)
 
     def _count(self, key: Key, amount: Value, when: Value | int = 1) -> None:
-        self.counts.append((key, total := Signal(_COUNT_BITS, name="count")))
+        self.counts.append((key, total := Signal(self._bits, name="count")))
         with self._m.If(self._counting & when):
             self._m.d.sync += total.eq(total + amount)
 

@@ -12,12 +12,14 @@ from amaranth.lib import wiring
 from clhls.backend.core import Core
 from clhls.backend.counters import Counters, Key
 from clhls.backend.top import Top
-from clhls.ir.nodes import Check
+from clhls.ir.interpreter.messages import Waiter
+from clhls.ir.nodes import ChannelAccess, Check, Const
 from clhls.manifest import Manifest
 from clhls.plan.design import Body, Plan
 
 QUIET_CYCLES = 128
 """Longer than any memory unit's own timer."""
+_COUNT_BITS = 64
 
 
 class Event(IntFlag):
@@ -63,8 +65,7 @@ class Monitored(Elaboratable):
                     self._input(limit_port(manifest, info.name, index), 33)
 
         # Nothing moves between two iterations either, so the silence must outlast every II.
-        longest_ii = max((_longest_ii(each.body) for each in plan.kernels), default=1)
-        self._quiet = Signal(range(QUIET_CYCLES + longest_ii), name="quiet")
+        self._quiet = Signal(range(QUIET_CYCLES + longest_ii(plan)), name="quiet")
         self._active = Signal(name="active")
         faults: list[Signal] = []
         prints: list[Signal] = []
@@ -77,7 +78,7 @@ class Monitored(Elaboratable):
                 self._output(f"wait{number}_{n}", waiting)
         stuck = self._quiet.all() & ~self._active
         self._output("events", Cat(top.irq, _any(faults), _any(prints), stuck))
-        self._counters = Counters(plan, manifest, top) if profile else None
+        self._counters = Counters(plan, manifest, top, _COUNT_BITS, {}) if profile else None
         self.counted: dict[str, Key] = {}
         for n, (key, count) in enumerate(self._counters.counts if self._counters else ()):
             self.outputs[f"count{n}"], self.counted[f"count{n}"] = count, key
@@ -134,6 +135,15 @@ class Monitored(Elaboratable):
         for info in self._manifest.streams:
             port = getattr(top, info.port)
             yield port.valid & port.ready
+
+
+def waiter(core: Core, access: ChannelAccess) -> Waiter:
+    assert isinstance(access.index, Const)
+    return Waiter(core.kernel.name, access, access.index.value)
+
+
+def longest_ii(plan: Plan) -> int:
+    return max((_longest_ii(each.body) for each in plan.kernels), default=1)
 
 
 def _longest_ii(body: Body) -> int:

@@ -27,7 +27,7 @@ from clhls.rtl_templates.stream.dispatcher import Dispatcher
 class Top(wiring.Component):
     """Has `s_axi`, `irq`, `m_axi` if a kernel takes a buffer, and a stream for each `io` channel.
 
-    `monitors` gives the cores their probes, for a simulator.
+    `monitors` gives the cores their probes, for a simulator or a board.
     """
 
     def __init__(self, plan: Plan, manifest: Manifest, *, monitors: bool = False) -> None:

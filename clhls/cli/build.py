@@ -7,7 +7,7 @@ import shlex
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from clhls.cli import common
 from clhls.cli.synth import seed_list, usage
@@ -38,6 +38,29 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="N[,N...]",
         help="those to try before the clock is lowered (default: 1,2,3)",
     )
+    add_board_arguments(parser)
+
+
+def add_board_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--memory-clock",
+        type=common.megahertz,
+        metavar="MHZ",
+        help="in place of a DRAM's usual one",
+    )
+    add("--address", metavar="IP", help="for a board on Ethernet: its own IPv4 address")
+    add("--host", metavar="IP", help="for a board on Ethernet: the only address that it answers")
+
+
+def board_settings(args: argparse.Namespace) -> dict[str, Any]:
+    """Keywords of `build_board`. A clock that was asked for is not raised."""
+    from clhls.boards.network import Network
+
+    if (args.address is None) != (args.host is None):
+        raise common.UsageError("--address and --host go together")
+    network = None if args.address is None else Network.parse(args.address, args.host)
+    return {"raise_clock": not args.clock, "memory_mhz": args.memory_clock, "network": network}
 
 
 def _build(args: argparse.Namespace, board: Board, folder: Path, retries: int = _RETRIES) -> Build:
@@ -46,16 +69,22 @@ def _build(args: argparse.Namespace, board: Board, folder: Path, retries: int = 
     from clhls.toolchain.build import build_board
     from clhls.toolchain.implement import DoesNotFit
 
-    program = common.compile_program(args)
+    settings, program = board_settings(args), common.compile_program(args)
     prints = (
         x for each in program.emulated.kernels for x in walk(each.body) if isinstance(x, Print)
     )
-    if retries == _RETRIES and (first := next(prints, None)):
-        print(f"{first.span}: warning: printf prints nothing on a board", file=sys.stderr)
+    if retries == _RETRIES and not program.manifest.needs_host and (first := next(prints, None)):
+        print(f"{first.span}: warning: printf prints nothing with no host link", file=sys.stderr)
     try:
         with common.step("building") as progress:
             return build_board(
-                program, program.manifest, board, folder, seeds=args.seeds, progress=progress
+                program,
+                program.manifest,
+                board,
+                folder,
+                seeds=args.seeds,
+                progress=progress,
+                **settings,
             )
     except DoesNotFit as problem:
         estimate, capacity = program.report()["area"], asdict(board.target.capacity)
@@ -89,7 +118,11 @@ def execute(args: argparse.Namespace) -> None:
     print(usage(Resources(build.luts, build.ffs, build.dsps, build.brams), board.target.capacity))
     manifest = Manifest.from_json((folder / "manifest.json").read_text("utf-8"))
     link = f"the host link at {build.baud:,} baud" if manifest.needs_host else "no host link"
+    if build.address and manifest.needs_host:
+        link = f"the host link at {build.address}, for {build.host}"
     print(f"runs at {build.clock_mhz:g} MHz (timing allows {build.fmax_mhz:g}), with {link}")
+    if build.link_clock_mhz and board.target.memory_clock_mhz:
+        print(f"the memory runs at {build.link_clock_mhz:g} MHz")
     for name, rate in build.rates.items():
         print(f"'{name}' moves up to {rate:,} elements a second")
     command = ["clhls", "flash", str(folder)]

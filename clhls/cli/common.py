@@ -26,6 +26,7 @@ _FLAG_HELP = {
     "-O2": "aim at an iteration a cycle, and slow down as far as needed to fit (the default)",
     "-O3": "build the fastest design within the budget",
     "-Os": "build the smallest design",
+    "--monitors": "on a board, build the bounds checks and the profile's counters in",
     "-w": "show no warnings",
     "-Werror": "treat warnings as errors",
     "-fp-relaxed": "allow float sums to be reordered",

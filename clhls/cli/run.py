@@ -34,12 +34,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--vcd", type=Path, metavar="FILE", help="write a simulator's waveform")
     launch.add_memory_arguments(group)
-    add("--port", help="a board's serial port")
+    add("--port", help="a board's serial port, or its IPv4 address")
 
 
 def execute(args: argparse.Namespace) -> None:
-    for option in "vcd", "profile":
-        if getattr(args, option) and args.backend in ("emulator", "board"):
+    for option, unable in ("vcd", ("emulator", "board")), ("profile", ("emulator",)):
+        if getattr(args, option) and args.backend in unable:
             raise common.UsageError(f"--{option} needs the native or the amaranth back end")
     if args.port and not args.backend:
         raise common.UsageError("--port needs --backend board; without it a simulator would run")

@@ -11,8 +11,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 import serial
-from rich.console import Console
-from rich.progress import DownloadColumn, Progress
 
 from clhls.errors import ToolchainError
 from clhls.rtl_templates.board.link import (
@@ -22,19 +20,19 @@ from clhls.rtl_templates.board.link import (
     FLAG,
     SEQUENCE_BITS,
     Operation,
-    Space,
 )
 from clhls.rtl_templates.board.link_shell import CLAIMED, STATUS_ADDRESS
 from clhls.rtl_templates.board.ram_port import WORD_BYTES
 from clhls.rtl_templates.board.uart import candidate_rates
+from clhls.rtl_templates.board.word_bus import Space
 from clhls.rtl_templates.bus.axi import PAGE_BYTES
+from clhls.runtime.link import BoardLink, Set, progress_bar, whole_words
 
 PATIENCE_SECONDS = (0.1, 0.1, 0.1, 0.1, 0.2, 0.2, 0.4, 0.8, 1.6, 3.2)
 """How long each attempt waits for the line to speak, beyond the time that sending takes."""
 _PROBE_SECONDS = (0.05, 0.2, 0.8)
 _SEQUENCES = 1 << SEQUENCE_BITS
 _LEAST_FRAME_BYTES = 32
-_LONG_TRANSFER_SECONDS = 2
 _BITS_PER_BYTE = 10
 _READ_SECONDS = 0.02
 """The port's own timeout. It is set once: a change would corrupt the bytes that are leaving."""
@@ -45,13 +43,8 @@ if sys.platform != "win32":
 
     _PORT_ERRORS += (termios.error,)
 
-Set = tuple[Space, int, int]
-"""A space, a byte address in it, and a word."""
 
-
-class SerialLink:
-    """A `registers.Link`. Whatever it returns has passed a CRC, and no word is set twice."""
-
+class SerialLink(BoardLink):
     def __init__(self, port: str, fastest_baud: int) -> None:
         self._name = port
         self._nonce = random.getrandbits(32)
@@ -75,33 +68,19 @@ class SerialLink:
         self._port.close()
 
     def reset(self) -> None:
-        """Stops every kernel and empties every channel. Global memory keeps its contents."""
-        self.set_words([(Space.SHELL, STATUS_ADDRESS, 0)])
+        super().reset()
         self._claimed = True
-
-    def write_registers(self, writes: Sequence[tuple[int, int]]) -> None:
-        self.set_words([(Space.REGISTERS, address, word) for address, word in writes])
-
-    def read_register(self, address: int) -> int:
-        return self.read_word(Space.REGISTERS, address)
-
-    def write_memory(self, address: int, data: bytes) -> None:
-        self.write(Space.MEMORY, address, data)
 
     def read_memory(self, address: int, size_bytes: int) -> bytes:
         data = self.read(Space.MEMORY, address, size_bytes)
         self._count_sets()  # the memory of a board that has restarted holds nothing
         return data
 
-    def read_word(self, space: Space, address: int) -> int:
-        return int.from_bytes(self.read(space, address, WORD_BYTES), "little")
-
     def read(self, space: Space, address: int, size_bytes: int) -> bytes:
-        return self._transfer(space, address, _whole_words(size_bytes), None)[:size_bytes]
+        return self._transfer(space, address, whole_words(size_bytes), None)[:size_bytes]
 
     def write(self, space: Space, address: int, data: bytes) -> None:
-        """The last word is filled up with zeros."""
-        size_bytes = _whole_words(len(data))
+        size_bytes = whole_words(len(data))
         self._transfer(space, address, size_bytes, data.ljust(size_bytes, b"\0"))
 
     def set_words(self, sets: Sequence[Set]) -> None:
@@ -156,7 +135,8 @@ class SerialLink:
     def _transfer(self, space: Space, address: int, size_bytes: int, data: bytes | None) -> bytes:
         """Reads if there is no data. Frames get shorter while the line damages them."""
         result, done = bytearray(), 0
-        with self._progress("reading" if data is None else "writing", size_bytes) as progress:
+        verb = "reading" if data is None else "writing"
+        with progress_bar(verb, size_bytes, self._seconds(size_bytes)) as progress:
             while done < size_bytes:
                 for patience in self._attempts():
                     at = address + done
@@ -223,23 +203,12 @@ class SerialLink:
     def _seconds(self, size_bytes: int) -> float:
         return float(size_bytes * _BITS_PER_BYTE / self._port.baudrate)
 
-    def _progress(self, verb: str, size_bytes: int) -> Progress:
-        columns = (*Progress.get_default_columns(), DownloadColumn())
-        short = self._seconds(size_bytes) < _LONG_TRANSFER_SECONDS
-        progress = Progress(*columns, console=Console(stderr=True), disable=short)
-        progress.add_task(f"{verb} the board's memory", total=size_bytes)
-        return progress
-
     @contextmanager
     def _port_errors(self) -> Iterator[None]:
         try:
             yield
         except _PORT_ERRORS as cause:
             raise ToolchainError(f"cannot use the serial port {self._name}: {cause}") from cause
-
-
-def _whole_words(size_bytes: int) -> int:
-    return size_bytes + -size_bytes % WORD_BYTES
 
 
 def _frame(header: bytes, payload: bytes = b"") -> bytes:

@@ -1,4 +1,4 @@
-"""The text of a kernel's `printf`, the same on the emulator and both simulators."""
+"""The text of a kernel's `printf`, the same on every back end."""
 
 from __future__ import annotations
 
@@ -16,7 +16,11 @@ _FLOAT_CODES = {16: "<e", 32: "<f", 64: "<d"}
 
 def format_print(node: Print, values: Sequence[int]) -> str:
     """What the node prints when its arguments after the predicate have these bits."""
-    operands = zip(values, (arg.width for arg in node.args[1:]), strict=True)
+    return format_values(node.format, [arg.width for arg in node.args[1:]], values)
+
+
+def format_values(text: str, widths: Sequence[int], values: Sequence[int]) -> str:
+    operands = zip(values, widths, strict=True)
 
     def convert(match: re.Match[str]) -> str:
         flags, field, digits, letter = match.groups()
@@ -43,7 +47,7 @@ def format_print(node: Print, values: Sequence[int]) -> str:
             return prefix + body.rjust(int(field or 0) - len(prefix), "0")
         return (prefix + body).rjust(int(field or 0))
 
-    return _CONVERSION.sub(convert, node.format)
+    return _CONVERSION.sub(convert, text)
 
 
 def _sign(negative: bool, flags: str) -> str:

@@ -18,7 +18,7 @@ RESERVED_BYTES = 1024
 _LINK_BYTES = 4096
 _SEEDS = (0x1234_5678, 0xEDCB_A987)
 _FEW_BITS = 8
-_SLOWER = "build again with a lower --clock"
+_SLOWER = "build again with a lower --clock, or for a DRAM a lower --memory-clock"
 
 
 def check_link(device: Device, size_bytes: int) -> str:

@@ -9,15 +9,16 @@ import msgspec
 
 from clhls.boards.families import describe_part
 from clhls.boards.generic import GENERIC
-from clhls.rtl_templates.board.sdram_chip import SdramChip
+from clhls.rtl_templates.board.sdram_chip import LiteDram, SdramChip
 from clhls.saved.archive import storable
 from clhls.target import GlobalMemory, IdealMemory, OnChipMemory, Part, Resources, Target
 
-_Kind = Literal["ideal", "on-chip", "sdram"]
+_Kind = Literal["ideal", "on-chip", "sdram", "litedram"]
 _MEMORIES: dict[_Kind, type[GlobalMemory]] = {
     "ideal": IdealMemory,
     "on-chip": OnChipMemory,
     "sdram": SdramChip,
+    "litedram": LiteDram,
 }
 
 
@@ -35,7 +36,9 @@ class SavedTarget:
     address_bits: int
     baud: int | None
     memory_kind: _Kind
-    memory: dict[str, int | float]
+    memory: dict[str, bool | int | float | str]
+    memory_clock_mhz: int | float | None = None
+    link_format: int = 1
 
     @staticmethod
     def of(target: Target) -> SavedTarget:
@@ -46,7 +49,8 @@ class SavedTarget:
         return SavedTarget(**fields)  # type: ignore[arg-type]
 
     def restore(self) -> Target:
-        if not (1 <= self.clock_mhz <= 1000 and 1 <= self.address_bits <= 32):
+        clocks = self.clock_mhz, self.memory_clock_mhz or 1
+        if not (all(1 <= mhz <= 1000 for mhz in clocks) and 1 <= self.address_bits <= 32):
             raise ValueError("the target's clock or address width is out of range")
         kind = _MEMORIES[self.memory_kind]
         msgspec.convert(self.memory, kind)  # only a check, since it turns 20 into 20.0
@@ -62,4 +66,6 @@ class SavedTarget:
             baud=self.baud,
             memory=kind(**self.memory),  # type: ignore[arg-type]
             reserved=self.reserved,
+            memory_clock_mhz=self.memory_clock_mhz,
+            link_format=self.link_format,
         )

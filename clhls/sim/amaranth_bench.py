@@ -25,7 +25,7 @@ class AmaranthBench:
         self._design = design
         self._manifest = manifest
         self._memory = (
-            WordMemory(storage, settings)
+            WordMemory(storage, manifest.bus_width // 8, settings)
             if settings.latency is None
             else MemoryModel(storage, manifest.bus_width // 8, settings)
         )

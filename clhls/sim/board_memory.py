@@ -1,13 +1,12 @@
-"""A board's own memory controller, behind the AXI port of a simulated design.
+"""A board's own memory, behind the AXI port of a simulated design.
 
-The logic is that of the bitstream, so its timing is exact. Only the data is kept elsewhere: the
-bench does each word access as the memory takes it, and supplies the word when it is answered.
+The logic in the kernels' clock domain is that of the bitstream, and `DramTiming` stands for what
+is beyond it. The data is kept elsewhere: the bench does each word access as the memory takes it,
+and supplies the word when it is answered.
 """
 
 from __future__ import annotations
 
-from dataclasses import replace
-from math import inf
 from typing import Any
 
 from amaranth import Elaboratable, Module, Signal, Value
@@ -15,21 +14,20 @@ from amaranth.lib import wiring
 
 from clhls.backend.monitors import Monitored
 from clhls.rtl_templates.board.chip_ram import TimedRam
+from clhls.rtl_templates.board.dram_events import EVENTS
 from clhls.rtl_templates.board.ram_port import BurstSplitter, HostPriority
-from clhls.rtl_templates.board.sdram import SdramController
 from clhls.rtl_templates.board.sdram_chip import SdramChip
 from clhls.rtl_templates.stream.parts import fires
-from clhls.target import OnChipMemory
+from clhls.sim.dram_timing import DramTiming
+from clhls.target import OnChipMemory, Target
 
 _ADDRESS_BITS = 32
 _COUNT_BITS = 64
 
 
-def attach_board_memory(
-    design: Monitored, memory: OnChipMemory | SdramChip, clock_mhz: float, *, profile: bool
-) -> None:
+def attach_board_memory(design: Monitored, target: Target, *, profile: bool) -> None:
     """Replaces the design's `m_axi` ports by the `ram` ports that `WordMemory` serves."""
-    design.beside["memory"] = logic = _BoardMemory(memory, clock_mhz, profile=profile)
+    design.beside["memory"] = logic = _BoardMemory(target, profile=profile)
     for name, member in logic.splitter.axi.signature.members.items():
         signal, port = getattr(logic.splitter.axi, name), f"m_axi_{name}"
         if member.flow == wiring.In:
@@ -44,40 +42,28 @@ def attach_board_memory(
 
 
 class _BoardMemory(Elaboratable):
-    def __init__(
-        self, memory: OnChipMemory | SdramChip, clock_mhz: float, *, profile: bool
-    ) -> None:
-        address_bits = _ADDRESS_BITS
-        self._ram: Any
-        if isinstance(memory, SdramChip):
-            address_bits = memory.size_bytes.bit_length() - 1
-            # A design can be simulated at a clock that `clhls build` would refuse.
-            self._ram = SdramController(replace(memory, max_clock_mhz=inf), clock_mhz, warm=True)
-        else:
-            self._ram = TimedRam(address_bits, memory.answer_cycles)
-        self._priority = HostPriority(address_bits)
-        self.splitter = BurstSplitter(address_bits)
+    def __init__(self, target: Target, *, profile: bool) -> None:
+        self._target, bits = target, target.bus_width
+        is_dram = isinstance(target.memory, SdramChip)
+        self.splitter = BurstSplitter(target.address_bits if is_dram else _ADDRESS_BITS, bits)
         self.joins: list[Any] = []
         self.busy = Signal(name="busy")
-        self.inputs = _signals(ram_pause=1, ram_answer=32)
-        self.outputs = _signals(
-            ram_access=1, ram_write=1, ram_word=30, ram_data=32, ram_mask=4, ram_answered=1
-        )
-        counted = ["occupied", "row misses", "turnarounds", "refreshes"] if profile else []
+        self.inputs = _signals(ram_pause=1, ram_answer=bits)
+        self.outputs = _signals(ram_access=1, ram_write=1, ram_word=30, ram_answered=1)
+        self.outputs |= _signals(ram_data=bits, ram_mask=bits // 8)
         self.counts = {
             what: Signal(_COUNT_BITS, name=f"count_{what.replace(' ', '_')}")
-            for what in counted[: None if isinstance(memory, SdramChip) else 1]
+            for what in EVENTS[: None if is_dram else 1]
+            if profile
         }
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.splitter, m.submodules.priority = self.splitter, self._priority
-        m.submodules.ram = self._ram
-        wiring.connect(m, self._priority.ram, self._ram.port)
+        m.submodules.splitter = self.splitter
         m.d.comb += self.joins
-        asked, passed = self.splitter.ram, self._priority.kernels
-        go = ~self.inputs["ram_pause"]
-        command, response = self._ram.port.command, self._ram.port.response
+        asked, go = self.splitter.ram, ~self.inputs["ram_pause"]
+        passed, port, busy, events = self._memory(m)
+        command, response = port.command, port.response
         m.d.comb += [
             passed.command.payload.eq(asked.command.payload),
             passed.command.valid.eq(asked.command.valid & go),
@@ -85,7 +71,7 @@ class _BoardMemory(Elaboratable):
             asked.response.valid.eq(response.valid),
             asked.response.p.tag.eq(response.p.tag),
             asked.response.p.data.eq(self.inputs["ram_answer"]),
-            self.busy.eq(asked.command.valid | command.valid),
+            self.busy.eq(asked.command.valid | busy),
             self.outputs["ram_access"].eq(fires(command)),
             self.outputs["ram_write"].eq(command.p.tag.write),
             self.outputs["ram_word"].eq(command.p.address),
@@ -93,22 +79,20 @@ class _BoardMemory(Elaboratable):
             self.outputs["ram_mask"].eq(command.p.mask),
             self.outputs["ram_answered"].eq(response.valid),
         ]
-        events = self._events(m) if self.counts else {}
-        for what, count in self.counts.items():
-            m.d.sync += count.eq(count + events[what])
+        m.d.sync += [count.eq(count + events[k]) for k, count in enumerate(self.counts.values())]
         return m
 
-    def _events(self, m: Module) -> dict[str, Value]:
-        events = {"occupied": self._ram.port.command.valid}
-        if isinstance(self._ram, SdramController):
-            pins, was_reading = self._ram.pins, Signal()
-            access = pins.cas & ~pins.ras
-            with m.If(access):
-                m.d.sync += was_reading.eq(~pins.we)
-            events["row misses"] = pins.ras & ~pins.cas & ~pins.we
-            events["turnarounds"] = access & pins.we & was_reading
-            events["refreshes"] = pins.ras & pins.cas
-        return events
+    def _memory(self, m: Module) -> tuple[Any, Any, Value, Value]:
+        """The port for the kernels, the memory's own, whether it is busy, and its `EVENTS`."""
+        target, memory = self._target, self._target.memory
+        if isinstance(memory, SdramChip):
+            m.submodules.ram = dram = DramTiming(memory, target.memory_mhz, target.clock_mhz)
+            return dram.port, dram.port, ~dram.idle, dram.events
+        assert isinstance(memory, OnChipMemory)
+        m.submodules.ram = ram = TimedRam(_ADDRESS_BITS, memory.answer_cycles)
+        m.submodules.priority = priority = HostPriority(_ADDRESS_BITS)
+        wiring.connect(m, priority.ram, ram.port)
+        return priority.kernels, ram.port, ram.port.command.valid, ram.port.command.valid
 
 
 def _signals(**widths: int) -> dict[str, Signal]:

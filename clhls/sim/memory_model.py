@@ -18,7 +18,6 @@ FILLER = b"\xa5"
 
 _MASK64 = (1 << 64) - 1
 _PAUSE_BITS = 12
-_WORD_BYTES = 4
 
 
 def pause_threshold(stall: float) -> int:
@@ -55,8 +54,9 @@ class WordMemory:
 
     prefix = "ram_"
 
-    def __init__(self, storage: bytearray, settings: Settings) -> None:
+    def __init__(self, storage: bytearray, beat_bytes: int, settings: Settings) -> None:
         self._storage = storage
+        self._beat_bytes = beat_bytes
         self._pauses = _Pauses(settings)
         self._answers: deque[int] = deque()
 
@@ -68,10 +68,10 @@ class WordMemory:
         if see("answered"):
             self._answers.popleft()
         if see("access"):
-            address = _WORD_BYTES * see("word")
+            address = self._beat_bytes * see("word")
             if see("write"):
                 _store(self._storage, address, see("data"), see("mask"))
-            self._answers.append(_load(self._storage, address, _WORD_BYTES))
+            self._answers.append(_load(self._storage, address, self._beat_bytes))
 
 
 class MemoryModel:

@@ -77,7 +77,8 @@ struct Pauses {
 class WordMemory {
 public:
   WordMemory(const Design &design, const MemorySettings &settings)
-      : filler(settings.filler), pauses{settings.threshold, settings.seed},
+      : beat_bytes(settings.beat_bytes), filler(settings.filler),
+        pauses{settings.threshold, settings.seed},
         pause(design.port("ram_pause")), answer(design.port("ram_answer")),
         access(design.port("ram_access")), write(design.port("ram_write")),
         word(design.port("ram_word")), data(design.port("ram_data")),
@@ -85,7 +86,8 @@ public:
 
   void drive() {
     *pause = !pauses.draw()[0];
-    *answer = answers.empty() ? 0 : answers.front();
+    if (!answers.empty())
+      std::memcpy(answer, answers.front().data(), beat_bytes);
   }
 
   void sample(Storage storage) {
@@ -93,19 +95,19 @@ public:
       answers.pop_front();
     if (!*access)
       return;
-    uint32_t found = 0;
-    for (uint64_t byte = 0, at = uint64_t(*word) * 4; byte < 4; byte++, at++) {
-      if (at < storage.size && *write && *mask >> byte & 1)
-        storage.bytes[at] = *data >> 8 * byte;
-      found |= uint32_t(at < storage.size ? storage.bytes[at] : filler) << 8 * byte;
+    answers.emplace_back();
+    for (uint64_t byte = 0, at = *word * beat_bytes; byte < beat_bytes; byte++, at++) {
+      if (at < storage.size && *write && mask[byte / 32] >> byte % 32 & 1)
+        storage.bytes[at] = data[byte / 4] >> byte % 4 * 8;
+      answers.back()[byte] = at < storage.size ? storage.bytes[at] : filler;
     }
-    answers.push_back(found);
   }
 
 private:
+  uint64_t beat_bytes;
   uint8_t filler;
   Pauses pauses;
-  std::deque<uint32_t> answers;
+  std::deque<Word> answers;
   Port pause, answer, access, write, word, data, mask, answered;
 };
 

@@ -51,8 +51,7 @@ def open_simulator(
         top = Top(plan, manifest, monitors=True)
         monitored = Monitored(plan, manifest, top, profile=settings.profile)
         if settings.latency is None and manifest.has_memory:
-            assert not isinstance(memory, IdealMemory)
-            attach_board_memory(monitored, memory, manifest.clock_mhz, profile=settings.profile)
+            attach_board_memory(monitored, plan.target, profile=settings.profile)
         return monitored
 
     bench: Bench

@@ -8,11 +8,10 @@ from functools import cached_property
 from math import inf
 
 from clhls.backend.core import Core
-from clhls.backend.monitors import Event, limit_port
+from clhls.backend.monitors import Event, limit_port, waiter
 from clhls.errors import Deadlock, KernelFault, Timeout
 from clhls.ir.interpreter import messages
 from clhls.ir.kernel import Module
-from clhls.ir.nodes import Const
 from clhls.manifest import Manifest
 from clhls.runtime.engine import Allocation, Request, Result
 from clhls.runtime.printf import format_print
@@ -185,6 +184,5 @@ class Simulator(RegisterEngine):
         for number, core in self._cores:
             for n, (access, _) in enumerate(core.probes.waits):
                 if self._bench.peek(f"wait{number}_{n}"):
-                    assert isinstance(access.index, Const)
-                    waiters.append(messages.Waiter(core.kernel.name, access, access.index.value))
+                    waiters.append(waiter(core, access))
         return messages.deadlock(waiters, self._journal.remedies(awaited, self._now))

@@ -2,35 +2,30 @@
 
 from __future__ import annotations
 
-import gc
 import hashlib
 import json
 import shutil
-import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, field, replace
-from functools import partial
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from amaranth.hdl import UnusedElaboratable
-
-from clhls.boards.board import BUS_WIDTH, Board
-from clhls.boards.clocking import Pll, nearest_pll
-from clhls.boards.design import BoardDesign
+from clhls import probes
+from clhls.boards.board import Board
+from clhls.boards.design import BoardDesign, Fitting
 from clhls.boards.endpoints.kinds import Endpoint
+from clhls.boards.network import Network
 from clhls.diagnostics import Span
 from clhls.errors import ToolchainError
 from clhls.manifest import Manifest
 from clhls.rtl_templates.board.link_pipes import MOST_ELEMENT_BYTES
 from clhls.rtl_templates.board.sdram_chip import SdramChip
 from clhls.rtl_templates.board.uart import link_rate
-from clhls.target import Resources, Target
+from clhls.toolchain.closure import Goal, close_timing
 from clhls.toolchain.fit import check_fit
 from clhls.toolchain.flows import FLOWS
-from clhls.toolchain.implement import Placement, map_to_cells, place_and_route
-from clhls.toolchain.yowasp import Progress, Stalled, quiet
+from clhls.toolchain.yowasp import Progress, quiet
 
 FORMAT = 1
 RECORD = "build.json"
@@ -40,18 +35,12 @@ LOGS = "logs"
 
 _MARK = ".clhls"
 """An empty file that tells `UNFINISHED` from a folder of the user's with that name."""
-_ROUTED = "routed"
-_CLOCK_STEPS = 4
-_STEP_MARGIN = 0.97
-"""A slower design is synthesized anew, so it may come out a little worse than the last."""
-_HOPELESS = 0.85
-"""Seeds differ by less than this, so a clock that is missed by more is given up at once."""
 
 
 class Compiled(Protocol):
     """What a build needs of a `Program`."""
 
-    def component(self) -> Any: ...
+    def probed(self) -> Any: ...
 
     def report(self) -> dict[str, Any]: ...
 
@@ -79,6 +68,10 @@ class Build:
     brams: int
     rates: dict[str, int] = field(default_factory=dict)
     """The elements in a second of each stream whose endpoint sets its rate."""
+    link_clock_mhz: float | None = None
+    """Also that of a DRAM."""
+    address: str | None = None
+    host: str | None = None
 
 
 def read_build(folder: Path) -> Build:
@@ -87,7 +80,7 @@ def read_build(folder: Path) -> Build:
         fields = json.loads((folder / RECORD).read_text(encoding="utf-8-sig"))
         if (found := fields.pop("format")) != FORMAT:
             raise ToolchainError(f"{folder} has format {found}; this clhls reads {FORMAT}")
-        fields.setdefault("rates", {})
+        fields = {"rates": {}, **dict.fromkeys(("link_clock_mhz", "address", "host")), **fields}
         build = Build(**{name: fields[name] for name in Build.__dataclass_fields__})
         if _digest(folder / build.bitstream) != build.sha256:
             raise ToolchainError(f"{folder / build.bitstream} has changed since it was built")
@@ -105,46 +98,56 @@ def build_board(
     folder: Path,
     *,
     seeds: Sequence[int] = (1, 2, 3),
+    raise_clock: bool = True,
+    memory_mhz: float | None = None,
+    network: Network | None = None,
     progress: Progress = quiet,
 ) -> Build:
-    """Tries each seed and then slower clocks, until timing is met.
+    """With `raise_clock`, the kernels get the rate that timing allows, unless they have endpoints.
 
     Nothing that `folder` held is touched before the new bitstream is complete.
     """
     target, flow = board.target, FLOWS[board.target.family.name]
-    _check_board(manifest, board)
+    _check_board(manifest, board, memory_mhz, network)
     flow.nextpnr.require()
     check_fit(program.report(), target)
     staging = folder / UNFINISHED
     work = _clear(staging)
     progress("writing the Verilog and the report")
     program.save(staging, bound_for=folder)
-
     rates: dict[str, int] = {}
 
-    def elaborate(pll: Pll) -> BoardDesign:
-        design = BoardDesign(board, pll, program.component(), manifest)
+    def elaborate(fitting: Fitting) -> BoardDesign:
+        design = BoardDesign(board, fitting, probed := program.probed(), manifest)
         rates.update(_rates(program, design.endpoints))
+        (staging / probes.FILE_NAME).write_bytes(probed.table.to_json())
         return design
 
-    pll, seed, placement = _meet_timing(board, manifest.clock_mhz, elaborate, work, seeds, progress)
+    # An endpoint divides the kernels' clock, so its logic is for one rate.
+    is_tunable = manifest.host_streams == manifest.streams
+    link_mhz = memory_mhz or board.link_mhz
+    goal = Goal(manifest.clock_mhz, link_mhz, network, seeds, is_tunable, raise_clock)
+    closed = close_timing(board, goal, elaborate, work, progress)
     name = f"{manifest.name}.{flow.bitstream}"
-    arguments = flow.packer_arguments(board.part, _ROUTED, name)
+    arguments = flow.packer_arguments(board.part, closed.routed.name, name)
     flow.packer.run(arguments, work / "pack.log", "writing the bitstream", progress)
-    (work / _ROUTED).unlink()
-    bitstream = (work / name).rename(staging / name)
+    for routed in work.glob("routed*"):
+        routed.unlink()
     build = Build(
         target=board.name,
         design_id=manifest.design_id,
         bitstream=name,
-        sha256=_digest(bitstream),
+        sha256=_digest((work / name).rename(staging / name)),
         requested_clock_mhz=manifest.clock_mhz,
-        clock_mhz=round(pll.output_mhz, 4),
-        fmax_mhz=round(placement.slowest_mhz, 2),
-        seed=seed,
-        baud=link_rate(board.baud, pll.output_mhz)[0],
+        clock_mhz=round(closed.pll.output_mhz, 4),
+        fmax_mhz=round(closed.fmax_mhz, 2),
+        seed=closed.seed,
+        baud=board.baud if board.ethernet else link_rate(board.baud, closed.link_mhz)[0],
         rates=rates,
-        **asdict(placement.used),
+        link_clock_mhz=round(closed.link_mhz, 4) if manifest.needs_host else None,
+        address=str(network.address) if network else None,
+        host=str(network.host) if network else None,
+        **asdict(closed.used),
     )
     text = json.dumps({"format": FORMAT, **asdict(build)}, indent=2) + "\n"
     (staging / RECORD).write_text(text, encoding="utf-8")
@@ -154,16 +157,30 @@ def build_board(
     return build
 
 
-def _check_board(manifest: Manifest, board: Board) -> None:
-    if manifest.bus_width != BUS_WIDTH:
+def _check_board(
+    manifest: Manifest, board: Board, memory_mhz: float | None, network: Network | None
+) -> None:
+    if manifest.bus_width != board.target.bus_width:
         raise ToolchainError(
-            f"the memory of {board.name} is {BUS_WIDTH} bits wide, not {manifest.bus_width}; "
-            "leave out --bus-width"
+            f"the memory of {board.name} is {board.target.bus_width} bits wide, not "
+            f"{manifest.bus_width}; leave out --bus-width"
         )
-    if isinstance(board.memory, SdramChip) and manifest.clock_mhz > board.memory.max_clock_mhz:
+    if isinstance(chip := board.memory, SdramChip):
+        if not chip.least_clock_mhz <= (mhz := memory_mhz or board.link_mhz) <= chip.max_clock_mhz:
+            raise ToolchainError(
+                f"the memory of {board.name} runs at {chip.least_clock_mhz:g} to "
+                f"{chip.max_clock_mhz:g} MHz, not {mhz:g}"
+            )
+    elif memory_mhz:
         raise ToolchainError(
-            f"the SDRAM of {board.name} runs at up to {board.memory.max_clock_mhz:g} MHz, "
-            f"not {manifest.clock_mhz:g}"
+            f"the memory of {board.name} is on the kernels' clock; leave out --memory-clock"
+        )
+    if network and not board.ethernet:
+        raise ToolchainError(f"{board.name} is not on Ethernet; leave out --address and --host")
+    if board.ethernet and manifest.needs_host and not network:
+        raise ToolchainError(
+            f"{board.name} is on Ethernet; give it a free IPv4 address with --address, and that of "
+            "the one machine which it may answer with --host"
         )
     for stream in manifest.host_streams:
         if stream.size_bytes > MOST_ELEMENT_BYTES:
@@ -200,69 +217,6 @@ def _clear(staging: Path) -> Path:
     (staging / _MARK).touch()
     (staging / LOGS).mkdir()
     return staging / LOGS
-
-
-def _meet_timing(
-    board: Board,
-    clock_mhz: float,
-    elaborate: Callable[[Pll], BoardDesign],
-    work: Path,
-    seeds: Sequence[int],
-    progress: Progress,
-) -> tuple[Pll, int, Placement]:
-    """Leaves the routed design in `work`."""
-    family = board.target.family.name
-    flow, misses = FLOWS[family], []
-    pins = f"top.{flow.constraints}"
-    for _ in range(_CLOCK_STEPS):
-        if (pll := nearest_pll(family, board.oscillator_mhz, clock_mhz)) is None:
-            misses.append(f"the PLL of {board.name} makes no clock as slow as {clock_mhz:.4g} MHz")
-            break
-        progress(f"elaborating for {pll.output_mhz:.4g} MHz")
-        files = _prepare(board, partial(elaborate, pll))
-        (work / pins).write_text(files[pins], encoding="utf-8", newline="\n")
-        target = replace(board.target, clock_mhz=pll.output_mhz)
-        sources = {x: text for x, text in files.items() if "_library" in x}
-        ffs = map_to_cells(files["top.il"], sources, target, work, progress)
-        seed, placed = _try_seeds(
-            target, work, seeds, flow.board_arguments(pins, _ROUTED), progress
-        )
-        if placed.slowest_mhz >= pll.output_mhz:
-            return pll, seed, replace(placed, used=placed.used + Resources(ffs=ffs))
-        misses.append(f"it reached {placed.slowest_mhz:.4g} MHz of {pll.output_mhz:.4g}")
-        progress(f"timing was missed: {misses[-1]}")
-        clock_mhz = placed.slowest_mhz * _STEP_MARGIN
-    raise ToolchainError(f"the design does not meet timing: {'; '.join(misses)}\n  logs: {work}")
-
-
-def _prepare(board: Board, elaborate: Callable[[], BoardDesign]) -> Any:
-    """The RTLIL and the constraints. Amaranth would warn of a refused design's parts."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UnusedElaboratable)
-        try:
-            return board.platform().prepare(elaborate(), emit_src=False).files
-        except ToolchainError as error:
-            message = str(error)
-        gc.collect()
-    raise ToolchainError(message)
-
-
-def _try_seeds(
-    target: Target, work: Path, seeds: Sequence[int], arguments: list[str], progress: Progress
-) -> tuple[int, Placement]:
-    """The best. If it meets timing it was also the last, so its routed design is in `work`."""
-    placements: dict[int, Placement] = {}
-    for seed in seeds:
-        try:
-            placements[seed] = place_and_route(target, work, seed, arguments, progress)
-        except Stalled:
-            if seed == seeds[-1] and not placements:
-                raise
-            continue
-        best_mhz = max(placed.slowest_mhz for placed in placements.values())
-        if not _HOPELESS * target.clock_mhz <= best_mhz < target.clock_mhz:
-            break
-    return max(placements.items(), key=lambda pair: pair[1].slowest_mhz)
 
 
 def _publish(staging: Path, folder: Path) -> None:

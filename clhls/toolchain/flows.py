@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from math import inf
 
+from clhls.boards.families import GOWIN_GW1N
 from clhls.target import Part, Resources
 from clhls.toolchain.yowasp import Tool
 
@@ -59,6 +61,15 @@ class Flow:
     """The suffix of the bitstream."""
     clock_buffer: str | None = None
     """Where nextpnr cannot choose a clock's pin: the cell that makes a clock of any signal."""
+    untimed_ps: int = 0
+    """The delay of a block RAM, where nextpnr leaves it out."""
+    dsp_mhz: float = inf
+    """The most for a design with DSPs, where nextpnr does not time them."""
+
+    def trusted_mhz(self, fmax_mhz: float, used: Resources) -> float:
+        """What is left of nextpnr's figure once the paths that it does not time are allowed for."""
+        period_ps = 1e6 / fmax_mhz + self.untimed_ps * bool(used.brams)
+        return min(1e6 / period_ps, self.dsp_mhz if used.dsps else inf)
 
 
 def _ecp5_part(part: Part) -> list[str]:
@@ -107,10 +118,18 @@ FLOWS = {
         flip_flop=FlipFlop("SB_DFF", "C", "D", shares_cell_with="SB_LUT4"),
         sites={"ICESTORM_LC": _LUT, "ICESTORM_DSP": _DSP, "ICESTORM_RAM": _BRAM},
         constraints="pcf",
-        board_arguments=lambda pins, routed: ["--pcf", pins, "--asc", routed],
+        board_arguments=lambda pins, routed: [
+            "--pcf",
+            pins,
+            "--write",
+            f"{routed}.json",
+            "--asc",
+            routed,
+        ],
         packer=_ice40_tool("icepack", {}),
         packer_arguments=lambda part, routed, bitstream: [routed, bitstream],
         bitstream="bin",
+        dsp_mhz=40,
     ),
     "gowin": Flow(
         synthesis="synth_gowin -nowidelut -noiopads",
@@ -138,6 +157,8 @@ FLOWS = {
         ],
         bitstream="fs",
         clock_buffer="BUFG",
+        untimed_ps=GOWIN_GW1N.delays.bram_read_ps,
+        dsp_mhz=54,
     ),
 }
 """By `Family.name`."""

@@ -6,7 +6,7 @@ import json
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ _ROUTER_PATIENCE = 300_000
 """Iterations in which the connections that remain reach no new low."""
 _PLACER_PATIENCE_S = 900
 """The placer logs each of its iterations, so a silence this long is one that does not end."""
+_KERNEL_CLOCK = re.compile(r"(\$glbnet\$|.*\.)?clk")
 _SELECTED = re.compile(r"^(\d+) objects\.$", re.MULTILINE)
 
 
@@ -42,14 +43,26 @@ class Hop:
 class Placement:
     used: Resources
     fmax_mhz: Mapping[str, float]
-    """By clock net; empty if the design was only packed. A clock that must be faster than the
-    kernels', as video's is, is scaled down by that ratio."""
+    """By clock net; empty if the design was only packed."""
     critical_path: tuple[Hop, ...]
     """Of the slowest clock."""
+    wanted_mhz: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def slowest_mhz(self) -> float:
         return min(self.fmax_mhz.values())
+
+    @property
+    def kernel_mhz(self) -> float:
+        """Of a board's design."""
+        (mhz,) = (mhz for net, mhz in self.fmax_mhz.items() if _KERNEL_CLOCK.fullmatch(net))
+        return mhz
+
+    @property
+    def fixed_share(self) -> float:
+        """The least that any other clock of a board's design reaches of its rate."""
+        others = (net for net in self.fmax_mhz if not _KERNEL_CLOCK.fullmatch(net))
+        return min((self.fmax_mhz[net] / self.wanted_mhz[net] for net in others), default=math.inf)
 
 
 class DoesNotFit(ToolchainError):
@@ -121,16 +134,12 @@ def place_and_route(
     facts = json.loads(report.read_text(encoding="utf-8"))
     table = _UTILISATION.findall(log.read_text(encoding="utf-8"))
     counts = (flow.sites[site] * int(used) for site, used, _ in table if site in flow.sites)
-    fmax_mhz = {
-        clock: timing["achieved"] / _ratio(timing["constraint"], target.clock_mhz)
-        for clock, timing in facts.get("fmax", {}).items()
-    }
-    return Placement(sum(counts, Resources()), fmax_mhz, _critical_path(facts, fmax_mhz))
-
-
-def _ratio(constraint_mhz: float, clock_mhz: float) -> float:
-    """The tool rounds its constraints, so only a clock that is clearly faster counts as that."""
-    return constraint_mhz / clock_mhz if constraint_mhz > 1.01 * clock_mhz else 1
+    fmax_mhz, wanted_mhz = (
+        {clock: timing[key] for clock, timing in facts.get("fmax", {}).items()}
+        for key in ("achieved", "constraint")
+    )
+    used = sum(counts, Resources())
+    return Placement(used, fmax_mhz, _critical_path(facts, fmax_mhz), wanted_mhz)
 
 
 def _refuse_overuse(target: Target, log: Path) -> None:

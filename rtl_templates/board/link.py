@@ -1,4 +1,4 @@
-"""The board's end of the host link: frames on a serial line become accesses of words.
+"""The board's end of the serial link: frames on a serial line become accesses of words.
 
 A request is FLAG and then, with every FLAG and ESCAPE among them escaped, four little-endian
 words: a `COMMAND`, a word address, a value, and the CRC-32 of those three. A request with a wrong
@@ -16,18 +16,14 @@ from amaranth.lib.wiring import In, Out
 
 from clhls.rtl_templates.board.ram_port import PAGE_WORD_BITS
 from clhls.rtl_templates.board.uart import UartReceiver, UartTransmitter
+from clhls.rtl_templates.board.word_bus import word_bus
 
+FORMAT = 1
 FLAG = 0x7E
 ESCAPE = 0x7D
 ESCAPE_XOR = 0x20
 SEQUENCE_BITS = 6
 _POLYNOMIAL = 0xEDB88320
-
-
-class Space(enum.IntEnum):
-    MEMORY = 0
-    REGISTERS = 1
-    SHELL = 2
 
 
 class Operation(enum.IntEnum):
@@ -42,14 +38,6 @@ class Operation(enum.IntEnum):
 
 COMMAND = data.StructLayout({"number": PAGE_WORD_BITS, "space": 2, "operation": 2})
 """The bits above these only go into the CRC. The host varies them to tell its attempts apart."""
-
-
-def word_bus(address_bits: int) -> wiring.Signature:
-    """One access at a time. `start` and `done` last a cycle; the rest holds between them."""
-    outputs = {"start": 1, "write": 1, "space": 2, "address": address_bits - 2, "value": 32}
-    return wiring.Signature(
-        {name: Out(width) for name, width in outputs.items()} | {"done": In(1), "result": In(32)}
-    )
 
 
 class Deframer(wiring.Component):

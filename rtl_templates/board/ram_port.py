@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from amaranth import Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
+from clhls.rtl_templates.board.sdram_chip import SdramChip
 from clhls.rtl_templates.bus.axi import PAGE_BYTES, axi4
 
 WORD_BYTES = 4
@@ -15,13 +17,14 @@ TAG = data.StructLayout({"write": 1, "last": 1, "host": 1})
 """What a memory gives back with its response."""
 
 
-def ram_port(address_bits: int) -> wiring.Signature:
+def ram_port(address_bits: int, data_bits: int = 32) -> wiring.Signature:
     """Word accesses as their source sees them. Each is answered, in order and without a stall.
 
     `address_bits` is that of a byte address; the port carries word addresses.
     """
-    command = {"tag": TAG, "address": address_bits - 2, "data": 32, "mask": WORD_BYTES}
-    response = {"tag": TAG, "data": 32}
+    word_address_bits = address_bits - exact_log2(data_bits // 8)
+    command = {"tag": TAG, "address": word_address_bits, "data": data_bits, "mask": data_bits // 8}
+    response = {"tag": TAG, "data": data_bits}
     return wiring.Signature(
         {
             "command": Out(stream.Signature(data.StructLayout(command))),
@@ -30,16 +33,27 @@ def ram_port(address_bits: int) -> wiring.Signature:
     )
 
 
+def bank_of(address: Value, chip: SdramChip) -> Value:
+    """Of a word. Every group of the row's bits is XORed into the bank's.
+
+    Buffers whose sizes are powers of two would otherwise always meet in one bank, and close
+    each other's rows.
+    """
+    above = address[chip.row_word_bits :]
+    return Cat(above[bit :: chip.bank_bits].xor() for bit in range(chip.bank_bits))
+
+
 class BurstSplitter(wiring.Component):
-    """Turns 32-bit AXI4 bursts into word accesses: one a cycle, with no gap between bursts.
+    """Turns AXI4 bursts into word accesses: one a cycle, with no gap between bursts.
 
     Whole read and write bursts take turns. It serves our own interconnect, which has a burst's
     data at hand when it sends the address and is always ready for a response. A burst's first
     access leaves a cycle after its address; write data and responses pass combinationally.
     """
 
-    def __init__(self, address_bits: int) -> None:
-        super().__init__({"axi": In(axi4(data_bits=32)), "ram": Out(ram_port(address_bits))})
+    def __init__(self, address_bits: int, data_bits: int = 32) -> None:
+        ram = ram_port(address_bits, data_bits)
+        super().__init__({"axi": In(axi4(data_bits=data_bits)), "ram": Out(ram)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -48,6 +62,8 @@ class BurstSplitter(wiring.Component):
         last = Signal(reset_less=True)
         address = Signal.like(command.p.address, reset_less=True)
         remaining = Signal.like(axi.arlen, reset_less=True)
+        low = exact_log2(len(axi.wstrb))
+        in_page = address[: exact_log2(PAGE_BYTES) - low]
 
         step, free, write_next = Signal(), Signal(), Signal()
         m.d.comb += [
@@ -69,11 +85,11 @@ class BurstSplitter(wiring.Component):
             m.d.sync += writing.eq(write_next)
         with m.If(~active | step):
             with m.If(~active | last):
-                m.d.sync += address.eq(Mux(write_next, axi.awaddr[2:], axi.araddr[2:]))
+                m.d.sync += address.eq(Mux(write_next, axi.awaddr[low:], axi.araddr[low:]))
                 m.d.sync += remaining.eq(Mux(write_next, axi.awlen, axi.arlen))
                 m.d.sync += last.eq(Mux(write_next, axi.awlen == 0, axi.arlen == 0))
             with m.Else():
-                m.d.sync += address[:PAGE_WORD_BITS].eq(address[:PAGE_WORD_BITS] + 1)
+                m.d.sync += in_page.eq(in_page + 1)
                 m.d.sync += remaining.eq(remaining - 1)
                 m.d.sync += last.eq(remaining == 1)
 
@@ -94,8 +110,8 @@ class HostPriority(wiring.Component):
     cycle, and `ready` passes combinationally; responses pass combinationally.
     """
 
-    def __init__(self, address_bits: int) -> None:
-        port = ram_port(address_bits)
+    def __init__(self, address_bits: int, data_bits: int = 32) -> None:
+        port = ram_port(address_bits, data_bits)
         super().__init__({"host": In(port), "kernels": In(port), "ram": Out(port)})
 
     def elaborate(self, platform: object) -> Module:

@@ -9,7 +9,7 @@ from amaranth import Array, Cat, Module, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from clhls.rtl_templates.board.ram_port import TAG, ram_port
+from clhls.rtl_templates.board.ram_port import TAG, bank_of, ram_port
 from clhls.rtl_templates.board.sdram_chip import BANK_BITS, BURST_LENGTH, CAS_LATENCY, SdramChip
 
 _MODE = CAS_LATENCY << 4 | BURST_LENGTH.bit_length() - 1
@@ -50,23 +50,23 @@ class SdramController(wiring.Component):
     A row stays open in each bank until another is wanted there or a refresh is due. Consecutive
     addresses fill a row and then go on in another bank. A command to an open row is answered
     after 10 cycles. `pins` must each pass one register at the pad. `ready` rises when the start-up
-    sequence is over; a `warm` controller, which is for simulation, skips it. No path is
-    combinational.
+    sequence is over. No path is combinational.
     """
 
-    def __init__(self, chip: SdramChip, clock_mhz: float, *, warm: bool = False) -> None:
+    def __init__(self, chip: SdramChip, clock_mhz: float) -> None:
         if clock_mhz > chip.max_clock_mhz:
             raise ValueError(f"the SDRAM allows {chip.max_clock_mhz} MHz, not {clock_mhz}")
-        self._chip, self._least, self._warm = chip, chip.cycles(clock_mhz), warm
-        port = ram_port(chip.size_bytes.bit_length() - 1)
-        ready = Out(1, init=warm)
-        super().__init__({"port": In(port), "pins": Out(sdram_pins(chip)), "ready": ready})
+        self._chip, self._least = chip, chip.cycles(clock_mhz)
+        port = ram_port(chip.address_bits)
+        super().__init__({"port": In(port), "pins": Out(sdram_pins(chip)), "ready": Out(1)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         chip, pins, command = self._chip, self.pins, self._take_command(m)
         column = Cat(0, command.p.address[: chip.column_bits - 1])
-        bank = self._choose_bank(m, command)
+        bank = Signal(BANK_BITS, reset_less=True)
+        with m.If(~command.valid | command.ready):
+            m.d.sync += bank.eq(bank_of(self.port.command.p.address, chip))
         row = command.p.address[-chip.row_bits :]
         write = command.p.tag.write
 
@@ -131,25 +131,13 @@ class SdramController(wiring.Component):
             m.d.sync += [command.valid.eq(offered.valid), offered.ready.eq(offered.valid)]
         return command
 
-    def _choose_bank(self, m: Module, command: Any) -> Signal:
-        """Every pair of the row's bits is XORed into the bank's.
-
-        Buffers whose sizes are powers of two would otherwise always meet in one bank, and close
-        each other's rows.
-        """
-        above = self.port.command.p.address[self._chip.column_bits - 1 :]
-        bank = Signal(BANK_BITS, reset_less=True)
-        with m.If(~command.valid | command.ready):
-            m.d.sync += bank.eq(Cat(above[bit::BANK_BITS].xor() for bit in range(BANK_BITS)))
-        return bank
-
     def _refresh_clock(self, m: Module) -> tuple[Signal, Value]:
         """Whether a refresh is due, and whether those of the start-up sequence have been done."""
         interval = self._least.refresh_interval
         power_up = ceil(self._least.power_up / interval)
         countdown = Signal(range(-1, interval), init=interval - 2)
         intervals = Signal(range(power_up + _START_UP_REFRESHES + 1))
-        due, powered, started = Signal(name="refresh_due"), Signal(init=self._warm), Signal()
+        due, powered, started = Signal(name="refresh_due"), Signal(), Signal()
         m.d.sync += countdown.eq(countdown - 1)
         m.d.sync += powered.eq(powered | (intervals == power_up))
         m.d.sync += started.eq(started | (intervals == power_up + _START_UP_REFRESHES))

@@ -1,8 +1,8 @@
-"""An SDRAM chip's size and timings. It needs no Amaranth, so the cost model can read it too."""
+"""A DRAM's size and timings. It needs no Amaranth, so the cost model can read it too."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 
 BANK_BITS = 2
@@ -13,7 +13,7 @@ BURST_LENGTH = 2
 
 @dataclass(frozen=True)
 class SdramCycles:
-    """The least distances between commands, as `SdramController` keeps them at one clock."""
+    """The least distances between commands, as a controller keeps them at one clock."""
 
     rp: int
     """From a precharge to the next command."""
@@ -29,6 +29,17 @@ class SdramCycles:
     """From a read to a write."""
     refresh_interval: int
     power_up: int
+    beat: int = BURST_LENGTH
+    """From a read or a write to the next of its kind."""
+    write_to_read: int = BURST_LENGTH
+    bank_switch: int = 0
+    """From an access to any command for another bank, if each bank has timers of its own."""
+    lead: int = 2
+    """From a command at the controller's port to the first on the pins, if nothing delays it."""
+    answer: int = 8
+    """From a read or a write to its response."""
+    merge: int = 0
+    """What a write of part of a word loses, where that word must be read first."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +49,7 @@ class SdramChip:
     row_bits: int
     column_bits: int
     max_clock_mhz: float = 133
+    least_clock_mhz: float = 10
     power_up_ns: float = 200_000
     refresh_all_rows_ns: float = 64_000_000
     rp_ns: float = 20
@@ -47,6 +59,15 @@ class SdramChip:
     rc_ns: float = 67.5
     rfc_ns: float = 67.5
     wr_ns: float = 15
+    bank_bits: int = BANK_BITS
+    data_pins: int = 16
+    word_bits: int = 32
+    """Of the controller's port."""
+    resource: str = "sdram"
+    mask_pins: str = "dqm"
+    """The subsignal that lets a write leave some bytes alone; empty if the board wires none."""
+    in_flight: int = 16
+    """The accesses that the kernels may have under way: enough to keep the controller busy."""
 
     def __post_init__(self) -> None:
         if not (11 <= self.row_bits <= 13 and 8 <= self.column_bits <= 10):
@@ -54,14 +75,30 @@ class SdramChip:
                 "an SDRAM has 11 to 13 row bits and 8 to 10 column bits, "
                 f"not {self.row_bits} and {self.column_bits}"
             )
+        shape = self.bank_bits, self.data_pins, self.word_bits, self.mask_pins
+        if shape != (BANK_BITS, 16, 32, "dqm"):
+            raise ValueError("an SdramChip has 4 banks, 16 data pins and dqm; others need LiteDram")
 
     @property
     def row_bytes(self) -> int:
-        return 2 << self.column_bits
+        return self.data_pins // 8 << self.column_bits
+
+    @property
+    def row_word_bits(self) -> int:
+        """Of the address of a word in its row."""
+        return (8 * self.row_bytes // self.word_bits).bit_length() - 1
+
+    @property
+    def word_address_bits(self) -> int:
+        return self.row_word_bits + self.bank_bits + self.row_bits
+
+    @property
+    def address_bits(self) -> int:
+        return self.size_bytes.bit_length() - 1
 
     @property
     def size_bytes(self) -> int:
-        return self.row_bytes << self.row_bits + BANK_BITS
+        return self.row_bytes << self.row_bits + self.bank_bits
 
     def cycles(self, clock_mhz: float) -> SdramCycles:
         def at_least(time_ns: float) -> int:
@@ -78,4 +115,42 @@ class SdramChip:
             turnaround=CAS_LATENCY + BURST_LENGTH + 1,
             refresh_interval=int(interval_ns * clock_mhz / 1000),
             power_up=at_least(self.power_up_ns),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class LiteDram(SdramChip):
+    """A DRAM behind LiteDRAM's controller, which takes its timings from its own `module`.
+
+    Those that are given here serve the cost model and the simulators.
+    """
+
+    module: str
+    """A class in `litedram.modules`."""
+    is_ddr3: bool
+    clock_mhz: float
+    """Of the controller. A DDR3 chip runs at twice that."""
+    least_clock_mhz: float = 40
+    """The packet link shares the clock, and must keep up with a gigabit."""
+    in_flight: int = 32
+
+    def __post_init__(self) -> None:
+        if self.word_bits != self.data_pins * (8 if self.is_ddr3 else 1):
+            raise ValueError(f"{self.data_pins} data pins make no word of {self.word_bits} bits")
+
+    def cycles(self, clock_mhz: float) -> SdramCycles:
+        """LiteDRAM's state machines add cycles of their own, which were measured at its port."""
+        least = super().cycles(clock_mhz)
+        beat, turnaround, write_to_read, answer = (2, 17, 12, 16) if self.is_ddr3 else (1, 6, 6, 6)
+        return replace(
+            least,
+            rcd=least.rcd + 1,
+            recovery=least.recovery + 3 * self.is_ddr3,
+            turnaround=turnaround,
+            beat=beat,
+            write_to_read=write_to_read,
+            bank_switch=4 + self.is_ddr3,
+            lead=3,
+            answer=answer,
+            merge=0 if self.mask_pins else answer + 4,
         )

@@ -1,15 +1,19 @@
-// A 256 Mbit SDRAM, 16 bits wide, that stops the simulation if a rule of its protocol is broken.
-// The timings are those of a PC133 part of the slowest grade. +period_ps gives the clock.
+// An SDRAM that stops the simulation if a rule of its protocol is broken. +period_ps gives the clock.
+// By default it has 256 Mbit on 16 pins, and the timings of a PC133 part of the slowest grade.
+// A LATE one's read data comes half a cycle behind the clock, for the access time and the pads.
 
-module sdram (
-    input clk, cke, cs_n, ras_n, cas_n, we_n, input [1:0] ba, dqm, input [12:0] a, inout [15:0] dq);
-  localparam longint RP = 20_000, RCD = 20_000, RRD = 15_000, RAS = 44_000, RC = 66_000;
-  localparam longint RFC = 66_000, WR = 15_000, RAS_MOST = 120_000_000, POWER_UP = 200_000_000;
-  localparam longint REFRESH_INTERVAL = 7_812_500, LONG_AGO = -64'sd1_000_000_000;
-  localparam LATENCY = 3, BURST = 2;
+module sdram #(
+    parameter WIDTH = 16, LATENCY = 3, BURST = 2, LATE = 1, FIRST_REFRESHES = 8,
+    parameter longint RP = 20_000, RCD = 20_000, RAS = 44_000, RC = 66_000, RFC = 66_000,
+    parameter longint REFRESH_INTERVAL = 7_812_500) (
+    input clk, cke, cs_n, ras_n, cas_n, we_n, input [1:0] ba, dqm, input [12:0] a,
+    inout [WIDTH-1:0] dq);
+  localparam longint RRD = 15_000, WR = 15_000, RAS_MOST = 120_000_000, POWER_UP = 200_000_000;
+  localparam longint LONG_AGO = -64'sd1_000_000_000;
+  localparam HALF = WIDTH / 2;
   localparam NOP = 7, ACTIVE = 3, READ = 5, WRITE = 4, PRECHARGE = 2, REFRESH = 1, MODE = 0;
 
-  reg [15:0] cells[1 << 24];
+  reg [WIDTH-1:0] cells[1 << 24];
   reg [12:0] rows[4];
   reg [3:0] open = 4'b1111;  // the banks' state is unknown until they are precharged
   longint period, now = 0, refreshes = 0, working_since = -1, refreshes_at_work = 0;
@@ -18,8 +22,8 @@ module sdram (
   reg [23:0] place;
   reg writing;
   int beats = 0;
-  reg [17:0] coming[LATENCY];  // a lane's enable above the data
-  reg [17:0] pads = 0;
+  reg [WIDTH+1:0] coming[LATENCY];  // a lane's enable above the data
+  reg [WIDTH+1:0] late = 0;
 
   initial begin
     if (!$value$plusargs("period_ps=%d", period)) $fatal(1, "SDRAM: no +period_ps");
@@ -59,10 +63,12 @@ module sdram (
     end
     case (command)
       MODE: begin
-        require(refreshes >= 8, "the mode is set before eight refreshes");
-        require({ba, a} == 15'h031, "the mode is not latency 3 with sequential bursts of 2");
         require(period >= 7_500, "the clock is too fast");
-        mode_set = now; working_since = now; refreshes_at_work = refreshes;
+        mode_set = now;
+        if (refreshes >= FIRST_REFRESHES) begin  // only then does the mode count
+          require({ba, a} == (LATENCY << 4 | BURST - 1), "the latency or the burst is wrong");
+          working_since = now; refreshes_at_work = refreshes;
+        end
       end
       REFRESH: begin refreshed = now; refreshes++; end
       PRECHARGE: for (int b = 0; b < 4; b++) if (a[10] || ba == b) precharge(b);
@@ -77,22 +83,27 @@ module sdram (
       READ, WRITE: begin
         require(open[ba] && working_since >= 0, "the bank is closed");
         require(now - activated[ba] >= RCD, "tRCD is broken");
-        require(beats == 0 && !a[10], "a burst is cut short, or closes its row");
+        require(beats == 0, "a burst is cut short");
+        if (a[10]) begin  // the chip precharges as soon as it may
+          open[ba] = 0;
+          precharged[ba] = now + (command == WRITE ? WR : period);
+          if (precharged[ba] < activated[ba] + RAS) precharged[ba] = activated[ba] + RAS;
+        end
         place = {rows[ba], ba, a[8:0]}; writing = command == WRITE; beats = BURST;
       end
       NOP: ;
       default: require(0, "a burst is terminated");
     endcase
 
-    if (coming[LATENCY-1][17:16] != 0) driven = now;
+    if (coming[LATENCY-1][WIDTH+:2] != 0) driven = now;
     for (int k = LATENCY - 1; k > 0; k--) coming[k] = coming[k-1];
     coming[0] = 0;
-    coming[1][17:16] &= ~dqm;
+    coming[1][WIDTH+:2] &= ~dqm;
     if (beats > 0) begin
       if (writing) begin
-        require(now - driven > period && coming[1] == 0 && coming[2] == 0, "both ends drive DQ");
-        if (!dqm[0]) cells[place][7:0] = dq[7:0];
-        if (!dqm[1]) cells[place][15:8] = dq[15:8];
+        require(now - driven > period && coming[1] == 0 && coming[LATENCY-1] == 0, "both ends drive DQ");
+        if (!dqm[0]) cells[place][0+:HALF] = dq[0+:HALF];
+        if (!dqm[1]) cells[place][HALF+:HALF] = dq[HALF+:HALF];
         written[place[10:9]] = now;
       end else begin
         coming[0] = {2'b11, cells[place]};
@@ -111,8 +122,8 @@ module sdram (
     now <= now + period;
   end
 
-  // The access time and the pads' delays put the data half a cycle behind the clock.
-  always @(negedge clk) pads <= coming[LATENCY-1];
-  assign dq[7:0] = pads[16] ? pads[7:0] : 8'bz;
-  assign dq[15:8] = pads[17] ? pads[15:8] : 8'bz;
+  always @(negedge clk) late <= coming[LATENCY-1];
+  wire [WIDTH+1:0] pads = LATE ? late : coming[LATENCY-1];
+  assign dq[0+:HALF] = pads[WIDTH] ? pads[0+:HALF] : 'z;
+  assign dq[HALF+:HALF] = pads[WIDTH+1] ? pads[HALF+:HALF] : 'z;
 endmodule

@@ -1,6 +1,6 @@
 // Clocks a board's design, with standard input on its UART's rx pin and standard output on tx.
-// The first argument is the clock cycles in a bit, which need not be whole. The second is how
-// many cycles to run before the first byte, a zero, says that the board is up.
+// The arguments are the kernels' and the link's clock in MHz, the link's cycles in a bit, which
+// need not be whole, and how many to run before the first byte, a zero, says that the board is up.
 
 #include <poll.h>
 #include <unistd.h>
@@ -9,13 +9,16 @@
 #include <cstdlib>
 #include <deque>
 
-#include "Vbench.h"
+#include "clocks.h"
 
 int main(int argc, char **argv) {
   Verilated::commandArgs(argc, argv);
-  const double bit_cycles = std::atof(argv[1]);
-  const long start_up_cycles = std::atol(argv[2]);
+  const double bit_cycles = std::atof(argv[3]);
+  const long start_up_cycles = std::atol(argv[4]);
   Vbench bench;
+  Clocks clocks;
+  clocks.add(bench.clk, std::atof(argv[1]));
+  clocks.add(bench.link, std::atof(argv[2]));
   std::deque<unsigned char> incoming;
   double rx_start = 0, tx_start = -1;
   int rx_frame = -1, tx_frame = 0, tx_bits = 0;
@@ -44,10 +47,8 @@ int main(int argc, char **argv) {
     }
     bench.rx = rx_frame < 0 || (rx_frame >> int((cycle - rx_start) / bit_cycles) & 1);
 
-    bench.clk = 0;
-    bench.eval();
-    bench.clk = 1;
-    bench.eval();
+    clocks.until_edge(bench, bench.link);
+    clocks.until_edge(bench, bench.link);
 
     if (tx_start < 0 && !bench.tx && cycle > start_up_cycles) {
       tx_start = last_byte = cycle;

@@ -7,7 +7,7 @@ import pytest
 
 import clhls
 from clhls.boards import find_board
-from clhls.runtime import board_link
+from clhls.runtime import board_link, link
 from tests.boards.simulated import HASTY_SECONDS, SimulatedBoard, needs_verilator, noise
 
 pytestmark = [pytest.mark.slow, needs_verilator]
@@ -166,13 +166,13 @@ def test_a_hung_kernel_is_reset_and_buffers_survive(program, line):
 def test_a_board_that_restarts_is_noticed(program, board, line):
     with program.open("board", port=line.port) as device, board.plugged_in() as fresh:
         buffer = device.buffer(np.ones(4, np.int32))
-        device._engine._serial._port.port = fresh.port
+        device._engine._board._port.port = fresh.port
         with pytest.raises(clhls.ToolchainError, match="has restarted"):
             buffer.read()
 
 
 def test_a_long_transfer_shows_its_progress(program, line, monkeypatch, capsys):
-    monkeypatch.setattr(board_link, "_LONG_TRANSFER_SECONDS", 0.001)
+    monkeypatch.setattr(link, "LONG_TRANSFER_SECONDS", 0.001)
     with program.open("board", port=line.port) as device:
         device.buffer(np.zeros(400, np.uint8))
     (shown,) = capsys.readouterr().err.splitlines()

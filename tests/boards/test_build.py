@@ -3,6 +3,7 @@ import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,15 +11,22 @@ from amaranth import Elaboratable, Module
 
 import clhls
 from clhls.boards import find_board
+from clhls.boards.clocking import nearest_pll, pll_parameters
 from clhls.cli import main
+from clhls.manifest import StreamInfo
+from clhls.probes import ProbeTable
 from clhls.target import Resources
 from clhls.toolchain import build as building
+from clhls.toolchain import closure
 from clhls.toolchain.build import build_board, read_build
+from clhls.toolchain.flows import FLOWS
 from clhls.toolchain.implement import Placement
+from clhls.toolchain.retune import retune
 from clhls.toolchain.yowasp import Stalled, Tool
 from tests.boards.simulated import SimulatedBoard, needs_verilator
 
 SOURCE = Path(__file__).with_name("products.cl")
+PINNED = (StreamInfo("lamp", "lamp", "lamp", "out", 1, "uint8", endpoint="leds"),)
 EMPTY = "__kernel void nothing() {}"
 
 
@@ -27,13 +35,13 @@ EMPTY = "__kernel void nothing() {}"
 def test_the_icebreakers_netlist_sums_products(tmp_path, capsys, rng):
     folder = tmp_path / "a build"
     assert main(["build", str(SOURCE), "--target", "icebreaker", "-o", str(folder)]) == 0
-    assert "runs at 24 MHz" in capsys.readouterr().out
+    assert "with the host link at 3,000,000 baud" in capsys.readouterr().out
     assert sorted(os.listdir(folder)) == [
-        *("build.json", "logs", "manifest.json", "products.bin", "products.h", "products.v"),
-        *("program.clhls", "report.html", "report.json"),
+        *("build.json", "logs", "manifest.json", "probes.json", "products.bin", "products.h"),
+        *("products.v", "program.clhls", "report.html", "report.json"),
     ]
     build = read_build(folder)
-    assert (build.dsps, build.baud) == (2, 3_000_000) and build.fmax_mhz >= 24
+    assert (build.dsps, build.baud) == (2, 3_000_000) and 28 < build.clock_mhz <= build.fmax_mhz
 
     board = SimulatedBoard.from_netlist(build, folder, find_board("icebreaker"), tmp_path)
     x = rng.integers(0, 2**16, 201, np.uint16)
@@ -58,34 +66,43 @@ class Tools:
 
     def __init__(self, monkeypatch, folder):
         self.folder, self.runs, self.speeds = folder, [], iter(())
-        monkeypatch.setattr(building, "map_to_cells", lambda *arguments: 0)
-        monkeypatch.setattr(building, "place_and_route", self._place)
+        monkeypatch.setattr(closure, "map_to_cells", lambda *arguments: 0)
+        monkeypatch.setattr(closure, "place_and_route", self._place)
         monkeypatch.setattr(building, "BoardDesign", self._design)
+        monkeypatch.setattr(closure, "retune", self._retune)
         monkeypatch.setattr(Tool, "run", self._pack)
         self.program = clhls.compile_source(EMPTY, target="icebreaker")
-        monkeypatch.setattr(self.program, "component", lambda: None)
+        monkeypatch.setattr(self.program, "probed", lambda: SimpleNamespace(table=ProbeTable()))
         monkeypatch.setattr(self.program, "save", lambda folder, bound_for: None)
 
-    def build(self, *speeds, **changes):
+    def build(self, *speeds, board="icebreaker", raise_clock=False, **changes):
         self.runs, self.speeds = [], iter(speeds)
         manifest = replace(self.program._manifest, **changes)
-        return build_board(self.program, manifest, find_board("icebreaker"), self.folder)
+        return build_board(
+            self.program, manifest, find_board(board), self.folder, raise_clock=raise_clock
+        )
 
     def contents(self):
         return {path.name: path.read_bytes() for path in self.folder.iterdir() if path.is_file()}
 
-    def _design(self, *arguments):
-        return EmptyDesign()
+    def _design(self, board, fitting, *rest):
+        design = EmptyDesign()
+        design.link_mhz = fitting.link_mhz
+        return design
+
+    def _retune(self, target, routed, pll, progress):
+        routed.write_text(f"{routed.read_text()} set to {pll.output_mhz}")
 
     def _place(self, target, work, seed, arguments, progress):
         self.runs.append((target.clock_mhz, seed))
         if isinstance(speed := next(self.speeds), BaseException):
             raise speed
         (work / arguments[-1]).write_text(f"{target.clock_mhz} {seed}")
-        return Placement(Resources(), {"clk": speed}, ())
+        speed, share = speed if isinstance(speed, tuple) else (speed, 1)
+        return Placement(Resources(), {"clk": speed, "link_clk": share}, (), {"link_clk": 1})
 
     def _pack(self, arguments, log, *rest):
-        shutil.copy(log.parent / arguments[0], log.parent / arguments[1])
+        shutil.copy(log.parent / arguments[-2], log.parent / arguments[-1])
 
 
 @pytest.fixture
@@ -99,11 +116,50 @@ def test_other_seeds_come_before_a_slower_clock(tools):
     assert tools.contents()["kernel.bin"] == b"24.0 3"
 
 
-def test_the_clock_and_the_link_step_down(tools):
-    build = tools.build(22, 23.5, 23, 22, 22.6)
+@pytest.mark.parametrize(
+    ("speeds", "mhz", "routed"), [((33,), 32.25, b"24.0 1"), ((22, 23.5, 23), 22.875, b"24.0 2")]
+)
+def test_the_routed_design_gets_the_rate_that_timing_allows(tools, speeds, mhz, routed):
+    build = tools.build(*speeds, raise_clock=True)
+    assert (build.requested_clock_mhz, build.clock_mhz, build.baud) == (24, mhz, 3_000_000)
+    assert tools.contents()["kernel.bin"] == routed + f" set to {mhz}".encode()
+
+
+def test_a_design_with_endpoints_is_built_anew_for_a_slower_clock_and_never_a_faster(tools):
+    build = tools.build(22, 23.5, 23, 22, 40, raise_clock=True, streams=PINNED)
     assert tools.runs == [(24, 1), (24, 2), (24, 3), (22.5, 1), (22.5, 2)]
-    assert (build.requested_clock_mhz, build.clock_mhz, build.baud) == (24, 22.5, 1_500_000)
-    assert tools.contents()["kernel.bin"] == b"22.5 2"
+    assert (build.clock_mhz, tools.contents()["kernel.bin"]) == (22.5, b"22.5 2")
+
+
+def test_a_memory_that_misses_its_clock_is_slowed_and_the_kernels_are_not(tools):
+    build = tools.build((120, 0.8), 101, board="ulx3s-25f", clock_mhz=100)
+    assert (build.clock_mhz, build.link_clock_mhz) == (100, 77.6)
+
+
+def test_paths_that_are_not_timed_keep_the_clock_down():
+    assert FLOWS["gowin"].trusted_mhz(100, Resources(brams=1)) == pytest.approx(60, abs=0.1)
+    assert FLOWS["ice40"].trusted_mhz(45, Resources(dsps=1)) == 40
+    assert FLOWS["ecp5"].trusted_mhz(150, Resources(dsps=1, brams=1)) == 150
+
+
+def test_only_the_kernels_pll_is_changed_in_an_ecp5s_configuration(tmp_path):
+    def configuration(kernel_pll):
+        def group(pll, *lines):
+            words = pll_parameters("ecp5", pll).items()
+            lines += tuple(f"word: {x} {n - x.endswith('DIV'):07b}" for x, n in words)
+            return "\n".join([".tile_group MIB_R50C2:PLL0_LL MIB_R50C3:BANKREF8", *lines, "\n"])
+
+        return group(usual, "enum: CLKOS2_ENABLE ENABLED") + group(
+            kernel_pll, "enum: CLKOS2_ENABLE DISABLED"
+        )
+
+    usual, faster = (nearest_pll("ecp5", 25, mhz) for mhz in (100, 123))
+    (routed := tmp_path / "routed").write_text(configuration(usual))
+    assert (
+        "CLKOP_DIV 0010111\nword: CLKOP_CPHASE 0010111" in routed.read_text()
+    )  # as nextpnr has it
+    retune(find_board("ulx3s-25f").target, routed, faster, print)
+    assert routed.read_text() == configuration(faster) != configuration(usual)
 
 
 @pytest.mark.parametrize(
@@ -121,7 +177,13 @@ def test_a_failed_build_leaves_the_last_good_one(tools, outcome, error, message)
         tools.build(outcome)
     assert tools.contents() == before and read_build(tools.folder) == good
     assert tools.build(23, 31).seed == 2
-    assert sorted(os.listdir(tools.folder)) == ["build.json", "kernel.bin", "logs", "notes.txt"]
+    assert sorted(os.listdir(tools.folder)) == [
+        "build.json",
+        "kernel.bin",
+        "logs",
+        "notes.txt",
+        "probes.json",
+    ]
 
 
 def test_a_build_removes_its_old_logs_and_none_of_the_users_files(tools):
@@ -195,6 +257,8 @@ def rename_target(folder, name):
         ("icebreaker", ["--persist"], "iceprog", ""),
         ("hx8k-breakout", [], "iceprog", "-S "),
         ("ulx3s-25f", [], "openFPGALoader", "--board ulx3s "),
+        ("colorlight-5a-75b", [], "openFPGALoader", "--board colorlight --cable ft232 "),
+        ("ecpix5-85f", [], "openFPGALoader", "--board ecpix5 "),
         ("tang-nano-9k", ["--persist"], "openFPGALoader", "--board tangnano9k --write-flash "),
     ],
 )

@@ -13,7 +13,7 @@ from amaranth.sim import Simulator
 import clhls
 from clhls.boards import find_board
 from clhls.boards.clocking import nearest_pll
-from clhls.boards.design import BoardDesign
+from clhls.boards.design import BoardDesign, Fitting
 from clhls.boards.endpoints.wiring import join_streams, make_endpoints
 from clhls.cli import main
 from clhls.rtl_templates.io.dvi import Dvi, Sweep
@@ -262,7 +262,7 @@ def test_a_late_pixel_is_black_and_the_rest_stay_in_place():
 def prepared(program, board="icebreaker"):
     board = find_board(board)
     pll = nearest_pll(board.target.family.name, board.oscillator_mhz, board.clock_mhz)
-    design = BoardDesign(board, pll, program.component(), program.manifest)
+    design = BoardDesign(board, Fitting(pll, board.link_mhz), program.probed(), program.manifest)
     return board.platform().prepare(design, emit_src=False).files
 
 
@@ -316,3 +316,38 @@ def test_a_host_keeps_its_uart_and_the_other_streams():
     )
     text = prepared(program)["top.il"]
     assert "pipe_a" in text and "pipe_b" not in text and "endpoint_b" in text
+
+
+EVERY_KIND = {
+    "keys": "buttons",
+    "lamps": "leds",
+    "typed": "uart",
+    "echoed": "uart",
+    "line_in": "i2s:pins=pmod0.1..4",
+    "line_out": "i2s:pins=pmod0.7..10",
+    "sampled": "spi:pins=pmod1.1..3,rate=100k",
+    "converted": "spi:pins=pmod1.7..9,rate=100k",
+    "levels": "gpio:pins=pmod1.4",
+    "dimmed": "pwm:pins=pmod1.10,rate=50k",
+    "lost": "losses:of=typed",
+    "hummed": "sigma-delta:pins=pmod2.1,rate=48k",
+    "count": "gpio:pins=pmod2.2..4,rate=1k",
+}
+EVERY_ENDPOINT = Path(__file__).with_name("every_endpoint.cl")
+
+
+@pytest.mark.slow
+def test_every_kind_but_video_builds_and_meets_timing(tmp_path, capsys):
+    words = [f"--io={name}={endpoint}" for name, endpoint in EVERY_KIND.items()]
+    assert (
+        main(["build", str(EVERY_ENDPOINT), "--target=icebreaker", f"-o={tmp_path}", *words]) == 0
+    )
+    assert re.search(r"runs at 24 MHz .* with no host link", capsys.readouterr().out)
+
+
+def test_video_and_a_memory_share_the_second_of_a_small_ecp5s_two_plls():
+    program = clhls.compile(EVERY_ENDPOINT, "-DSCREEN --io screen=dvi", "ulx3s-25f")
+    text = prepared(program, "ulx3s-25f")["top.il"]
+    assert text.count("cell \\EHXPLLL") == 2
+    dividers = re.findall(r"parameter (?:signed )?\\(CLKO\w+)_DIV (\d+)", text)
+    assert dividers[-4:] == [("CLKOP", "20"), ("CLKOS2", "5"), ("CLKOS3", "5"), ("CLKOS", "4")]

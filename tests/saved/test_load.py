@@ -108,7 +108,7 @@ def test_a_board_is_asked_for_the_id_that_was_saved(program, monkeypatch):
     loaded = from_bytes(edited(program, "manifest.json", lambda x: x.update(design_id=7)))
     asked = []
 
-    def refuse(manifest, settings):
+    def refuse(manifest, *rest):
         asked.append(manifest.design_id)
         raise clhls.ToolchainError("no board")
 

@@ -1,0 +1,1 @@
+"""Boards on Ethernet, through LiteEth and LiteDRAM. They need the extra `litex`."""
