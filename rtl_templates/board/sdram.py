@@ -50,15 +50,17 @@ class SdramController(wiring.Component):
     A row stays open in each bank until another is wanted there or a refresh is due. Consecutive
     addresses fill a row and then go on in another bank. A command to an open row is answered
     after 10 cycles. `pins` must each pass one register at the pad. `ready` rises when the start-up
-    sequence is over. No path is combinational.
+    sequence is over; a `warm` controller, which is for simulation, skips it. No path is
+    combinational.
     """
 
-    def __init__(self, chip: SdramChip, clock_mhz: float) -> None:
+    def __init__(self, chip: SdramChip, clock_mhz: float, *, warm: bool = False) -> None:
         if clock_mhz > chip.max_clock_mhz:
             raise ValueError(f"the SDRAM allows {chip.max_clock_mhz} MHz, not {clock_mhz}")
-        self._chip, self._least = chip, chip.cycles(clock_mhz)
+        self._chip, self._least, self._warm = chip, chip.cycles(clock_mhz), warm
         port = ram_port(chip.address_bits)
-        super().__init__({"port": In(port), "pins": Out(sdram_pins(chip)), "ready": Out(1)})
+        ready = Out(1, init=warm)
+        super().__init__({"port": In(port), "pins": Out(sdram_pins(chip)), "ready": ready})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -137,7 +139,7 @@ class SdramController(wiring.Component):
         power_up = ceil(self._least.power_up / interval)
         countdown = Signal(range(-1, interval), init=interval - 2)
         intervals = Signal(range(power_up + _START_UP_REFRESHES + 1))
-        due, powered, started = Signal(name="refresh_due"), Signal(), Signal()
+        due, powered, started = Signal(name="refresh_due"), Signal(init=self._warm), Signal()
         m.d.sync += countdown.eq(countdown - 1)
         m.d.sync += powered.eq(powered | (intervals == power_up))
         m.d.sync += started.eq(started | (intervals == power_up + _START_UP_REFRESHES))

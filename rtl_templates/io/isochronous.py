@@ -18,11 +18,13 @@ def members(direction: Direction, width: int) -> dict[str, wiring.Member]:
 
 
 def every(m: Module, cycles: int) -> Signal:
-    """High once in so many cycles."""
-    count = Signal(range(-1, max(cycles - 1, 1)), name="countdown")
-    m.d.sync += count.eq(Mux(count[-1], cycles - 2, count - 1))
-    tick = Signal()
-    m.d.comb += tick.eq(count[-1])
+    """High once in so many cycles.
+
+    It counts up, so that all bits have one reset. An iCE40 otherwise cuts the carry chain apart.
+    """
+    count, tick = Signal(range(cycles), name="count"), Signal(init=1)
+    if cycles > 1:
+        m.d.sync += [count.eq(Mux(tick, 0, count + 1)), tick.eq(~tick & (count == cycles - 2))]
     return tick
 
 

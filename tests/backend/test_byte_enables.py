@@ -42,7 +42,7 @@ def test_a_byte_is_written_alone(program, prefix, tmp_path, rng):
 @pytest.mark.parametrize(("flag", "blocks"), [("", 1), (f"-D{QUARTUS}", 4)])
 def test_yosys_finds_the_rams_of_each_form(program, flag, blocks, tmp_path):
     (tmp_path / "design.v").write_text(program.verilog())
-    script = f"read_verilog {flag} design.v; proc; opt -fast; memory -nomap"
+    script = f"read_verilog {flag} design.v; synth -flatten -auto-top -run :fine"
     script += "; select -count t:$mem_v2 r:SIZE=256 %i r:WR_PORTS=1 %i r:RD_CLK_ENABLE=1'1 %i"
     YOSYS.run(["-p", script], tmp_path / "log", "")
     assert re.findall(r"^(\d+) objects", (tmp_path / "log").read_text(), re.M) == [str(blocks)]
