@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from clhls.ir.kernel import Kept, Kernel, Rewrite
-from clhls.ir.nodes import FALSE, TRUE, Access, Effect, Load, Loop, Node, const, walk
+from clhls.ir.nodes import FALSE, TRUE, Access, Const, Effect, Load, Loop, Node, const, walk
 from clhls.ir.objects import LoopHints, Task
 from clhls.nests.counters import bits_for
 from clhls.nests.residency import Mover, Resident, global_sites, word_bytes
@@ -99,6 +99,8 @@ class _Speculator(Mover):
             b, (pred, offset, *_) = self.b, self.args(node)
             end = b.mul(b.add(self.last_word, 1), resident.word_bytes)
             is_past = b.lt(b.sub(end, node.size_bytes), offset)
+            if isinstance(offset, Const) and offset.value >= resident.size_bytes:
+                is_past = TRUE
             self.fits = b.and_(self.fits, b.not_(b.and_(pred, is_past)))
         return super().node(node)
 
