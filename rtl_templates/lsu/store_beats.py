@@ -94,6 +94,9 @@ class Combiner(StorePart):
     """A `Walker` is just before it, so `same` is known before the piece comes."""
     blanks: bool
     """A piece that is not valid has no strobes."""
+    eager: bool
+    """If it `foresees`, each grain is written once, and so may copy the input until it has its
+    strobe. That takes a LUT for each, but puts its many enables one LUT from registers."""
 
     @property
     def figures(self) -> Figures:
@@ -101,7 +104,7 @@ class Combiner(StorePart):
         return Figures(
             latency_cycles=1,
             held_cycles=self.linger_cycles,
-            luts=2 * strobes + 20,
+            luts=(2 + self.eager) * strobes + 20,
             ffs=strobes + 6,
             lone_ffs=8 * element.word_bytes + element.index_bits,
         )
@@ -133,9 +136,7 @@ class Combiner(StorePart):
         written = Signal.like(piece.strobe)
         m.d.comb += written.eq(Mux(i.ready if self.blanks else adds, piece.strobe, 0))
         loads = written
-        if self.foresees:
-            # A walk writes each grain once, so a grain may copy the input until it has its strobe.
-            # Its many enables are then one LUT from registers.
+        if self.eager:
             loads = Signal.like(written)
             m.d.comb += loads.eq(~word.strobe | (elsewhere & o.ready).replicate(len(loads)))
         grain_bits = 8 * self.grain_bytes

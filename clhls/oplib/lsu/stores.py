@@ -190,7 +190,8 @@ class _StorePlanner:
             return [*parts, LivePieces()]
         cycles = COMBINE_CYCLES if self.flow.interval < COMBINE_CYCLES else 1
         cycles, foresees = max(cycles, self._patience_cycles), self.sequential and not count_bits
-        return [*parts, Combiner(element, self._grain_bytes, cycles, foresees, blanks)]
+        eager = foresees and is_fast(self.flow.target)
+        return [*parts, Combiner(element, self._grain_bytes, cycles, foresees, blanks, eager)]
 
     def _sender(self, words: Words, count_bits: int) -> tuple[StorePart, ...]:
         flow, burst_words = self.flow, words.burst_words
