@@ -19,10 +19,12 @@ def add(x: Float, y: Float) -> Bits:
     x_key, y_key = (cat(z.sign.flipped(_zero_is_plus(z)), z.magnitude) for z in (x, y))
     swap = x_key.lt(y_key)
     big, small = (swap.pick(q.significand, p.significand) for p, q in ((x, y), (y, x)))
-    exponent, lower = (p.exponent.unless(swap, q.exponent) for p, q in ((x, y), (y, x)))
-    distance = saturated(exponent.bits - lower.bits, special, form.precision + 2)
+    exponent, first, second = x.exponent.unless(swap, y.exponent), x.exponent.bits, y.exponent.bits
+    # Beside an infinity or a NaN the other is made far smaller, so the sum has that one's fraction.
+    top = swap.pick(first[-1], second[-1]) & ~special
+    lower = cat(swap.pick(first[:-1], second[:-1]), top)
+    distance = saturated(exponent.bits - lower, form.precision + 2)
 
-    # Nothing is added to an infinity or a NaN, so the sum has its fraction.
     subtract = opposed & ~special
     aligned, sticky = shift_right(small.padded(2), distance)
     # A sticky bit borrows from a difference. It is set only where at most one bit can cancel.

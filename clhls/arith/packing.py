@@ -55,7 +55,9 @@ class Float:
     @property
     def special(self) -> Bits:
         """An infinity or a NaN."""
-        return self.bits.const(0) if self.mode.finite_only else self.field.all()
+        if self.mode.finite_only:
+            return self.bits.const(0)
+        return self.field[:4].all() & self.field[4:].all()
 
     @property
     def infinite(self) -> Bits:

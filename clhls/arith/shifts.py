@@ -9,7 +9,7 @@ from clhls.arith.bits import Bits, cat
 from clhls.arith.fixed import Fixed, total
 
 _LUT_INPUTS = 4
-_MERGED_STEPS = (4, 8, 16)
+_MERGED_STEPS = (4, 8)
 """Where such a stage only fills with zeros, its bits are written as the word's own under one mask.
 They then fit into the LUTs of the next stage."""
 
@@ -55,15 +55,15 @@ def shift_right(x: Bits, count: Fixed, keep: int | None = None) -> tuple[Bits, B
     return far.pick(0, x.resized(keep)), lost
 
 
-def saturated(count: Bits, is_far: Bits, width: int) -> Fixed:
+def saturated(count: Bits, width: int) -> Fixed:
     """A count in no more bits than a shifter of `width` bits has stages.
 
-    Where it is larger, or `is_far` is set, its top bits are set. The shifter's own stages then
-    clear the word and gather the sticky bit.
+    Where it is larger, its top bits are set. The shifter's own stages then clear the word and
+    gather the sticky bit.
     """
     stages = width.bit_length()
     exact = ((1 << stages) - width).bit_length() - 1
-    is_far |= _either(count[stages:])
+    is_far = _either(count[stages:])
     return Fixed.of(cat(*(count[k] | (is_far if k >= exact else 0) for k in range(stages))))
 
 
