@@ -15,7 +15,7 @@ from clhls.analysis.ranges import Ranges
 from clhls.analysis.reductions import accumulations, combine, family, terms
 from clhls.diagnostics import Diagnostics, error
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import TRUE, Const, Loop, Node, Op, walk
+from clhls.ir.nodes import FALSE, TRUE, Const, Loop, Node, Op, walk
 from clhls.ir.objects import LoopHints
 from clhls.ir.opcodes import Opcode
 from clhls.passes.loops.iterations import IterationCopier
@@ -104,7 +104,7 @@ class _FullUnroller(_Unroller):
 
     def loop(self, loop: Loop) -> None:
         factor = "full" if loop in self._also else loop.hints.unroll
-        factor = None if loop in self.spared else factor
+        factor = None if loop in self.spared or self.value(loop.pred) is FALSE else factor
         trips = factor and self._most_trips(loop, factor if isinstance(factor, int) else None)
         if isinstance(trips, int) and trips:
             self.reserve(loop, trips)

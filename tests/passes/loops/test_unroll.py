@@ -123,3 +123,18 @@ def test_each_copy_has_its_own_arrays(rng):
             out[lane] = row[n];
         }""")
     assert [memory.name for memory in on_chip(agree(source, *launches(rng, [3])))] == ["row"] * 2
+
+
+def test_a_copy_of_a_loop_that_is_skipped_is_not_unrolled():
+    """Its count of repeats is -1, which is no reason to refuse the program."""
+    source = """kernel void k(global int *b) {
+        #pragma unroll
+        for (int k = 0; k < 3; k++) {
+            int n = 0;
+            #pragma unroll
+            while (n < k) n++;
+            b[k] = n + 1;
+        }
+    }"""
+    clhls.compile_source(source).run("k", b := np.zeros(3, np.int32), backend="emulator")
+    assert b.tolist() == [1, 2, 3]
