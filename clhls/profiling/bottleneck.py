@@ -183,9 +183,12 @@ def _full_rate(activity: Activity, cycles: float) -> Verdict:
     if activity.origin in ("items", "groups"):
         remedy = "add lanes with num_simd_work_items, or units with num_compute_units"
     else:
-        remedy = "unroll it, as with '#pragma unroll 4'"
+        trips = round(iterations / max(times, 1))
+        # The first factor that leaves few lanes idle in the last iteration.
+        factor = min((4, 2, 3, 5), key=lambda lanes: round(-trips % lanes / max(trips, 1), 1))
+        remedy = f"unroll it, as with '#pragma unroll {factor}'"
         if activity.parent and activity.parent.plan and activity.parent.origin != "generated":
-            kind, trips = "inner loop", round(iterations / max(times, 1))
+            kind = "inner loop"
             text += f", but {_subject(activity.parent)} waits for its {trips:,} iterations"
     return replace(_verdict(activity, Stall(kind, activity.span, text), cycles), help=remedy)
 

@@ -12,7 +12,9 @@ from clhls.ir.rewriter import Rewriter
 
 def note_trips(kernel: Kernel) -> Kernel:
     kernel = Rewriter().run(kernel)
-    trips = Trips(kernel.body, typical_size(kernel.body))
+    # A rewrite changes the depth of a nest, but all versions of a kernel must be timed alike.
+    forecast = kernel.notes.forecast
+    trips = Trips(kernel.body, forecast.size if forecast else typical_size(kernel.body))
     for loop in (node for node in walk(kernel.body) if isinstance(node, Loop)):
         likely = max(round(trips[loop]), 1) * loop.hints.unrolled
         loop.hints = replace(loop.hints, likely_trips=likely)
