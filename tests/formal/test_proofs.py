@@ -1,11 +1,11 @@
 """The queues, the arbiter and the bus ports, for all inputs and any time. Each proof can fail."""
 
 import pytest
-from amaranth import Cat, Mux, Signal
+from amaranth import Cat, ClockDomain, EnableInserter, Mux, Signal
 
 from clhls.rtl_templates.bus import arbiter, control
 from clhls.rtl_templates.bus.ports import ReadPort, Words, WritePort
-from clhls.rtl_templates.stream import queue, round_robin
+from clhls.rtl_templates.stream import crossing, queue, round_robin
 from clhls.rtl_templates.stream.parts import fires
 from tests.formal.prover import Bench, holds, planted
 
@@ -27,6 +27,24 @@ def keeps_order(storage, depth, **options):
         m.require(idle <= depth)
 
     return prove
+
+
+def crosses_in_order(m, module):
+    """The solver says in which cycles each clock has an edge, so they may have any relation."""
+    edges = {"writer": m.choice(), "reader": m.choice()}
+    for name in edges:
+        m.module.domains += (domain := ClockDomain(name, reset_less=True))
+        m.d.comb += domain.clk.eq(m.sync.clk)
+    fifo = module.CrossingQueue(3, 4, i_domain="writer", o_domain="reader")
+    m.submodules.queue = EnableInserter(edges)(fifo)
+    m.free(fifo.i.valid, fifo.o.ready)
+    push, pop = fires(fifo.i) & edges["writer"], fires(fifo.o) & edges["reader"]
+    m.d.comb += fifo.i.payload.eq(Mux(fifo.i.valid, m.count(push, 0, 3), m.choice(3)))
+    level, idle = m.count(push, pop, 3), Signal(2)
+    m.require(~fifo.o.valid | (level != 0) & (fifo.o.payload == m.count(pop, 0, 3)))
+    m.holds_until_taken(fifo.o.valid, pop, fifo.o.payload)
+    m.d.sync += idle.eq(Mux((level != 0) & ~fifo.o.valid, idle + edges["reader"], 0))
+    m.require((level <= 4) & (idle <= 2))
 
 
 def takes_turns(m, module):
@@ -138,6 +156,7 @@ PROOFS = {
     "block RAM": (queue, keeps_order("bram", 4), ("advance if self._direct else fetch", "1")),
     "direct LUT RAM": (queue, keeps_order("lutram", 4, direct=True), EVERY_CYCLE),
     "direct block RAM": (queue, keeps_order("bram", 5, direct=True), EVERY_CYCLE),
+    "clock crossing": (crossing, crosses_in_order, ("write.en.eq(push)", "write.en.eq(1)")),
     "arbiter": (round_robin, takes_turns, ("self.requests & after", "self.requests")),
     "reads": (arbiter, reads_come_back, ("free.eq(vacant & room)", "free.eq(vacant)")),
     "writes": (arbiter, bursts_are_whole, ("turns.locked.eq(inside)", "turns.locked.eq(0)")),
