@@ -5,6 +5,7 @@ A shifter is a multiplexer for each bit of the count, so that the scheduler can 
 
 from __future__ import annotations
 
+from clhls.arith import words
 from clhls.arith.bits import Bits, cat
 from clhls.arith.fixed import Fixed, total
 
@@ -24,6 +25,8 @@ def population_count(x: Bits) -> Bits:
 
 def leading_zeros(x: Bits) -> Fixed:
     """The zeros above the highest one. Zero counts as if it were 1."""
+    if words.has_word_operations(x):
+        return Fixed.holding(words.leading_zeros(x), 0, x.width - 1)
     if x.width <= _LUT_INPUTS:
         return _tabulated(x, [x.width - (n | 1).bit_length() for n in range(1 << x.width)])
     bits = (x.width - 1).bit_length() - 1
@@ -44,6 +47,9 @@ def shift_right(x: Bits, count: Fixed, keep: int | None = None) -> tuple[Bits, B
     stages = min(count.high, x.width).bit_length()
     far = count.bits[stages:].any() if count.high >> stages else x.const(0)
     lost, moved = far & x.any(), x.const(0)
+    if stages and words.has_word_operations(x):
+        x, below = words.shift_right(x, count.bits[:stages])
+        return far.pick(0, x.resized(keep)), lost | below
     for stage in reversed(range(stages)):
         step, chosen = 1 << stage, count.bits[stage]
         lost |= chosen & _either(x[:step])
@@ -93,6 +99,10 @@ def normalise_within(
     width = most.bit_length()
     bound = limit.word(max(limit.bits.width, width + 1))
     groups = [x[-low - 4 : x.width - low] for low in range(0, most - 3, 4)]
+    if words.has_word_operations(x):
+        count = words.zeros_within(x, 4 * len(groups) + 3, bound)
+        x, sticky = _shift_left(x, count, 0, keep)
+        return clear.pick(0, x), Fixed.of(count), sticky
     zeros = _first_set([group.any() for group in groups])
     coarse, is_free = _lesser(zeros, bound[2:width], bound[width:].any())
     x, first = _shift_left(x, coarse, 2, keep)
@@ -117,13 +127,15 @@ def _first_set(flags: list[Bits]) -> Bits:
 
 def _either(x: Bits) -> Bits:
     """Whether any bit is set. A few are joined by gates, which share a LUT with what follows."""
-    if x.width > _LUT_INPUTS:
+    if x.width > _LUT_INPUTS or words.has_word_operations(x):
         return x.any()
     return x if x.width == 1 else _either(x[: x.width // 2]) | _either(x[x.width // 2 :])
 
 
 def _shift_left(x: Bits, count: Bits, lowest: int, keep: int) -> tuple[Bits, Bits]:
     """By `count << lowest`. Gives what can still reach the top `keep` bits, and a sticky bit."""
+    if words.has_word_operations(x):
+        return split(x << count.padded(lowest), min(x.width, keep + (1 << lowest) - 1))
     x, sticky = split(x, min(x.width, keep + (1 << lowest + count.width) - 1))
     whole, moved = x, x.const(0)
     for stage in reversed(range(count.width)):
