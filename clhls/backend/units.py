@@ -48,6 +48,7 @@ def atomic_unit(plan: AtomicPlan) -> AtomicUnit:
         answers=_room(plan.answers),
         order=plan.order.storage,
         polls=plan.polls,
+        width=plan.width,
     )
 
 

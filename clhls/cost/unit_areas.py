@@ -37,22 +37,24 @@ def priced(figures: Figures, family: Family) -> Resources:
 def atomic_area(plan: AtomicPlan, target: Target) -> Resources:
     family = target.family
     queues = _queues(plan.requests, plan.answers, plan.order)
-    return queues + tally_area(family, plan.capacity) + logic(family, 8, 2, 32)
+    return queues + tally_area(family, plan.capacity) + logic(family, 8, 2, plan.width)
 
 
 def _engine_area(sites: Sequence[AtomicPlan], target: Target) -> Resources:
     family, bits = target.family, target.address_bits - 2
     depth = min(sum(site.capacity for site in sites), MOST_IN_FLIGHT)
-    groups = min(depth, 32)
+    groups, word_bits = min(depth, 32), max(site.width for site in sites)
     width = max(site.requests.width for site in sites) + (len(sites) - 1).bit_length()
     area = _queues(
         plan_queue(width, min(depth, 2), target),
         plan_queue(width, depth, target),
-        plan_queue(32, groups, target),
+        plan_queue(word_bits, groups, target),
     )
-    alu_luts = 32 + 40 * min(len({site.kind for site in sites}), 4)
+    alu_luts = (32 + 40 * min(len({site.kind for site in sites}), 4)) * word_bits // 32
     luts = width * choice_luts(len(sites)) + bits + 3 * groups + alu_luts + 30
-    return area + tally_area(family, depth) + logic(family, luts, groups + 40, width + bits)
+    return (
+        area + tally_area(family, depth) + logic(family, luts, groups + word_bits + 8, width + bits)
+    )
 
 
 def _direction_area(ports: list[tuple[int, int]], note_bits: int, target: Target) -> Resources:
@@ -82,8 +84,9 @@ def interconnect_area(
     if atomics:
         area += _engine_area(atomics, target)
         in_flight = sum(site.capacity for site in atomics)
-        reads.append((4, min(in_flight, 32)))
-        writes.append((4, in_flight))
+        word_bytes = min(max(site.width for site in atomics), beat_bits) // 8
+        reads.append((word_bytes, min(in_flight, 32)))
+        writes.append((word_bytes, in_flight))
     if reads:
         widths = sorted({8 * word for word, _ in reads})
         ways = beat_bits // widths[0]

@@ -98,5 +98,9 @@ class AtomicPlan:
     area: Resources = field(default_factory=Resources)
 
     @property
+    def width(self) -> int:
+        return self.answers.width
+
+    @property
     def entrance_depth(self) -> int:
         return self.requests.depth

@@ -11,6 +11,7 @@ from amaranth.lib.wiring import Out
 from amaranth.utils import ceil_log2, exact_log2
 
 from clhls.rtl_templates.bus.axi import BURST_INCR, CACHE_NORMAL, axi4
+from clhls.rtl_templates.bus.halves import read_in_halves, write_in_halves
 from clhls.rtl_templates.lsu.atomic import AtomicEngine
 from clhls.rtl_templates.stream.parts import choose
 from clhls.rtl_templates.stream.queue import Queue, Room
@@ -62,7 +63,10 @@ class MemoryInterconnect(wiring.Component):
         if self._atomics:
             engine = AtomicEngine(self._atomics, self._address_bits, self._room_for)
             m.submodules.atomics = engine
-            readers, writers = [*readers, engine.reader], [*writers, engine.writer]
+            reader, writer = engine.reader, engine.writer
+            if len(reader.data) > 8 * self._beat_bytes:
+                reader, writer = read_in_halves(m, reader), write_in_halves(m, writer)
+            readers, writers = [*readers, reader], [*writers, writer]
 
         for channel in ("ar", "aw"):
             m.d.comb += [

@@ -95,17 +95,20 @@ class WritePort(wiring.Signature):
 class AtomicPort(wiring.Signature):
     """Each request is answered twice, in order: `arrived` with the old value, then `acknowledged`.
 
-    The second answer says that the new value is in memory.
+    The second answer says that the new value is in memory. `word` counts in 32 bits.
     """
 
-    def __init__(self, kind: str, address_bits: int, outstanding: int, polls: bool) -> None:
+    def __init__(
+        self, kind: str, address_bits: int, outstanding: int, polls: bool, width: int
+    ) -> None:
         self.kind, self.polls = kind, polls
         self.outstanding = outstanding
-        fields = {"word": address_bits - 2, "operand": 32, "compare": 32 * (kind == "cmpxchg")}
+        compare_bits = width * (kind == "cmpxchg")
+        fields = {"word": address_bits - 2, "operand": width, "compare": compare_bits}
         super().__init__(
             {
                 "request": Out(stream.Signature(data.StructLayout(fields))),
-                "old": In(32),
+                "old": In(width),
                 "arrived": In(1),
                 "acknowledged": In(1),
             }

@@ -1,4 +1,4 @@
-"""Atomic operations on 32-bit words of global memory: the sites, and the engine that they share."""
+"""Atomic operations on global memory: the sites, and the engine that they share."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ MOST_GROUP_BITS = 5
 
 
 class AtomicUnit(wiring.Component):
-    """One place in a kernel that updates a word. It answers with the word's old value.
+    """One place in a kernel that updates a word of 32 or 64 bits. It answers with the old value.
 
     An answer leaves only when the new value is in memory. A disabled request is answered with old
     data. One request a cycle; `request.ready`, `response` and `idle` come from flip-flops.
@@ -39,20 +39,21 @@ class AtomicUnit(wiring.Component):
         answers: Room,
         order: Storage,
         polls: bool = False,
+        width: int = 32,
     ) -> None:
         if kind not in KINDS:
             raise ValueError(f"The kind must be one of {KINDS}, not {kind!r}")
         self._requests = requests
         self._answers = answers
         self._order = order
-        request = {"address": address_bits, "operand": 32, "compare": 32, "enable": 1}
+        request = {"address": address_bits, "operand": width, "compare": width, "enable": 1}
         super().__init__(
             {
                 "request": In(stream.Signature(data.StructLayout(request))),
-                "response": Out(stream.Signature(32)),
+                "response": Out(stream.Signature(width)),
                 "idle": Out(1, init=1),
                 "acknowledged": Out(1),
-                "bus": Out(AtomicPort(kind, address_bits, answers.depth, polls)),
+                "bus": Out(AtomicPort(kind, address_bits, answers.depth, polls, width)),
             }
         )
 
@@ -67,7 +68,7 @@ class AtomicUnit(wiring.Component):
         # No more answers can be on their way than `order` holds, so those always find room.
         depth = self._answers.depth
         m.submodules.order = order = Queue(1, depth, self._order)
-        m.submodules.answers = answers = Queue(32, *self._answers, guarded=False)
+        m.submodules.answers = answers = Queue(len(self.bus.old), *self._answers, guarded=False)
         m.submodules.unconfirmed = unconfirmed = Tally(depth)
         m.submodules.confirmed = confirmed = Tally(depth)
         enable = entered.payload[0]
@@ -90,7 +91,7 @@ class AtomicUnit(wiring.Component):
         advance, enabled = ~self.response.valid | self.response.ready, order.o.payload
         m.d.comb += order.o.ready.eq(advance & (~enabled | ~confirmed.empty))
         m.d.comb += answers.o.ready.eq(fires(order.o) & enabled)
-        old = Signal(32, reset_less=True)
+        old = Signal(len(self.bus.old), reset_less=True)
         with m.If(advance):
             m.d.sync += self.response.valid.eq(fires(order.o))
         with m.If(answers.o.ready):
@@ -109,6 +110,9 @@ class AtomicEngine(wiring.Component):
 
     A site that polls always reads memory, and writes no byte if it has changed nothing. So it
     neither misses nor undoes a plain store that sets its flag or opens its lock.
+
+    The engine's words are as wide as the widest site's. A narrower site works in their upper half,
+    where sums and comparisons come out the same, and writes only its own bytes.
     """
 
     def __init__(
@@ -119,10 +123,13 @@ class AtomicEngine(wiring.Component):
         self._depth = min(sum(site.signature.outstanding for site in sites), MOST_IN_FLIGHT)
         self._group_bits = min(ceil_log2(self._depth), MOST_GROUP_BITS)
         self._reads = min(self._depth, 1 << self._group_bits)
+        self._width = max(len(site.old) for site in sites)
+        self._is_mixed = any(len(site.old) < self._width for site in sites)
+        size = self._width // 8
         super().__init__(
             {
-                "reader": Out(ReadPort(Words(4, address_bits, outstanding=self._reads))),
-                "writer": Out(WritePort(Words(4, address_bits, outstanding=self._depth))),
+                "reader": Out(ReadPort(Words(size, address_bits, outstanding=self._reads))),
+                "writer": Out(WritePort(Words(size, address_bits, outstanding=self._depth))),
             }
         )
 
@@ -138,13 +145,21 @@ class AtomicEngine(wiring.Component):
     def _polls(self, request: Any) -> Value:
         return choose(request.site, [Const(site.signature.polls) for site in self._sites])
 
+    def _is_half(self, request: Any) -> Value:
+        return choose(request.site, [Const(len(site.old) < self._width) for site in self._sites])
+
+    def _whole(self, word: Value) -> Value:
+        """The number of the engine's word that holds a 32-bit one."""
+        return word[self._width // 64 :]
+
     def _take_turns(self, m: Module) -> Any:
         requests = [site.request for site in self._sites]
         m.submodules.turns = turns = RoundRobin(len(requests))
-        fields = {
-            name: choose(turns.index, [request.payload[name] for request in requests])
-            for name in ("word", "operand", "compare")
-        }
+        fields = {"word": choose(turns.index, [request.payload.word for request in requests])}
+        for name in "operand", "compare":
+            given = [request.payload[name] for request in requests]
+            raised = [x.shift_left(self._width - len(x)) if len(x) else x for x in given]
+            fields[name] = choose(turns.index, raised)
         fields["site"] = turns.index
         layout = data.StructLayout({name: len(value) for name, value in fields.items()})
         chosen = new_stream(layout, "chosen")
@@ -160,8 +175,8 @@ class AtomicEngine(wiring.Component):
 
     def _start(self, m: Module, taken: Any, in_flight: Tally) -> Any:
         """Reads the word, unless it is `chained` to the request before."""
-        word = taken.payload.word
-        last = Signal.like(word)
+        place = Cat(taken.payload.word, self._is_half(taken.payload)[: self._is_mixed])
+        last = Signal(len(place))
         same = Signal()
         clashes = Signal()
         next_up = registered(m, "next_up", taken, taken.payload.shape(), taken.payload)
@@ -169,12 +184,12 @@ class AtomicEngine(wiring.Component):
 
         # A group is marked as its request enters `next_up`, and so the last one's mark must stay.
         groups = Signal(1 << self._group_bits)
-        group, last_group = word[: self._group_bits], last[: self._group_bits]
+        group, last_group = (self._whole(each)[: self._group_bits] for each in (place, last))
         marked = groups.bit_select(group, 1)
         with m.If(in_flight.empty):
             m.d.sync += groups.eq(Const(1, 1) << last_group)
         with m.If(fires(taken)):
-            m.d.sync += [last.eq(word), same.eq((word == last) & ~self._polls(taken.payload))]
+            m.d.sync += [last.eq(place), same.eq((place == last) & ~self._polls(taken.payload))]
             m.d.sync += clashes.eq(Mux(in_flight.empty, group == last_group, marked))
             m.d.sync += marked.eq(1)
 
@@ -185,7 +200,7 @@ class AtomicEngine(wiring.Component):
         may_read = may & (in_flight.empty | ~clashes)
         m.d.comb += [
             self.reader.address.valid.eq(next_up.valid & ~chained & may_read),
-            self.reader.address.payload.word.eq(request.word),
+            self.reader.address.payload.word.eq(self._whole(request.word)),
             next_up.ready.eq(Mux(chained, may, may_read & self.reader.address.ready)),
             started.valid.eq(fires(next_up)),
             started.payload.eq(Cat(request, chained)),
@@ -196,7 +211,7 @@ class AtomicEngine(wiring.Component):
     def _update(self, m: Module, waiting: Any) -> None:
         request = waiting.payload.request
         site_bits = len(request.site)
-        fetched = Queue(32, *self._room_for(32, self._reads), guarded=False)
+        fetched = Queue(self._width, *self._room_for(self._width, self._reads), guarded=False)
         owners = Queue(site_bits, *self._room_for(site_bits, self._depth), guarded=False)
         m.submodules.fetched, m.submodules.owners = fetched, owners
         m.d.comb += [
@@ -205,31 +220,40 @@ class AtomicEngine(wiring.Component):
         ]
 
         # `value` is the word as the latest request left it, or as it was `loaded` for the next.
-        value = Signal(32, reset_less=True)
+        value = Signal(self._width, reset_less=True)
         loaded = Signal()
         word = Signal.like(request.word, reset_less=True)
         write = self.writer.address
         known = waiting.payload.chained | loaded
         free = ~write.valid | write.ready
+        changed, found = self._changed(m, value, waiting), fetched.o.payload
         m.d.comb += [
             waiting.ready.eq(free & known),
             fetched.o.ready.eq(free & waiting.valid & ~known),
-            write.payload.word.eq(word),
+            write.payload.word.eq(self._whole(word)),
             self.writer.data.eq(value),
-            self.writer.strobe.eq(self._changed(m, value, waiting).replicate(4)),
+            self.writer.strobe.eq(changed.replicate(self._width // 8)),
             owners.i.valid.eq(fires(waiting)),
             owners.i.payload.eq(request.site),
             owners.o.ready.eq(self.writer.acknowledged),
         ]
+        if self._is_mixed:
+            found = Mux(self._is_half(request), found.word_select(request.word[0], 32) << 32, found)
+            was_half = Signal()
+            with m.If(free):
+                m.d.sync += was_half.eq(self._is_half(request))
+            with m.If(was_half):
+                m.d.comb += self.writer.data[:32].eq(value[32:])
+                m.d.comb += self.writer.strobe.word_select(~word[0], 4).eq(0)
         with m.If(free):
             m.d.sync += [write.valid.eq(fires(waiting)), word.eq(request.word)]
         with m.If(fires(waiting) | fires(fetched.o)):
-            m.d.sync += value.eq(Mux(known, self._result(m, value, request), fetched.o.payload))
+            m.d.sync += value.eq(Mux(known, self._result(m, value, request), found))
             m.d.sync += loaded.eq(~known)
 
         for index, site in enumerate(self._sites):
             m.d.comb += [
-                site.old.eq(value),
+                site.old.eq(value[-len(site.old) :]),
                 site.arrived.eq(fires(waiting) & (request.site == index)),
                 site.acknowledged.eq(self.writer.acknowledged & (owners.o.payload == index)),
             ]
@@ -238,7 +262,7 @@ class AtomicEngine(wiring.Component):
         """Whether the write that is on offer has to reach memory."""
         if not any(site.signature.polls for site in self._sites):
             return Const(1)
-        old, polled = Signal(32, reset_less=True), Signal()
+        old, polled = Signal(self._width, reset_less=True), Signal()
         with m.If(fires(waiting)):
             m.d.sync += [old.eq(value), polled.eq(self._polls(waiting.payload.request))]
         return ~polled | (old != value)
@@ -252,7 +276,7 @@ class AtomicEngine(wiring.Component):
             return choose(request.site, flags)
 
         # One comparator serves both: flipping the sign bits turns signed order into unsigned.
-        flip = any_of("smin", "smax").shift_left(31)
+        flip = any_of("smin", "smax").shift_left(self._width - 1)
         less = Signal()
         m.d.comb += less.eq((operand ^ flip) < (old ^ flip))
         replaces = (
@@ -261,7 +285,7 @@ class AtomicEngine(wiring.Component):
             | any_of("smax", "umax") & ~less
             | any_of("cmpxchg") & (old == request.compare)
         )
-        result = Signal(32)
+        result = Signal(self._width)
         m.d.comb += result.eq(Mux(replaces, operand, old))
         for kind, value in (("and", old & operand), ("or", old | operand), ("xor", old ^ operand)):
             with m.If(any_of(kind)):

@@ -230,9 +230,8 @@ def _is_test(node: Node) -> bool:
 
 def _counts(access: Access) -> bool:
     """Whether it draws a ticket. Adding a zero is how OpenCL 1.2 spells an atomic load."""
-    return (
-        isinstance(access, Atomic) and access.kind == "add" and access.args[2] is not const(32, 0)
-    )
+    adds = isinstance(access, Atomic) and access.kind == "add"
+    return adds and access.args[2] is not const(access.width, 0)
 
 
 def _retries(loop: Loop) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from clhls.diagnostics import error
 from clhls.ir.builder import Builder
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import Atomic, AtomicKind, Node
@@ -18,8 +17,6 @@ def expand_local_atomics(kernel: Kernel) -> Kernel:
 
 class _Expander(Rewriter):
     def node(self, node: Node) -> Node | None:
-        if isinstance(node, Atomic) and node.memory.space is Space.GLOBAL and node.width > 32:
-            raise error(node.span, "64-bit atomics on global memory run only on the emulator")
         if not isinstance(node, Atomic) or node.memory.space is Space.GLOBAL:
             return super().node(node)
         pred, offset, *operands = self.args(node)

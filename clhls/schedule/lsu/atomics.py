@@ -17,13 +17,13 @@ ATOMIC_CYCLES = 11
 
 
 def plan_atomic(
-    kind: AtomicKind, target: Target, *, interval: int = 1, least: bool = False
+    kind: AtomicKind, target: Target, *, width: int = 32, interval: int = 1, least: bool = False
 ) -> AtomicPlan:
     """One site. Its latency is that of a read and then a write, with the engine to itself."""
     cycles = 2 * (target.memory_latency_cycles + BUS_CYCLES) + ATOMIC_CYCLES
     in_flight = 1 if least else math.ceil((cycles + CONTENTION_CYCLES) / interval)
-    answers = roomy_queue(32, in_flight, target)
-    request_bits = target.address_bits - 1 + (64 if kind == "cmpxchg" else 32)
+    answers = roomy_queue(width, in_flight, target)
+    request_bits = target.address_bits - 1 + width * (2 if kind == "cmpxchg" else 1)
     plan = AtomicPlan(
         kind=kind,
         address_bits=target.address_bits,

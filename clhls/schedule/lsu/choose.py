@@ -70,7 +70,9 @@ class _Chooser:
     def unit(self, access: Access) -> LoadPlan | StorePlan | AtomicPlan:
         if isinstance(access, Atomic):
             interval, least = self._demand.interval, self._demand.least_queues
-            plan = plan_atomic(access.kind, self._target, interval=interval, least=least)
+            plan = plan_atomic(
+                access.kind, self._target, width=access.width, interval=interval, least=least
+            )
             return replace(plan, polls=access.handover.polls)
         return self._store(access) if isinstance(access, Store) else self._load(access)
 

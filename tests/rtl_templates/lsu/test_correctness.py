@@ -33,3 +33,9 @@ def test_atomics_take_effect_in_one_order(seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_every_kind_of_atomic_in_one_engine(seed):
     random_atomics(seed, get_args(AtomicKind))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("seed", "widths"), [(1, (64,)), (2, (64, 32)), (2, (32, 64))])
+def test_atomics_of_64_bits_alone_and_beside_narrow_ones(seed, widths):
+    random_atomics(seed, get_args(AtomicKind), widths)

@@ -31,7 +31,7 @@ class Memory:
         self.reads, self.addresses, self.beats, self.writes = deque(), deque(), deque(), deque()
         self.waiting = {}
         self.ready = {"ar": 0, "aw": 0, "w": 0}
-        self.responds = self.returns = False
+        self.responds = self.returns = self.allows_empty_beats = False
 
     def drive(self, cycle):
         """arready, awready, wready, bvalid, rvalid, rlast and rdata, as one number."""
@@ -83,7 +83,7 @@ class Memory:
         for start in starts:
             data, strobe, last = self.beats.popleft()
             assert last == (start == starts[-1])
-            assert strobe
+            assert strobe or self.allows_empty_beats
             changes += [(start + k, byte) for k, byte in enumerate(data) if strobe >> k & 1]
         self.writes.append((cycle + self.latency, changes))
 

@@ -135,12 +135,12 @@ def _add_stores(rng, client, count, low, expected):
     return writes
 
 
-def updated(kind, old, operand, compare):
+def updated(kind, width, old, operand, compare):
     def signed(value):
-        return value ^ 1 << 31
+        return value ^ 1 << width - 1
 
     return {
-        "add": (old + operand) % 2**32,
+        "add": (old + operand) % 2**width,
         "and": old & operand,
         "or": old | operand,
         "xor": old ^ operand,
@@ -153,22 +153,27 @@ def updated(kind, old, operand, compare):
     }[kind]
 
 
-def random_atomics(seed, kinds=None):
+def random_atomics(seed, kinds=None, widths=(32,)):
     """The sites' requests, in the order that the engine took them, must explain every answer."""
     rng = random.Random(seed)
     where = random_target(rng)
     kinds = kinds or rng.choices(get_args(AtomicKind), k=rng.randint(1, 4))
-    plans = [plan_atomic(kind, where, **random_hints(rng, 4)[1]) for kind in kinds]
+    plans = [
+        plan_atomic(kind, where, width=widths[k % len(widths)], **random_hints(rng, 4)[1])
+        for k, kind in enumerate(kinds)
+    ]
     bench = Bench(where, plans, stall=rng.choice([0, 0.1, 0.5]), seed=seed)
-    values = [0, 1, 2**31, 2**32 - 1, rng.getrandbits(32)]
+    bench.memory.allows_empty_beats = len(widths) > 1  # the half that a narrow site leaves alone
     words = [rng.choice([0, 4, 8, 128, 132, 4 * rng.randrange(1000)]) for _ in range(8)]
     enabled = []
     for client in bench.clients:
+        size = client.plan.width // 8
+        values = [0, 1, 2**31, 2**32 - 1, 256**size // 2, rng.getrandbits(8 * size)]
         requests = [
             {"address": address, "operand": rng.choice(values), "compare": rng.choice(values)}
             | {"enable": rng.random() < 0.8}
             for _ in range(max(6, 24 // len(kinds)))
-            for address in [rng.choice(words)] * rng.choice([1, 1, 4])
+            for address in [rng.choice(words) & -size] * rng.choice([1, 1, 4])
         ]
         client.add(requests)
         enabled.append([(k, r) for k, r in enumerate(requests) if r["enable"]])
@@ -186,11 +191,11 @@ def random_atomics(seed, kinds=None):
     bench.watch = watch
     bench.run(script)
     for site in order:
-        index, request = enabled[site].pop(0)
-        word = slice(request["address"], request["address"] + 4)
+        (index, request), width = enabled[site].pop(0), plans[site].width
+        word = slice(request["address"], request["address"] + width // 8)
         old = int.from_bytes(expected[word], "little")
         assert bench.clients[site].responses[index] == old
-        new = updated(kinds[site], old, request["operand"], request["compare"])
-        expected[word] = new.to_bytes(4, "little")
+        new = updated(kinds[site], width, old, request["operand"], request["compare"])
+        expected[word] = new.to_bytes(width // 8, "little")
     assert not any(enabled)
     assert bench.memory.bytes == expected
