@@ -11,10 +11,12 @@ from dataclasses import replace
 
 from clhls.cost.area import kernel_area, total
 from clhls.cost.budget import size_rank
+from clhls.cost.cells import bram_count
+from clhls.microcode.isa import WORD_BITS, WORD_BYTES
 from clhls.microcode.machine import can_be_microcoded
 from clhls.refine.attempts import Trial, Version
 from clhls.refine.branch import Branch
-from clhls.target import Resources, Target
+from clhls.target import Resources
 
 _OFFERS = (1, 0.5)
 """Of what is left. A circuit's own area is known, but not that of the registers round it."""
@@ -22,9 +24,8 @@ _OFFERS = (1, 0.5)
 
 def next_microcode(branches: Sequence[Branch], budget: Resources) -> Version | None:
     """For a program of which no version fits without microcode."""
-    if min(_array_bits(each.fastest) for each in branches) > budget.brams * _bram_bits(
-        branches[0].version.device
-    ):
+    words = min(_array_bytes(each.fastest) for each in branches) // WORD_BYTES
+    if bram_count(branches[0].version.device.family, WORD_BITS, words) > budget.brams:
         return None
     bare = [x for x in branches if not any(room.luts for _, room in x.version.microcode)]
     fitting = [each for each in bare if each.fitting]
@@ -47,14 +48,10 @@ def next_microcode(branches: Sequence[Branch], budget: Resources) -> Version | N
     return replace(base, microcode=tuple(rooms)) if offer.luts > 0 else None
 
 
-def _array_bits(trial: Trial) -> int:
+def _array_bytes(trial: Trial) -> int:
     """Of one copy of each array. Microcode cannot make those smaller."""
     banks = (ram.memory for each in trial.plan.kernels for rams in each.rams for ram in rams)
-    return sum(8 * (each.size_bytes or 0) for each in banks)
-
-
-def _bram_bits(target: Target) -> int:
-    return max(depth * width for depth, width in target.family.bram_shapes)
+    return sum(each.size_bytes or 0 for each in banks)
 
 
 def _one_more(
