@@ -6,14 +6,14 @@ A trip count that only the launch knows must be guessed, and each question has i
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from functools import cache
 from itertools import accumulate
-from math import ceil, inf
+from math import ceil
 
-from clhls.cost.memory import MemoryCost, memory_timing, strided_transfer, token_stride
+from clhls.cost.memory import MemoryCost, memory_timing, token_stride
 from clhls.cost.time import Time, iteration_time
-from clhls.ir.nodes import Access, Loop, Node, Store, Stride
+from clhls.cost.traffic import transfers
+from clhls.ir.nodes import Access, Loop, Node, Store
 from clhls.plan.design import Body, Cluster, LoopPlan, Order
 from clhls.plan.units import AtomicPlan
 from clhls.target import Target
@@ -57,30 +57,13 @@ def sure_trips(plan: LoopPlan) -> float:
 
 def bus_cost(plan: LoopPlan, accesses: Iterable[Access], target: Target) -> MemoryCost:
     """Of these accesses of an iteration. A cache is taken to hit, and atomics to be merged."""
-    transfers = []
+    timing, moves = memory_timing(target), []
     for access in accesses:
         unit = plan.body.units[access]
-        if isinstance(unit, AtomicPlan) or unit.kind == "cached":
-            continue
-        stride = token_stride(access, interleaved=plan.interleaving > 1)
-        keeps_a_beat = unit.kind != "pipelined"
-        size_bytes, write = access.size_bytes, isinstance(access, Store)
-        transfer = strided_transfer(
-            size_bytes, stride if keeps_a_beat else "scattered", write=write
-        )
-        transfers.append(
-            transfer if keeps_a_beat else replace(transfer, stride_bytes=_apart(stride, target))
-        )
-    return memory_timing(target).cost(transfers)
-
-
-def _apart(stride: Stride, target: Target) -> float:
-    """How far apart the beats of a unit are that takes a new one for each access."""
-    return (
-        inf
-        if stride == "scattered"
-        else max(abs(stride) if isinstance(stride, int) else 0, target.bus_width // 8)
-    )
+        if not isinstance(unit, AtomicPlan) and unit.kind != "cached":
+            stride = token_stride(access, interleaved=plan.interleaving > 1)
+            moves += transfers(access, unit, stride, timing.beat_bytes)
+    return timing.cost(moves)
 
 
 def likely_durations(target: Target) -> Durations:

@@ -59,10 +59,12 @@ def side_by_side(first: Cycles, others: Iterable[Cycles]) -> Cycles:
     Queues between them are short, so near rivals do hold each other up. A search gains too, since
     it sees some profit in speeding up either of two equal jobs.
     """
-    total: Cycles = first**_SHARPNESS
-    for each in others:
-        total = total + each**_SHARPNESS
-    longest: Cycles = total ** (1 / _SHARPNESS)
+    jobs = [first, *others]
+    scale: Cycles = sum(jobs[1:], first) + 1  # without it, the powers of a deep nest overflow
+    total: Cycles = 0 * first
+    for each in jobs:
+        total = total + (each / scale) ** _SHARPNESS
+    longest: Cycles = scale * total ** (1 / _SHARPNESS)
     return longest
 
 

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from fractions import Fraction
 from functools import cached_property
-from math import ceil, inf
 
 from clhls.cost.memory import MemoryCost, Transfer, memory_timing
+from clhls.cost.traffic import beats, transfers
 from clhls.ir.kernel import Module
-from clhls.ir.nodes import Access, Atomic, Store, Stride
+from clhls.ir.nodes import Access, Store, Stride
 from clhls.plan.design import KernelPlan, LoopPlan
-from clhls.plan.units import AtomicPlan
 from clhls.report.strides import Site, site_of, strides_along_rows
 from clhls.target import Target
 
@@ -30,7 +29,7 @@ class Traffic:
         return strides_along_rows(self._source)
 
     def stride(self, plan: LoopPlan, access: Access) -> Stride:
-        """From one token to the next: where invocations take turns, that of the loop round it."""
+        """From one token to the next: where invocations are interleaved, that of the loop round it."""
         in_turn = plan.interleaving > 1
         strides = access.strides[in_turn:]
         stride = strides[0] if strides else "unknown"
@@ -40,15 +39,8 @@ class Traffic:
         return stride
 
     def beats(self, plan: LoopPlan, access: Access) -> Fraction:
-        """The beats that an access takes in an iteration, if it is enabled and no cache hits."""
-        beat_bytes = self.target.bus_width // 8
-        whole = Fraction(-(-access.size_bytes // beat_bytes))
-        if isinstance(access, Atomic) or plan.body.units[access].kind == "pipelined":
-            return whole
-        stride = self.stride(plan, access)
-        if isinstance(stride, int):
-            return min(whole, Fraction(abs(stride), beat_bytes))
-        return whole if stride == "scattered" else Fraction(access.size_bytes, beat_bytes)
+        unit = plan.body.units[access]
+        return beats(access, unit, self.stride(plan, access), self.timing.beat_bytes)
 
     def bus_use(self, plan: LoopPlan, access: Access) -> Fraction:
         """The share of the bytes in its beats that the access wants."""
@@ -56,18 +48,8 @@ class Traffic:
         return access.size_bytes / moved if moved > access.size_bytes else Fraction(1)
 
     def transfers(self, plan: LoopPlan, access: Access) -> list[Transfer]:
-        """Those of one iteration. An atomic both reads and writes."""
-        moved = float(self.beats(plan, access) * self.timing.beat_bytes)
-        stride, unit = self.stride(plan, access), plan.body.units[access]
-        jump = abs(stride) if isinstance(stride, int) else inf
-        if isinstance(unit, AtomicPlan):
-            return [Transfer(moved, write, moved, jump, 1) for write in (False, True)]
-        write = isinstance(access, Store)
-        burst_bytes = max(unit.words.burst_words * unit.words.word_bytes, moved)
-        burst = ceil(burst_bytes / self.timing.beat_bytes)
-        if jump <= moved or (stride == "unknown" and unit.kind != "pipelined"):
-            return [Transfer(moved, write, burst_beats=burst)]
-        return [Transfer(moved, write, moved, jump, burst)]
+        unit = plan.body.units[access]
+        return transfers(access, unit, self.stride(plan, access), self.timing.beat_bytes)
 
     def cost(self, plan: LoopPlan, accesses: Iterable[Access]) -> MemoryCost:
         return self.timing.cost([x for each in accesses for x in self.transfers(plan, each)])

@@ -9,7 +9,8 @@ KERNEL = "kernel void k(volatile global int *a, int mask) {{ int g = get_global_
 RETRIES = {
     "keeps what it saw": """int old, seen = a[g];
         do { old = seen; seen = atomic_cmpxchg(a + g, old, 3 * old + 1); } while (seen != old);""",
-    "reads again": "int old; do old = a[g]; while (atomic_cmpxchg(a + g, old, 3 * old + 1) != old);",
+    "reads again": """int old;
+        do old = a[g]; while (atomic_cmpxchg(a + g, old, 3 * old + 1) != old);""",
 }
 LOCKS = {
     "constant": "while (atomic_cmpxchg(a + g, 0, 1) != 0);",
