@@ -59,8 +59,10 @@ def side_by_side(first: Cycles, others: Iterable[Cycles]) -> Cycles:
     Queues between them are short, so near rivals do hold each other up. A search gains too, since
     it sees some profit in speeding up either of two equal jobs.
     """
-    jobs = [first, *others]
-    scale: Cycles = sum(jobs[1:], first) + 1  # without it, the powers of a deep nest overflow
+    jobs: list[Cycles] = [first, *others]
+    scale: Cycles = 1 + 0 * first  # without it, the powers of a deep nest overflow
+    for each in jobs:
+        scale = scale + each
     total: Cycles = 0 * first
     for each in jobs:
         total = total + (each / scale) ** _SHARPNESS

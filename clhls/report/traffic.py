@@ -29,7 +29,7 @@ class Traffic:
         return strides_along_rows(self._source)
 
     def stride(self, plan: LoopPlan, access: Access) -> Stride:
-        """From one token to the next: where invocations are interleaved, that of the loop round it."""
+        """From one token to the next. In an interleaved loop, that is in the loop round it."""
         in_turn = plan.interleaving > 1
         strides = access.strides[in_turn:]
         stride = strides[0] if strides else "unknown"
