@@ -144,6 +144,9 @@ def _implement(
             if seed == goal.seeds[-1] and not placements:
                 raise
             continue
+        if target.family.name != "ecp5":  # the link is on the oscillator, unknown to nextpnr
+            wanted_mhz = dict.fromkeys(placements[seed].fmax_mhz, goal.link_mhz)
+            placements[seed] = replace(placements[seed], wanted_mhz=wanted_mhz)
         fixed, kernels = max(map(merit, placements))
         if not _HOPELESS <= (fixed if fixed < 1 else kernels) < 1:
             break

@@ -98,7 +98,7 @@ class Tools:
         if isinstance(speed := next(self.speeds), BaseException):
             raise speed
         (work / arguments[-1]).write_text(f"{target.clock_mhz} {seed}")
-        speed, share = speed if isinstance(speed, tuple) else (speed, 1)
+        speed, share = speed if isinstance(speed, tuple) else (speed, 100)
         return Placement(Resources(), {"clk": speed, "link_clk": share}, (), {"link_clk": 1})
 
     def _pack(self, arguments, log, *rest):
