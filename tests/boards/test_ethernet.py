@@ -67,7 +67,8 @@ def test_kernels_run_in_about_the_simulators_cycles(built, name, rng, monkeypatc
     with program.open("native") as device:
         simulated = cycles_of_each(device, monkeypatch)
     print(name, {each: (simulated[each], at_pins[each]) for each in at_pins})
-    assert simulated == pytest.approx(at_pins, rel=0.1)
+    # Where the refreshes fall is chance, and one of DDR3's is a tenth of the shortest launch.
+    assert simulated == pytest.approx(at_pins, rel=0.2)
 
 
 def test_a_round_trip_of_half_a_millisecond_leaves_over_30_mb_a_second(built, rng):
