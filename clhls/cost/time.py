@@ -59,7 +59,8 @@ def side_by_side(first: Cycles, others: Iterable[Cycles]) -> Cycles:
     Queues between them are short, so near rivals do hold each other up. A search gains too, since
     it sees some profit in speeding up either of two equal jobs.
     """
-    jobs: list[Cycles] = [first, *others]
+    jobs: list[Cycles] = [first]
+    jobs += others
     scale: Cycles = 1 + 0 * first  # without it, the powers of a deep nest overflow
     for each in jobs:
         scale = scale + each
