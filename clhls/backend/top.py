@@ -15,7 +15,7 @@ from clhls.backend.core import Core
 from clhls.backend.kernel import build_core
 from clhls.backend.units import interconnect, queue
 from clhls.ir.dispatch import Dispatch
-from clhls.ir.nodes import Input, Op, Role, launch_input, walk
+from clhls.ir.nodes import ARGUMENT_ROLES, Input, Op, Role, launch_input, walk
 from clhls.libraries import LibraryFunction
 from clhls.manifest import FORMAT, GLOBAL_REGISTERS, KernelInfo, Manifest, identifier, stream_name
 from clhls.plan.design import Plan
@@ -135,10 +135,10 @@ class Top(wiring.Component):
     def _fields(self, info: KernelInfo, leaf: Input) -> list[Field]:
         """The registers that hold an input, without the bits that are always zero."""
         low, high = 0, leaf.width
-        if leaf.role in (Role.VALUE, Role.ADDRESS):
+        if leaf.role in ARGUMENT_ROLES:
             argument = info.arguments[leaf.index]
             assert argument.register is not None
-            name, address = argument.name, argument.register
+            name, address = argument.name + "_null" * (leaf.role is Role.NULL), argument.register
         else:
             name = f"{leaf.role.value}{leaf.index}"
             address = info.registers[leaf.role.value] + 4 * leaf.index

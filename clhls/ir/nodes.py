@@ -56,6 +56,7 @@ class Role(Enum):
 
     VALUE = "value"  # the bytes of a by-value argument; the index is the argument's
     ADDRESS = "address"  # where a buffer argument starts; the index is the argument's
+    NULL = "null"  # one bit: a buffer argument is a null pointer; the index is the argument's
     DISTINCT = "distinct"  # one bit: no buffer that the kernel writes overlaps another
     WORK_DIM = "work_dim"
     GLOBAL_SIZE = "global_size"
@@ -68,6 +69,9 @@ class Role(Enum):
     GLOBAL_ID = "global_id"
     LOCAL_ID = "local_id"
     GROUP_ID = "group_id"
+
+
+ARGUMENT_ROLES = (Role.VALUE, Role.ADDRESS, Role.NULL)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from clhls.ir import nodes
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import TRUE, Access, Input, Leaf, Loop, Node, Op, Role
+from clhls.ir.nodes import ARGUMENT_ROLES, TRUE, Access, Input, Leaf, Loop, Node, Op, Role
 from clhls.ir.objects import Space
 from clhls.ir.opcodes import FloatMode, MathFunction, Opcode
 from clhls.libraries import LibraryFunction
@@ -67,7 +67,7 @@ class _Verifier:
             self._require(arg.width > 0, node, "uses a node that has no value")
             in_scope = isinstance(arg, Leaf) or arg in self._visible
             self._require(in_scope, node, f"uses a value from {arg.span} that is not in scope")
-            if isinstance(arg, Input) and arg.role in (Role.VALUE, Role.ADDRESS):
+            if isinstance(arg, Input) and arg.role in ARGUMENT_ROLES:
                 kinds = [each.kind for each in self._kernel.arguments][arg.index : arg.index + 1]
                 wanted = "value" if arg.role is Role.VALUE else "buffer"
                 self._require(kinds == [wanted], node, f"uses an argument that is no {wanted}")

@@ -12,6 +12,7 @@ from clhls.cost.delays import is_wiring
 from clhls.diagnostics import Span
 from clhls.ir.kinds import is_global
 from clhls.ir.nodes import (
+    ARGUMENT_ROLES,
     Access,
     Atomic,
     Carried,
@@ -150,11 +151,12 @@ class Names:
         span = self._kernel.span
         if leaf.role is Role.DISTINCT:
             return "buffers are distinct", span
-        if leaf.role not in (Role.VALUE, Role.ADDRESS):
+        if leaf.role not in ARGUMENT_ROLES:
             has_dimension = leaf.role not in (Role.WORK_DIM, Role.GROUP_ITEMS, Role.TOTAL_GROUPS)
             return leaf.role.value.replace("_", " ") + f" {leaf.index}" * has_dimension, span
         argument = self._kernel.arguments[leaf.index]
-        name = f"address of {argument.name}" if leaf.role is Role.ADDRESS else argument.name
+        form = {Role.ADDRESS: "address of {}", Role.NULL: "{} is null"}.get(leaf.role, "{}")
+        name = form.format(argument.name)
         return name, argument.memory.span if argument.memory else span
 
     def operation(self, ops: Sequence[Node], counted_in: Sequence[int | None] = ()) -> str:

@@ -15,7 +15,7 @@ from typing import Any, Protocol
 
 from clhls.errors import LaunchError
 from clhls.ir.kernel import Size3
-from clhls.ir.nodes import Role
+from clhls.ir.nodes import ARGUMENT_ROLES, Role
 from clhls.ir.objects import BUFFER_ALIGN_BYTES
 
 
@@ -101,11 +101,13 @@ class Request:
     def input(self, role: Role, index: int = 0) -> int:
         """The value of an `Input` that is the same for the whole launch."""
         shape = self.geometry
-        match role, self.arguments[index] if role in (Role.VALUE, Role.ADDRESS) else None:
+        match role, self.arguments[index] if role in ARGUMENT_ROLES else None:
             case Role.VALUE, bytes(data):
                 return int.from_bytes(data, "little")
             case Role.ADDRESS, Allocation(address=address):
                 return address
+            case Role.NULL, Allocation(size_bytes=size_bytes):
+                return int(not size_bytes)
         return {
             Role.DISTINCT: (int(self.distinct),),
             Role.WORK_DIM: (shape.work_dim,),

@@ -114,5 +114,7 @@ def _launch_words(kernel: KernelInfo, request: Request) -> Iterator[tuple[int, i
     for index, argument in enumerate(kernel.arguments):
         if argument.register is not None:
             value = request.input(Role.ADDRESS if argument.kind == "buffer" else Role.VALUE, index)
+            if argument.kind == "buffer":
+                value |= request.input(Role.NULL, index)
             for word in range(argument.words):
                 yield argument.register + 4 * word, value >> 32 * word & _WORD

@@ -223,6 +223,19 @@ def arguments_say_what_they_are():
 
 
 @scene
+def a_buffer_may_be_null():
+    source = """kernel void k(global int *out, global const int *p, global const int *q) {
+        out[0] = p ? *p : -1; out[1] = q != 0 ? *q : -1; out[2] = p == q; out[3] = !(*out ? q : p);
+    }"""
+    kernel, out = cl.Program(CONTEXT, source).build().k, buffer(np.zeros(4, np.int32))
+    five = buffer(np.int32([5]))
+    cases = (five, None, [5, -1, 0, 1]), (None, five, [-1, 5, 0, 0]), (None, None, [-1, -1, 1, 1])
+    for p, q, wanted in cases:
+        kernel(QUEUE, (1,), None, out, p, q)
+        assert read(out) == wanted
+
+
+@scene
 def host_dies():
     source = "kernel void k(global volatile int *a) { while (!*a); }"
     cl.Program(CONTEXT, source).build().k(QUEUE, (1,), None, buffer(np.zeros(1, np.int32)))

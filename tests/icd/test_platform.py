@@ -110,6 +110,11 @@ def test_a_host_in_pyopencl(name):
     assert "Traceback" not in scene(name).stderr
 
 
+@pytest.mark.parametrize("backend", ["emulator", "amaranth"])
+def test_a_kernel_sees_which_buffers_are_null(backend):
+    assert not scene("a_buffer_may_be_null", f"--backend={backend}").stderr
+
+
 def test_overlapping_sub_buffers_in_hardware():
     assert not scene("sub_buffers_that_overlap_are_one_buffer", "--backend=amaranth").stderr
 

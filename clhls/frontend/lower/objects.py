@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 
+from clhls.frontend.lower.values import NULL_TAG
 from clhls.frontend.types import round_up
 from clhls.ir.nodes import Node, Role, const, launch_input
 from clhls.ir.objects import BUFFER_ALIGN_BYTES, Channel, Memory, Space
@@ -56,6 +57,13 @@ class Objects:
             case Memory(space=Space.GLOBAL, argument=int(argument)):
                 return launch_input(Role.ADDRESS, argument)
         return const(32, self._addresses[tag])
+
+    def is_null(self, tag: int) -> Node:
+        """A host may pass a null pointer for a buffer, unless the parameter has declared bounds."""
+        match self._objects[tag]:
+            case Memory(space=Space.GLOBAL, argument=int(argument), shape=()):
+                return launch_input(Role.NULL, argument, 1)
+        return const(1, tag == NULL_TAG)
 
     def assume(self, key: Hashable) -> frozenset[int]:
         self._assumed.add(key)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import reduce
 
 from clhls.frontend.lower.state import Lowering
 from clhls.frontend.lower.values import NULL_TAG, Reference, Scalar
 from clhls.frontend.problems import Invalid
 from clhls.frontend.types import BOOL, Float, Int, Number, Pointer, Type
 from clhls.ir.builder import Builder
-from clhls.ir.nodes import Const, Node, Op, const, undef
+from clhls.ir.nodes import FALSE, Const, Node, Op, const, undef
 from clhls.ir.opcodes import FloatMode, Opcode, Rounding
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
@@ -76,7 +77,7 @@ def convert(cx: Lowering, x: Scalar, source: Type, target: Type) -> Scalar:
         if not isinstance(target, Number):
             return x
         if target == BOOL:
-            return cx.b.not_(x.points_to(cx.b, NULL_TAG))
+            return cx.b.not_(_is_null(cx, x))
         assert isinstance(source, Pointer)
         cx.require_run_time()
         for space in {source.qualifiers.space, "generic"}:
@@ -103,6 +104,12 @@ def _from_integer(cx: Lowering, x: Node, target: Pointer) -> Reference:
             "do the arithmetic on a pointer to char",
         )
     return Reference.among(exposed, cx.b.sub(x, cx.objects.address(min(exposed))))
+
+
+def _is_null(cx: Lowering, pointer: Reference) -> Node:
+    b, tags = cx.b, sorted(pointer.candidates)
+    cases = (b.and_(pointer.points_to(b, tag), cx.objects.is_null(tag)) for tag in tags)
+    return reduce(b.or_, [FALSE, *cases])
 
 
 def address(cx: Lowering, pointer: Reference) -> Node:
@@ -163,6 +170,8 @@ def pointer_binary(cx: Lowering, operator: str, type: Pointer, x: Reference, y: 
             equal = b.and_(same, b.eq(address(cx, x), address(cx, y)))
         else:
             equal = b.and_(b.eq(x.tag, y.tag), b.eq(x.offset, y.offset))
+        if len(objects) > 1:
+            equal = b.or_(equal, b.and_(_is_null(cx, x), _is_null(cx, y)))
         return equal if operator == "==" else b.not_(equal)
     # C99 6.5.6 and 6.5.8 define the rest only within one object, so the offsets decide. They are
     # signed, so that a pointer may step to just before its object.
