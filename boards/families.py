@@ -11,6 +11,7 @@ from clhls.target import Delays, Family, Part, Resources
 
 ECP5 = Family(
     name="ecp5",
+    has_true_dual_port=True,
     delays=Delays(
         register_ps=1300,
         lut_ps=1350,

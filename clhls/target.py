@@ -80,6 +80,8 @@ class Family:
     lut_inputs: int = 4
     dsp_extra_bits: int = 0
     """By how much one of a DSP's operands may be wider than `dsp_bits`."""
+    has_true_dual_port: bool = False
+    """Whether a block RAM can write through both its ports."""
 
 
 @dataclass(frozen=True)

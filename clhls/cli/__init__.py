@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import atexit
 import gc
 import io
 import os
@@ -42,7 +43,8 @@ def _run(argv: list[str]) -> int:
     # Imports take long enough for a Ctrl-C to come, so they wait until `main` catches it.
     from clhls.cli.common import UsageError
 
-    gc.set_threshold(100_000)  # the compiler's graphs stay alive, so looking often is wasted
+    gc.set_threshold(1_000_000)  # the compiler's graphs stay alive, so looking often is wasted
+    atexit.register(gc.freeze)  # and so is taking them apart at the end
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name or a printf may not fit its encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     parser, args = _parse(argv)

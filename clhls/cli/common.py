@@ -11,9 +11,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rich.console import Console
-from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-
 from clhls.errors import CompileError
 from clhls.options import FLAGS, parse_limit
 
@@ -137,6 +134,9 @@ def step(text: str) -> Iterator[Callable[[str], None]]:
         finally:
             timer.cancel()
         return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
     columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
     console = Console(stderr=True, soft_wrap=True)
     redirect = sys.stdout.isatty()

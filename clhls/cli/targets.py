@@ -5,9 +5,6 @@ from __future__ import annotations
 import argparse
 from dataclasses import astuple
 
-from rich.console import Console
-from rich.table import Table
-
 from clhls.target import Target
 
 _WORDS = ("target", "device", "global memory")
@@ -20,6 +17,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
     from clhls.boards import GENERIC_TARGETS, built_in_boards
 
     table = Table(*_WORDS, box=None, pad_edge=False)

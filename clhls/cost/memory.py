@@ -16,7 +16,7 @@ from math import ceil, inf
 from typing import assert_never
 
 from clhls.ir.nodes import Access, Store, Stride
-from clhls.rtl_templates.board.sdram_chip import BANK_BITS, BURST_LENGTH, SdramChip
+from clhls.rtl_templates.board.sdram_chip import SdramChip
 from clhls.target import IdealMemory, OnChipMemory, Target
 
 USUAL_BURST_BEATS = 16
@@ -84,19 +84,19 @@ class MemoryTiming:
 
     beat_bytes: int
     latency_cycles: int
-    beat_cycles: int = 1
+    beat_cycles: float = 1
     duplex: bool = False
     """Whether a read and a write can move in the same cycle."""
     row_bytes: float = inf
     banks: int = 1
     """Rows are spread evenly over the banks, and each bank keeps one row open."""
-    row_miss_cycles: int = 0
+    row_miss_cycles: float = 0
     """To close a bank's row and open another."""
-    row_cycle_cycles: int = 0
+    row_cycle_cycles: float = 0
     """The least time from one row miss to the next, however little is moved between them."""
-    turnaround_cycles: int = 0
+    turnaround_cycles: float = 0
     """Lost when a write follows a read. A row miss at the same time hides it."""
-    refresh_cycles: int = 0
+    refresh_cycles: float = 0
     refresh_interval_cycles: float = inf
 
     @property
@@ -154,7 +154,7 @@ class MemoryTiming:
         return MemoryCost(data, *((occupied - data) * x / max(sum(usual), 1) for x in usual))
 
     @property
-    def _hidden_turnaround_cycles(self) -> int:
+    def _hidden_turnaround_cycles(self) -> float:
         return min(self.turnaround_cycles, self.row_miss_cycles)
 
     def _burst_beats(self, transfer: Transfer) -> float:
@@ -196,17 +196,20 @@ def memory_timing(target: Target) -> MemoryTiming:
         case OnChipMemory():
             return MemoryTiming(beat_bytes, latency)
         case SdramChip():
-            least = memory.cycles(target.clock_mhz)
+            # The controller has a clock of its own, and the port takes at most a beat in a cycle.
+            least, scale = memory.cycles(target.memory_mhz), target.clock_mhz / target.memory_mhz
+            turnaround = least.turnaround + least.write_to_read - 2 * least.beat
+            opening = max(least.bank_switch - least.beat, 0) + least.rp + least.rcd
             return MemoryTiming(
                 beat_bytes,
                 latency,
-                beat_cycles=BURST_LENGTH,
+                beat_cycles=max(scale * least.beat, 1),
                 row_bytes=memory.row_bytes,
-                banks=1 << BANK_BITS,
-                row_miss_cycles=least.rp + least.rcd,
-                row_cycle_cycles=least.rp + least.ras,
-                turnaround_cycles=least.turnaround - BURST_LENGTH,
-                refresh_cycles=least.rp + least.rfc + least.rcd,
-                refresh_interval_cycles=least.refresh_interval,
+                banks=1 << memory.bank_bits,
+                row_miss_cycles=scale * opening,
+                row_cycle_cycles=scale * (least.rp + least.ras),
+                turnaround_cycles=scale * turnaround,
+                refresh_cycles=scale * (least.rp + least.rfc + least.rcd),
+                refresh_interval_cycles=scale * least.refresh_interval,
             )
     assert_never(memory)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fractions import Fraction
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, FileSystemBytecodeCache, PackageLoader, StrictUndefined
 
 from clhls.diagnostics import counted
 from clhls.plan.design import Plan
@@ -27,7 +27,7 @@ def page(plan: Plan, facts: Facts, filename: str, text: str) -> str:
     environment = Environment(
         loader=PackageLoader("clhls.report", "page"),
         autoescape=True,
-        optimized=False,  # a template is used once
+        bytecode_cache=FileSystemBytecodeCache(),  # compiling takes far longer than rendering
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

@@ -89,7 +89,8 @@ def test_the_model_is_within_a_tenth_of_the_controller(name):
 
 
 def test_a_slower_clock_shortens_a_row_miss():
-    target, transfers = replace(find_target("ulx3s-85f"), clock_mhz=50), PATTERNS["column"]
+    target = replace(find_target("ulx3s-85f"), clock_mhz=50, memory_clock_mhz=50)
+    transfers = PATTERNS["column"]
     simulated = simulated_cycles(target, transfers)
     assert memory_timing(target).cycles(transfers) == pytest.approx(simulated, rel=0.1)
 

@@ -16,8 +16,6 @@ from clhls.target import MOST_LUTRAM_BITS, Resources, Target
 
 _MOST_REGISTER_WORDS = 4
 _MOST_COPIES = 32
-_TRUE_DUAL_PORT = "ecp5", "xc7"
-"""The families whose block RAMs write through both ports."""
 _WANTED_COPIES = {"groups": 4, "items": 16, "source": 4, "generated": 1, "fallback": 1}
 """Groups: enough for one to load, one to compute and one to store. Work-items: enough to hide a
 slow recurrence in a loop of theirs."""
@@ -128,7 +126,7 @@ def _wanted_copies(memory: Memory, loop: Loop, target: Target) -> tuple[int, Cop
 
 
 def can_write_twice(storage: Storage, target: Target) -> bool:
-    return storage == "bram" and target.family.name in _TRUE_DUAL_PORT
+    return storage == "bram" and target.family.has_true_dual_port
 
 
 def most_replicas(memory: Memory, copies: int, target: Target) -> int:
