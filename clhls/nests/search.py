@@ -18,8 +18,10 @@ _AS_FAST = 1.03
 """Of two designs whose times are this close, the smaller is taken."""
 _LEAST_GAIN = 1.002
 _AREA_EXPONENT = 2
+_NEGLIGIBLE = 0.04
+"""Of the budget. It is added to each area, since to double a tiny design costs nothing."""
 _CLEAR_GAIN = 1.25
-"""A rewrite is cheap if it divides by this the time multiplied by that power of the area."""
+"""A rewrite is cheap if it divides by this the time multiplied by a power of the area."""
 _HALO = 1.1
 """A much smaller design may take this much longer, as a window does to fill."""
 
@@ -50,7 +52,7 @@ class Search:
         """With the rewrites that cost little for what they gain. The first variant always fits."""
 
         def cost(design: Design) -> float:
-            return log(design.cycles) + _AREA_EXPONENT * log(self._prices.weight(design.area))
+            return log(design.cycles) + _AREA_EXPONENT * log(_NEGLIGIBLE + self._prices.weight(design.area))
 
         def best(design: Design, others: Iterable[Design]) -> Design:
             fast = (each for each in others if each.cycles <= _HALO * design.cycles)
