@@ -37,7 +37,7 @@ from clhls.ir.objects import Dependence, Memory
 from clhls.ir.opcodes import FloatMode, Opcode
 from clhls.nests.estimate import NOTHING, Amount, Estimate, Ports, Size
 from clhls.nests.outline import loops_in
-from clhls.nests.prices import Prices
+from clhls.nests.prices import Prices, arrivals
 from clhls.nests.units import likely_transfer, likely_unit
 from clhls.passes.memory.coalesce import coalesce
 from clhls.passes.memory.record_dependences import record_dependences
@@ -46,8 +46,6 @@ from clhls.target import Resources
 Given = Sequence[tuple[float, Mapping[Node, float]]]
 """Each assumed size, with the typical values that some inputs then have."""
 
-_CHAINING = 0.7
-"""Operations in a row take this share of the sum of their delays."""
 _COLLISIONS = 0.1
 """The share of iterations that wait for a store, where only the run can tell which do."""
 
@@ -157,11 +155,11 @@ class _Bodies:
 
     def describe(self, loop: Loop | None, parent: _Body | None) -> _Body:
         nodes = loop.body if loop else self._kernel.body
-        arrivals = self._arrivals(nodes, {})
-        latency = max(arrivals.values(), default=0) + 3
+        done = self._arrivals(nodes, {})
+        latency = max(done.values(), default=0) + 3
         interval, interleaved = 1.0, False
         if loop and not loops_in(nodes):
-            fixed, by_chance = self._dependence_cycles(loop, arrivals)
+            fixed, by_chance = self._dependence_cycles(loop, done)
             fixed = max(fixed, self._recurrence_cycles(loop))
             interleaved = fixed > 1 and parent is not None and not parent.drains
             interval = max(fixed, by_chance)
@@ -199,20 +197,14 @@ class _Bodies:
 
     def _cycles(self, node: Node) -> float:
         if isinstance(node, Op):
-            cycles = self._prices.operator_cycles(node) if node in self._built else 0
-            return cycles if cycles >= 1 else _CHAINING * cycles
+            return self._prices.operator_cycles(node) if node in self._built else 0
         if isinstance(node, Access) and is_global(node):
             return self._prices.unit_cycles(likely_unit(node, self._prices.memory))
         return 1.5 if isinstance(node, Load) and not isinstance(node.offset, Const) else 0
 
     def _arrivals(self, nodes: list[Node], starts: Mapping[Node, float]) -> dict[Node, float]:
-        """When each node is done. With `starts`, only the nodes that follow from those."""
-        done = dict(starts)
-        for node in nodes:
-            before = [done[arg] for arg in node.args if arg in done]
-            if (before or not starts) and node not in starts and not isinstance(node, Check):
-                done[node] = max(before, default=0) + self._cycles(node)
-        return done
+        built = [each for each in nodes if not isinstance(each, Check)]
+        return arrivals(built, self._cycles, starts)
 
     def _recurrence_cycles(self, loop: Loop) -> float:
         """An integer sum is regrouped, so that only one of its additions is on the recurrence."""
@@ -228,13 +220,13 @@ class _Bodies:
                     cycles = max(cycles, way_round)
         return ceil(cycles)
 
-    def _dependence_cycles(self, loop: Loop, arrivals: Mapping[Node, float]) -> tuple[float, float]:
+    def _dependence_cycles(self, loop: Loop, done: Mapping[Node, float]) -> tuple[float, float]:
         """The intervals that known distances allow, and those that only the run can tell."""
         fixed, by_chance = 1.0, 1.0
         for each in self._carried[loop.hints.label]:
             store, load = self._sites[each.source], self._sites[each.sink]
             if isinstance(store, Store) and isinstance(load, Load):
-                way_round = max(arrivals[store] - arrivals[load], 0) + self._cycles(load)
+                way_round = max(done[store] - done[load], 0) + self._cycles(load)
                 if each.distance:
                     fixed = max(fixed, way_round / each.distance)
                 else:

@@ -5,7 +5,7 @@ Nothing is scheduled yet, so what is decided here is only which parts a design i
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 from itertools import product
@@ -17,7 +17,7 @@ from clhls.cost.delays import Clock, is_wiring, varying_bits
 from clhls.cost.memory import memory_timing
 from clhls.cost.queues import plan_queue
 from clhls.cost.unit_areas import interconnect_area, unit_area
-from clhls.ir.nodes import Op
+from clhls.ir.nodes import Node, Op
 from clhls.ir.objects import Memory, MemoryHints, Storage
 from clhls.ir.opcodes import Opcode
 from clhls.nests.buffers import BufferShape
@@ -31,9 +31,24 @@ from clhls.plan.units import LoadPlan, StorePlan
 from clhls.rtl_templates.lsu.part import choice_luts
 from clhls.target import Resources, Target
 
+_CHAINING = 0.7
+"""Operations in a row take this share of the sum of their delays."""
+
 _PLAIN = {Opcode.ADD, Opcode.SUB, Opcode.ULT, Opcode.SLT, Opcode.EQ}
 _PLAIN |= {Opcode.AND, Opcode.OR, Opcode.XOR, Opcode.SELECT}
 """These take much the same whatever the value of a constant operand."""
+
+
+def arrivals(
+    nodes: Iterable[Node], cycles: Callable[[Node], float], starts: Mapping[Node, float]
+) -> dict[Node, float]:
+    """When each node is done. With `starts`, only the nodes that follow from those."""
+    done = dict(starts)
+    for node in nodes:
+        before = [done[arg] for arg in node.args if arg in done]
+        if (before or not starts) and node not in starts:
+            done[node] = max(before, default=0) + cycles(node)
+    return done
 
 
 class Prices:
@@ -70,12 +85,15 @@ class Prices:
         held = op.width / 2 if op.code in _PLAIN else op.width
         return replace(area, ffs=area.ffs // 2) + logic(self.family, 0, held, area.ffs / 2)
 
-    def operator_cycles(self, op: Op) -> float:
+    def operator_cycles(self, op: Node) -> float:
         """Less than one for an operation that can share its stage."""
+        if not isinstance(op, Op):
+            return 0
         if op.code in COMPOSITE or op.code in (Opcode.MATH, Opcode.CLZ, Opcode.POPCOUNT):
             return self._operator(op).latency_cycles
         timing = self._clock.timing(op)
-        return timing.latency + timing.delay_ps / self._clock.budget_ps
+        cycles = timing.latency + timing.delay_ps / self._clock.budget_ps
+        return cycles if cycles >= 1 else _CHAINING * cycles
 
     def unit_cycles(self, unit: Unit) -> int:
         return self._plan(unit).latency_cycles

@@ -52,7 +52,9 @@ class Search:
         """With the rewrites that cost little for what they gain. The first variant always fits."""
 
         def cost(design: Design) -> float:
-            return log(design.cycles) + _AREA_EXPONENT * log(_NEGLIGIBLE + self._prices.weight(design.area))
+            return log(design.cycles) + _AREA_EXPONENT * log(
+                _NEGLIGIBLE + self._prices.weight(design.area)
+            )
 
         def best(design: Design, others: Iterable[Design]) -> Design:
             fast = (each for each in others if each.cycles <= _HALO * design.cycles)

@@ -16,7 +16,7 @@ from clhls.ir.nodes import Access, Carried, Check, Load, Loop, Node, Op, Result,
 from clhls.ir.objects import Space
 from clhls.nests.estimate import NOTHING, Amount, Estimate, Ports, Size
 from clhls.nests.model import Model
-from clhls.nests.prices import Prices
+from clhls.nests.prices import Prices, arrivals
 from clhls.nests.tiles.stages import Segment, Sweep
 from clhls.nests.tiles.tiling import Layout, Stage, Staging, Tileable
 from clhls.nests.units import stream_unit, strided_unit
@@ -32,15 +32,13 @@ def accumulator_cycles(sweep: Sweep, prices: Prices) -> int:
     """The iterations that the slowest accumulator takes to come round; 1 if a register will do."""
     slowest = 0.0
     for each in sweep.accumulators:
-        done: dict[Node, float] = {each.carried: 0}
-        for op in (node for node in sweep.nodes if isinstance(node, Op)):
-            if before := [done[arg] for arg in op.args if arg in done]:
-                done[op] = max(before) + prices.operator_cycles(op)
+        ops = (node for node in sweep.nodes if isinstance(node, Op))
+        done = arrivals(ops, prices.operator_cycles, {each.carried: 0})
         slowest = max(slowest, done.get(each.carried.next, 0))
     return 1 if slowest <= _ONE_STAGE else ceil(slowest) + _RAM_CYCLES
 
 
-_ONE_STAGE = 0.8
+_ONE_STAGE = 0.56
 """The rest of the cycle is for the select that starts the next point."""
 
 
@@ -109,10 +107,7 @@ class TileModel:
         return [x for x in stage.nodes if x in needed and not stages.is_read(x, stage)]
 
     def _latency_cycles(self, stage: Stage) -> float:
-        done: dict[Node, float] = {}
-        for node in self._built(stage):
-            own = self._prices.operator_cycles(node) if isinstance(node, Op) else 0
-            done[node] = max((done.get(arg, 0) for arg in node.args), default=0) + own
+        done = arrivals(self._built(stage), self._prices.operator_cycles, {})
         return max(done.values(), default=0) + _START_CYCLES
 
     def _lane_areas(self, sweep: Sweep) -> dict[frozenset[Loop], Resources]:
