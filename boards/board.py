@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from math import ceil, log2
 from typing import Any
 
 from amaranth.build import Subsignal
@@ -199,11 +200,17 @@ class Board:
 
     @property
     def link_mhz(self) -> float:
-        """The clock of the link and of any DRAM. Only an ECP5 has a second PLL for it."""
+        """The clock of the link and of any DRAM. Only an ECP5 has a second PLL for it.
+
+        Elsewhere it is the oscillator, halved until it is no faster than the kernels.
+        """
         if isinstance(self.memory, LiteDram):
             return self.memory.clock_mhz
         is_ecp5 = describe_part(self.part)[0].name == "ecp5"
-        return self.clock_mhz if is_ecp5 else self.oscillator_mhz
+        if is_ecp5:
+            return self.clock_mhz
+        halvings = max(ceil(log2(self.oscillator_mhz / self.clock_mhz)), 0)
+        return self.oscillator_mhz / (1 << halvings)
 
     @property
     def memory_description(self) -> str:

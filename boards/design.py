@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import Any
 
@@ -73,7 +73,9 @@ class BoardDesign(Elaboratable):
             m.domains += (link := ClockDomain(LINK))
             m.submodules.host = host = self._host()
             outputs += host.clocks(m, self._fixed) if self._fixed else ()
-            m.d.comb += [] if self._fixed else link.clk.eq(oscillator)
+            if not self._fixed:
+                ratio = round(self._board.oscillator_mhz / self.link_mhz)
+                m.d.comb += link.clk.eq(_divided(m, oscillator, ratio))
             m.d.comb += host.locked.eq(locked & fixed_locked)
             m.submodules.link_reset = cdc.ResetSynchronizer(~host.steady, domain=LINK)
             # So both sides of every crossing are in reset together, and the link leaves it first.
@@ -86,9 +88,9 @@ class BoardDesign(Elaboratable):
                 raise self._video.request.error("DVI needs an ECP5")
             m.domains += ClockDomain(dvi.DOMAIN)
             m.submodules.video_reset = cdc.ResetSynchronizer(~fixed_locked, domain=dvi.DOMAIN)
-            outputs.append(
-                Output("CLKOS", ClockSignal(dvi.DOMAIN), self._fixed.divider_for(_VIDEO_MHZ))
-            )
+            video = Output("CLKOS", ClockSignal(dvi.DOMAIN), self._fixed.divider_for(_VIDEO_MHZ))
+            is_taken = any(each.pin == video.pin for each in outputs)  # by a DDR3's edge clock
+            outputs.append(replace(video, pin="CLKOS3") if is_taken else video)
         if self._fixed and outputs:
             m.d.comb += fixed_locked.eq(drive_fixed_clocks(m, self._fixed, oscillator, outputs))
         self._join_pins(m, platform)
@@ -125,6 +127,17 @@ class BoardDesign(Elaboratable):
                 join_video(m, each, pads)
             elif each.watched is None:
                 join_pins(m, each, pads)
+
+
+def _divided(m: Module, clock: Value, ratio: int) -> Value:
+    """By a power of two."""
+    if ratio == 1:
+        return clock
+    m.domains += (domain := ClockDomain("undivided", reset_less=True))
+    count = Signal(range(ratio), name="link_divider")
+    m.d.comb += domain.clk.eq(clock)
+    m.d.undivided += count.eq(count + 1)
+    return count[-1]
 
 
 def _reset_until_steady(m: Module, is_good: Value) -> Signal:

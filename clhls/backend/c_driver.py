@@ -79,7 +79,8 @@ def _start(manifest: Manifest, kernel: KernelInfo, passed: list[ArgumentInfo]) -
         yield "if (!clhls_allows(&limits, range)) return CLHLS_BAD_RANGE;"
     else:
         yield "static const clhls_range one = {1, {1, 1, 1}, {1, 1, 1}, {0, 0, 0}}, *range = &one;"
-    mask = (manifest.buffer_align_bytes - 1) | _ANY & _ANY << manifest.address_bits
+    # Bit 0 marks a null pointer.
+    mask = (manifest.buffer_align_bytes - 2) | _ANY & _ANY << manifest.address_bits
     for each in passed:
         if each.kind == "buffer":
             yield f"if ({_name(each)} & {mask:#x}u) return CLHLS_BAD_ADDRESS;"

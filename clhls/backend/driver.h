@@ -13,6 +13,8 @@
 #ifndef CLHLS_DRIVER
 #define CLHLS_DRIVER
 
+#define CLHLS_NULL 1u /* in place of the address of a buffer */
+
 #ifndef CLHLS_READ
 #define CLHLS_READ(base, offset) (*(volatile uint32_t *)((base) + (offset)))
 #define CLHLS_WRITE(base, offset, word) (*(volatile uint32_t *)((base) + (offset)) = (word))

@@ -173,8 +173,11 @@ class Instance:
                     self._context.report(str(error))
                 job.event.fail(Status.OUT_OF_RESOURCES)
             else:
-                job.event.advance(COMPLETE, None if cycles is None else self._end(job, cycles))
+                job.event.advance(COMPLETE, self._end(job, cycles))
 
-    def _end(self, job: Job, cycles: int) -> int:
+    def _end(self, job: Job, cycles: int | None) -> int | None:
+        """None for the host's own time. Only a board's build knows the rate of its clock."""
+        if cycles is None or self._cl.settings.backend == "board":
+            return None
         duration = round(1000 * cycles / self._program.manifest.clock_mhz)
         return self._cl.clock.reach(job.event.times[RUNNING] + duration)

@@ -13,7 +13,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("g++"), reas
 
 SOURCE = """
 kernel void scale(global int *a, char by, long base, int2 pair, int n)
-{ for (int i = 0; i < n; i++) a[i] = a[i] * by + (int)(base >> 32) + pair.y; }
+{ if (a) for (int i = 0; i < n; i++) a[i] = a[i] * by + (int)(base >> 32) + pair.y; }
 
 __attribute__((max_work_group_size(4, 2, 1)))
 kernel void grid(global int *a, float step)
@@ -94,6 +94,12 @@ def test_an_ndrange_gets_its_sizes_and_offsets(bench):
     host, buffer, address, _ = bench
     assert host.grid(address, 8, 4) == OK
     assert buffer.read().tolist() == [*range(8), *[0, 0, 0, 0, 1, 1, 1, 1] * 3]
+
+
+def test_a_null_buffer_is_seen_as_null(bench):
+    host, buffer, *_ = bench
+    assert host.scale(1) == OK
+    assert buffer.read().tolist() == list(range(32))
 
 
 def test_what_the_hardware_would_get_wrong_is_refused(bench):

@@ -8,6 +8,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from amaranth import Elaboratable, Module
+from amaranth.build import Clock, Pins, Resource
+from amaranth_boards.icebreaker import ICEBreakerPlatform
 
 import clhls
 from clhls.boards import find_board
@@ -52,6 +54,20 @@ def test_the_icebreakers_netlist_sums_products(tmp_path, capsys, rng):
         expected = np.convolve(x, [40_503, 65_521])[:-1].astype(np.uint32)
         np.testing.assert_array_equal(result.read(), expected)
     assert 1.5 * len(x) < cycles < 1.5 * len(x) + 100
+
+
+class FastOscillator(ICEBreakerPlatform):
+    resources = (
+        Resource("clk12", 0, Pins("35", dir="i"), Clock(96e6)),
+        *(each for each in ICEBreakerPlatform.resources if each.name != "clk12"),
+    )
+
+
+@pytest.mark.slow
+def test_a_fast_oscillator_is_divided_for_the_link(tmp_path):
+    board = replace(find_board("icebreaker"), platform=FastOscillator)
+    program = clhls.compile_source(EMPTY, target="icebreaker")
+    assert build_board(program, program._manifest, board, tmp_path).link_clock_mhz == 24
 
 
 class EmptyDesign(Elaboratable):
