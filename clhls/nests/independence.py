@@ -29,7 +29,7 @@ class Independence:
         self._directions = Directions(nest.affine)
         self._rows = Rows(nest.affine, self._directions)
         self._scopes = scopes(nest.kernel.body)
-        self._assumed: dict[Memory | Input, Node] = {}
+        self._assumed: dict[tuple[Memory, Loop] | Input, Node] = {}
 
     @property
     def assumptions(self) -> tuple[Node, ...]:
@@ -40,7 +40,7 @@ class Independence:
         """While the loops round it stand still, no two iterations meet where either writes."""
         if loop.hints.origin in ("groups", "items"):
             return True
-        assumed: dict[Memory | Input, Node] = {}
+        assumed: dict[tuple[Memory, Loop] | Input, Node] = {}
         for memory, accesses in self._shared(loop).items():
             if len(accesses) * sum(isinstance(x, Store) for x in accesses) <= MOST_PAIRS:
                 if self._is_proved(loop, accesses):
@@ -50,7 +50,9 @@ class Independence:
                     continue
             if (test := self._test_of_strides(loop, accesses)) is None:
                 return False
-            assumed[memory] = test
+            # The test of a loop covers those inside it, but not those beside it.
+            if not any((memory, outer) in self._assumed for outer in self._nest.affine.nest(loop)):
+                assumed[memory, loop] = test
         self._assumed = assumed | self._assumed
         return True
 

@@ -170,3 +170,17 @@ def test_kernels_get_lanes_by_where_the_time_goes():
 def test_no_attempt_is_made_that_is_sure_to_reach_past_the_chip():
     source = SOURCES["heapify"].replace("int n) {", "int n) { heap[1 << 20] = n;")
     assert "on chip" not in rewrites(source)
+
+
+@pytest.mark.slow
+def test_each_scan_of_a_buffer_has_its_own_stride_tested():
+    source = """
+    kernel void k(global int *restrict a, global const int *restrict w, int n, int s, int t) {
+        int i = get_global_id(0), x = 0;
+        for (int p = 0; p < n; p++) for (int q = 0; q < n; q++) x += w[p * n + q] ^ i;
+        for (int j = 0; j < n; j++) { x += a[j * s + i]; a[j * s + i] = x; }
+        for (int j = 0; j < n; j++) { x += a[j * t + i]; a[j * t + i] = x; }
+    }"""
+    a = np.arange(128, dtype=np.int32) % 7 + 1
+    call = Call("k", a, a.copy(), *np.array([5, 8, 0], np.int32), global_size=8)
+    check(source, call, options="-O3", levels=SOFTWARE)

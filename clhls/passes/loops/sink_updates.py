@@ -142,7 +142,7 @@ def _join_stores(nest: _Nest, dependences: Iterable[Dependence]) -> bool:
         for store, other in (source, sink), (sink, source):
             if isinstance(store, Store) and store in joined and not _shares(store, other):
                 low, high = sorted((body.index(store), body.index(nest.inner)))
-                if not dependence.aliased or other in body[low:high]:
+                if not dependence.aliased or (other in walk(body[low:high]) and other not in own):
                     return False
     memories = {store.memory for store in joined}
     users = {x for x in walk(body) if isinstance(x, Access) and x.memory in memories}

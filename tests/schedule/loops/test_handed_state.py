@@ -45,3 +45,18 @@ def test_an_update_stays_outside_if_it_would_slow_the_inner_loop():
     text = NEST.format("", "y += (j - y) >> 3;", "y >>= 1;")
     loops = build(text).report()["kernels"]["k"]["loops"]
     assert loops[1]["ii"] == 1
+
+
+@pytest.mark.slow
+def test_a_store_does_not_pass_a_loop_that_writes_the_same_buffer():
+    source = """
+    kernel void k(global int *out, global int *b, int n, int m) {
+        int at = 0;
+        for (int i = 0; i < n; i++) {
+            for (int j = 0; j < m; j++) if ((i + j) % 3) out[at++] = j + 1;
+            for (int q = 0; q < m + i * 4; q++) b[q] = 7;
+            out[at++] = -1;
+        }
+    }"""
+    both = np.zeros(32, np.int32)
+    check(source, Call("k", both, both, np.int32(3), np.int32(4)), levels=["optimised"])
