@@ -27,6 +27,11 @@ def bram_count(family: Family, width: int, words: int) -> int:
     return min(-(-words // depth) * -(-width // bits) for depth, bits in family.bram_shapes)
 
 
+def rom_count(family: Family, width: int, entries: int) -> int:
+    """The block RAMs of a table, which is padded with zeros to a power of two."""
+    return bram_count(family, width, 1 << (entries - 1).bit_length())
+
+
 def delay_area(family: Family, width: int, steps: int) -> Resources:
     """A circular buffer in block RAM, with its two addresses."""
     bits = (steps - 1).bit_length()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from clhls.cost.cells import bram_count
+from clhls.cost.cells import rom_count
 from clhls.cost.delays import is_rom, is_wiring
 from clhls.cost.gates import Gates
 from clhls.cost.libraries import call_area
@@ -45,7 +45,7 @@ def gates_area(ops: Sequence[Op], outputs: Iterable[Node], target: Target) -> Re
         if is_rom(op):
             assert isinstance(op.attr, tuple)
             gates.keep(word(op.args[0]))
-            roms += Resources(brams=bram_count(target.family, op.width, len(op.attr)))
+            roms += Resources(brams=rom_count(target.family, op.width, len(op.attr)))
         elif isinstance(op.attr, LibraryFunction):
             gates.keep(word(op.args[0]))
             roms += call_area(op.attr, target)

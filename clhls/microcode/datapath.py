@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
+from clhls.cost.cells import bram_count, rom_count
 from clhls.ir.builder import Builder
 from clhls.ir.nodes import FALSE, TRUE, Node, const, undef
 from clhls.ir.objects import Ivdep, LoopHints, Memory, MemoryHints, Space
@@ -20,6 +21,7 @@ from clhls.microcode.isa import (
     Code,
 )
 from clhls.microcode.translate import Program
+from clhls.target import Family
 
 _INSTRUCTION_CYCLES = 3
 """With fewer, results would have to be forwarded, which makes the datapath a quarter larger."""
@@ -57,7 +59,8 @@ def store_mask(b: Builder, enable: Node) -> Node:
 class Datapath:
     """It has only the units that the program uses."""
 
-    def __init__(self, b: Builder, program: Program, assembled: Assembled) -> None:
+    def __init__(self, b: Builder, program: Program, assembled: Assembled, family: Family) -> None:
+        self._family = family
         self._b, self._program, self._assembled = b, program, assembled
         instructions = assembled.instructions
         self._codes = [code for code in Code if any(x.code is code for x in instructions)]
@@ -122,7 +125,7 @@ class Datapath:
         widths = [_bits_for(max(column) + 1) for column in zip(*rows, strict=True)]
         lows = [sum(widths[:k]) for k in range(len(widths))]
         entries = tuple(sum(x << low for x, low in zip(row, lows, strict=True)) for row in rows)
-        word = b.op(Opcode.TABLE, sum(widths), [address], entries)
+        word = self._rom(entries, sum(widths), address)
         word.name = "microcode"
         self._code, self._target, self._number, *fields = map(
             b.slice, [word] * len(lows), lows, widths
@@ -168,7 +171,7 @@ class Datapath:
             (is_(Code.CARRY, Code.ABOVE, Code.GREATER, Code.EQUAL), b.resize(flag, WORD_BITS)),
             (is_(Code.ZEROS), b.op(Opcode.CLZ, WORD_BITS, [x])),
             (is_(Code.SELECT, Code.MERGE, Code.FUNNEL), self._shifter()),
-            (is_(Code.TABLE), self._table()),
+            (is_(Code.TABLE), self._rom(self._program.contents.rom or [0], WORD_BITS, x)),
             (is_(Code.LOAD), loaded),
             (is_(Code.LOW), b.slice(product, 0, WORD_BITS)),
             (is_(Code.HIGH), b.slice(product, WORD_BITS, WORD_BITS)),
@@ -207,10 +210,18 @@ class Datapath:
             level = [b.select(bit, each[-1], each[0]) for each in pairs]
         return level[0]
 
-    def _table(self) -> Node:
-        rom = self._program.contents.rom or [0]
-        index = self._b.resize(self._x, _bits_for(len(rom)))
-        return self._b.op(Opcode.TABLE, WORD_BITS, [index], tuple(rom))
+    def _rom(self, entries: Sequence[int], width: int, index: Node) -> Node:
+        """In pieces whose lengths are powers of two, where that takes fewer block RAMs."""
+        b, bits = self._b, _bits_for(len(entries))
+        head, tail = entries[: 1 << bits - 1], entries[1 << bits - 1 :]
+        padded, exact = (
+            count(self._family, width, len(entries)) for count in (rom_count, bram_count)
+        )
+        if padded == exact:
+            return b.op(Opcode.TABLE, width, [b.resize(index, bits)], tuple(entries))
+        return b.select(
+            b.slice(index, bits - 1), *(self._rom(x, width, index) for x in (tail, head))
+        )
 
     def _array_offset(self) -> Node:
         return word_offset(self._b, self._x, _bits_for(self._program.contents.array_bytes))

@@ -60,7 +60,10 @@ def microcode(kernel: Kernel, room: Resources, target: Target) -> Kernel:
 
     b = Builder()
     b.span = kernel.span
-    datapath, ports = Datapath(b, program, assembled), program.surroundings.ports.values()
+    datapath, ports = (
+        Datapath(b, program, assembled, target.family),
+        program.surroundings.ports.values(),
+    )
     answer_bits = max([1, *(each.node.width for each in ports)])
     with b.loop(TRUE, replace(_IN_TURN, likely_trips=round(assembled.traps))) as loop:
         start = b.carried(const(datapath.address_bits, 0), "microcode address")

@@ -83,3 +83,9 @@ def test_a_smaller_version_that_misses_a_pragma_is_passed_over():
     }"""
     report = build(source, "--limit dsps=3").report()
     assert report["area"]["dsps"] <= 3 and report["kernels"]["sums"]["loops"][0]["ii"] == 1
+
+
+def test_a_table_is_counted_with_its_padding():
+    entries = ", ".join(str(k * k % 65_521) for k in range(600))
+    source = f"constant ushort t[] = {{{entries}}}; kernel void k(global int *a) {{ *a = t[*a]; }}"
+    assert build(source, target="icebreaker").report()["area"]["brams"] == 1024 // 256
