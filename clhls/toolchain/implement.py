@@ -100,17 +100,31 @@ def map_to_cells(
     flow = FLOWS[target.family.name]
     flow.nextpnr.require()
     dsp = " -dsp" if target.family.name == "ice40" and target.family.dsp_bits else ""
+    synthesis = f"{flow.synthesis}{dsp} -top top"
     script = [
         write_design(rtlil, sources, folder),
         # Yosys heeds no_rw_check only as it finds a read port's register, as it must in Verilog.
         "memory_nordff a:no_rw_check",
-        f"{flow.synthesis}{dsp} -top top",
+        *(_in_two_parts(synthesis) if target.family.name == "ice40" else [synthesis]),
         f"write_json {NETLIST}",
         f"select -count top/t:{flow.flip_flop.cell}*",
     ]
     log = folder / "yosys.log"
     YOSYS.run(["-p", "; ".join(script)], log, "synthesizing", progress)
     return int(_SELECTED.findall(log.read_text(encoding="utf-8"))[-1])
+
+
+def _in_two_parts(synthesis: str) -> list[str]:
+    """Zeroes the unused bits of an iCE40's block RAMs before their contents are reordered.
+
+    Yosys 0.71 reorders them with XORs, so an undefined bit would wipe out one of a table's.
+    """
+    return [
+        f"{synthesis} -run :map_ram",
+        "memory_libmap -lib +/ice40/brams.txt -lib +/ice40/spram.txt -no-auto-huge",
+        "setundef -zero -params t:$__ICE40_RAM4K_",
+        f"{synthesis} -run map_ram:",
+    ]
 
 
 def place_and_route(
