@@ -75,6 +75,11 @@ def function(
     return compiled  # type: ignore[no-any-return]
 
 
+def bits_for(count: int) -> int:
+    """The width that holds 0 to `count - 1`."""
+    return max((count - 1).bit_length(), 1)
+
+
 def to_signed(value: int, width: int) -> int:
     return value - (value >> (width - 1) << width)
 

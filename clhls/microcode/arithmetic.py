@@ -20,7 +20,7 @@ from clhls.microcode.bits import (
     unpack,
 )
 from clhls.microcode.emitter import ONE, ZERO, Emitter, constant
-from clhls.microcode.isa import ONES, PLACE_BITS, WORD_BITS, Code, Word
+from clhls.microcode.isa import ONES, PLACE_BITS, WORD_BITS, Code, Word, word_count
 
 
 class Arithmetic:
@@ -142,7 +142,7 @@ class Arithmetic:
         """Shifts right by less than a word. `a` must reach a word past the result's last."""
         emit, words = self._emit, pack(self._emit, a)
         (distance,) = pack(emit, resized(count, PLACE_BITS))
-        pairs = pairwise(words[: -(-width // WORD_BITS) + 1])
+        pairs = pairwise(words[: word_count(width) + 1])
         return unpack([emit.pure(Code.FUNNEL, low, high, distance) for low, high in pairs], width)
 
     def _is_zero(self, a: Value) -> Bit:
@@ -180,7 +180,7 @@ class Arithmetic:
         return [bit if bit and bit.is_constant else other for bit, other in computed]
 
     def less(self, a: Value, b: Value, *, signed: bool = False) -> Bit:
-        emit, width = self._emit, -(-len(a) // WORD_BITS) * WORD_BITS
+        emit, width = self._emit, word_count(len(a)) * WORD_BITS
         xs, ys = (pack(emit, resized(x, width, x[-1] if signed else LOW)) for x in (a, b))
         above = ZERO
         for k, (x, y) in enumerate(zip(xs, ys, strict=True), 1):

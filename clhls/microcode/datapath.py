@@ -8,9 +8,10 @@ from functools import reduce
 
 from clhls.cost.cells import bram_count, rom_count
 from clhls.ir.builder import Builder
-from clhls.ir.nodes import FALSE, TRUE, Node, const, undef
+from clhls.ir.nodes import FALSE, TRUE, Node, undef
 from clhls.ir.objects import Ivdep, LoopHints, Memory, MemoryHints, Space
 from clhls.ir.opcodes import Opcode
+from clhls.ir.semantics import bits_for
 from clhls.microcode.assemble import Assembled
 from clhls.microcode.isa import (
     PLACE_BITS,
@@ -19,6 +20,7 @@ from clhls.microcode.isa import (
     WORD_BYTES,
     WRITES_NOTHING,
     Code,
+    word_count,
 )
 from clhls.microcode.translate import Program
 from clhls.target import Family
@@ -64,8 +66,8 @@ class Datapath:
         self._b, self._program, self._assembled = b, program, assembled
         instructions = assembled.instructions
         self._codes = [code for code in Code if any(x.code is code for x in instructions)]
-        self._register_bits = _bits_for(len(assembled.initial))
-        self.address_bits = _bits_for(len(instructions))
+        self._register_bits = bits_for(len(assembled.initial))
+        self.address_bits = bits_for(len(instructions))
         contents = b"".join(each.to_bytes(WORD_BYTES, "little") for each in assembled.initial)
         hints = MemoryHints(banks=1, max_replicas=_READ_PORTS)
         self._registers = self._ram("registers", len(contents), contents, hints)
@@ -122,7 +124,7 @@ class Datapath:
             )
             for each in self._assembled.instructions
         ]
-        widths = [_bits_for(max(column) + 1) for column in zip(*rows, strict=True)]
+        widths = [bits_for(max(column) + 1) for column in zip(*rows, strict=True)]
         lows = [sum(widths[:k]) for k in range(len(widths))]
         entries = tuple(sum(x << low for x, low in zip(row, lows, strict=True)) for row in rows)
         word = self._rom(entries, sum(widths), address)
@@ -204,7 +206,7 @@ class Datapath:
     def _word_of(self, words: list[Node]) -> Node:
         """The one that the instruction names."""
         b, level = self._b, words or [undef(WORD_BITS)]
-        for k in range(_bits_for(len(level))):
+        for k in range(bits_for(len(level))):
             bit = b.slice(b.resize(self._number, k + 1), k)
             pairs = [level[n : n + 2] for n in range(0, len(level), 2)]
             level = [b.select(bit, each[-1], each[0]) for each in pairs]
@@ -212,7 +214,7 @@ class Datapath:
 
     def _rom(self, entries: Sequence[int], width: int, index: Node) -> Node:
         """In pieces whose lengths are powers of two, where that takes fewer block RAMs."""
-        b, bits = self._b, _bits_for(len(entries))
+        b, bits = self._b, bits_for(len(entries))
         head, tail = entries[: 1 << bits - 1], entries[1 << bits - 1 :]
         padded, exact = (
             count(self._family, width, len(entries)) for count in (rom_count, bram_count)
@@ -224,7 +226,7 @@ class Datapath:
         )
 
     def _array_offset(self) -> Node:
-        return word_offset(self._b, self._x, _bits_for(self._program.contents.array_bytes))
+        return word_offset(self._b, self._x, bits_for(self._program.contents.array_bytes))
 
     def _store_and_check(self) -> None:
         b = self._b
@@ -246,18 +248,12 @@ class Datapath:
     def _pushed(self) -> list[Node]:
         """A shift register, two words wide, for as many as the widest port takes."""
         b, ports = self._b, self._program.surroundings.ports.values()
-        sizes = (
-            sum(len(_words_of(b, const(x.node.args[k].width, 0))) for k in x.given) for x in ports
-        )
+        sizes = (sum(word_count(x.node.args[k].width) for k in x.given) for x in ports)
         words: list[Node] = [self._x, self._y]
         for k in range(max(sizes, default=0) - 2):
             words.append(held := b.carried(undef(WORD_BITS), "port operand"))
             held.next = b.select(b.and_(self._is(Code.PUSH), self._is_real), words[k], held)
         return words[2:]
-
-
-def _bits_for(count: int) -> int:
-    return max(count - 1, 1).bit_length()
 
 
 def _words_of(b: Builder, value: Node) -> list[Node]:

@@ -78,6 +78,10 @@ class Instruction:
 Line = Instruction | Label
 
 
+def word_count(bits: int) -> int:
+    return -(-bits // WORD_BITS)
+
+
 def rotated(value: int, distance: int) -> int:
     return (value << WORD_BITS | value) >> distance & ONES
 

@@ -28,7 +28,7 @@ from clhls.ir.objects import LoopHints
 from clhls.ir.rewriter import Rewriter
 from clhls.microcode.assemble import assemble
 from clhls.microcode.datapath import Datapath, Trap, chosen, store_mask, word_offset
-from clhls.microcode.isa import WORD_BITS, WORD_BYTES
+from clhls.microcode.isa import WORD_BYTES, word_count
 from clhls.microcode.operators import worth_a_circuit
 from clhls.microcode.ports import HALT, Port
 from clhls.microcode.translate import Program, translate
@@ -95,7 +95,7 @@ def _serve(b: Builder, port: Port, pred: Node, trap: Trap, program: Program) -> 
     node, words = port.node, iter(trap.words)
     b.span, args = node.span, list(node.args)
     for k in port.given:
-        parts = [next(words) for _ in range(-(-args[k].width // WORD_BITS))]
+        parts = [next(words) for _ in range(word_count(args[k].width))]
         args[k] = b.resize(b.concat(*parts), args[k].width)
     if isinstance(node, Op):
         return _operate(b, node, pred, args, port.given[0])

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from clhls.ir.nodes import Access, ChannelAccess, Check, Const, Effect, Input, Node, Op
 from clhls.microcode.bits import Bit, Value, condition, pack, resized, unpack
 from clhls.microcode.emitter import ZERO, Emitter
-from clhls.microcode.isa import WORD_BITS, Code, Word
+from clhls.microcode.isa import WORD_BITS, Code, Word, word_count
 from clhls.microcode.operators import general_form, kind
 
 HALT = 0
@@ -36,7 +36,7 @@ class Surroundings:
         return self.ports.setdefault(key, Port(HALT + 1 + len(self.ports), node, tuple(given)))
 
     def input(self, emit: Emitter, leaf: Input) -> Value:
-        words = range(-(-leaf.width // WORD_BITS))
+        words = range(word_count(leaf.width))
         numbers = [self.inputs.setdefault((leaf, k), len(self.inputs)) for k in words]
         return unpack([emit.pure(Code.INPUT, ZERO, number=each) for each in numbers], leaf.width)
 
@@ -73,5 +73,5 @@ def trap(emit: Emitter, port: Port, words: Sequence[Word], enable: Word) -> list
     for k in reversed(range(2, len(words), 2)):
         emit.ordered(Code.PUSH, padded[k], padded[k + 1])
     emit.ordered(Code.TRAP, padded[0], padded[1], enable, port.number)
-    answers = range(-(-port.node.width // WORD_BITS))
+    answers = range(word_count(port.node.width))
     return [emit.ordered(Code.ANSWER, number=k) for k in answers]

@@ -13,7 +13,7 @@ from clhls.ir.opcodes import Opcode
 from clhls.microcode.arithmetic import Arithmetic
 from clhls.microcode.bits import HIGH, LOW, Value, condition, literal, pack, unpack
 from clhls.microcode.emitter import ONE, Emitter
-from clhls.microcode.isa import WORD_BITS, Code, Label, Line, Word
+from clhls.microcode.isa import Code, Label, Line, Word, word_count
 from clhls.microcode.operators import expansion, general_form, is_large, kind
 from clhls.microcode.ports import HALT, Surroundings
 from clhls.microcode.storage import Contents, Storage
@@ -134,15 +134,17 @@ class _Translator:
         emit.move(program.linkage[0], back)
         emit.jump(routine.entry)
         emit.place(back)
-        return unpack([*map(emit.copy, program.passing(_words(op)))], op.width)
+        return unpack([*map(emit.copy, program.passing(word_count(op.width)))], op.width)
 
     def _subroutine(self, form: Op) -> Routine:
         emit, program = Emitter(), self._program
         routine = Routine(emit.lines)
         emit.place(routine.entry)
-        passed = iter(program.passing(sum(_words(x) for x in form.args if isinstance(x, Input))))
+        passed = iter(
+            program.passing(sum(word_count(x.width) for x in form.args if isinstance(x, Input)))
+        )
         args = [
-            unpack([next(passed) for _ in range(_words(leaf))], leaf.width)
+            unpack([next(passed) for _ in range(word_count(leaf.width))], leaf.width)
             if isinstance(leaf, Input)
             else self.value(leaf)
             for leaf in form.args
@@ -157,7 +159,9 @@ class _Translator:
         (pred,) = self.value(loop.pred)
         counter = [loop.repeats] if loop.repeats else []
         firsts = [*(each.init for each in loop.carried), *counter]
-        registers = [[Word(depth=emit.depth + 1) for _ in range(_words(x))] for x in firsts]
+        registers = [
+            [Word(depth=emit.depth + 1) for _ in range(word_count(x.width))] for x in firsts
+        ]
         own = [register for each in registers for register in each]
         for register, word in zip(own, [*self._packed(map(self.value, firsts))], strict=True):
             emit.move(register, word)
@@ -193,10 +197,6 @@ class _Translator:
 
     def _packed(self, values: Iterable[Value]) -> Iterator[Word]:
         return (word for each in values for word in pack(self._emit, each))
-
-
-def _words(node: Node) -> int:
-    return -(-node.width // WORD_BITS)
 
 
 def _move_together(emit: Emitter, targets: Sequence[Word], sources: Sequence[Word]) -> None:

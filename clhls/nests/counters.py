@@ -10,11 +10,7 @@ from clhls.ir.builder import Builder
 from clhls.ir.nodes import FALSE, TRUE, Const, Loop, Node, const
 from clhls.ir.objects import LoopHints
 from clhls.ir.opcodes import Opcode
-
-
-def bits_for(count: int) -> int:
-    """The width that holds 0 to `count - 1`."""
-    return max((count - 1).bit_length(), 1)
+from clhls.ir.semantics import bits_for
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,8 @@ from clhls.ir.nodes import TRUE, Access, Const, Fence, Load, Node, Op, Store, co
 from clhls.ir.objects import BUFFER_ALIGN_BYTES, LoopHints, Memory, MemoryHints, Space, Task
 from clhls.ir.opcodes import Opcode
 from clhls.ir.rewriter import Rewriter
-from clhls.nests.counters import bits_for, positions
+from clhls.ir.semantics import bits_for
+from clhls.nests.counters import positions
 from clhls.nests.restrictions import is_ordinary
 from clhls.nests.selections import select_loaded
 

@@ -20,7 +20,7 @@ from clhls.ir.nodes import FALSE, TRUE, Carried, Const, Declare, Load, Loop, Nod
 from clhls.ir.objects import LoopHints, Memory, Space, Task
 from clhls.ir.opcodes import Opcode
 from clhls.ir.rewriter import Rewriter
-from clhls.nests.counters import bits_for
+from clhls.ir.semantics import bits_for
 from clhls.nests.estimate import Amount, Estimate
 from clhls.nests.model import Model
 from clhls.nests.nest import Nest

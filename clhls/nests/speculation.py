@@ -14,7 +14,7 @@ from dataclasses import replace
 from clhls.ir.kernel import Kept, Kernel, Rewrite
 from clhls.ir.nodes import FALSE, TRUE, Access, Const, Effect, Load, Loop, Node, const, walk
 from clhls.ir.objects import LoopHints, Task
-from clhls.nests.counters import bits_for
+from clhls.ir.semantics import bits_for
 from clhls.nests.residency import Mover, Resident, global_sites, word_bytes
 from clhls.nests.restrictions import is_repeatable
 from clhls.nests.selections import select_loaded

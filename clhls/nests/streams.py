@@ -19,8 +19,9 @@ from clhls.ir.kinds import is_global
 from clhls.ir.nodes import TRUE, Carried, Load, Loop, Node, Op, const
 from clhls.ir.objects import LoopHints, Memory, MemoryHints, Task
 from clhls.ir.rewriter import Rewriter
+from clhls.ir.semantics import bits_for
 from clhls.nests.buffers import Buffer, BufferShape
-from clhls.nests.counters import Tile, bits_for, pick, positions, tiles
+from clhls.nests.counters import Tile, pick, positions, tiles
 from clhls.nests.estimate import Estimate
 from clhls.nests.model import Model
 from clhls.nests.nest import Nest

@@ -9,9 +9,10 @@ from math import gcd
 
 from clhls.ir.nodes import TRUE, Load, Loop, Node
 from clhls.ir.objects import LoopHints, Task
+from clhls.ir.semantics import bits_for
 from clhls.nests.buffers import Buffer, BufferShape, Lane
 from clhls.nests.copier import Preamble, total
-from clhls.nests.counters import Position, Tile, bits_for, positions
+from clhls.nests.counters import Position, Tile, positions
 from clhls.nests.tiles.footprint import Axis
 from clhls.nests.tiles.tiling import Staging
 

@@ -16,8 +16,9 @@ from clhls.cost.trips import ASSUMED_SIZES, TYPICAL
 from clhls.ir.nodes import FALSE, TRUE, Check, Loop, Node, Store, const, undef, walk
 from clhls.ir.objects import Ivdep, LoopHints, Task
 from clhls.ir.opcodes import Opcode
+from clhls.ir.semantics import bits_for
 from clhls.nests.buffers import Buffer, Lane
-from clhls.nests.counters import bits_for, odometer
+from clhls.nests.counters import odometer
 from clhls.nests.tiles.outgoing import Outgoing
 from clhls.nests.tiles.stages import Accumulator, Sweep
 from clhls.nests.tiles.staging import Place

@@ -14,10 +14,11 @@ from math import prod
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import TRUE, Const, Load, Loop, Node, Op, cone, const, undef
 from clhls.ir.objects import Ivdep, LoopHints, Task
+from clhls.ir.semantics import bits_for
 from clhls.nests.band import Band
 from clhls.nests.buffers import Buffer, BufferShape, HintsOf
 from clhls.nests.copier import PointCopier, Preamble, total
-from clhls.nests.counters import Tile, bits_for, tiles
+from clhls.nests.counters import Tile, tiles
 from clhls.nests.windows.taps import Shift, Window
 
 _STRIP_STEPS = {1: (), 2: (512,), 3: (32, 64)}
