@@ -168,6 +168,7 @@ __kernel void rows_in_turn(ARGS)
 {
     for (int row = 0; row < n / 4; row++) {
         int x = row;
+        #pragma unroll 1
         for (int k = 0; k < 4; k++)
             x = x * x + k;
         b[row] = x;
