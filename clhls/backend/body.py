@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Protocol
 
 from amaranth import Cat, Module, Signal, Value
 
-from clhls.backend.carried import CarriedValues
 from clhls.backend.cluster import ClusterBuilder
+from clhls.backend.core import Reason
 from clhls.backend.links import Lane, Lookup, Offer
 from clhls.backend.pipeline import Invariant, Pipeline
 from clhls.backend.shared import Shared
-from clhls.ir.nodes import DISTINCT, Carried, Loop, Node, Op, Store
-from clhls.plan.design import Body, Feedback, LoopPlan, Order
+from clhls.ir.nodes import DISTINCT, Carried, Loop, Node, Op, Result, Store
+from clhls.plan.design import Body, Cluster, Feedback, LoopPlan, Order
 from clhls.rtl_templates.stream.counters import Tally
 
 
@@ -26,6 +27,14 @@ class InnerLoop:
     response: Offer
     kept: dict[Node, Value]
     """Results that stay in the loop's own registers, until its next request comes."""
+
+
+class Feedbacks(Protocol):
+    """The FIFOs of the carried values that do not travel with the tokens."""
+
+    def read(self, slot: Carried, cluster: Cluster, pipe: Pipeline) -> None: ...
+
+    def write(self, feedback: Feedback, cluster: Cluster, pipe: Pipeline) -> None: ...
 
 
 BuildLoop = Callable[[Module, Shared, LoopPlan, Invariant], InnerLoop]
@@ -51,7 +60,7 @@ class BodyBuilder:
         self.leaves = self.pipes[-1].moves(body.clusters[-1].stages - 1)
         """High when a token leaves the body."""
 
-    def build(self, offer: Offer, beyond: Lane | None, carried: CarriedValues | None) -> None:
+    def build(self, offer: Offer, beyond: Lane | None, carried: Feedbacks | None) -> None:
         """`beyond` is the queue after the body, if that can be full."""
         m, shared, offers = self._m, self._shared, [offer]
         for cluster, pipe in zip(self._body.clusters, self.pipes, strict=True):
@@ -87,8 +96,17 @@ class BodyBuilder:
             shared.moving += [pipe.moves(stage) for stage in dict.fromkeys((0, last))]
             shared.moving += [Cat(pipe.valid[1:]).any() & pipe.go] if last > 1 else []
 
+    def admit_if(self, index: int, reason: Reason, condition: Value) -> None:
+        """Keeps tokens out of a cluster while the condition is low."""
+        self._builders[index].entry.append((reason, condition))
+
     def at_exit(self, node: Node) -> Value:
         return self.pipes[-1].value(node, self._body.clusters[-1].stages - 1)
+
+    def result(self, result: Node) -> Value:
+        """What one of the loop's results is, if the token at the exit is the last."""
+        assert isinstance(result, Result)
+        return self.at_exit(result.value)
 
     def strobe(self, bit: Node) -> Value:
         """High when a token for which the bit is 1 leaves the stage that makes it."""
@@ -105,7 +123,7 @@ class BodyBuilder:
 
     def finish(self) -> None:
         for order in self._body.orders:
-            self._builders[order.sink].entry.append((order, self._permits(order)))
+            self.admit_if(order.sink, order, self._permits(order))
         for cluster, builder, offers in zip(
             self._body.clusters, self._builders, self._offers, strict=True
         ):

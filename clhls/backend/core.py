@@ -13,9 +13,9 @@ from clhls.ir.nodes import ChannelAccess, Check, Input, Loop, Node, Print, Store
 from clhls.ir.objects import Channel, Memory
 from clhls.plan.design import Cluster, Interlock, Order
 
-Reason = Node | Order | Interlock | Literal["interval", "queue", "turns"]
+Reason = Node | Order | Interlock | Literal["interval", "queue", "turns", "recurrence"]
 """What a token may wait for: an access, an inner loop or an order; its cluster's II; room in the
-queue that follows; or an earlier call on the same channel."""
+queue that follows; an earlier call on the same channel; or a value that trails it in a ring."""
 
 
 @dataclass

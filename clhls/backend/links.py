@@ -32,13 +32,13 @@ class Lane:
         self._queue = m.submodules[name] = queue(link.queue)
         self.ready: Value = self._queue.i.ready
         self.depth = link.queue.depth
-        values = _unpack(link.values, self._queue.o.payload)
+        values = unpack(link.values, self._queue.o.payload)
         self._sim_only = link.sim_only if monitors else []
         if self._sim_only:
             self._sim_only_input = Signal(
                 sum(g.width for g in self._sim_only), name=f"{name}_sim_only"
             )
-            values |= _unpack(self._sim_only, self._shadow(name))
+            values |= unpack(self._sim_only, self._shadow(name))
         self.offer = Offer(self._queue.o.valid, self._queue.o.ready, values)
 
     def push(self, strobe: Value, lookup: Lookup) -> None:
@@ -62,7 +62,7 @@ class Lane:
         return read.data
 
 
-def _unpack(nodes: list[Node], payload: Value) -> dict[Node, Value]:
+def unpack(nodes: list[Node], payload: Value) -> dict[Node, Value]:
     values, low = {}, 0
     for node in nodes:
         values[node] = payload[low : low + node.width]

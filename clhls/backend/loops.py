@@ -1,33 +1,42 @@
-"""The loop controllers."""
+"""The loop controllers: the stream, and the one that runs an iteration at a time."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Signal, Value
 
 from clhls.backend.body import BodyBuilder, InnerLoop
 from clhls.backend.carried import CarriedValues
 from clhls.backend.links import Lane, Offer
 from clhls.backend.pipeline import Invariant
+from clhls.backend.rings import build_ring
 from clhls.backend.shared import Shared
-from clhls.ir.nodes import Carried, Node, Result
+from clhls.ir.nodes import TRUE, Node
 from clhls.plan.design import Link, LoopPlan
 from clhls.plan.units import StorePlan, UnitPlan
-from clhls.rtl_templates.stream.ring import Ring
 
 
 def build_loop(parent: Module, shared: Shared, plan: LoopPlan, invariant: Invariant) -> InnerLoop:
     m = Module()
     parent.submodules[shared.name(f"loop_line{plan.loop.span.line}", plan.loop)] = m
-    builder = _LoopBuilder(m, shared, plan, invariant)
-    if plan.controller == "stream":
-        builder.stream()
-    elif plan.exclusive:
-        builder.serial()
+    if plan.back_edge:
+        ports = build_ring(m, shared, plan, invariant, build_loop)
     else:
-        builder.ring()
-    return builder.ports
+        builder = _LoopBuilder(m, shared, plan, invariant)
+        ports = builder.stream() if plan.controller == "stream" else builder.serial()
+    if shared.monitors and plan.loop.hints.origin == "source":
+        shared.core.probes.loops.append((plan.loop.span, _running(m, ports)))
+    return ports
+
+
+def _running(m: Module, ports: InnerLoop) -> Signal:
+    request, response = ports.request.offer, ports.response
+    waiting, running = Signal(16, name="invocations"), Signal(name="running")
+    entered, left = (each.valid & each.taken for each in (request, response))
+    m.d.sync += waiting.eq(waiting + entered - left)
+    m.d.comb += running.eq(request.valid | (waiting != 0))
+    return running
 
 
 class _LoopBuilder:
@@ -35,7 +44,7 @@ class _LoopBuilder:
         self._m, self._shared, self._plan, self._outer = m, shared, plan, outer
         request = self._lane(plan.request, "request")
         self._request, self._response = request.offer, self._lane(plan.response, "response")
-        self.ports = InnerLoop(request, self._response.offer, {})
+        self._ports = InnerLoop(request, self._response.offer, {})
         self._own: dict[Node, Value] = dict(request.offer.values) if plan.exclusive else {}
         """What is invariant in this loop, but not in the body round it."""
         self._body = BodyBuilder(m, shared, plan.body, self._invariant, build_loop)
@@ -43,9 +52,7 @@ class _LoopBuilder:
         self._carried = [carried for carried in plan.carried if carried not in unwanted]
         self._results = [result for result in plan.results if result not in unwanted]
         self._taken, self._busy = Signal(name="taken"), Signal(name="busy")
-        self._start = Signal(name="start")
-        if shared.monitors and plan.loop.hints.origin == "source":
-            self._watch()
+        self._start, self._skip = Signal(name="start"), Signal(name="skip")
 
     def _lane(self, link: Link, name: str) -> Lane:
         return Lane(self._m, link, name, monitors=self._shared.monitors)
@@ -53,27 +60,17 @@ class _LoopBuilder:
     def _invariant(self, node: Node) -> Value:
         return self._own[node] if node in self._own else self._outer(node)
 
-    def _watch(self) -> None:
-        waiting = Signal(16, name="invocations")
-        entered = self._request.valid & self._request.taken
-        self._m.d.sync += waiting.eq(
-            waiting + entered - (self.ports.response.valid & self.ports.response.taken)
-        )
-        running = Signal(name="running")
-        self._m.d.comb += running.eq(self._request.valid | (waiting != 0))
-        self._shared.core.probes.loops.append((self._plan.loop.span, running))
-
     def _one_at_a_time(self, ends: Value, result: Callable[[Node], Value]) -> None:
         """Keeps the request, and with it the loop's inputs, until the results have gone."""
         m, response = self._m, self._response
         finished = Signal()
         answers = finished & response.ready
-        m.d.sync += finished.eq(ends | finished & ~response.ready)
-        m.d.sync += self._busy.eq((self._start | self._busy) & ~answers)
+        m.d.sync += finished.eq(ends | self._skip | finished & ~response.ready)
+        m.d.sync += self._busy.eq((self._start | self._skip | self._busy) & ~answers)
         m.d.comb += self._request.taken.eq(answers)
         values: dict[Node, Value] = {each: result(each.value) for each in self._results}
         response.push(answers, values.__getitem__)
-        self.ports.kept = values
+        self._ports.kept = values
 
     def _starts(self) -> Signal:
         """High in the cycle before an invocation's first token, where they come one at a time."""
@@ -83,10 +80,12 @@ class _LoopBuilder:
                 unit = self._shared.units[access]
                 comb += unit.restart.eq(self._start)
                 settled += [unit.settled] if isinstance(plan, StorePlan) else []
-        comb += self._start.eq(Cat(self._request.valid, ~self._busy, *settled).all())
+        comes = Cat(self._request.valid, ~self._busy, *settled).all()
+        entered = self._invariant(self._plan.entered or TRUE)
+        comb += [self._start.eq(comes & entered), self._skip.eq(comes & ~entered)]
         return self._start
 
-    def stream(self) -> None:
+    def stream(self) -> InnerLoop:
         m, plan, body, taken = self._m, self._plan, self._body, self._taken
         start = self._starts() if plan.exclusive else Const(0)
         issuing = Signal() if plan.exclusive else self._request.valid
@@ -109,10 +108,11 @@ class _LoopBuilder:
             )
         else:
             m.d.comb += self._request.taken.eq(issues_last)
-            self._response.push(ends, lambda result: body.at_exit(_value_of(result)))
+            self._response.push(ends, body.result)
         body.finish()
+        return self._ports
 
-    def serial(self) -> None:
+    def serial(self) -> InnerLoop:
         m, body, start = self._m, self._body, self._starts()
         registers = {each: self._shared.signal(each, reset_less=True) for each in self._carried}
         self._own.update(registers.items())
@@ -131,41 +131,4 @@ class _LoopBuilder:
             m.d.sync += nexts
         self._one_at_a_time(body.leaves & last, body.held)
         body.finish()
-
-    def ring(self) -> None:
-        m, plan, body, request = self._m, self._plan, self._body, self._request
-        assert plan.head is not None and plan.back_edge is not None
-        head, back_edge = self._lane(plan.head, "head"), self._lane(plan.back_edge, "back_edge")
-        body.build(head.offer, None, None)  # the back edge has room for every token
-        back_edge.push(body.leaves, body.at_exit)
-        body.finish()
-
-        def returned(node: Node) -> Value:
-            values = back_edge.offer.values
-            return values[node] if node in values else self._outer(node)
-
-        def offered(node: Node) -> Value:
-            return request.values[node] if node in request.values else self._outer(node)
-
-        def entering(node: Node) -> Value:
-            if isinstance(node, Carried) and node in plan.carried:
-                return Mux(ring.admit, offered(node.init), returned(node.next))
-            return Mux(ring.admit, offered(node), returned(node))
-
-        m.submodules.ring = ring = Ring(plan.interleaving)
-        m.d.comb += [
-            ring.offered.eq(request.valid),
-            ring.returned.eq(back_edge.offer.valid),
-            ring.finished.eq(returned(plan.last)),
-            ring.body_ready.eq(head.ready),
-            ring.exit_ready.eq(self._response.ready),
-            request.taken.eq(ring.admit),
-            back_edge.offer.taken.eq(ring.repeat | ring.leave),
-        ]
-        head.push(ring.admit | ring.repeat, entering)
-        self._response.push(ring.leave, lambda result: returned(_value_of(result)))
-
-
-def _value_of(result: Node) -> Node:
-    assert isinstance(result, Result)
-    return result.value
+        return self._ports

@@ -156,8 +156,11 @@ def _cluster(cluster: Cluster, family: Family) -> Iterator[Item]:
 
 def _loop(plan: LoopPlan, family: Family) -> Iterator[Item]:
     links = (plan.request, plan.response, plan.head, plan.back_edge)
-    queues = sum((link.queue.area for link in links if link), Resources())
-    yield Item(plan.loop.span, "queues", queues)
+    queues = [link.queue for link in links if link]
+    queues += [queue for each, queue in plan.trailing.items() if each.slots[0] not in plan.sim_only]
+    yield Item(plan.loop.span, "queues", sum((each.area for each in queues), Resources()))
     count_bits = plan.interleaving.bit_length() if plan.head else 0
     control = logic(family, 6 + 8 * count_bits, 3 + 2 * count_bits)
+    for spacing in filter(None, map(plan.spacing, plan.body.clusters)):
+        control += tally_area(family, plan.interleaving) + logic(family, 2, 0, spacing)
     yield Item(plan.loop.span, "loop control", control)

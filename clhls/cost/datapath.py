@@ -28,7 +28,17 @@ from clhls.ir.nodes import (
 )
 from clhls.ir.objects import BUFFER_ALIGN_BYTES
 from clhls.ir.opcodes import Opcode
-from clhls.plan.design import Body, Cluster, Feedback, KernelPlan, Link, LoopPlan, SharedOperator
+from clhls.plan.design import (
+    BackEdge,
+    Body,
+    Cluster,
+    Feedback,
+    KernelPlan,
+    Link,
+    LoopPlan,
+    SharedOperator,
+    Trailing,
+)
 from clhls.target import Resources, Target
 
 Part = tuple[Node | None, str]
@@ -176,6 +186,8 @@ class _Datapath:
             stages.define(node, stage, self._slot(node))
         elif isinstance(node, Feedback):
             self._feedback(node, stages)
+        elif isinstance(node, BackEdge):
+            self._sites[node] = [stages.value(arg, stage) for arg in node.args]
         elif not isinstance(node, Loop) and (node.width or isinstance(node, Store | ChannelAccess)):
             self._sites[node] = args = [stages.value(arg, stage) for arg in node.args]
             if not isinstance(node, Op):
@@ -210,7 +222,10 @@ class _Datapath:
                 written.append(self._invariant(slot.init))
             stages.count_for(slot, "carried values")
             self.gates.keep(self._pick(read))
-            self._store([self._pick(written)], feedback)
+            if isinstance(feedback, Trailing):
+                self.gates.keep(source)
+            else:
+                self._store([self._pick(written)], feedback)
             source = own
             self._latest[slot.next] = own
 
@@ -252,15 +267,7 @@ class _Datapath:
         gates.keep(at_exit(plan.last))
 
         if plan.head and plan.back_edge:
-            returned = self._send(plan.back_edge, at_exit)
-            for value in plan.head.values:
-                ends = (
-                    value.args if isinstance(value, Carried) and value in carried else [value] * 2
-                )
-                pairs = zip((given, returned), ends, strict=True)
-                words = [known[x] if x in known else self._invariant(x) for known, x in pairs]
-                gates.owner = plan.loop, "carried values"
-                gates.keep(self._pick(words))
+            self._ring(plan, plan.head, plan.back_edge, given, at_exit)
         elif plan.controller == "ring":
             for each in carried:
                 words = [at_exit(each.next), self._invariant(each.init)]
@@ -269,7 +276,7 @@ class _Datapath:
 
         def result(node: Node) -> Word:
             assert isinstance(node, Result)
-            if plan.back_edge:
+            if plan.back_edge and not (plan.turn or plan.tag):
                 return gates.sources(node.width)
             if plan.exclusive:
                 return self._latest.get(node.value) or self._invariant(node.value)
@@ -281,6 +288,24 @@ class _Datapath:
         }
         self._fixed = hidden | kept
         return results
+
+    def _ring(
+        self, plan: LoopPlan, head: Link, back: Link, given: dict[Node, Word], at_exit: Lookup
+    ) -> None:
+        """The head takes each value from a new invocation, or from one that has come back."""
+        if plan.turn:
+            at_exit = dict(zip(plan.turn.args, self._sites[plan.turn], strict=True)).__getitem__
+        returned = self._send(back, at_exit)
+        if plan.tag:
+            given = {**given, plan.tag: self.gates.sources(plan.tag.width)}
+        self.gates.owner = plan.loop, "carried values"
+        for value in head.values:
+            if isinstance(value, Carried) and value in plan.carried:
+                pairs = zip((given, returned), value.args, strict=True)
+                words = [known[x] if x in known else self._invariant(x) for known, x in pairs]
+            else:
+                words = [known[value] for known in (given, returned) if value in known]
+            self.gates.keep(self._pick(words) if words else ())
 
     def _shared(self, operator: SharedOperator) -> None:
         circuit, gates, site = operator.circuit, self.gates, operator.sites[0]

@@ -115,8 +115,7 @@ class Durations:
         """The interval that an order allows."""
         places = self._places(body)
         if isinstance(store := order.source, Store):
-            index = next(k for k, each in enumerate(body.clusters) if store in each.stage)
-            end = places[2 * index + 1] + self.write(body, store)
+            end = places[2 * body.index(store) + 1] + self.write(body, store)
         else:
             end = places[store] + self._drain(body, body.clusters[order.sink : store // 2 + 1])
         return ceil((end + 1 - places[2 * order.sink]) / order.distance)
@@ -132,9 +131,16 @@ class Durations:
         return max([own, *(self._answer(body, each) for each in cluster.variable_latency)])
 
     def lap(self, plan: LoopPlan) -> float:
-        """For a token to go once round a ring."""
-        links = (link for link in (plan.head, plan.back_edge) if link)
-        return self.latency(plan.body) + sum(link.queue.latency_cycles for link in links)
+        """From an iteration in a ring to the next, if no other invocation is in its way."""
+        links = sum(link.queue.latency_cycles for link in (plan.head, plan.back_edge) if link)
+        return max(self.reach(plan) + links, *map(plan.spacing, plan.body.clusters))
+
+    def reach(self, plan: LoopPlan) -> float:
+        """For a token to get to a ring's back edge."""
+        if plan.turn is None:
+            return self.latency(plan.body)
+        index = plan.body.index(plan.turn)
+        return self._places(plan.body)[2 * index] + plan.body.clusters[index].stage[plan.turn] + 1
 
     def alone(self, plan: LoopPlan) -> float:
         """For an iteration that has the loop to itself, and runs its inner loops in turn."""
@@ -151,6 +157,7 @@ class Durations:
         time = self.iteration(plan).repeated(trips)
         edges = plan.request.queue.latency_cycles + plan.response.queue.latency_cycles
         fill = time.fill_cycles * (trips if plan.controller == "ring" else 1)
+        fill += self.latency(plan.body) - self.reach(plan)
         time = Time(time.cycles, time.bus_cycles, fill + edges + 2 * plan.exclusive)
         return time.drained() if plan.exclusive else time
 

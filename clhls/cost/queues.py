@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from clhls.cost.cells import bram_count, logic, lutram_luts, tally_area
+from clhls.cost.cells import bram_count, logic, lutram_luts, ram_area, tally_area
+from clhls.ir.objects import Storage as RamStorage
 from clhls.plan.queues import QueuePlan, Storage
 from clhls.target import Family, Resources, Target
 
 LATENCY_CYCLES: dict[Storage, int] = {"registers": 1, "lutram": 2, "bram": 3, "counter": 2}
 """A chain's is its depth."""
+REORDER_CYCLES = 3
 LUTS_PER_BRAM = 120
 """What a block RAM is worth, where either would do."""
 FAST_LUTRAM_WORDS = 256
@@ -37,6 +39,15 @@ def plan_queue(width: int, depth: int, target: Target, storage: Storage | None =
         )
         for kind in choices
     )
+
+
+def plan_reorder_buffer(width: int, depth: int, target: Target) -> QueuePlan:
+    """A RAM with a bit more in each word, which says that its result has come, and four tags."""
+    family, bits = target.family, max(depth.bit_length(), 2)
+    control = tally_area(family, depth) + logic(family, 4 * bits + 10, 4 * bits + 4, width)
+    rams: list[RamStorage] = ["bram", "lutram" if family.has_lutram else "registers"]
+    areas = {kind: ram_area(family, kind, width + 1, 1 << bits) + control for kind in rams}
+    return cheapest(QueuePlan(width, depth, x, REORDER_CYCLES, area) for x, area in areas.items())
 
 
 def cheapest(plans: Iterable[QueuePlan]) -> QueuePlan:

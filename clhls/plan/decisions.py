@@ -11,9 +11,6 @@ from clhls.ir.objects import Memory
 OUTERMOST = 0
 """In place of a loop's label: the body that runs once in a launch."""
 
-Guard = Literal["stream", "ring"]
-"""A guarded loop may run on past its end, to speculate or to idle in a ring, and leave no trace."""
-
 SharedPort = tuple[Memory, frozenset[int]]
 """A bank, and the sites of loads in different clusters that must never be active together."""
 
@@ -43,7 +40,8 @@ ONCE = IIBudget(interval_cycles=128)
 class Needs:
     """What schedules have shown that the other decisions need, for the hardware to be right."""
 
-    guards: Mapping[int, Guard] = field(default_factory=dict, hash=False)
+    guarded: frozenset[int] = frozenset()
+    """The loops that may run on past their end, to speculate, and must leave no trace of it."""
     arbitrated: frozenset[Memory] = frozenset()
     """The RAMs that two clusters can want to write in one cycle."""
     shared_ports: frozenset[SharedPort] = frozenset()

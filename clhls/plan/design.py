@@ -39,6 +39,24 @@ class Feedback(Node):
     restart: Literal["start", "last", "first", "never"] = "never"
     """How the initial values get in: loaded when the loop starts; reloaded by its last iteration,
     which takes constants; or chosen in place of the slot by its first iteration."""
+    distance: int = 1
+    """The fewest tokens from an iteration to the next of the same invocation."""
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Trailing(Feedback):
+    """The FIFO of a carried value that a ring's tokens do not wait for, such as a sum of loads.
+
+    It has one slot. Every token pushes unless args[1] marks it as the last, and pops unless it is
+    the `first`. A token waits at the cluster's entry until its value is sure to come in time.
+    """
+
+    first: Node
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class BackEdge(Node):
+    """Where a ring sends its args back to the head, if that is before the end of the body."""
 
 
 @dataclass
@@ -217,6 +235,10 @@ class Cluster:
             age -= ways[-1][1]
         return ways[::-1]
 
+    def lag(self, feedback: Feedback) -> int:
+        """The stages from the read of a FIFO's first slot to its write."""
+        return self.stage[feedback] - self.stage[feedback.slots[0]]
+
     def early_reads(self, feedback: Feedback) -> dict[int, int]:
         """The slots that are read while older tokens have yet to write, and how many can be."""
         ahead = {
@@ -261,6 +283,10 @@ class Body:
                     sites.setdefault((None if self.single else cluster, binding), []).append(op)
         return [SharedOperator(binding.circuit, ops) for (_, binding), ops in sites.items()]
 
+    def index(self, node: Node) -> int:
+        """Of the cluster that has the node."""
+        return next(k for k, cluster in enumerate(self.clusters) if node in cluster.stage)
+
     def store_unit(self, store: Store) -> StorePlan:
         """Of a global store in this body or in one inside it."""
         unit = next(body.units[store] for body in self.walk() if store in body.units)
@@ -286,8 +312,8 @@ class LoopPlan:
     results: list[Result]
     """Those of the loop's that are used."""
     controller: Literal["stream", "ring"]
-    """A stream starts an iteration every II cycles. In a ring, each invocation has one iteration
-    under way, and several invocations are interleaved."""
+    """A stream starts an iteration every II cycles. In a ring, an iteration starts when the one
+    before has come back to the head, and several invocations are interleaved."""
     exclusive: bool
     """An invocation ends before the next starts, so what it is given is invariant."""
     body: Body
@@ -298,14 +324,22 @@ class LoopPlan:
     ii: int
     """Cycles from one iteration to the next, if inner loops and memory keep up."""
     is_never_skipped: bool
+    entered: Node | None = None
+    """In an exclusive loop that answers at once if it is skipped: the bit that says it is not."""
     runs_on: bool = False
-    """Tokens may pass after the last iteration: speculated ones, or those that idle in a ring."""
+    """Speculated tokens may pass after the last iteration."""
     stop: Node | None = None
     """In a stream that speculates: the bit of the iteration that finds the loop to be over."""
     head: Link | None = None
     back_edge: Link | None = None
-    """For a ring of more than one: into the body, and from its end. `back_edge` has a slot for
+    """For a ring of more than one: into the body, and back from it. `back_edge` has a slot for
     each invocation."""
+    turn: BackEdge | None = None
+    """Where `back_edge` starts, if not at the end of the body."""
+    trailing: dict[Trailing, QueuePlan] = field(default_factory=dict)
+    tag: Node | None = None
+    """Numbers the invocations, if they may end out of order. `response` is then a reorder buffer,
+    and its depth is the most that can have started since the oldest did."""
     sim_only: list[Node] = field(default_factory=list)
     """The carried values and results that only a simulator's checks want."""
     trips: int | None = None
@@ -315,6 +349,11 @@ class LoopPlan:
     @property
     def interleaving(self) -> int:
         return self.back_edge.queue.depth if self.back_edge else 1
+
+    def spacing(self, cluster: Cluster) -> int:
+        """The fewest cycles between the entries of two iterations of an invocation, if any."""
+        here = (each for each in cluster.nodes if isinstance(each, Trailing))
+        return max((cluster.lag(x) + self.trailing[x].latency_cycles for x in here), default=0)
 
 
 @dataclass(eq=False)

@@ -19,7 +19,7 @@ def verify_plan(plan: KernelPlan) -> None:
             _verify_sharing(cluster, single=body.single)
         for loop in body.loops.values():
             assert loop.exclusive or not body.single, _at(loop.loop, "overlaps in a single body")
-            assert loop.stop or not loop.runs_on or loop.back_edge, _at(loop.loop, "never stops")
+            assert loop.stop or not loop.runs_on, _at(loop.loop, "never stops")
 
 
 def _at(node: Node, fault: str) -> str:
@@ -55,9 +55,11 @@ def _verify_stages(cluster: Cluster) -> None:
         if has_variable_latency(node) or waits_to_write(node):
             assert stage[node] == cluster.stages - 1, _at(node, "is not in the last stage")
         assert not (waits_to_read(node) and stage[node]), _at(node, "is not in the first stage")
-        for k, slot in enumerate(node.slots if isinstance(node, Feedback) else ()):
+    for node in (each for each in cluster.nodes if isinstance(each, Feedback)):
+        for k, slot in enumerate(node.slots):
             lag = stage[node] - stage[slot] if slot in members else 0
-            assert 0 <= lag < (k + 1) * cluster.ii, _at(slot, "is read before it is written")
+            is_in_time = 0 <= lag < (k + node.distance) * cluster.ii
+            assert is_in_time, _at(slot, "is read before it is written")
 
 
 def _verify_ports(cluster: Cluster, *, single: bool) -> None:

@@ -73,11 +73,10 @@ def lines_of(plan: LoopPlan) -> list[int]:
 
 def _in_flight(plan: LoopPlan, caller: Body, durations: Durations) -> int:
     """The iterations under way at full speed, by Little's law."""
-    limits = [plan.interleaving if plan.controller == "ring" else plan.body.capacity]
+    is_one_each = plan.controller == "ring" and not plan.turn
+    limits = [plan.interleaving if is_one_each else plan.body.capacity]
     if plan.trips:
-        start = 2 * next(
-            k for k, each in enumerate(caller.clusters) if plan.loop in each.variable_latency
-        )
+        start = 2 * caller.index(plan.loop)
         invocations = [
             x.distance for x in caller.orders if x.distance and x.covers(start, start + 2)
         ]
@@ -141,9 +140,10 @@ def _stalls(plan: LoopPlan) -> Iterator[str]:
         yield "in a launch whose buffers overlap"
     if plan.interleaving > 1:
         yield f"with fewer than {plan.interleaving} invocations at hand"
-        yield "by up to a cycle for each invocation, as one set of them makes way for the next"
-        if plan.runs_on:
-            yield "when its invocations differ in their trip counts, since they leave in order"
+        if plan.tag:
+            yield f"while one invocation outlasts the {plan.response.queue.depth - 1} after it"
+        else:
+            yield "by up to a cycle for each invocation, as one set of them makes way for the next"
     for access in body.units:
         if isinstance(access, Atomic):
             yield f"when atomics on different words of '{access.memory.name}' collide"
@@ -157,6 +157,7 @@ def guards_overlap(plan: LoopPlan) -> bool:
 
 def _feedback(plan: LoopPlan, names: Names) -> Iterator[Facts]:
     storage = plan.back_edge.queue.storage if plan.back_edge else "registers"
+    apart: dict[Node, str] = {each.slots[0]: queue.storage for each, queue in plan.trailing.items()}
 
     def fifo(value: Node, depth: int, purpose: str, reason: str) -> Facts:
         name, span = names.value(value)
@@ -165,7 +166,7 @@ def _feedback(plan: LoopPlan, names: Names) -> Iterator[Facts]:
             "variable": name,
             "width": value.width,
             "depth": depth,
-            "storage": storage,
+            "storage": apart.get(value, storage),
             "purpose": purpose,
             "reason": reason,
         }
@@ -186,6 +187,7 @@ def _feedback(plan: LoopPlan, names: Names) -> Iterator[Facts]:
     carried = [each for each in plan.carried if each not in plan.sim_only]
     for each in carried:
         yield fifo(each, depth, purpose(each), reason)
+    returning = {*plan.back_edge.values} - {*carried, plan.tag} if plan.back_edge else set()
     for value in plan.head.values if plan.head else ():
-        if value not in carried:
+        if value in returning:
             yield fifo(value, depth, "differs between invocations, so each takes it along", reason)

@@ -13,7 +13,7 @@ from clhls.plan.design import KernelPlan
 from clhls.schedule.loops.bodies import Shape, plan_body
 from clhls.schedule.loops.context import Facts, Setting
 from clhls.schedule.loops.control import lower_control
-from clhls.schedule.loops.controllers import missing_guard, plan_loop
+from clhls.schedule.loops.controllers import plan_loop
 from clhls.schedule.lsu.sequential import SequentialLoops
 from clhls.schedule.onchip.memories import (
     can_write_twice,
@@ -55,9 +55,8 @@ def plan_kernel(
     body, _ = plan_body(facts, Shape(None, single=True), Setting(invariant_depth=0), plan_loop)
     rams = plan_rams(body, storage, copies)
 
-    guards = ((plan.loop.hints.label, missing_guard(facts, plan)) for plan in body.all_loops())
     needs = Needs(
-        guards={**met.guards, **{label: guard for label, guard in guards if guard}},
+        guarded=met.guarded | {plan.loop.hints.label for plan in body.all_loops() if plan.runs_on},
         arbitrated=met.arbitrated | {ram.memory for ram in rams if ram.arbitrated},
         shared_ports=met.shared_ports | ports_to_share(body, rams, replicas),
         one_write_port=met.one_write_port | contended_second_ports(body, rams),

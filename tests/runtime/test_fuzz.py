@@ -17,7 +17,17 @@ def test_random_kernels_agree_before_and_after_the_passes(profile, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "profile",
-    ["language", "loops", "streams", "nests", "ndrange", "channels", "counters", "handovers"],
+    [
+        "language",
+        "loops",
+        "streams",
+        "rings",
+        "nests",
+        "ndrange",
+        "channels",
+        "counters",
+        "handovers",
+    ],
 )
 def test_random_kernels_agree_in_hardware(profile, tmp_path):
     options = ["--count=2", "--size=4", "--hardware=amaranth", "--shrink=0", f"--out={tmp_path}"]

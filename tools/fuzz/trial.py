@@ -29,12 +29,22 @@ from tools.fuzz.nests import Nests
 from tools.fuzz.pieces import Piece, render, shrink
 from tools.fuzz.places import Places
 from tools.fuzz.recurrences import Recurrences
+from tools.fuzz.rings import Rings
 from tools.fuzz.statements import Case
 from tools.fuzz.streams import Streams
 from tools.fuzz.tasks import Floats, Language, Loops
 
 _Writer = (
-    Language | Streams | Places | Recurrences | Nests | NDRange | Channels | Counters | Handovers
+    Language
+    | Streams
+    | Places
+    | Recurrences
+    | Rings
+    | Nests
+    | NDRange
+    | Channels
+    | Counters
+    | Handovers
 )
 _WRITERS: dict[str, type[_Writer]] = {
     "language": Language,
@@ -43,6 +53,7 @@ _WRITERS: dict[str, type[_Writer]] = {
     "streams": Streams,
     "places": Places,
     "recurrences": Recurrences,
+    "rings": Rings,
     "nests": Nests,
     "cold": Cold,
     "ndrange": NDRange,

@@ -14,7 +14,17 @@ from clhls.ir.nodes import Access, Carried, ChannelAccess, Declare, Load, Loop, 
 from clhls.ir.objects import Memory
 from clhls.oplib.lsu.loads import with_room
 from clhls.plan.decisions import OUTERMOST
-from clhls.plan.design import Body, Bottleneck, Cluster, Feedback, LoopPlan, Order, Watch
+from clhls.plan.design import (
+    BackEdge,
+    Body,
+    Bottleneck,
+    Cluster,
+    Feedback,
+    LoopPlan,
+    Order,
+    Trailing,
+    Watch,
+)
 from clhls.plan.queues import DEEPEST_SIDE_QUEUE
 from clhls.plan.units import LoadPlan, StorePlan
 from clhls.schedule.loops.context import Facts, Setting
@@ -44,6 +54,10 @@ class Shape:
     single: bool
     feedbacks: list[Feedback] | None = None
     """Those of a stream. None in a ring, whose carried values travel as the tokens' own."""
+    trailing: list[Trailing] = field(default_factory=list)
+    turn: BackEdge | None = None
+    sim_only_turning: list[Node] = field(default_factory=list)
+    """What only the simulators send back at `turn`."""
     outputs: list[Node] = field(default_factory=list)
     sim_only_outputs: list[Node] = field(default_factory=list)
     urgent: list[Node] = field(default_factory=list)
@@ -118,22 +132,26 @@ class _BodyPlanner:
     def _build_graph(self, edges: list[Edge]) -> Graph:
         facts, shape, alive = self._facts, self._shape, self._facts.liveness
         body = facts.lowered.body if shape.loop is None else shape.loop.body
-        feedbacks = shape.feedbacks or []
+        feedbacks: list[Feedback] = [*(shape.feedbacks or ()), *shape.trailing]
         nodes: list[Node] = [slot for feedback in feedbacks for slot in feedback.slots]
         nodes += [node for node in body if node in alive.live and not isinstance(node, Declare)]
         if shape.feedbacks is not None and shape.label not in facts.decisions.lean:
             own, tables = set(facts.hazards.of(shape.loop)), most_tables(facts.target)
             if found := watch(nodes, edges, own, facts.lowered.sequential, tables):
                 nodes, edges, self._watches = found.nodes, found.edges, found.watches
-        nodes += feedbacks
+        nodes += [*feedbacks, shape.turn] if shape.turn else feedbacks
         sim_only = alive.sim_only | {each for each in feedbacks if each.slots[0] in alive.sim_only}
-        chosen = {slot for each in feedbacks if each.restart == "first" for slot in each.slots}
+        chosen = {x: [x.init] for each in feedbacks if each.restart == "first" for x in each.slots}
+        for each in shape.trailing:
+            chosen[each.slots[0]].append(each.first)
         operands: dict[Node, list[Node]] = {}
         sim_only_operands: dict[Node, list[Node]] = {}
+        if shape.turn:
+            sim_only_operands[shape.turn] = shape.sim_only_turning
         for node in nodes:
             values = node.args
             if isinstance(node, Carried):
-                values = [node.init] if node in chosen else []
+                values = chosen.get(node, [])
             elif isinstance(node, Loop):
                 values, rest = alive.inputs(node)
                 sim_only_operands[node] = self._setting.varying(facts, rest)
@@ -244,7 +262,8 @@ class _BodyPlanner:
             body.loops[x] for x in body.clusters[index].variable_latency if isinstance(x, Loop)
         ]
         times = (Durations(short_trips).invocation(x) for x in plans if not x.exclusive)
-        needs = (ceil(each.duration_cycles / each.cycles) for each in times)
+        needs = [ceil(each.duration_cycles / each.cycles) for each in times]
+        needs += [each.response.queue.depth for each in plans if each.tag]
         most = self._most_tokens(2 * index + 1, 2 * index + 2) or DEEPEST_SIDE_QUEUE
         return min(max(needs, default=0), most)
 
@@ -267,14 +286,11 @@ class _BodyPlanner:
             cluster.link = link = self._facts.link(values, sim_only, depth)
             if values == [self._shape.end] and link.queue.storage != "registers":
                 link.queue = plan_queue(1, depth, self._facts.target, "counter")
-            for loop in (
-                operation for operation in cluster.variable_latency if isinstance(operation, Loop)
-            ):
-                if len(cluster.variable_latency) > 1:  # its results may have to wait for the others
-                    response = body.loops[loop].response
-                    body.loops[loop].response = self._facts.link(
-                        response.values, response.sim_only, depth
-                    )
+            for plan in (body.loops[x] for x in cluster.variable_latency if isinstance(x, Loop)):
+                # Its results may have to wait for the others, as they can in a reorder buffer.
+                if len(cluster.variable_latency) > 1 and not plan.tag:
+                    response = plan.response
+                    plan.response = self._facts.link(response.values, response.sim_only, depth)
 
     def _in_flight(self, operation: Node, interval: int) -> int:
         """The tokens that must be able to wait beside an operation for it never to starve."""
@@ -287,10 +303,13 @@ class _BodyPlanner:
         plan = self._body.loops[operation]
         if plan.exclusive:
             return 3
-        if plan.controller == "ring":
-            return plan.interleaving + 4
+        if plan.tag:
+            return plan.response.queue.depth
+        circling = plan.interleaving if plan.back_edge else 0
+        if circling and not plan.turn:
+            return circling + 4
         cycles = Durations(short_trips).invocation(plan, fewest_trips(plan)).duration_cycles
-        return min(ceil(cycles / interval), plan.body.capacity) + 4
+        return circling + min(ceil(cycles / interval), plan.body.capacity) + 4
 
     def _find_ii(self) -> None:
         body, fewest = self._body, Durations(fewest_trips)

@@ -55,10 +55,12 @@ class Control:
     """In a guarded loop: 1 in the last iteration alone."""
     trips: int | None
     is_never_skipped: bool
+    entered: Node | None
+    """0 for a skipped invocation, if only some are skipped and those need not run at all."""
 
     @property
     def bits(self) -> list[Node]:
-        return [self.last, self.stop] if self.stop else [self.last]
+        return [bit for bit in (self.last, self.stop, self.entered) if bit]
 
 
 @dataclass
@@ -104,7 +106,7 @@ class _Lowering(Rewriter):
     ) -> None:
         super().__init__()
         self.lowered = Lowered(self.b.body)
-        self._guards, self._sequential = decisions.needs.guards, sequential
+        self._guarded, self._sequential = decisions.needs.guarded, sequential
         self._persistent = persistent_values(kernel.body, decisions.persistent)
         self._handed_on = {carried.init for carried in self._persistent}
         self._origins: dict[Node, tuple[Node, Node]] = {}
@@ -171,10 +173,10 @@ class _Lowering(Rewriter):
         b, outer = self.b, self._enables
         pred = self.value(loop.pred)
         entered = b.and_(pred, self._enabled(loop))
-        guard = self._guards.get(loop.hints.label)
+        is_guarded, varies = loop.hints.label in self._guarded, b.depth_of(entered) > 0
         with b.loop(TRUE, loop.hints) as copy:
-            alive = b.carried(TRUE, "alive") if guard else None
-            speculated = cone([loop.again]) if guard == "stream" else set()
+            alive = b.carried(TRUE, "alive") if is_guarded else None
+            speculated = cone([loop.again]) if is_guarded else set()
             self._enables = _Enables(entered, alive or TRUE, speculated)
             self._number_copies(loop, copy)
             counted = self._count(loop, loop.repeats, entered) if loop.repeats else None
@@ -190,7 +192,10 @@ class _Lowering(Rewriter):
                 values = [held[result.value] for result in loop.results]
             copy.again = again
             trips = loop.repeats.value + 1 if isinstance(loop.repeats, Const) else None
-            self.lowered.loops[copy] = Control(b.not_(again), stop, trips, loop.pred is TRUE)
+            bypass = entered if varies and copy not in self.lowered.in_sequence else None
+            self.lowered.loops[copy] = Control(
+                b.not_(again), stop, trips, loop.pred is TRUE, bypass
+            )
         self._enables = outer
         for result, value in zip(loop.results, values, strict=True):
             ran = b.result(copy, value, undef(value.width), result.name)

@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from math import ceil
+from functools import partial
+from typing import Literal
 
 from clhls.cost.duration import Durations, short_trips
-from clhls.cost.queues import plan_queue
 from clhls.ir.kinds import is_global
-from clhls.ir.nodes import Carried, Loop, Node, Op, cone
-from clhls.plan.decisions import Guard
+from clhls.ir.nodes import Loop, Node, cone
 from clhls.plan.design import Body, Bottleneck, Link, LoopPlan
-from clhls.plan.queues import QueuePlan
 from clhls.rtl_templates.board.sdram_chip import SdramChip
 from clhls.schedule.loops.bodies import Shape, iteration_cycles, plan_body
 from clhls.schedule.loops.context import Facts, Setting
 from clhls.schedule.loops.feedback import feedbacks
+from clhls.schedule.loops.rings import plan_ring
 from clhls.schedule.pipeline.hazards import Hazard
 
-_LARGEST_RING = 250
-_RAGGED_RING_LOSS = 1.8
-"""Tokens leave a ring in order, so on unequal trip counts some idle. Measured on Mandelbrot."""
 _RING_GAIN = 0.9
 """A ring is larger than a stream, so it must take at most this much of the stream's time."""
 _SERIAL_LOSS = 1.15
@@ -28,16 +24,10 @@ _SERIAL_LOSS = 1.15
 
 
 def plan_loop(facts: Facts, loop: Loop, setting: Setting) -> LoopPlan:
-    """A plan that needs a guard which the loop lacks is only a draft: see `missing_guard`."""
+    """A plan that `runs_on` with no `stop` is only a draft: its loop needs a guard."""
     if (loop, setting) not in facts.plans:
         facts.plans[loop, setting] = _LoopPlanner(facts, loop, setting).choose()
     return replace(facts.plans[loop, setting])  # a copy: the body round it may deepen its queue
-
-
-def missing_guard(facts: Facts, plan: LoopPlan) -> Guard | None:
-    if plan.runs_on and facts.lowered.loops[plan.loop].stop is None:
-        return plan.controller
-    return None
 
 
 def _likely_collision(body: Body) -> Bottleneck | None:
@@ -91,14 +81,13 @@ class _LoopPlanner:
         budget = self._facts.decisions.ii_budget(hints.label)
         is_fast_enough = budget.slowing and iteration_cycles(best) <= budget.interval_cycles
         if hidden and hidden.kind != "port" and not is_fast_enough and self._may_interleave():
-            ring = self._ring(hidden)
-            loss = _RAGGED_RING_LOSS if ring.runs_on else 1
+            ring = self._ring(stream.body, hidden)
             cycles = max(iteration_cycles(best), _colliding_cycles(best.body) if collision else 1)
-            if loss * iteration_cycles(ring) <= _RING_GAIN * cycles:
+            if iteration_cycles(ring) <= _RING_GAIN * cycles:
                 best = ring
         elif self._may_interleave() and self._wastes_the_bus(best):
-            ring = self._ring(Bottleneck("bus", "", self._loop.span))
-            best = best if ring.runs_on else ring
+            ring = self._ring(stream.body, Bottleneck("bus", "", self._loop.span))
+            best = best if ring.tag else ring
         return best
 
     def _wastes_the_bus(self, plan: LoopPlan) -> bool:
@@ -185,60 +174,15 @@ class _LoopPlanner:
         body.bottleneck = reason
         return self._plan("ring", True, body, self._control.last)
 
-    def _ring(self, hidden: Bottleneck) -> LoopPlan:
-        facts, loop, last = self._facts, self._loop, self._control.last
-        inside, alive = self._inside(False), facts.liveness
-        # What the body reads from outside goes round with each token. Initial values need not.
-        circling = [inside.varying(facts, part) for part in self._split(alive.reads[loop])]
-        leaving: list[tuple[Node, Node]] = [(carried, carried.next) for carried in self._carried]
-        leaving += [(result, result.value) for result in self._results]
-        outputs = [
-            inside.varying(facts, [*values, *more])
-            for values, more in zip(self._split([(loop, last), *leaving]), circling, strict=True)
-        ]
-        shape = Shape(loop, single=False, outputs=outputs[0], sim_only_outputs=outputs[1])
-        body, _ = plan_body(facts, shape, inside, plan_loop)
-        plan = self._plan("ring", False, body, last)
-        real, sim_only = self._split([(carried, carried) for carried in self._carried])
-        plan.head = facts.link([*real, *circling[0]], [*sim_only, *circling[1]], 2)
-        durations = Durations(short_trips)
-        wanted = ceil((durations.latency(body) + 4) / durations.interval(body)) + 1
-        caps = (
-            self._setting.most_invocations,
-            loop.hints.max_interleaving,
-            loop.hints.max_concurrency,
-        )
-        slots = min(wanted, _LARGEST_RING, *(cap for cap in caps if cap))
-        back = facts.link(outputs[0], outputs[1], slots)
-        plan.back_edge = replace(back, queue=self._slots(back.queue.width, slots))
-        plan.runs_on = not self._is_uniform(last, inside)
+    def _ring(self, stream: Body, hidden: Bottleneck) -> LoopPlan:
+        draft = partial(self._plan, "ring", False, last=self._control.last)
+        plan = plan_ring(self._facts, self._loop, self._setting, stream, draft, plan_loop)
         plan.bottleneck = hidden
-        plan.ii = body.ii if body.loops else ceil(iteration_cycles(plan))
         return plan
 
-    def _slots(self, width: int, depth: int) -> QueuePlan:
-        asked, target = self._loop.hints.feedback_storage, self._facts.target
-        cheapest = plan_queue(width, depth, target)
-        if asked is None or (asked == "ram" and cheapest.storage != "registers"):
-            return cheapest
-        in_luts = asked != "bram" and target.family.has_lutram
-        return plan_queue(
-            width, depth, target, asked if asked == "registers" else "lutram" if in_luts else "bram"
-        )
-
-    def _is_uniform(self, value: Node, inside: Setting) -> bool:
-        """Whether the value takes the same course in all the invocations that overlap."""
-        seen, pending = set(), [value]
-        while pending:
-            node = pending.pop()
-            if node not in seen and not inside.is_invariant(self._facts, node):
-                if self._facts.depths[node] < self._depth or not isinstance(node, Op | Carried):
-                    return False
-                seen.add(node)
-                pending += node.args
-        return True
-
-    def _plan(self, controller: Guard, exclusive: bool, body: Body, last: Node) -> LoopPlan:
+    def _plan(
+        self, controller: Literal["stream", "ring"], exclusive: bool, body: Body, last: Node
+    ) -> LoopPlan:
         alive, loop = self._facts.liveness, self._loop
         return LoopPlan(
             loop=loop,
@@ -252,6 +196,7 @@ class _LoopPlanner:
             last=last,
             ii=body.ii,
             is_never_skipped=self._control.is_never_skipped,
+            entered=self._control.entered if exclusive else None,
             sim_only=[node for node in [*self._carried, *self._results] if node in alive.sim_only],
             trips=self._control.trips,
             bottleneck=body.bottleneck,

@@ -19,7 +19,7 @@ from clhls.cost.delays import INSTANT, Clock, is_wiring, lut_levels
 from clhls.ir.kinds import has_variable_latency, is_on_chip, waits_to_read, waits_to_write
 from clhls.ir.nodes import Access, Carried, Const, Load, Node, Store
 from clhls.ir.objects import LONGEST_II, Memory
-from clhls.plan.design import Bottleneck, Cluster, Feedback, Interlock
+from clhls.plan.design import BackEdge, Bottleneck, Cluster, Feedback, Interlock, Trailing
 from clhls.plan.timing import Timing
 from clhls.schedule.onchip.ports import Ports
 from clhls.schedule.pipeline.graph import Graph, is_movable
@@ -184,6 +184,8 @@ class _Problem:
         if isinstance(node, Feedback) and node.restart == "start":
             loads = not all(isinstance(slot.init, Const) for slot in node.slots)
             return Timing(clock.lut_ps * loads)
+        if isinstance(node, Trailing | BackEdge):
+            return Timing(clock.lut_ps)  # a queue's multiplexer
         if waits_to_read(node) and node is not self._last_read:
             return Timing(clock.lut_ps + clock.fanout_ps(node))  # it may have been set aside
         return INSTANT if has_variable_latency(node) else clock.timing(node)

@@ -113,7 +113,7 @@ def _feed_back(
     for k, slot in enumerate(feedback.slots):
         if slot not in group:
             continue
-        distance = 1
+        distance = feedback.distance
         if k and may_read_early and any(user in group for user in graph.users.get(slot, ())):
             distance = k + 1
             found.early.append(slot)
