@@ -149,16 +149,20 @@ class Durations:
         answers = ([self._answer(body, each) for each in group] for group in groups)
         return self.latency(body) + sum(sum(each) - max(each, default=0) for each in answers)
 
+    def bypass(self, plan: LoopPlan) -> float:
+        """What an invocation takes beside its iterations, and so all that a skipped one does."""
+        edges = plan.request.queue.latency_cycles + plan.response.queue.latency_cycles
+        return edges + 2 * plan.exclusive
+
     def invocation(self, plan: LoopPlan, trips: float | None = None) -> Time[float]:
         """From a request to its response. `trips` replaces the guess for this loop alone."""
         trips = self.trips(plan) if trips is None else trips
         if not trips:
             return Time(0.0, 0.0, 0.0)
         time = self.iteration(plan).repeated(trips)
-        edges = plan.request.queue.latency_cycles + plan.response.queue.latency_cycles
         fill = time.fill_cycles * (trips if plan.controller == "ring" else 1)
         fill += self.latency(plan.body) - self.reach(plan)
-        time = Time(time.cycles, time.bus_cycles, fill + edges + 2 * plan.exclusive)
+        time = Time(time.cycles, time.bus_cycles, fill + self.bypass(plan))
         return time.drained() if plan.exclusive else time
 
     def _iteration(self, plan: LoopPlan) -> Time[float]:

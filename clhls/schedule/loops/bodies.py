@@ -10,7 +10,7 @@ from math import ceil
 from clhls.cost.duration import PROMPT_SHARE, Durations, few_trips, fewest_trips, short_trips
 from clhls.cost.queues import plan_queue
 from clhls.ir.kinds import is_global
-from clhls.ir.nodes import Access, Carried, ChannelAccess, Declare, Load, Loop, Node, Store, walk
+from clhls.ir.nodes import Access, Carried, ChannelAccess, Declare, Load, Loop, Node, Op, Store, walk
 from clhls.ir.objects import Memory
 from clhls.oplib.lsu.loads import with_room
 from clhls.plan.decisions import OUTERMOST
@@ -375,4 +375,20 @@ def _lone_store(cluster: Cluster) -> Node | None:
 def _least_occupancy(body: Body) -> int:
     """The time that the busiest inner loop takes of each token, if all goes well."""
     durations = Durations(few_trips, latency_share=PROMPT_SHARE)
-    return int(max((durations.invocation(x).cycles for x in body.loops.values()), default=0))
+    times = (
+        durations.bypass(each) if _is_skipped_by_data(each) else durations.invocation(each).cycles
+        for each in body.loops.values()
+    )
+    return int(max(times, default=0))
+
+
+def _is_skipped_by_data(plan: LoopPlan) -> bool:
+    """Then many invocations in a row may be. A counter skips only a few, as in a triangle."""
+    pending, seen = [plan.entered], set()
+    while pending:
+        if isinstance(node := pending.pop(), Load | ChannelAccess):
+            return True
+        if isinstance(node, Op) and node not in seen:
+            seen.add(node)
+            pending += node.args
+    return False

@@ -60,9 +60,9 @@ def test_an_ii_that_cannot_be_met_gives_the_least_and_its_cause():
 
 
 def test_max_interleaving_trades_fifo_depth_for_speed():
-    free, capped = innermost(ROWS, ""), innermost(ROWS, "max_interleaving 32")
+    free, capped = innermost(ROWS, ""), innermost(ROWS, "max_interleaving 3")
     assert (free["ii"], capped["ii"]) == (1, 2)
-    assert feedback(free, "hash")["depth"] > feedback(capped, "hash")["depth"] == 32
+    assert feedback(free, "hash")["depth"] > feedback(capped, "hash")["depth"] == 3
     alone = innermost(ROWS, "max_interleaving 1")
     assert (alone["ii"], feedback(alone, "hash")["depth"]) == (4, 1)
 
