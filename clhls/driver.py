@@ -36,7 +36,7 @@ from clhls.passes.loops.unroll import remark_on_lost_hints, unroll_fully, unroll
 from clhls.passes.lower.channels import resolve_channels
 from clhls.passes.lower.clean_up import clean_up, lower_math
 from clhls.passes.lower.drop_models import drop_models
-from clhls.passes.lower.expand import expand_math, expand_operators, repeated_math
+from clhls.passes.lower.expand import expand_math, expand_operators, repeated_math, varying_math
 from clhls.passes.lower.notes import note_operators, note_source
 from clhls.passes.lower.separate_checks import separate_checks
 from clhls.passes.lower.size import check_size
@@ -159,7 +159,9 @@ AFTER_NESTS = (
 
 
 def _math_to_share(kernel: Kernel, context: Context) -> set[Op]:
-    return repeated_math(kernel, anywhere=context.options.level == "s") | ready_made(kernel)
+    if context.options.level == "s":
+        return varying_math(kernel.body)  # microcode too has its own way to expand a call
+    return repeated_math(kernel) | ready_made(kernel)
 
 
 def _aims_for_speed(kernel: Kernel, context: Context) -> bool:

@@ -37,19 +37,24 @@ def folding_builder() -> Builder:
     return _MathBuilder()
 
 
-def repeated_math(kernel: Kernel, *, anywhere: bool = False) -> set[Op]:
-    """The calls that might share a circuit: in a task, those that one body makes several of.
+def varying_math(body: list[Node]) -> set[Op]:
+    """The calls that are not of constants alone."""
+    return {call for call in _calls(walk(body)) if _varies(call)}
 
-    With `anywhere`, the calls may be in any kind of kernel, and in different bodies.
-    """
-    if kernel.kind == "ndrange" and not anywhere:
+
+def repeated_math(kernel: Kernel) -> set[Op]:
+    """The calls that might share a circuit: in a task, those that one body makes several of."""
+    if kernel.kind == "ndrange":
         return set()
     alike: dict[object, list[Op]] = defaultdict(list)
     for k, body in enumerate(_bodies(kernel)):
-        for call in _calls(body):
-            if not all(isinstance(arg, Const) for arg in call.args):
-                alike[anywhere or k, call.attr, call.width].append(call)
+        for call in filter(_varies, _calls(body)):
+            alike[k, call.attr, call.width].append(call)
     return {call for calls in alike.values() if len(calls) > 1 for call in calls}
+
+
+def _varies(call: Op) -> bool:
+    return not all(isinstance(arg, Const) for arg in call.args)
 
 
 def _calls(nodes: Iterable[Node]) -> Iterator[Op]:

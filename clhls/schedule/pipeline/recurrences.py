@@ -30,8 +30,9 @@ class Effort(IntEnum):
     """Each step spends more hardware to let a recurrence run faster."""
 
     PLAIN = 0
-    FORWARD = 1  # pass a store's data to the loads behind it; read feedback FIFOs early
-    INTERLOCK = 2  # compare addresses on entry, and stall only on a match
+    EARLY = 1  # read feedback FIFOs before older iterations have written to them
+    FORWARD = 2  # pass a store's data to the loads behind it
+    INTERLOCK = 3  # compare addresses on entry, and stall only on a match
 
 
 @dataclass
@@ -109,7 +110,7 @@ def _feed_back(
     # When invocations overlap, a token that reads early may belong to the next one.
     inits = {slot.init for slot in feedback.slots}
     alike = len(inits) == 1 and all(isinstance(init, Const) for init in inits)
-    may_read_early = effort >= Effort.FORWARD and (feedback.restart != "last" or alike)
+    may_read_early = effort >= Effort.EARLY and (feedback.restart != "last" or alike)
     for k, slot in enumerate(feedback.slots):
         if slot not in group:
             continue
