@@ -10,7 +10,18 @@ from math import ceil
 from clhls.cost.duration import PROMPT_SHARE, Durations, few_trips, fewest_trips, short_trips
 from clhls.cost.queues import plan_queue
 from clhls.ir.kinds import is_global
-from clhls.ir.nodes import Access, Carried, ChannelAccess, Declare, Load, Loop, Node, Op, Store, walk
+from clhls.ir.nodes import (
+    Access,
+    Carried,
+    ChannelAccess,
+    Declare,
+    Load,
+    Loop,
+    Node,
+    Op,
+    Store,
+    walk,
+)
 from clhls.ir.objects import Memory
 from clhls.oplib.lsu.loads import with_room
 from clhls.plan.decisions import OUTERMOST
