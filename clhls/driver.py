@@ -33,6 +33,7 @@ from clhls.passes.loops.shorten_recurrences import shorten_recurrences
 from clhls.passes.loops.sink_updates import sink_updates
 from clhls.passes.loops.split_handed_values import split_handed_values
 from clhls.passes.loops.unroll import remark_on_lost_hints, unroll_fully, unroll_partly
+from clhls.passes.loops.wrap_remainders import wrap_remainders
 from clhls.passes.lower.channels import resolve_channels
 from clhls.passes.lower.clean_up import clean_up, lower_math
 from clhls.passes.lower.drop_models import drop_models
@@ -59,6 +60,7 @@ from clhls.passes.memory.bank import bank_memories
 from clhls.passes.memory.coalesce import coalesce
 from clhls.passes.memory.constant_tables import constant_tables
 from clhls.passes.memory.delay_lines import delay_lines
+from clhls.passes.memory.follow_cursors import follow_cursors
 from clhls.passes.memory.forward_across_iterations import forward_across_iterations
 from clhls.passes.memory.forward_by_address import forward_by_address
 from clhls.passes.memory.forward_values import forward_values
@@ -182,12 +184,14 @@ OPTIMISE: tuple[Step, ...] = (
     Pass("lower-ndrange", lambda k, c: lower_ndrange(k, c.diagnostics)),
     plain(repeat_autorun),
     replace(plain(final_counters), when=_aims_for_speed),
+    plain(wrap_remainders),
     *TIDY,
     # Memory, while addresses are still the source's arithmetic.
     plain(expand_local_atomics),
     plain(hoist_loads),
     plain(forward_values),
     plain(forward_across_iterations),
+    replace(plain(follow_cursors), when=_aims_for_speed),
     *TIDY,
     ModulePass("optimise-nests", optimise_nests, when=lambda c: c.options.level in ("2", "3")),
     *(replace(each, when=_was_rewritten) for each in AFTER_NESTS),

@@ -9,19 +9,19 @@ later one. Strides and trip counts may be run-time values, and may depend on out
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 
 from clhls.analysis.affine import Affine, Polynomial
-from clhls.analysis.facts import Fact, exactly, of_bits
+from clhls.analysis.cursors import leads, step_of
 from clhls.analysis.inequalities import Inequalities, Terms, combined
 from clhls.analysis.predicates import literals
-from clhls.analysis.transfer import transfer
+from clhls.analysis.transfer import plain_range
 from clhls.ir.nodes import TRUE, Access, Carried, Const, Leaf, Load, Loop, Node, Op
 from clhls.ir.opcodes import Opcode
 
 _ONE: Terms = {(): 1}
 _HALF = 1 << 31
 _MOST_GUARDS = 12
-_RANGE_DEPTH = 4
 
 
 class Directions:
@@ -30,6 +30,7 @@ class Directions:
         self._leaves: dict[Node, int] = {}
         self._gathers: dict[Access, object] = {}
         self._facts: dict[Access, list[Polynomial]] = {}
+        self._leads = cache(leads)
 
     def between(self, a: Access, b: Access, start: str = "") -> Iterator[str]:
         """For accesses to one memory: the vectors that begin with `start` and may be real."""
@@ -98,7 +99,7 @@ class Directions:
             if len(offset.symbols) == 1 and access.pred is TRUE:
                 (symbol,) = offset.symbols
                 if isinstance(symbol, Op | Load):
-                    known = _range(symbol, _RANGE_DEPTH).unsigned
+                    known = plain_range(symbol).unsigned
                     self._gathers[access] = offset.offset, offset.terms.get((symbol,)), known
         return self._gathers[access]
 
@@ -114,25 +115,51 @@ class Directions:
             found = [*self._guards(access), *_bounds(self._affine[access.offset])]
             for loop in self._affine.nest(access):
                 trip = Polynomial({(loop,): 1})
-                found.append(trip)
+                found += [trip, *self._cursor_bounds(access, loop), *self._entry_tests(loop)]
                 if loop.repeats:
                     repeats = self._affine[loop.repeats]
-                    found += [repeats - trip, *self._quotients(repeats), *_bounds(repeats)]
+                    found += [repeats - trip, *self._quotients(loop, repeats), *_bounds(repeats)]
             self._facts[access] = found
         return self._facts[access]
 
-    def _quotients(self, repeats: Polynomial) -> Iterator[Polynomial]:
-        """A loop with a step counts its trips by a division."""
+    def _cursor_bounds(self, access: Access, loop: Loop) -> Iterator[Polynomial]:
+        """After `t` iterations, a cursor has made `t` steps of the least to the most length."""
+        affine = self._affine
+        symbols = [x for x in affine[access.offset].symbols if affine.nest(x)[-1:] == (loop,)]
+        for symbol in symbols:
+            lead = self._leads(loop).get(symbol)
+            if lead and (step := step_of(lead.cursor, self._leads(loop))):
+                moved, trip = affine[symbol] - affine[lead.cursor.init], Polynomial({(loop,): 1})
+                yield moved - trip * step.least - lead.least
+                yield trip * step.most + lead.most - moved
+
+    def _entry_tests(self, loop: Loop) -> Iterator[Polynomial]:
+        """From a test such as `i < j` that is made before the loop and after each iteration."""
+        at_entry = [] if loop.repeats else list(self._tests(loop.pred))
+        for value in self._tests(loop.again) if at_entry else ():
+            stride = self._affine.stride(value, loop)
+            if stride is not None and value.start(loop) - stride in at_entry:
+                yield value - stride
+
+    def _quotients(self, loop: Loop, repeats: Polynomial) -> Iterator[Polynomial]:
+        """A loop with a step counts its trips by a division, as does one up to `n / 2`."""
         for symbol in repeats.symbols:
             match symbol:
                 case Op(code=Opcode.LSHR | Opcode.UDIV, width=32, args=[span, Const(value=by)]):
                     step = by if symbol.code is Opcode.UDIV else 1 << min(by, 31)
-                    if 0 < step < _HALF and repeats.terms == {(symbol,): 1}:
-                        yield self._affine[span] - repeats * step
+                    if 0 < step < _HALF and repeats.where(bool).terms == {(symbol,): 1}:
+                        yield self._affine[span] - self._affine[symbol] * step
+                case Op(code=Opcode.SDIV | Opcode.ASHR, args=[whole, Const(signed=by)]) if by > 0:
+                    step = by if symbol.code is Opcode.SDIV else 1 << min(by, 30)
+                    quotient = self._affine[symbol]
+                    if self._is_exact(whole) and quotient - 1 in self._tests(loop.pred):
+                        yield self._affine[whole] - quotient * step
 
     def _guards(self, access: Access) -> Iterator[Polynomial]:
         """From the conditions round the access, such as `x + 1 < width`."""
-        preds = [each.pred for each in (access, *self._affine.nest(access))]
+        return self._tests(*(each.pred for each in (access, *self._affine.nest(access))))
+
+    def _tests(self, *preds: Node) -> Iterator[Polynomial]:
         for test, truth in list(literals(*preds))[:_MOST_GUARDS]:
             is_less = isinstance(test, Op) and test.code is Opcode.SLT
             if is_less and all(map(self._is_exact, test.args)):
@@ -158,17 +185,8 @@ def _bounds(value: Polynomial) -> Iterator[Polynomial]:
     """For the symbols that are plainly small, such as `key & 255`."""
     for monomial, coefficient in value.terms.items():
         for symbol in (each for each in monomial if isinstance(each, Op)):
-            known = _range(symbol, _RANGE_DEPTH)
+            known = plain_range(symbol)
             low, high = known.signed if symbol.width >= 32 else known.unsigned
             if max(-low, high + 1) * abs(coefficient) < _HALF:
                 alone = Polynomial({(symbol,): 1})
                 yield from (alone - low, alone * -1 + high)
-
-
-def _range(node: Node, depth: int) -> Fact:
-    if isinstance(node, Const):
-        return exactly(node.width, node.value)
-    if not (isinstance(node, Op) and depth and len(node.args) <= 3):
-        return of_bits(node.width)
-    args = tuple(_range(arg, depth - 1) for arg in node.args)
-    return transfer(node.code, node.width, args, node.attr)

@@ -97,6 +97,12 @@ class Ranges:
                         limit = other.signed if isinstance(other, Const) else mask(one.width - 1)
                         centres = {limit, limit - to_signed(offset, one.width)}
                         self._limits[carried] += [each + k for each in centres for k in (-1, 0, 1)]
+            elif isinstance(node, Op) and node.code is Opcode.SREM:
+                dividend, divisor = node.args
+                for carried in operands(dividend, Opcode.ADD) or ():
+                    self._limits[carried] += (
+                        [divisor.signed - 1] if isinstance(divisor, Const) else []
+                    )
 
     def _solve(self) -> None:
         """Visits nodes in program order, going back whenever a fact that was used changes."""

@@ -7,8 +7,19 @@ from functools import lru_cache, reduce
 from operator import and_, or_
 
 from clhls.analysis.facts import Fact, exactly, fact, mask, of_bits
+from clhls.ir.nodes import Const, Node, Op
 from clhls.ir.opcodes import Attribute, Opcode
 from clhls.ir.semantics import to_signed
+
+
+def plain_range(node: Node, depth: int = 4) -> Fact:
+    """What a look at the few operations under the node tells."""
+    if isinstance(node, Const):
+        return exactly(node.width, node.value)
+    if not (isinstance(node, Op) and depth and len(node.args) <= 3):
+        return of_bits(node.width)
+    args = tuple(plain_range(arg, depth - 1) for arg in node.args)
+    return transfer(node.code, node.width, args, node.attr)
 
 
 @lru_cache(maxsize=1 << 14)

@@ -11,6 +11,7 @@ from clhls.arith.operators import composites
 from clhls.cost.chaining import Chain
 from clhls.cost.delays import Clock
 from clhls.ir.kernel import Kernel
+from clhls.ir.kinds import is_on_chip
 from clhls.ir.nodes import Carried, Const, Loop, Node, Op, walk
 from clhls.ir.opcodes import Opcode
 from clhls.passes.lower.expand import expand_operators
@@ -61,7 +62,20 @@ def _groups(kernel: Kernel) -> Iterator[tuple[Loop, list[Node]]]:
             groups: dict[Node, list[Node]] = {}
             for node in (each for each in [*loop.carried, *loop.body] if each in leaders):
                 groups.setdefault(leaders[node], []).append(node)
-            yield from ((loop, group) for group in groups.values() if is_integer_logic(group))
+            logic = map(_without_delayed, groups.values())
+            yield from ((loop, group) for group in logic if is_integer_logic(group))
+
+
+def _without_delayed(group: list[Node]) -> list[Node]:
+    """Leaves out what nothing needs until the second iteration after, if a RAM is read for it."""
+    if not any(map(is_on_chip, group)):
+        return group
+    carried = [node for node in group if isinstance(node, Carried)]
+    read = {arg for node in group if not isinstance(node, Carried) for arg in node.args}
+    needed = {each.next for each in carried if each in read}
+    for node in reversed(group):
+        needed.update(node.args if node in needed and not isinstance(node, Carried) else ())
+    return [node for node in group if node in needed or isinstance(node, Carried)]
 
 
 def _cycles(group: list[Node], clock: Clock) -> Cycles:

@@ -19,6 +19,7 @@ from clhls.analysis.places import Place, ends_holding, is_boundary, is_plain, pl
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import FALSE, TRUE, Access, Carried, Load, Loop, Node, Op, Store, undef, walk
 from clhls.ir.rewriter import Rewriter
+from clhls.passes.loops.first_iteration import first_value, makers
 
 _OLDEST = 16
 """Each iteration of distance costs a register, and a load before the loop."""
@@ -108,7 +109,7 @@ class _Finder:
                 if stride.terms and store.pred is not TRUE:
                     continue
                 window = _Window(store, 0, {store: 0} | dict.fromkeys(loads, 1))
-            offsets = [_makers(each.offset, self._loop, affine) for each in window.ages]
+            offsets = [makers(each.offset, self._loop, affine) for each in window.ages]
             is_foreseen = all(isinstance(n, Op | Carried) for each in offsets for n in each)
             if any(window.ages.values()) and is_foreseen:
                 yield window
@@ -130,18 +131,6 @@ class _Finder:
 
         stores = [each for each in window.ages if isinstance(each, Store)]
         return window.reach(Store) > 0 and not any(needs(x, y) for x in loads for y in stores)
-
-
-def _makers(value: Node, loop: Loop, affine: Affine) -> list[Node]:
-    """The nodes that one iteration of the loop makes the value from, in program order."""
-    found: set[Node] = set()
-    pending = [value]
-    while pending:
-        node = pending.pop()
-        if node not in found and loop in affine.nest(node):
-            found.add(node)
-            pending += node.args if isinstance(node, Op) else ()
-    return sorted(found, key=affine.order.__getitem__)
 
 
 class _Slider(Rewriter):
@@ -174,7 +163,7 @@ class _Slider(Rewriter):
         b.span = window.newest.span
         inits: list[Node] = [unknown] * max(window.ages.values())
         if load := window.oldest(Load):
-            first, reach = self._first_value(load.offset, loop), window.ages[load]
+            first, reach = first_value(self, load.offset, loop, self._affine), window.ages[load]
             for age in range(1, reach + 1):
                 args = [self.value(loop.pred), b.add(first, (reach - age) * window.stride_bytes)]
                 inits[age - 1] = b.append(_moved(load, window, args), b.depth - 1)
@@ -217,7 +206,7 @@ class _Slider(Rewriter):
             b.span, offset = window.newest.span, window.newest.offset
             if copy.repeats:  # as arithmetic, which the dependence tests can follow
                 moved = b.mul(b.resize(copy.repeats, 32), window.stride_bytes)
-                last = b.add(self._first_value(offset, loop), moved)
+                last = b.add(first_value(self, offset, loop, self._affine), moved)
             else:
                 last = b.result(copy, self.value(offset), undef(32))
             for age, value in enumerate(window.values[: window.reach(Store)]):
@@ -227,17 +216,6 @@ class _Slider(Rewriter):
     def _write(self, window: _Window, age: int, pred: Node, newest: Node, value: Node) -> None:
         args = [pred, self.b.sub(newest, age * window.stride_bytes), value, TRUE]
         self.b.append(_moved(window.newest, window, args))
-
-    def _first_value(self, value: Node, loop: Loop) -> Node:
-        """What the value is in the first iteration, computed before the loop."""
-        first: dict[Node, Node] = {}
-        for node in _makers(value, loop, self._affine):
-            if isinstance(node, Op):
-                args = [first.get(arg) or self.value(arg) for arg in node.args]
-                first[node] = self.b.op(node.code, node.width, args, node.attr)
-            elif isinstance(node, Carried):
-                first[node] = self.value(node.init)
-        return first.get(value) or self.value(value)
 
 
 def _moved(access: Access, window: _Window, args: list[Node]) -> Access:
