@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict, deque
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from heapq import heappop, heappush
-from itertools import islice
+from math import inf
 
-from clhls.microcode.emitter import ONE, ZERO
-from clhls.microcode.isa import IN_ORDER, RESULT_DISTANCE, Code, Instruction, Label, Line, Word
+from clhls.microcode.isa import LOW, Code, Instruction, Label, Line, Word
+from clhls.microcode.order import in_order
 from clhls.microcode.translate import Program
 
-_LOOK_AHEAD = 24
-"""An instruction is sought among so many to fill a wait. More would only take registers."""
+_HOT = 0.25
+"""Of the executions of the instruction that runs most often."""
 
 
 @dataclass(frozen=True)
@@ -23,15 +23,23 @@ class Assembled:
     """Of each word's register."""
     initial: list[int]
     """What each register holds at first. Those of constants and labels never change."""
+    distance: int
+    """A result is read no sooner than this many places later."""
     executed: float
-    """The instructions that are likely to run in a launch."""
+    """The places that a launch is likely to take."""
     traps: float
 
 
-def assemble(program: Program) -> Assembled:
-    routines = program.routines.values()
+def assemble(program: Program, distance: int, *, pads: bool = False) -> Assembled:
+    """If it `pads`, hot code gets longer rather than pause for more places than it must."""
+    routines, kept = program.routines.values(), program.linkage
+    most = max(x.calls * line.executions for x in routines for line in _instructions(x.lines))
     listings = [
-        _scheduled(_coalesced(_live(each.lines, program.linkage), program.linkage))
+        in_order(
+            _coalesced(_live(each.lines, kept), kept),
+            distance,
+            _HOT * most / each.calls if pads and each.calls else inf,
+        )
         for each in routines
     ]
     instructions: list[Instruction] = []
@@ -42,9 +50,7 @@ def assemble(program: Program) -> Assembled:
         else:
             instructions.append(line)
     read = dict.fromkeys(word for each in instructions for word in each.operands)
-    fixed = {
-        x: addresses.get(x, x.value) or 0 for x in read if x in addresses or x.value is not None
-    }
+    fixed = {x: addresses.get(x, x.ones) for x in read if x in addresses or x.mask == x.ones}
     initial = {value: k for k, value in enumerate(dict.fromkeys(fixed.values()))}
     numbers = {word: initial[value] for word, value in fixed.items()}
     numbers |= {word: k for k, word in enumerate(program.linkage, len(initial))}
@@ -54,26 +60,34 @@ def assemble(program: Program) -> Assembled:
     for listing in listings[1:]:
         numbers |= _allocated(listing, numbers, first)
     counts = [
-        (line.code, routine.calls * line.executions)
+        (line, routine.calls * line.executions)
         for routine, listing in zip(routines, listings, strict=True)
-        for line in listing
-        if isinstance(line, Instruction)
+        for line in _instructions(listing)
     ]
     return Assembled(
         instructions,
         numbers,
         [*initial, *[0] * (max(numbers.values()) + 1 - len(initial))],
-        executed=sum(count for _, count in counts),
-        traps=sum(count for code, count in counts if code is Code.TRAP),
+        distance,
+        executed=sum(count * (distance if _empties(line) else 1) for line, count in counts),
+        traps=sum(count for line, count in counts if line.code is Code.TRAP),
     )
+
+
+def _instructions(lines: list[Line]) -> list[Instruction]:
+    return [line for line in lines if isinstance(line, Instruction)]
+
+
+def _empties(line: Instruction) -> bool:
+    """Whether the pipeline is likely to run empty after it."""
+    return line.pauses or (line.code is Code.JUMP and line.c != LOW)
 
 
 def _live(lines: list[Line], kept: Collection[Word]) -> list[Line]:
     """Without the instructions whose results nothing needs."""
     writers: dict[Word | None, list[Instruction]] = defaultdict(list)
-    for line in lines:
-        if isinstance(line, Instruction):
-            writers[line.target].append(line)
+    for line in _instructions(lines):
+        writers[line.target].append(line)
     needed = dict.fromkeys([None, *kept])
     pending = list(needed)
     while pending:
@@ -87,7 +101,7 @@ def _live(lines: list[Line], kept: Collection[Word]) -> list[Line]:
 
 def _coalesced(lines: list[Line], kept: Collection[Word]) -> list[Line]:
     """An instruction whose result is only moved writes it where it is moved to, if it can."""
-    instructions = [line for line in lines if isinstance(line, Instruction)]
+    instructions = _instructions(lines)
     reads = Counter(word for each in instructions for word in each.operands)
     writes = Counter(each.target for each in instructions)
     result: list[Line] = []
@@ -96,7 +110,7 @@ def _coalesced(lines: list[Line], kept: Collection[Word]) -> list[Line]:
     for line in lines:
         if isinstance(line, Label) or line.code is Code.JUMP:
             made.clear()
-        elif line.code is Code.SELECT and line.operands[2] is ONE:
+        elif line.is_move:
             source, at = line.operands[0], made.get(line.operands[0], -1)
             is_lone = reads[source] == writes[source] == 1 and source not in kept
             is_free = used.get(line.target, -1) <= at and made.get(line.target, -1) < at
@@ -108,43 +122,6 @@ def _coalesced(lines: list[Line], kept: Collection[Word]) -> list[Line]:
             used.update(dict.fromkeys(line.operands, len(result)))
         result.append(line)
     return result
-
-
-def _scheduled(lines: list[Line]) -> list[Line]:
-    """No result is read too soon. A jump that is taken leaves time for all that are under way."""
-    pending, result = deque(lines), list[Line]()
-    under_way: deque[Word | None] = deque(maxlen=RESULT_DISTANCE - 1)
-    while pending:
-        if isinstance(first := pending[0], Label):
-            result.append(pending.popleft())
-            continue
-        ready = (x for x in _movable(pending) if not any(word in under_way for word in x.operands))
-        if chosen := next(ready, None):
-            pending.remove(chosen)
-        else:
-            chosen = Instruction(Code.JUMP, None, (ZERO, ZERO, ZERO), 0, first.executions)
-        result.append(chosen)
-        under_way.append(chosen.target)
-    return result
-
-
-def _movable(pending: deque[Line]) -> Iterator[Instruction]:
-    """Those that could go before all that now precede them."""
-    read: set[Word] = set()
-    written: set[Word] = set()
-    has_ordered = False
-    for k, line in enumerate(islice(pending, _LOOK_AHEAD)):
-        if isinstance(line, Label) or (line.code is Code.JUMP and k):
-            return
-        is_held = has_ordered and line.code in IN_ORDER
-        clashes = line.target in read or line.target in written
-        if not (is_held or clashes) and written.isdisjoint(line.operands):
-            yield line
-        if line.code is Code.JUMP:
-            return
-        read.update(line.operands)
-        written.update([line.target] if line.target else [])
-        has_ordered |= line.code in IN_ORDER
 
 
 def _allocated(lines: Sequence[Line], numbered: Collection[Word], first: int) -> dict[Word, int]:

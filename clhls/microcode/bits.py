@@ -1,36 +1,16 @@
 """Values as lists of bits that lie anywhere in the registers.
 
 Slices, extensions, constant shifts and inversions only rearrange such a list. Instructions are
-spent when an operation needs the bits together in one word.
+spent when an operation needs bits together that no one field has.
 """
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from clhls.microcode.emitter import ZERO, Emitter, constant
-from clhls.microcode.isa import ONES, WORD_BITS, Code, Word, rotated
+from clhls.microcode.emitter import Emitter
+from clhls.microcode.isa import HIGH, LOW, WORD_BITS, ZERO, Bit, Code, Field, constant
 
-_FEWEST_SPREAD = 3
-"""A bit that is wanted in so many places is spread by one select, and not shifted to each."""
-
-
-class Bit(NamedTuple):
-    word: Word
-    position: int
-    inverted: bool = False
-
-    def __invert__(self) -> Bit:
-        return Bit(self.word, self.position, not self.inverted)
-
-    @property
-    def is_constant(self) -> bool:
-        return self.word is ZERO
-
-
-LOW, HIGH = Bit(ZERO, 0), Bit(ZERO, 0, inverted=True)
 Value = list[Bit]
 """Least significant first."""
 
@@ -49,13 +29,17 @@ def resized(bits: Sequence[Bit], width: int, fill: Bit = LOW) -> Value:
     return [*bits[:width], *[fill] * (width - len(bits))]
 
 
-def unpack(words: Sequence[Word], width: int) -> Value:
+def unpack(fields: Sequence[Field], width: int) -> Value:
     bits: Value = []
-    for word in words:
-        if word.value is None:
-            bits += (Bit(word, k) if word.mask >> k & 1 else LOW for k in range(WORD_BITS))
-        else:
-            bits += literal(word.value, WORD_BITS)
+    for field in fields:
+        word, rotation, top = field.word, field.rotation, field.high - 1
+        ones, varying = field.ones, field.mask & ~field.ones
+        bits += (
+            Bit(word, (min(k, top) + rotation) % WORD_BITS)
+            if varying >> k & 1
+            else (LOW, HIGH)[ones >> k & 1]
+            for k in range(min(WORD_BITS, width - len(bits)))
+        )
     return resized(bits, width)
 
 
@@ -64,40 +48,46 @@ def pieces(bits: Sequence[Bit]) -> list[Sequence[Bit]]:
     return [bits[k : k + WORD_BITS] for k in range(0, len(bits), WORD_BITS)]
 
 
-def pack(emit: Emitter, bits: Sequence[Bit], *, clean: bool = False) -> list[Word]:
+def pack(emit: Emitter, bits: Sequence[Bit], *, clean: bool = False) -> list[Field]:
     """The bits above the value are zero if it is `clean`, and otherwise may be anything."""
-    return [_pack_word(emit, resized(each, WORD_BITS) if clean else each) for each in pieces(bits)]
+    words = (resized(each, WORD_BITS) if clean else each for each in pieces(bits))
+    return [pack_word(emit, each) for each in words]
 
 
-def condition(emit: Emitter, bit: Bit) -> Word:
-    """A word whose lowest bit this is."""
-    return _pack_word(emit, [bit])
+def pack_word(emit: Emitter, bits: Sequence[Bit]) -> Field:
+    return emit.pure(Code.XOR, *halves(emit, bits))
 
 
-def _pack_word(emit: Emitter, bits: Sequence[Bit]) -> Word:
-    inverted = sum(each.inverted << k for k, each in enumerate(bits))
-    parts = sorted(_parts(emit, bits).items(), key=lambda part: part[0][1] != 0)
-    varying = sum(mask for _, mask in parts)
-    if not parts:
-        return constant(inverted)
-    (first, distance), mask = parts[0]
-    if rotated(first.mask, distance) & ~varying & (1 << len(bits)) - 1:
-        word = emit.pure(Code.MERGE, first, constant(inverted & ~varying), constant(mask), distance)
-        inverted &= varying
-    else:
-        word = emit.pure(Code.MERGE, first, ZERO, constant(ONES), distance)
-    for (other, distance), mask in parts[1:]:
-        word = emit.pure(Code.MERGE, other, word, constant(mask), distance)
-    return emit.pure(Code.XOR, word, constant(inverted))
+def halves(emit: Emitter, bits: Sequence[Bit]) -> tuple[Field, Field]:
+    """Two fields whose XOR has these bits, which are at most a word."""
+    fields, flips, floor = [], sum(each.inverted << k for k, each in enumerate(bits)), 0
+    for start, bit in enumerate(bits):
+        if start >= floor and not bit.is_constant:
+            fields.append(field := _run(emit, bits, floor, start))
+            flips &= ~field.ones
+            floor = WORD_BITS if field.signed else field.high
+    fields += [constant(flips)] * bool(flips)
+    while len(fields) > 2:
+        fields = [*fields[2:], emit.pure(Code.XOR, fields[0], fields[1])]
+    first, second, *_ = *fields, ZERO, ZERO
+    return first, second
 
 
-def _parts(emit: Emitter, bits: Sequence[Bit]) -> dict[tuple[Word, int], int]:
-    """For each word and rotation that brings some of the bits to their places, those places."""
-    uses = Counter((each.word, each.position) for each in bits)
-    parts: dict[tuple[Word, int], int] = defaultdict(int)
-    for k, (word, position, _) in enumerate(bits):
-        if word is not ZERO and uses[word, position] >= _FEWEST_SPREAD:
-            parts[emit.pure(Code.SELECT, constant(ONES), ZERO, word, position), 0] |= 1 << k
-        elif word is not ZERO:
-            parts[word, (position - k) % WORD_BITS] |= 1 << k
-    return parts
+def _run(emit: Emitter, bits: Sequence[Bit], floor: int, start: int) -> Field:
+    """The longest field from `floor` on that has the bit at `start`, but for inversions."""
+    word, position, _ = bits[start]
+    turned = Field(word, rotation := (position - start) % WORD_BITS)
+    ones, zeros = turned.ones, ~turned.mask
+
+    def holds(k: int) -> bool:
+        if bits[k].is_constant:
+            return bool((ones if bits[k].inverted else zeros) >> k & 1)
+        return bits[k][:2] == (word, (k + rotation) % WORD_BITS)
+
+    low = next((k + 1 for k in reversed(range(floor, start)) if not holds(k)), floor)
+    high = next((k for k in range(start, len(bits)) if not holds(k)), WORD_BITS)
+    if high == WORD_BITS or bits[high - 1].is_constant:
+        return Field(word, rotation, low, high)
+    end = next((k for k in range(high, len(bits)) if bits[k][:2] != bits[high - 1][:2]), WORD_BITS)
+    extended = Field(word, rotation, low, high, signed=end > high)
+    return extended if end in (high, WORD_BITS) else emit.whole(extended)._replace(high=end)

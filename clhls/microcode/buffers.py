@@ -9,7 +9,7 @@ from clhls.ir.kernel import Kernel
 from clhls.ir.kinds import is_global
 from clhls.ir.nodes import TRUE, Access, Load, Node, Role, Store, launch_input, walk
 from clhls.ir.rewriter import Rewriter
-from clhls.microcode.datapath import chosen
+from clhls.microcode.logic import chosen
 
 
 def merge_buffers(kernel: Kernel) -> Kernel:

@@ -2,32 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from itertools import pairwise
 
-from clhls.cost.cells import bram_count, rom_count
+from clhls.cost.cells import bram_count
 from clhls.ir.builder import Builder
-from clhls.ir.nodes import FALSE, TRUE, Node, undef
+from clhls.ir.nodes import FALSE, TRUE, Carried, Const, Node, Op, undef
 from clhls.ir.objects import Ivdep, LoopHints, Memory, MemoryHints, Space
 from clhls.ir.opcodes import Opcode
 from clhls.ir.semantics import bits_for
+from clhls.microcode import logic
 from clhls.microcode.assemble import Assembled
+from clhls.microcode.encoding import Encoding, rom, rom_brams
 from clhls.microcode.isa import (
     PLACE_BITS,
-    RESULT_DISTANCE,
+    SHIFTS,
+    STORE_DISTANCE,
     WORD_BITS,
     WORD_BYTES,
     WRITES_NOTHING,
     Code,
     word_count,
 )
+from clhls.microcode.logic import Shape
 from clhls.microcode.translate import Program
 from clhls.target import Family
 
-_INSTRUCTION_CYCLES = 3
-"""With fewer, results would have to be forwarded, which makes the datapath a quarter larger."""
-_READ_PORTS = 2
+_OPERANDS = 3
 
 
 @dataclass(frozen=True)
@@ -41,60 +42,50 @@ class Trap:
     """The address of the next instruction."""
 
 
-def chosen(b: Builder, options: Sequence[tuple[Node, Node]]) -> Node:
-    """The value whose condition holds, through a tree of selects. If none does, any of them."""
-    if len(options) == 1:
-        return options[0][1]
-    first, second = options[: len(options) // 2], options[len(options) // 2 :]
-    return b.select(reduce(b.or_, (bit for bit, _ in first)), chosen(b, first), chosen(b, second))
-
-
-def word_offset(b: Builder, address: Node, bits: int = WORD_BITS) -> Node:
-    """The offset of the word that has this byte, if addresses have so many bits."""
-    return b.resize(b.append_zeros(b.slice(address, 2, max(bits - 2, 1)), 2), WORD_BITS)
-
-
-def store_mask(b: Builder, enable: Node) -> Node:
-    return b.not_(b.slice(enable, 1, WORD_BYTES))
-
-
 class Datapath:
     """It has only the units that the program uses."""
 
     def __init__(self, b: Builder, program: Program, assembled: Assembled, family: Family) -> None:
-        self._family = family
-        self._b, self._program, self._assembled = b, program, assembled
-        instructions = assembled.instructions
-        self._codes = [code for code in Code if any(x.code is code for x in instructions)]
+        self._b, self._program, self._family = b, program, family
+        self._encoding, self._distance = Encoding(assembled, family), assembled.distance
+        self._in_use = {(each.code, each.number) for each in assembled.instructions}
         self._register_bits = bits_for(len(assembled.initial))
-        self.address_bits = bits_for(len(instructions))
+        self.address_bits = bits_for(len(assembled.instructions))
         contents = b"".join(each.to_bytes(WORD_BYTES, "little") for each in assembled.initial)
-        hints = MemoryHints(banks=1, max_replicas=_READ_PORTS)
-        self._registers = self._ram("registers", len(contents), contents, hints)
+        ports = _OPERANDS - (program.design.cycles > 1)
+        hints = MemoryHints(banks=1, max_replicas=ports)
+        self.registers = self._ram("registers", len(contents), contents, hints)
         self._stores_bytes = None in program.contents.stores_bytes
         hints = MemoryHints(banks=WORD_BYTES if self._stores_bytes else 1)
         self._arrays = self._ram("arrays", program.contents.array_bytes, None, hints)
+        self.brams = (
+            self._encoding.brams
+            + rom_brams(family, program.contents.rom, WORD_BITS)
+            + bram_count(family, WORD_BITS, len(assembled.initial)) * ports
+            + bram_count(family, WORD_BITS, program.contents.array_bytes // WORD_BYTES)
+        )
 
     def run(self, start: Node, answer: Node, hints: LoopHints) -> Trap:
         """From the instruction at `start`. `answer` is what the last port gave."""
-        b, promise = self._b, Ivdep(RESULT_DISTANCE, (self._registers,))
-        with b.loop(
-            TRUE, replace(hints, ivdep=(promise,), ii=_INSTRUCTION_CYCLES, ii_is_goal=True)
-        ) as loop:
+        b, cycles = self._b, self._program.design.cycles
+        promises = Ivdep(self._distance, (self.registers,)), Ivdep(STORE_DISTANCE, (self._arrays,))
+        with b.loop(TRUE, replace(hints, ivdep=promises, ii=cycles, ii_is_goal=True)) as loop:
             address = b.carried(start, "microcode address")
-            # A jump is known only after the next instruction has started, which then does nothing.
-            jumped, target = b.carried(FALSE, "jump"), b.carried(undef(start.width), "jump address")
-            self._decode(address, jumped)
-            following = b.add(address, 1)
-            address.next = b.select(jumped, target, following)
-            jumped.next, target.next = self._fires(Code.JUMP), b.resize(self._x, start.width)
+            # The instructions that have started before a jump takes effect do nothing.
+            jumps = self._delay_line(FALSE, "jump")
+            targets = self._delay_line(undef(start.width), "jump address")
+            self._is_real = b.not_(logic.any_of(b, jumps))
+            self._read(address)
+            following, is_taken = b.add(address, 1), self._fires(Code.JUMP)
+            address.next = b.select(jumps[-1], targets[-1], following)
+            jumps[0].next = b.or_(is_taken, b.and_(self._fetched.pauses, self._is_real))
+            targets[0].next = b.select(is_taken, b.resize(self._whole[0], start.width), following)
             self._write(self._results(answer))
             self._store_and_check()
-            words = [b.slice(self._z, 0, 1 + WORD_BYTES), self._x, self._y, *self._pushed()]
+            enable = b.slice(self._whole[2], 0, 1 + WORD_BYTES)
+            words = [self._fetched.target, following, enable, self._x, self._y, *self._pushed()]
             loop.again = b.not_(self._fires(Code.TRAP))
-        port, resume, enable, *words = (
-            b.result(loop, each, undef(each.width)) for each in (self._target, following, *words)
-        )
+        port, resume, enable, *words = (b.result(loop, x, undef(x.width)) for x in words)
         return Trap(port, words, enable, resume)
 
     def _ram(
@@ -110,78 +101,110 @@ class Datapath:
             hints=hints,
         )
 
-    def _decode(self, address: Node, is_void: Node) -> None:
-        """The fields are the code, a register to write, a number, and three registers to read.
+    def _delay_line(self, first: Node, name: str) -> list[Carried]:
+        line = [self._b.carried(first, name) for _ in range(self._distance - 1)]
+        for earlier, later in pairwise(line):
+            later.next = earlier
+        return line
 
-        The number of a check or a port can be large, so it takes the place of the first register.
-        """
-        b, numbers = self._b, self._assembled.numbers
-        rows = [
-            (
-                self._codes.index(each.code),
-                *((numbers[each.target], each.number) if each.target else (each.number, 0)),
-                *(numbers[word] for word in each.operands),
-            )
-            for each in self._assembled.instructions
-        ]
-        widths = [bits_for(max(column) + 1) for column in zip(*rows, strict=True)]
-        lows = [sum(widths[:k]) for k in range(len(widths))]
-        entries = tuple(sum(x << low for x, low in zip(row, lows, strict=True)) for row in rows)
-        word = self._rom(entries, sum(widths), address)
-        word.name = "microcode"
-        self._code, self._target, self._number, *fields = map(
-            b.slice, [word] * len(lows), lows, widths
+    def _read(self, address: Node) -> None:
+        """The instruction, its three registers, and from those its fields and its bit."""
+        b = self._b
+        self._fetched = fetched = self._encoding.fetch(b, address)
+        # If they take turns at the ports, the second operand can best wait.
+        x, z, y = (
+            b.load(TRUE, self.registers, self._register(each), WORD_BITS, align_bytes=WORD_BYTES)
+            for each in (fetched.sources[k] for k in (0, 2, 1))
         )
-        self._is_real = b.not_(is_void)
-        self._x, self._y, self._z = (
-            b.load(TRUE, self._registers, self._register(each), WORD_BITS, align_bytes=WORD_BYTES)
-            for each in fields
-        )
+        self._whole, (first, second) = (x, y, z), fetched.shapes
+        self._x = logic.cut_out(b, x, self._shifted(first, z), logic.sign_of(b, x, first))
+        self._y = logic.cut_out(b, y, second, FALSE)
+        self._bit = b.xor(logic.bit_of(b, z, fetched.number), fetched.inverts)
+
+    def _shifted(self, shape: Shape, count: Node) -> Shape:
+        """A shift is a field whose shape comes from a register."""
+        b, is_ = self._b, self._is
+        n = b.slice(count, 0, PLACE_BITS)
+        rest = b.op(Opcode.TABLE, PLACE_BITS + 1, [n], tuple(range(WORD_BITS, 0, -1)))
+        rotation: list[Node] = []
+        borrow: Node = FALSE
+        for k, own in enumerate(logic.bits_of(b, shape.rotation, PLACE_BITS)):
+            turn = b.xor(b.slice(n, k), b.and_(is_(Code.LEFT, Code.LEFT_OUT), borrow))
+            rotation.append(b.select(is_(*SHIFTS), turn, own))
+            borrow = b.or_(borrow, b.slice(n, k))
+
+        def bound(own: Node, by_count: Node, by_rest: Node) -> Node:
+            options = (TRUE, own), (by_count, n), (by_rest, rest)
+            return logic.any_of(b, [b.resize(logic.gated(b, *x), rest.width) for x in options])
+
+        low = bound(shape.low, is_(Code.LEFT), is_(Code.RIGHT_OUT))
+        cut = bound(shape.cut, is_(Code.RIGHT, Code.SIGNED_RIGHT), is_(Code.LEFT_OUT))
+        return Shape(b.concat(*rotation), low, cut, shape.signed)
 
     def _register(self, field: Node) -> Node:
         b = self._b
         return b.resize(b.append_zeros(b.resize(field, self._register_bits), 2), WORD_BITS)
 
     def _is(self, *codes: Code) -> Node:
-        b, used = self._b, [self._codes.index(each) for each in codes if each in self._codes]
-        return reduce(b.or_, [b.eq(self._code, each) for each in used] or [FALSE])
+        table = tuple(int(each in codes) for each in self._encoding.codes)
+        return self._b.op(Opcode.TABLE, 1, [self._fetched.code], table) if any(table) else FALSE
+
+    def _is_numbered(self, code: Code, number: int) -> Node:
+        if (code, number) not in self._in_use:
+            return FALSE
+        return self._b.and_(self._is(code), self._b.eq(self._fetched.number, number))
+
+    def _numbered(self, code: Code, words: list[Node]) -> list[tuple[Node, Node]]:
+        return [(self._is_numbered(code, k), word) for k, word in enumerate(words)]
 
     def _fires(self, code: Code) -> Node:
         b = self._b
-        return b.and_(b.and_(self._is(code), self._is_real), b.slice(self._z, 0))
+        return b.and_(b.and_(self._is(code), self._is_real), self._bit)
 
     def _write(self, results: list[tuple[Node, Node]]) -> None:
-        b, used = self._b, [each for each in results if each[0] is not FALSE]
-        if used:
-            pred = b.and_(b.not_(self._is(*sorted(WRITES_NOTHING, key=str))), self._is_real)
-            offset = self._register(self._target)
-            b.store(pred, self._registers, offset, chosen(b, used), align_bytes=WORD_BYTES)
+        b = self._b
+        if used := [each for each in results if each[0] is not FALSE]:
+            pred = b.and_(b.not_(self._is(*WRITES_NOTHING)), self._is_real)
+            offset = self._register(self._fetched.target)
+            b.store(pred, self.registers, offset, logic.one_of(b, used), align_bytes=WORD_BYTES)
 
     def _results(self, answer: Node) -> list[tuple[Node, Node]]:
         """Each unit's condition and result, those that come late last."""
         b, x, y, is_ = self._b, self._x, self._y, self._is
         total, flag = self._adder()
         product = b.mul(b.resize(x, 2 * WORD_BITS), b.resize(y, 2 * WORD_BITS))
-        loaded = b.load(
-            is_(Code.LOAD), self._arrays, self._array_offset(), WORD_BITS, align_bytes=WORD_BYTES
-        )
+        offset = self._array_offset(total)
+        loaded = b.load(is_(Code.LOAD), self._arrays, offset, WORD_BITS, align_bytes=WORD_BYTES)
+        table = rom(b, self._family, self._program.contents.rom or [0], WORD_BITS, total)
+        inputs = [logic.words_of(b, leaf)[k] for leaf, k in self._program.surroundings.inputs]
+        bitwise = self._bitwise()
         return [
-            (is_(Code.INPUT), self._word_of(self._inputs())),
-            (is_(Code.ANSWER), self._word_of(_words_of(b, answer))),
-            (is_(Code.XOR), b.xor(x, y)),
+            *self._numbered(Code.INPUT, inputs),
+            *self._numbered(Code.ANSWER, logic.words_of(b, answer)),
+            *self._numbered(Code.GET, self._steppers()),
+            (is_(Code.SELECT, Code.AND, Code.OR, Code.XOR, *SHIFTS), bitwise),
             (is_(Code.ADD, Code.SUBTRACT), total),
             (is_(Code.CARRY, Code.ABOVE, Code.GREATER, Code.EQUAL), b.resize(flag, WORD_BITS)),
-            (is_(Code.ZEROS), b.op(Opcode.CLZ, WORD_BITS, [x])),
-            (is_(Code.SELECT, Code.MERGE, Code.FUNNEL), self._shifter()),
-            (is_(Code.TABLE), self._rom(self._program.contents.rom or [0], WORD_BITS, x)),
+            (is_(Code.ZEROS), b.op(Opcode.CLZ, WORD_BITS, [bitwise])),
+            (is_(Code.TABLE), table),
             (is_(Code.LOAD), loaded),
             (is_(Code.LOW), b.slice(product, 0, WORD_BITS)),
             (is_(Code.HIGH), b.slice(product, WORD_BITS, WORD_BITS)),
+            *self._numbered(Code.CIRCUIT, [*map(self._circuit, self._program.circuits)]),
         ]
+
+    def _bitwise(self) -> Node:
+        """Two signals choose among a, b, AND and XOR, so that each bit takes one LUT."""
+        b, x, y, is_ = self._b, self._x, self._y, self._is
+        first = b.select(is_(Code.SELECT), self._bit, is_(Code.AND))
+        value = b.select(
+            is_(Code.SELECT), b.select(first, x, y), b.select(first, b.and_(x, y), b.xor(x, y))
+        )
+        return b.or_(value, logic.gated(b, is_(Code.OR), x))
 
     def _adder(self) -> tuple[Node, Node]:
         """The sum, and the bit that a comparison gives."""
-        b, x, y, low = self._b, self._x, self._y, self._b.slice(self._z, 0)
+        b, x, y, low = self._b, self._x, self._y, self._bit
         addend = b.select(self._is(Code.SUBTRACT, Code.ABOVE, Code.GREATER), b.not_(y), y)
         total = b.add(b.concat(TRUE, x, FALSE), b.concat(low, addend, FALSE))
         signs_differ = b.xor(b.slice(x, WORD_BITS - 1), b.slice(y, WORD_BITS - 1))
@@ -189,61 +212,35 @@ class Datapath:
         flag = b.select(self._is(Code.EQUAL), b.and_(b.eq(x, y), low), carry)
         return b.slice(total, 1, WORD_BITS), flag
 
-    def _shifter(self) -> Node:
-        """A funnel shift, and then a choice for each bit."""
-        b, x, y, z = self._b, self._x, self._y, self._z
-        funnels, selects = self._is(Code.FUNNEL), self._is(Code.SELECT)
-        number = b.resize(self._number, PLACE_BITS)
-        distance = b.select(funnels, b.slice(z, 0, PLACE_BITS), b.select(selects, 0, number))
-        shifted = b.slice(b.lshr(b.concat(x, b.select(funnels, y, x)), distance), 0, WORD_BITS)
-        takes_all = b.or_(funnels, b.slice(b.lshr(z, number), 0))
-        picks = b.select(self._is(Code.MERGE), z, b.resize(takes_all, WORD_BITS, signed=True))
-        return b.or_(b.and_(shifted, picks), b.and_(y, b.not_(picks)))
+    def _circuit(self, form: Op) -> Node:
+        b, pairs = self._b, zip(form.args, self._whole, strict=False)
+        args = [x if isinstance(x, Const) else b.resize(word, x.width) for x, word in pairs]
+        return b.resize(b.op(form.code, form.width, args, form.attr), WORD_BITS)
 
-    def _inputs(self) -> list[Node]:
-        return [_words_of(self._b, leaf)[k] for leaf, k in self._program.surroundings.inputs]
+    def _steppers(self) -> list[Node]:
+        b, words, span = self._b, [], self._b.span
+        for each in self._program.steppers.values():
+            strobes = [b.and_(self._is_numbered(Code.SET, k), self._is_real) for k in each.sets]
+            words += each.build(b, strobes, self._x)
+        b.span = span
+        return words
 
-    def _word_of(self, words: list[Node]) -> Node:
-        """The one that the instruction names."""
-        b, level = self._b, words or [undef(WORD_BITS)]
-        for k in range(bits_for(len(level))):
-            bit = b.slice(b.resize(self._number, k + 1), k)
-            pairs = [level[n : n + 2] for n in range(0, len(level), 2)]
-            level = [b.select(bit, each[-1], each[0]) for each in pairs]
-        return level[0]
-
-    def _rom(self, entries: Sequence[int], width: int, index: Node) -> Node:
-        """In pieces whose lengths are powers of two, where that takes fewer block RAMs."""
-        b, bits = self._b, bits_for(len(entries))
-        head, tail = entries[: 1 << bits - 1], entries[1 << bits - 1 :]
-        padded, exact = (
-            count(self._family, width, len(entries)) for count in (rom_count, bram_count)
-        )
-        if padded == exact:
-            return b.op(Opcode.TABLE, width, [b.resize(index, bits)], tuple(entries))
-        return b.select(
-            b.slice(index, bits - 1), *(self._rom(x, width, index) for x in (tail, head))
-        )
-
-    def _array_offset(self) -> Node:
-        return word_offset(self._b, self._x, bits_for(self._program.contents.array_bytes))
+    def _array_offset(self, address: Node) -> Node:
+        return logic.word_offset(self._b, address, bits_for(self._program.contents.array_bytes))
 
     def _store_and_check(self) -> None:
         b = self._b
-        pred, offset = self._fires(Code.STORE), self._array_offset()
+        pred, offset = self._fires(Code.STORE), self._array_offset(self._x)
         if self._stores_bytes:
             for k in range(WORD_BYTES):
-                enabled = b.and_(pred, b.slice(store_mask(b, self._z), k))
+                enabled = b.and_(pred, b.slice(logic.store_mask(b, self._whole[2]), k))
                 b.store(enabled, self._arrays, b.add(offset, k), b.slice(self._y, 8 * k, 8))
         else:
             b.store(pred, self._arrays, offset, self._y, align_bytes=WORD_BYTES)
         for number, check in self._program.surroundings.checks.values():
-            pred = b.and_(self._fires(Code.CHECK), b.eq(self._target, number))
-            b.append(
-                replace(
-                    check, args=[pred, b.resize(b.concat(self._x, self._y), check.args[1].width)]
-                )
-            )
+            pred = b.and_(self._fires(Code.CHECK), b.eq(self._fetched.target, number))
+            offset = b.resize(b.concat(self._x, self._y), check.args[1].width)
+            b.append(replace(check, args=[pred, offset]))
 
     def _pushed(self) -> list[Node]:
         """A shift register, two words wide, for as many as the widest port takes."""
@@ -254,8 +251,3 @@ class Datapath:
             words.append(held := b.carried(undef(WORD_BITS), "port operand"))
             held.next = b.select(b.and_(self._is(Code.PUSH), self._is_real), words[k], held)
         return words[2:]
-
-
-def _words_of(b: Builder, value: Node) -> list[Node]:
-    lows = range(0, value.width, WORD_BITS)
-    return [b.resize(b.slice(value, k, min(WORD_BITS, value.width - k)), WORD_BITS) for k in lows]

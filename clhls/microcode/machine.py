@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 
 from clhls.analysis.ordering import hands_over
-from clhls.cost.trips import Trips, typical_size
 from clhls.diagnostics import counted
 from clhls.ir.builder import Builder
 from clhls.ir.kernel import Kernel, Rewrite
@@ -26,19 +25,18 @@ from clhls.ir.nodes import (
 )
 from clhls.ir.objects import LoopHints
 from clhls.ir.rewriter import Rewriter
-from clhls.microcode.assemble import assemble
-from clhls.microcode.datapath import Datapath, Trap, chosen, store_mask, word_offset
+from clhls.microcode.datapath import Datapath, Trap
 from clhls.microcode.isa import WORD_BYTES, word_count
-from clhls.microcode.operators import worth_a_circuit
+from clhls.microcode.logic import chosen, store_mask, word_offset
+from clhls.microcode.operators import multiply_by_reciprocals
 from clhls.microcode.ports import HALT, Port
-from clhls.microcode.translate import Program, translate
+from clhls.microcode.programs import fastest_program
+from clhls.microcode.translate import Program
 from clhls.passes.lower.widen_checks import widen_checks
 from clhls.passes.memory.record_dependences import record_dependences
 from clhls.passes.scalar.dead_code import dead_code
 from clhls.target import Resources, Target
 
-_MULTIPLIER = Resources(dsps=2)
-"""Four products, in the cycles of one instruction."""
 _IN_TURN = LoopHints(origin="generated", max_concurrency=1)
 
 
@@ -49,14 +47,9 @@ def can_be_microcoded(kernel: Kernel) -> bool:
 
 
 def microcode(kernel: Kernel, room: Resources, target: Target) -> Kernel:
-    """`room` is what may be spent on a multiplier, and on circuits for the busiest operators."""
-    body = record_dependences(widen_checks(kernel)).body  # which finds the alignments
-    trips = Trips(body, typical_size(body))
-    multiplies = bool(target.family.dsp_bits) and room.dsps >= _MULTIPLIER.dsps
-    room -= _MULTIPLIER * multiplies
-    circuits = worth_a_circuit(body, trips, room, target, multiplies=multiplies)
-    program = translate(body, trips, circuits, multiplies=multiplies)
-    assembled = assemble(program)
+    """`room` has the DSPs and block RAMs that it may take, and the LUTs that speed may add."""
+    ready = record_dependences(widen_checks(multiply_by_reciprocals(kernel)))
+    program, assembled = fastest_program(ready, room, target)
 
     b = Builder()
     b.span = kernel.span
@@ -75,11 +68,12 @@ def microcode(kernel: Kernel, room: Resources, target: Target) -> Kernel:
         b.span = kernel.span
         options = [(pred, b.resize(x, answer_bits)) for pred, x in answers if x.width]
         answer.next, start.next = chosen(b, options) if options else answer, trap.resume
-        if any(map(_is_seen_by_others, walk(body))):
+        if any(map(_is_seen_by_others, walk(ready.body))):
             b.append(Fence(args=[TRUE]))
         loop.again = b.ne(trap.port, HALT)
 
     summary = f"runs as {counted(len(assembled.instructions), 'microinstruction')}"
+    circuits = program.design.circuits | program.design.steppers
     summary += f", with circuits for {counted(len(circuits), 'operator')}" * bool(circuits)
     notes = replace(kernel.notes, rewrites=(Rewrite(kernel.span, summary),))
     return dead_code(Rewriter().run(replace(kernel, body=b.body, notes=notes)))

@@ -1,20 +1,25 @@
-"""What becomes of each large operator: a circuit of its own, a subroutine, or code in line."""
+"""The operations that take more than a few instructions, and what they are made of."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
-from functools import lru_cache
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property, lru_cache
 
 from clhls.arith.bits import Bits
 from clhls.arith.operators import COMPOSITE, circuit
 from clhls.arith.words import WordBuilder
-from clhls.cost.trips import Trips
-from clhls.ir.nodes import Const, Loop, Node, Op, Role, launch_input
+from clhls.cost.delays import is_wiring
+from clhls.ir.floats import FORMATS, decode, encode
+from clhls.ir.kernel import Kernel
+from clhls.ir.nodes import TRUE, Const, Loop, Node, Op, Print, Role, const, launch_input
 from clhls.ir.opcodes import Attribute, MathFunction, Opcode
-from clhls.oplib.logic import logic_area
-from clhls.oplib.signature import signature_of
-from clhls.target import Resources, Target
+from clhls.ir.rewriter import Rewriter
+from clhls.microcode.isa import WORD_BITS, word_count
+from clhls.passes.scalar.dead_code import dead_code
+from clhls.passes.scalar.narrow import narrow
 
 _CHEAPER_BY_A_CONSTANT = (
     Opcode.UDIV,
@@ -24,8 +29,8 @@ _CHEAPER_BY_A_CONSTANT = (
     Opcode.FDIV,
     Opcode.MUL,
 )
-_PORT = Resources(luts=70, ffs=50)
-"""What it takes to start a circuit and to collect its result."""
+_OPERANDS = 3
+_REMEMBERED = 1024
 
 
 def is_large(op: Op, *, multiplies: bool) -> bool:
@@ -39,21 +44,24 @@ def _is_composite(code: Opcode, multiplies: bool) -> bool:
 
 def general_form(op: Op) -> Op:
     """The operation on inputs, to stand for all its like. A constant divisor or factor stays."""
-    return _general_form(
-        op.code,
-        op.width,
-        tuple(
-            arg
-            if k and op.code in _CHEAPER_BY_A_CONSTANT and isinstance(arg, Const)
-            else launch_input(Role.VALUE, k, arg.width)
-            for k, arg in enumerate(op.args)
-        ),
-        op.attr,
+    return _form_of(op, range(1, len(op.args) * (op.code in _CHEAPER_BY_A_CONSTANT)))
+
+
+def own_form(op: Op) -> Op:
+    """The same, but every constant stays."""
+    return _form_of(op, range(len(op.args)))
+
+
+def _form_of(op: Op, kept: range) -> Op:
+    args = (
+        arg if k in kept and isinstance(arg, Const) else launch_input(Role.VALUE, k, arg.width)
+        for k, arg in enumerate(op.args)
     )
+    return _form(op.code, op.width, tuple(args), op.attr)
 
 
-@lru_cache(1024)
-def _general_form(code: Opcode, width: int, args: tuple[Node, ...], attr: Attribute) -> Op:
+@lru_cache(_REMEMBERED)
+def _form(code: Opcode, width: int, args: tuple[Node, ...], attr: Attribute) -> Op:
     return Op(code=code, width=width, args=list(args), attr=attr)
 
 
@@ -62,36 +70,81 @@ def kind(op: Op) -> Hashable:
     return form.code, form.width, tuple(form.args), form.attr
 
 
-def expansion(op: Op, args: Sequence[Node], *, multiplies: bool) -> tuple[list[Node], Node]:
-    """The operation on `args`, in nodes that are not large, and its result."""
-    b = _Expander(multiplies)
-    return b.body, b.op(op.code, op.width, args, op.attr)
+def fits_an_instruction(op: Op) -> bool:
+    """Whether its operands and its result are few and narrow enough."""
+    return len(op.args) <= _OPERANDS and all(x.width <= WORD_BITS for x in (op, *op.args))
 
 
-def worth_a_circuit(
-    body: list[Node], trips: Trips, room: Resources, target: Target, *, multiplies: bool
-) -> set[Hashable]:
-    """The kinds of operation that run most often, as far as there is room for their circuits."""
-    executions, forms = Counter[Hashable](), {}
-    for op, count in _executions(body, trips, 1):
-        if is_large(op, multiplies=multiplies):
-            executions[kind(op)] += count
-            forms[kind(op)] = general_form(op)
-    chosen = set()
-    for key, _ in executions.most_common() if _PORT.luts < room.luts else ():
-        area = logic_area(signature_of([forms[key]]), target, iterative=True) + _PORT
-        if area.fits(room):
-            chosen.add(key)
-            room -= area
-    return chosen
+@dataclass(frozen=True)
+class Work:
+    """About how many instructions something takes."""
+
+    size: int = 0
+    executed: int = 0
+    chain: int = 0
+    """Those on the longest path, where each waits for the one before."""
+    waits: int = 0
+    """The places for which that path waits for steppers."""
 
 
-def _executions(body: list[Node], trips: Trips, count: int) -> Iterator[tuple[Op, int]]:
+def primitive_work(op: Op) -> Work:
+    words = 0 if is_wiring(op) or op.code is Opcode.NOT else word_count(op.args[-1].width)
+    count = words and 2 * words - 1
+    return Work(count, count, words)
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """A form in nodes that are not large."""
+
+    body: list[Node]
+    result: Node
+
+    @cached_property
+    def loops(self) -> list[Loop]:
+        """Each repeats one step, a constant number of times."""
+        return [node for node in self.body if isinstance(node, Loop)]
+
+    def work(self, *, stepped: bool) -> Work:
+        """`stepped` if its loops have steppers."""
+        return self._works[stepped]
+
+    @cached_property
+    def _works(self) -> list[Work]:
+        return [_work(self.body, stepped) for stepped in (False, True)]
+
+
+def steps(loop: Loop) -> int:
+    assert isinstance(loop.repeats, Const)
+    return loop.repeats.value
+
+
+def _work(body: list[Node], stepped: bool) -> Work:
+    size = executed = waits = 0
+    chains: dict[Node, int] = defaultdict(int)
     for node in body:
-        if isinstance(node, Op):
-            yield node, count
-        elif isinstance(node, Loop):
-            yield from _executions(node.body, trips, round(count * trips[node]))
+        if isinstance(node, Loop):
+            words = 2 * sum(word_count(each.width) for each in node.carried)
+            step, count = _work(node.body, stepped), 0 if stepped else steps(node)
+            own = Work(words + step.size, words + count * (step.executed + words), 2 + count * 3)
+            ends, sources = list[Node](node.results), [each.init for each in node.carried]
+            waits += steps(node) * stepped
+        else:
+            assert isinstance(node, Op)
+            own, ends, sources = primitive_work(node), [node], node.args
+        size, executed = size + own.size, executed + own.executed
+        chains.update(dict.fromkeys(ends, own.chain + max(chains[x] for x in sources)))
+    return Work(size, executed, max(chains.values(), default=0), waits)
+
+
+@lru_cache(_REMEMBERED)
+def expansion(form: Op, *, multiplies: bool) -> Expansion:
+    b = _Expander(multiplies)
+    b.append(Print(args=[TRUE, b.op(form.code, form.width, form.args, form.attr)], format=""))
+    # A stepper keeps only the bits that matter. Elsewhere that would leave more pieces to join.
+    tidy = narrow if any(isinstance(node, Loop) for node in b.body) else dead_code
+    *body, output = tidy(Kernel("", "task", (), b.body)).body
+    return Expansion(body, output.args[1])
 
 
 class _Expander(WordBuilder):
@@ -106,7 +159,41 @@ class _Expander(WordBuilder):
             return math_circuit(attr, [Bits(self, arg) for arg in args]).node
         is_known = all(isinstance(arg, Const) for arg in args)
         if is_known or not _is_composite(code, self._multiplies):
-            return super().op(code, width, args, attr)
+            return self._one_test(code, args) or super().op(code, width, args, attr)
         if code is Opcode.MUL and isinstance(args[0], Const):
             args = args[::-1]
         return circuit(code, width, [Bits(self, arg) for arg in args], attr, dsp_bits=0).node
+
+    def _one_test(self, code: Opcode, args: Sequence[Node]) -> Node | None:
+        """A circuit tests a field in pieces that suit LUTs. An instruction tests all of it."""
+        match code, args:
+            case Opcode.OR, [Op(code=Opcode.NOT, args=[x]), Op(code=Opcode.NOT, args=[y])]:
+                both = self._one_test(Opcode.AND, [x, y])
+                return both and self.not_(both)
+            case Opcode.AND, [
+                Op(code=Opcode.EQ, args=[x, Const() as first]),
+                Op(code=Opcode.EQ, args=[y, Const() as second]),
+            ] if _source(x) is _source(y):
+                return self.eq(self.concat(x, y), self.concat(first, second))
+        return None
+
+
+def _source(node: Node) -> Node:
+    return node.args[0] if isinstance(node, Op) and node.code is Opcode.SLICE else node
+
+
+def multiply_by_reciprocals(kernel: Kernel) -> Kernel:
+    """A division by a power of two is a product, and can then share the others' code or circuit."""
+    return _Reciprocals().run(kernel)
+
+
+class _Reciprocals(Rewriter):
+    def node(self, node: Node) -> Node | None:
+        match node:
+            case Op(code=Opcode.FDIV, args=[x, Const(value=bits)]):
+                form = FORMATS[node.width]
+                upper, fraction = divmod(bits, 1 << form.fraction_bits)
+                if not fraction and 0 < upper % (1 << form.exponent_bits) < 2 * form.bias:
+                    factor = const(x.width, encode(1 / Fraction(decode(bits, form)), form))
+                    return self.b.op(Opcode.FMUL, x.width, [self.value(x), factor], node.attr)
+        return super().node(node)

@@ -6,9 +6,9 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
 from clhls.ir.nodes import Access, ChannelAccess, Check, Const, Effect, Input, Node, Op
-from clhls.microcode.bits import Bit, Value, condition, pack, resized, unpack
-from clhls.microcode.emitter import ZERO, Emitter
-from clhls.microcode.isa import WORD_BITS, Code, Word, word_count
+from clhls.microcode.bits import Value, pack, resized, unpack
+from clhls.microcode.emitter import Emitter
+from clhls.microcode.isa import WORD_BITS, ZERO, Bit, Code, Field, word_count
 from clhls.microcode.operators import general_form, kind
 
 HALT = 0
@@ -44,13 +44,13 @@ class Surroundings:
         key = check.memory, check.size_bytes, check.writes, check.span, len(offset)
         number, _ = self.checks.setdefault(key, (len(self.checks), check))
         low, high = pack(emit, resized(offset, 2 * WORD_BITS))
-        emit.ordered(Code.CHECK, low, high, condition(emit, pred), number)
+        emit.ordered(Code.CHECK, low, high, pred, number)
 
     def call(self, emit: Emitter, node: Op | Effect, pred: Bit, args: Sequence[Value]) -> Value:
         """Like operations share a port. `args` are all the node's."""
         port = self._port_for(node)
         words = [word for k in port.given for word in pack(emit, args[k])]
-        return unpack(trap(emit, port, words, condition(emit, pred)), node.width)
+        return unpack(trap(emit, port, words, pred), node.width)
 
     def _port_for(self, node: Op | Effect) -> Port:
         if isinstance(node, Op):
@@ -67,7 +67,7 @@ class Surroundings:
         return self.port(node, node, given)
 
 
-def trap(emit: Emitter, port: Port, words: Sequence[Word], enable: Word) -> list[Word]:
+def trap(emit: Emitter, port: Port, words: Sequence[Field], enable: Bit) -> list[Field]:
     """Gives the port's answer. The words after the first two are pushed, the last pair first."""
     padded = [*words, ZERO, ZERO]
     for k in reversed(range(2, len(words), 2)):

@@ -7,22 +7,24 @@ from dataclasses import dataclass, field, replace
 
 from clhls.ir.nodes import TRUE, Access, Load, Node, Store, undef
 from clhls.ir.objects import Memory, Space
+from clhls.ir.semantics import bits_for
 from clhls.microcode.arithmetic import Arithmetic
-from clhls.microcode.bits import (
+from clhls.microcode.bits import Value, literal, pack, pack_word, pieces, resized, unpack
+from clhls.microcode.emitter import Emitter
+from clhls.microcode.isa import (
     LOW,
+    STORE_DISTANCE,
+    WORD_BITS,
+    WORD_BYTES,
     Bit,
-    Value,
-    condition,
-    literal,
-    pack,
-    pieces,
-    resized,
-    unpack,
+    Code,
+    Field,
+    constant,
 )
-from clhls.microcode.emitter import ZERO, Emitter
-from clhls.microcode.isa import PLACE_BITS, WORD_BITS, WORD_BYTES, Code, Word
 from clhls.microcode.ports import Surroundings, trap
 
+_LONGEST_UNFOLDED = 64
+"""A longer table of narrow entries has several in each word, which costs a shift."""
 _BYTE_BITS = 2
 """Of a byte's place in its word."""
 
@@ -35,9 +37,10 @@ class Contents:
     array_bytes: int = 0
     stores_bytes: set[Memory | None] = field(default_factory=set)
     """The buffers, and with None the RAM, of which some store writes only part of a word."""
-    tables: dict[tuple[int, ...], int] = field(default_factory=dict)
-    """The first word of each."""
     rom: list[int] = field(default_factory=list)
+    _columns: dict[tuple[int, tuple[int, ...]], tuple[int, int]] = field(default_factory=dict)
+    _filled: dict[range, int] = field(default_factory=dict)
+    """The bits that are in use in each stretch of the ROM."""
 
     def start(self, memory: Memory) -> int:
         if memory not in self.starts:
@@ -46,13 +49,21 @@ class Contents:
             self.array_bytes += -(-memory.size_bytes // WORD_BYTES) * WORD_BYTES
         return self.starts[memory]
 
-    def table(self, entries: tuple[int, ...], stride_bits: int) -> int:
-        if (key := (stride_bits, *entries)) not in self.tables:
-            self.tables[key] = len(self.rom)
-            text = "".join(f"{each:0{stride_bits}b}"[::-1] for each in entries)
-            words = range(0, len(text), WORD_BITS)
-            self.rom += (int(text[k : k + WORD_BITS][::-1], 2) for k in words)
-        return self.tables[key]
+    def column(self, entries: tuple[int, ...], width: int) -> tuple[int, int]:
+        """The first word and the lowest bit of entries that fit a word.
+
+        Columns of one length lie side by side, so that two with one index take one instruction.
+        """
+        if (width, entries) not in self._columns:
+            free = (x for x, used in self._filled.items() if used + width <= WORD_BITS)
+            fresh = range(len(self.rom), len(self.rom) + len(entries))
+            rows = next((x for x in reversed([*free]) if len(x) == len(entries)), fresh)
+            self.rom += [0] * (rows.stop - len(self.rom))
+            low = self._filled.get(rows, 0)
+            for row, entry in zip(rows, entries, strict=True):
+                self.rom[row] |= entry << low
+            self._columns[width, entries], self._filled[rows] = (rows.start, low), low + width
+        return self._columns[width, entries]
 
 
 class Storage:
@@ -61,67 +72,76 @@ class Storage:
         self._arithmetic = Arithmetic(emit)
 
     def load(self, load: Load, pred: Bit, offset: Value) -> Value:
-        place, addresses = self._words(load, offset)
-        bits = [bit for each in addresses for bit in self._load_word(load, pred, each)]
+        place, steps = self._words(load, offset)
+        if load.memory.space is Space.GLOBAL:
+            words = [self._trap(load, [self._address(offset, each)], pred)[0] for each in steps]
+        else:
+            base = pack_word(self._emit, offset)
+            words = [self._emit.ordered(Code.LOAD, base, constant(each)) for each in steps]
+        bits = unpack(words, WORD_BITS * len(words))
         return self._arithmetic.shift_right(bits, [LOW] * 3 + place, width=load.width)
 
     def store(self, store: Store, pred: Bit, offset: Value, value: Value, mask: Value) -> None:
         emit, shift_left = self._emit, self._arithmetic.shift_left
-        place, addresses = self._words(store, offset)
+        place, steps = self._words(store, offset)
         lanes = [bit for bit in mask for _ in range(store.size_bytes // len(mask))]
-        lanes = shift_left(resized(lanes, WORD_BYTES * len(addresses)), place)
-        value = shift_left(resized(value, WORD_BITS * len(addresses)), [LOW] * 3 + place)
+        lanes = shift_left(resized(lanes, WORD_BYTES * len(steps)), place)
+        value = shift_left(resized(value, WORD_BITS * len(steps)), [LOW] * 3 + place)
         is_buffer = store.memory.space is Space.GLOBAL
-        for k, (address, data) in enumerate(zip(addresses, pieces(value), strict=True)):
+        for k, (step, data) in enumerate(zip(steps, pack(emit, value), strict=True)):
             skipped = [~bit for bit in lanes[WORD_BYTES * k : WORD_BYTES * (k + 1)]]
             if skipped != [LOW] * WORD_BYTES:
                 self._contents.stores_bytes.add(store.memory if is_buffer else None)
-            (word,), (enable,) = pack(emit, data), pack(emit, [pred, *skipped])
+            address, enable = self._address(offset, step), self._enable(pred, skipped)
             if is_buffer:
-                self._trap(store, [address, word], enable)
+                self._trap(store, [address, data], enable)
             else:
-                emit.ordered(Code.STORE, address, word, enable)
+                emit.ordered(Code.STORE, address, data, enable, delay=STORE_DISTANCE)
+
+    def _enable(self, pred: Bit, skipped: Value) -> Bit:
+        """A bit with the predicate, in a register that names the skipped bytes."""
+        field = pack_word(self._emit, [pred._replace(inverted=False), *skipped])
+        return Bit(self._emit.whole(field).word, 0, pred.inverted)
 
     def look_up(self, entries: tuple[int, ...], width: int, index: Value) -> Value:
-        """An entry takes a whole number of nibbles, so that a wide one wastes little."""
-        arithmetic, emit = self._arithmetic, self._emit
-        used = max(len(entries) - 1, 1).bit_length()
-        stride = -(-width // 4) * 4 if width > 2 else width
-        position = [LOW] * WORD_BITS
-        for k in (k for k in range(stride.bit_length()) if stride >> k & 1):
-            position = arithmetic.add(position, resized([LOW] * k + index[:used], WORD_BITS))
-        grain = min(stride & -stride, WORD_BITS)
-        zeros = grain.bit_length() - 1
-        place = [LOW] * zeros + position[zeros:PLACE_BITS]
-        first, bits = self._contents.table(entries, stride), []
-        for k in range(-(-(WORD_BITS - grain + width) // WORD_BITS)):
-            row = resized(position[PLACE_BITS:], WORD_BITS)
-            (address,) = pack(emit, arithmetic.add(row, literal(first + k, WORD_BITS)))
-            bits += unpack([emit.pure(Code.TABLE, address)], WORD_BITS)
-        entry = arithmetic.shift_right(bits, place, width=width)
+        entry = self._entry(entries[: 1 << len(index)], width, index[: bits_for(len(entries))])
         if len(entries) >= 1 << len(index):
             return entry
-        is_past = arithmetic.less(literal(len(entries) - 1, len(index)), index)
-        return arithmetic.select(is_past, [LOW] * width, entry)
+        is_past = self._arithmetic.less(literal(len(entries) - 1, len(index)), index)
+        return self._arithmetic.select(is_past, [LOW] * width, entry)
 
-    def _words(self, access: Access, offset: Value) -> tuple[Value, list[Word]]:
-        """Where in its first word an access starts, and the addresses of all that it may touch."""
+    def _entry(self, entries: tuple[int, ...], width: int, index: Value) -> Value:
+        if len(entries) == 1:
+            return literal(entries[0], width)
+        zeros = (width - 1).bit_length()
+        together = WORD_BITS >> zeros
+        if together > 1 and not together < len(entries) <= _LONGEST_UNFOLDED:
+            rows = (entries[k : k + together] for k in range(0, len(entries), together))
+            words = tuple(sum(x << (k << zeros) for k, x in enumerate(row)) for row in rows)
+            inner = bits_for(together)
+            word = self._entry(words, WORD_BITS, index[inner:])
+            return self._arithmetic.shift_right(word, [LOW] * zeros + index[:inner], width=width)
+        (row,), bits = pack(self._emit, index, clean=True), list[Bit]()
+        for piece in pieces([LOW] * width):
+            column = tuple(each >> len(bits) & (1 << len(piece)) - 1 for each in entries)
+            first, low = self._contents.column(column, len(piece))
+            found = self._emit.pure(Code.TABLE, row, constant(first))
+            bits += unpack([found], low + len(piece))[low:]
+        return bits
+
+    def _words(self, access: Access, offset: Value) -> tuple[Value, range]:
+        """Where in its first word an access starts, and what its offset lacks of each address."""
         align = min(access.align_bytes, WORD_BYTES)
         zeros = align.bit_length() - 1
         start = 0 if access.memory.space is Space.GLOBAL else self._contents.start(access.memory)
         end = start + WORD_BYTES - align + access.size_bytes
-        addresses = [
-            pack(self._emit, self._arithmetic.add(offset, literal(each, WORD_BITS)))[0]
-            for each in range(start, end, WORD_BYTES)
-        ]
-        return [LOW] * zeros + offset[zeros:_BYTE_BITS], addresses
+        return [LOW] * zeros + offset[zeros:_BYTE_BITS], range(start, end, WORD_BYTES)
 
-    def _load_word(self, load: Load, pred: Bit, address: Word) -> Value:
-        if load.memory.space is Space.GLOBAL:
-            return unpack(self._trap(load, [address], condition(self._emit, pred)), WORD_BITS)
-        return unpack([self._emit.ordered(Code.LOAD, address, ZERO)], WORD_BITS)
+    def _address(self, offset: Value, step: int) -> Field:
+        emit = self._emit
+        return emit.pure(Code.ADD, pack_word(emit, offset), constant(step))
 
-    def _trap(self, access: Access, words: Sequence[Word], enable: Word) -> list[Word]:
+    def _trap(self, access: Access, words: Sequence[Field], enable: Bit) -> list[Field]:
         """The port is an access of one word, and it ignores the low bits of the offset."""
         is_store = isinstance(access, Store)
         args: list[Node] = [TRUE, undef(WORD_BITS), *[undef(WORD_BITS), TRUE] * is_store]

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from math import inf
 
 from clhls.cost.area import program_area
 from clhls.cost.duration import likely_durations
@@ -27,7 +26,7 @@ class Version:
     device: Target
     """The target as the scheduler sees it: only as large as `--limit`, or without its DSPs."""
     microcode: tuple[tuple[str, Resources], ...] = ()
-    """The kernels that run as microcode, each with what it may spend on its operators."""
+    """The kernels that run as microcode, each with what its datapath may take."""
 
 
 @dataclass(frozen=True)
@@ -37,8 +36,8 @@ class Attempt:
     version: Version
     decisions: tuple[Decisions, ...] | None = None
     """For each kernel. None asks for the fastest design."""
-    most_luts: float = inf
-    """A kernel that takes more is sure to be slowed, so its speed need not be tuned."""
+    bound: Resources | None = None
+    """A kernel with clearly more LUTs is sure to be slowed, so its speed need not be tuned."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,3 +78,6 @@ class Trial:
     def _cycles(self, kernels: Iterable[KernelPlan]) -> float:
         durations = likely_durations(self.plan.target)
         return sum(durations.latency(each.body) for each in kernels)
+
+
+Planner = Callable[[Attempt], Trial]

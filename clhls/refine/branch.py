@@ -7,27 +7,26 @@ from math import inf
 
 from clhls.cost.budget import clear_excess, size_rank
 from clhls.plan.decisions import Decisions
-from clhls.refine.attempts import Attempt, Trial, Version
+from clhls.refine.attempts import Attempt, Planner, Trial
 from clhls.refine.slowing import Slower
 from clhls.target import Resources
 
-_ALLOWANCES = (2.0**-10, *(2.0**k for k in range(-8, 14)), inf)
+_FINEST = 2.0**-8
+"""No trial is made to gain a smaller share of the time."""
+_ALLOWANCES = (_FINEST / 4, *(_FINEST * 2**k for k in range(22)), inf)
 """As shares of the fastest design's time."""
 _FEW_ALLOWANCES = (2.0**-6, 2.0**-2, 4.0, inf)
 _SLOW_TO_PLAN_LUTS = 80_000
 """Each trial of a larger design takes some ten seconds, so fewer are made."""
-_AS_FAST = 1.005
 
 
 class Branch:
     """Its *steps* are ever slower and smaller decisions. Step 0 is the fastest design."""
 
-    def __init__(
-        self, version: Version, fastest: Trial, budget: Resources, *, for_size: bool
-    ) -> None:
-        self.version, self.fastest, self._budget = version, fastest, budget
-        self._for_size = for_size
-        self._trials = {0: fastest}
+    def __init__(self, plan: Planner, first: Attempt, budget: Resources, *, for_size: bool) -> None:
+        self._plan, self._budget, self._for_size = plan, budget, for_size
+        self.version, self.fastest = first.version, plan(first)
+        self._trials = {0: self.fastest}
 
     @property
     def trials(self) -> list[Trial]:
@@ -53,31 +52,29 @@ class Branch:
             key=lambda x: (bool(x.missed_pragmas), size_rank(x.area, self._budget)),
         )
 
-    def attempt(self, step: int) -> Attempt:
-        return Attempt(self.version, self._steps[step][1])
-
-    def record(self, step: int, trial: Trial) -> None:
-        self._trials[step] = trial
-
-    def towards_fitting(self, most_allowance: float = inf) -> int | None:
-        """The next step to try: the last that is allowed, and once one fits, by bisection."""
-        if 0 in self._fitting:
-            return None
+    def slow_to_fit(self, most_allowance: float = inf) -> None:
+        """Tries the last step that is allowed, and once one fits, the others by bisection."""
         if not self._fitting:
-            last = max(k for k, (share, _) in enumerate(self._steps) if share <= most_allowance)
-            if last > max(self._trials):
-                return last
-            # The mildest step may be smaller than the slowest, but only by a little.
-            is_near = most_allowance == inf and not clear_excess(self.slowest.area, self._budget)
-            return 1 if is_near and 1 not in self._trials else None
-        high = min(self._fitting)
-        low = max(k for k in self._trials if k < high)
-        may_gain = self._trials[high].cycles > _AS_FAST * self._trials[low].cycles
-        return (low + high) // 2 if high > low + 1 and may_gain else None
+            self._try(max(k for k, (share, _) in enumerate(self._steps) if share <= most_allowance))
+        # The mildest step may be smaller than the slowest, but only by a little.
+        is_near = most_allowance == inf and not clear_excess(self.slowest.area, self._budget)
+        if is_near and not self._fitting:
+            self._try(1)
+        while high := min(self._fitting, default=0):
+            low = max(k for k in self._trials if k < high)
+            loss = self._trials[high].cycles / self._trials[low].cycles - 1
+            if high == low + 1 or loss <= _FINEST:
+                return
+            self._try((low + high) // 2)
 
-    def towards_smallest(self) -> int | None:
+    def shrink(self) -> None:
         """The slowest step is mostly the smallest, but the mildest may be."""
-        return next((k for k in (len(self._steps) - 1, 1) if k not in self._trials), None)
+        self._try(len(self._steps) - 1)
+        self._try(1)
+
+    def _try(self, step: int) -> None:
+        if step not in self._trials:
+            self._trials[step] = self._plan(Attempt(self.version, self._steps[step][1]))
 
     @property
     def _fitting(self) -> list[int]:
@@ -85,14 +82,20 @@ class Branch:
 
     @cached_property
     def _steps(self) -> list[tuple[float, tuple[Decisions, ...]]]:
-        """Each allowance that makes a difference, with the decisions about each kernel."""
+        """Each allowance that makes a difference, with the decisions about each kernel.
+
+        A datapath that was given LUTs for its speed keeps it.
+        """
         fastest = self.fastest
-        pairs = zip(fastest.plan.kernels, fastest.decisions, strict=True)
-        slowers = [Slower(plan, decisions, fastest.plan.target) for plan, decisions in pairs]
+        hurried = {name for name, room in self.version.microcode if room.luts}
+        pairs = [
+            (None if x.kernel.name in hurried else Slower(x, own, fastest.plan.target), own)
+            for x, own in zip(fastest.plan.kernels, fastest.decisions, strict=True)
+        ]
         is_scarce = self._for_size or fastest.area.dsps > self._budget.dsps
         shares: dict[tuple[Decisions, ...], float] = {}
         for share in _FEW_ALLOWANCES if self.is_slow_to_plan else _ALLOWANCES:
             cycles = share * fastest.cycles
-            step = tuple(each.within(cycles, dsps_are_scarce=is_scarce) for each in slowers)
-            shares.setdefault(step, share)
+            step = (x.within(cycles, dsps_are_scarce=is_scarce) if x else own for x, own in pairs)
+            shares.setdefault(tuple(step), share)
         return [(0, fastest.decisions), *((share, step) for step, share in shares.items())]

@@ -1,7 +1,7 @@
-"""The one loop that plans a program again and again, until its design is right, fast and fits.
+"""Plans each attempt of the search again and again, until its decisions stand.
 
-Each round plans every kernel once. If a kernel's `Tuner` revises its decisions, the next round
-plans those. Once they all stand, the `Search` sees the design, and names the next attempt.
+A kernel is planned, its `Tuner` sees the outcome, and if that revises the decisions, it is planned
+once more.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from clhls.plan.decisions import Decisions, Needs
 from clhls.plan.design import KernelPlan, Plan
 from clhls.plan.verifier import verify_plan
 from clhls.refine.attempts import Attempt, Trial, Version
-from clhls.refine.search import Search
+from clhls.refine.search import best_trial
 from clhls.refine.tuning import Tuner
 from clhls.schedule.planner import plan_kernel
 from clhls.target import Target
@@ -32,34 +32,32 @@ class Passes(Protocol):
 
 def plan_program(passes: Passes, options: Options, target: Target) -> tuple[Module, Plan]:
     """Also gives the module, of those that the passes made, that the Plan is for."""
-    search, planner = Search(options, target), _Planner(passes, options)
-    attempt: Attempt | None = search.first()
-    tuners: list[Tuner] = []
-    while attempt:
-        version = attempt.version
-        module = passes.optimise(version)
-        tuners = tuners or [Tuner(x, attempt, k) for k, x in enumerate(module.kernels)]
-        plans = [x.revise(planner.plan(x.kernel, x.decisions, version.device)) for x in tuners]
-        if all(plans):
-            channels = {x: plan_queue(x.width, x.capacity, target) for x in module.channels}
-            plan = Plan(module.name, target, list(filter(None, plans)), channels)
-            unshared = tuple(x.unshared or own for x, own in zip(tuners, plan.kernels, strict=True))
-            attempt = search.after(
-                Trial(module, tuple(x.decisions for x in tuners), plan, unshared)
-            )
-            tuners = []
-    best = search.best
+    best = best_trial(_Planner(passes, options, target).trial, options, target)
     for each in best.plan.kernels:
         verify_plan(each)
     return best.module, best.plan
 
 
 class _Planner:
-    """From decisions to a Plan, or to what they still need. Nothing is planned twice."""
+    """Nothing is planned twice."""
 
-    def __init__(self, passes: Passes, options: Options) -> None:
-        self.plan = cache(self._plan)
-        self._expand, self._options = cache(passes.expand), options
+    def __init__(self, passes: Passes, options: Options, target: Target) -> None:
+        self._optimise, self._options, self._target = passes.optimise, options, target
+        self._expand, self._outcome = cache(passes.expand), cache(self._plan)
+
+    def trial(self, attempt: Attempt) -> Trial:
+        module, target = self._optimise(attempt.version), self._target
+        tuners = [Tuner(kernel, attempt, k) for k, kernel in enumerate(module.kernels)]
+        plans = [self._settle(each, attempt.version.device) for each in tuners]
+        channels = {x: plan_queue(x.width, x.capacity, target) for x in module.channels}
+        unshared = tuple(x.unshared or own for x, own in zip(tuners, plans, strict=True))
+        decisions = tuple(each.decisions for each in tuners)
+        return Trial(module, decisions, Plan(module.name, target, plans, channels), unshared)
+
+    def _settle(self, tuner: Tuner, device: Target) -> KernelPlan:
+        while True:
+            if plan := tuner.revise(self._outcome(tuner.kernel, tuner.decisions, device)):
+                return plan
 
     def _plan(self, kernel: Kernel, decisions: Decisions, device: Target) -> KernelPlan | Needs:
         expanded = self._expand(kernel, Decisions(decisions.ii_budgets), device)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from clhls.cost.area import kernel_area, total
+from clhls.cost.budget import clear_excess
 from clhls.ir.kernel import Kernel
 from clhls.plan.decisions import Decisions, Needs
 from clhls.plan.design import KernelPlan
@@ -17,11 +18,7 @@ class Tuner:
     """For the attempt's kernel `k`. Of imposed decisions it revises only what would be wrong."""
 
     def __init__(self, kernel: Kernel, attempt: Attempt, k: int) -> None:
-        self.kernel, self._target, self._most_luts = (
-            kernel,
-            attempt.version.device,
-            attempt.most_luts,
-        )
+        self.kernel, self._target, self._bound = kernel, attempt.version.device, attempt.bound
         imposed = attempt.decisions[k] if attempt.decisions else None
         self.decisions, self._is_imposed = imposed or Decisions(), imposed is not None
         self._plain: KernelPlan | None = None
@@ -54,6 +51,7 @@ class Tuner:
             self._spare = SpareTime(self.kernel, plan, self._target)
         else:
             lost = decisions.persistent - persistence.sound(decisions.persistent, plan)
-            is_large = total(kernel_area(plan, self._target)).luts > self._most_luts
+            area = total(kernel_area(plan, self._target))
+            is_large = self._bound and "luts" in clear_excess(area, self._bound)
             self._spare.judge(plan, lost, minds_speed=not is_large)
         return replace(decisions, ii_budgets=self._spare.budgets)

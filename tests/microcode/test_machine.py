@@ -8,7 +8,7 @@ from clhls.target import Resources
 from tests.harness import HARDWARE, SOFTWARE, Call, build, check
 from tools.fuzz.microcoded import microcoded
 
-BARE, MULTIPLIER, CIRCUITS = Resources(), Resources(dsps=2), Resources(3000, 3000, 8, 0)
+BARE, MULTIPLIER, CIRCUITS = Resources(), Resources(dsps=2), Resources(3000, 0, 8, 30)
 
 WIDE = """
 kernel void k(global ulong *a, global const long *b) {
@@ -58,7 +58,7 @@ def rewrites(program):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("room", [BARE, MULTIPLIER])
+@pytest.mark.parametrize("room", [BARE, MULTIPLIER, CIRCUITS])
 def test_operations_wider_than_a_word(rng, room):
     a, b = rng.integers(0, 1 << 64, (2, 8), np.uint64)
     with microcoded(room):

@@ -5,30 +5,38 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from math import inf
 from unittest.mock import patch
 
 from clhls import driver
+from clhls.microcode import overlap
 from clhls.microcode.machine import can_be_microcoded
+from clhls.refine import loop
 from clhls.refine.attempts import Attempt
 from clhls.refine.search import Search
 from clhls.target import Resources
 
+ROOMS = (
+    Resources(),
+    Resources(dsps=2),
+    Resources(luts=400, dsps=2, brams=60),
+    Resources(luts=900, dsps=0, brams=60),
+    Resources(luts=600, dsps=4, brams=60),
+    Resources(luts=4000, dsps=16, brams=60),
+)
+"""From the bare datapath, with and without a multiplier, to one that has every part."""
+
 
 @contextmanager
 def microcoded(room: Resources) -> Iterator[None]:
-    """Each may spend `room` on a multiplier and on circuits."""
-    plan_program, first = driver.plan_program, Search.first
+    """Each datapath may take `room`. A loop overlaps its iterations even where that loses."""
 
     def planned(passes, options, target):
-        version = replace(first(Search(options, target)).version, level="s")
+        version = replace(Search(options, target).first().version, level="s")
         kernels = filter(can_be_microcoded, passes.optimise(version).kernels)
-        rooms = tuple((each.name, room) for each in kernels)
-        attempt = Attempt(replace(version, microcode=rooms))
-        with (
-            patch.object(Search, "first", lambda self: attempt),
-            patch.object(Search, "after", lambda self, trial: setattr(self, "best", trial)),
-        ):
-            return plan_program(passes, options, target)
+        attempt = Attempt(replace(version, microcode=tuple((x.name, room) for x in kernels)))
+        with patch.object(loop, "best_trial", lambda plan, *_: plan(attempt)):
+            return loop.plan_program(passes, options, target)
 
-    with patch.object(driver, "plan_program", planned):
+    with patch.object(driver, "plan_program", planned), patch.object(overlap, "_LEAST_GAIN", inf):
         yield

@@ -14,7 +14,6 @@ from random import Random
 from typing import Any
 
 import clhls
-from clhls.target import Resources
 from tests import harness
 from tests.collisions import spoilt_collisions
 from tools.fuzz.channels import Channels
@@ -22,7 +21,7 @@ from tools.fuzz.choices import random_choices
 from tools.fuzz.cold import Cold
 from tools.fuzz.counters import Counters
 from tools.fuzz.handovers import Handovers
-from tools.fuzz.microcoded import microcoded
+from tools.fuzz.microcoded import ROOMS, microcoded
 from tools.fuzz.mutants import directly_written, mutant
 from tools.fuzz.ndrange import NDRange
 from tools.fuzz.nests import Nests
@@ -121,8 +120,7 @@ def attempt(
             warnings.simplefilter("error", clhls.KernelWarning)
             choices = random_choices(recipe.seed, schedules=bool(recipe.hardware or recipe.shrunk))
             if recipe.microcode:
-                room = rng.choice([(0, 0, 0, 0), (0, 0, 2, 0), (2000, 2000, 8, 2)])
-                choices = microcoded(Resources(*room))
+                choices = microcoded(rng.choice(ROOMS))
             with choices if case.random_choices or recipe.microcode else nullcontext():
                 program = _built(recipe, case, text)
             for level in levels[1 : levels.index(last) + 1 if last else None]:
