@@ -30,11 +30,10 @@ from clhls.sim import memory_model
 from clhls.target import Resources, Target
 from clhls.toolchain.cache import own_code
 from clhls.toolchain.flows import FLOWS, YOSYS
-from clhls.toolchain.implement import NETLIST, map_to_cells, place_and_route
+from clhls.toolchain.identity import without_id
+from clhls.toolchain.implement import NETLIST, place_and_route
 from clhls.toolchain.synth import synthesize
 from clhls.toolchain.yowasp import quiet
-
-_DESIGN_ID = 0x5AC3_693C
 
 
 @dataclass(frozen=True)
@@ -88,14 +87,15 @@ def simulation(design: Design) -> Result:
 
 
 def mapping(design: Design) -> Result:
-    made_from = (_hardware(design), *_flow(design), inspect.getsource(map_to_cells))
+    made_from = (_hardware(design), *_flow(design), digest_of_sources(ROOT / "clhls" / "toolchain"))
     return Result("mapping", made_from, partial(_map, design))
 
 
 def routing(design: Design, seed: int) -> Result:
-    made_from = (*mapping(design).ingredients, inspect.getsource(place_and_route))
     setting = (str(design.clock_mhz), str(seed))
-    return Result("routing", (*made_from, *setting), partial(_route, design, seed))
+    return Result(
+        "routing", (*mapping(design).ingredients, *setting), partial(_route, design, seed)
+    )
 
 
 def _hardware(design: Design) -> str:
@@ -123,9 +123,8 @@ def _program(design: Design) -> clhls.Program:
 
 
 def _component(design: Design) -> Any:
-    """All have one id. A design's own changes with its source, and would move its placement."""
     program = _program(design)
-    manifest = replace(program._manifest, design_id=_DESIGN_ID)
+    manifest = program._manifest
     if design.direct:
         return BASELINES[design.name](manifest)
     return Top(program.compilation.plan, manifest)
@@ -133,7 +132,8 @@ def _component(design: Design) -> Any:
 
 def _compile(design: Design, _: Path) -> dict[str, Any]:
     with seldom_collected():
-        hardware = digest(rtlil.convert(_component(design), emit_src=False).encode())
+        text, _id = without_id(rtlil.convert(_component(design), emit_src=False))
+    hardware = digest(text.encode())
     if design.direct:
         return {"hardware": hardware, "seconds": None}
     warm_tools()

@@ -61,6 +61,7 @@ class Baseline(wiring.Component, ABC):
             constants={registers["id"]: manifest.design_id, registers["format"]: FORMAT},
             status_address=registers["interrupt_status"],
             enable_address=registers["interrupt_enable"],
+            id_address=registers["id"],
         )
         wiring.connect(m, wiring.flipped(self.s_axi), control.bus)
         done = self.build(m, [Cat(Const(0, low), field.signal) for field in fields])

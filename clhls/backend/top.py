@@ -91,6 +91,7 @@ class Top(wiring.Component):
             status_address=registers["interrupt_status"],
             enable_address=registers["interrupt_enable"],
             flags=self._flags(),
+            id_address=registers["id"],
         )
         wiring.connect(m, wiring.flipped(self.s_axi), control.bus)
         m.d.comb += self.irq.eq(control.irq)

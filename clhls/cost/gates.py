@@ -112,6 +112,8 @@ class Gates(Generic[Owner]):
                 seen |= cuts[gate]
                 continue
             count["luts"] += inverted + (kind is Kind.CARRY)
+            if kind is Kind.CARRY and family.name == "ecp5":
+                count["luts"] -= any(self._folds(bit >> 1, loads, cuts) for bit in inputs[:2])
             count["dsps"] += kind is Kind.DSP
             if kind is Kind.REGISTER:
                 count["ffs"] += 1
@@ -119,6 +121,10 @@ class Gates(Generic[Owner]):
             pinned.update(inputs)
             seen.update(bit >> 1 for bit in inputs)
         return {owner: Resources(**count) for owner, count in reversed(cells.items())}
+
+    def _folds(self, gate: int, loads: Sequence[int], cuts: dict[int, frozenset[int]]) -> bool:
+        """Whether an adder's operand fits into the adder's own LUT, as one gate does."""
+        return loads[gate] == 1 and cuts.get(gate) == frozenset(x >> 1 for x in self._inputs[gate])
 
     def _shares_cell(self, bit: Bit, loads: Sequence[int]) -> bool:
         """An iCE40's flip-flop takes a logic cell, unless it is the only load of the cell's LUT."""

@@ -12,7 +12,10 @@ from typing import Any
 
 from clhls.errors import ToolchainError
 from clhls.target import Resources, Target
+from clhls.toolchain.carry_folding import fold_into_carries
 from clhls.toolchain.flows import FLOWS, YOSYS
+from clhls.toolchain.identity import put_id, without_id
+from clhls.toolchain.netlist import Netlist
 from clhls.toolchain.yosys import write_design
 from clhls.toolchain.yowasp import Progress, Stalled
 
@@ -26,7 +29,6 @@ _ROUTER_PATIENCE = 300_000
 _PLACER_PATIENCE_S = 900
 """The placer logs each of its iterations, so a silence this long is one that does not end."""
 _KERNEL_CLOCK = re.compile(r"(\$glbnet\$|.*\.)?clk")
-_SELECTED = re.compile(r"^(\d+) objects\.$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,7 @@ def map_to_cells(
     flow = FLOWS[target.family.name]
     flow.nextpnr.require()
     dsp = " -dsp" if target.family.name == "ice40" and target.family.dsp_bits else ""
+    rtlil, design_id = without_id(rtlil)
     synthesis = f"{flow.synthesis}{dsp} -top top"
     script = [
         write_design(rtlil, sources, folder),
@@ -107,11 +110,16 @@ def map_to_cells(
         "memory_nordff a:no_rw_check",
         *(_in_two_parts(synthesis) if target.family.name == "ice40" else [synthesis]),
         f"write_json {NETLIST}",
-        f"select -count top/t:{flow.flip_flop.cell}*",
     ]
-    log = folder / "yosys.log"
-    YOSYS.run(["-p", "; ".join(script)], log, "synthesizing", progress)
-    return int(_SELECTED.findall(log.read_text(encoding="utf-8"))[-1])
+    YOSYS.run(["-p", "; ".join(script)], folder / "yosys.log", "synthesizing", progress)
+    design = json.loads((folder / NETLIST).read_text(encoding="utf-8"))
+    netlist = Netlist(design["modules"]["top"])
+    if target.family.name == "ecp5":
+        fold_into_carries(netlist)
+    if design_id is not None:
+        put_id(netlist, design_id)
+    (folder / NETLIST).write_text(json.dumps(design), encoding="utf-8")
+    return sum(cell["type"].startswith(flow.flip_flop.cell) for cell in netlist.cells.values())
 
 
 def _in_two_parts(synthesis: str) -> list[str]:

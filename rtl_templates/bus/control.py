@@ -13,6 +13,7 @@ from clhls.rtl_templates.bus.axi import axi4_lite
 
 CYCLE_BITS = 40
 """Three hours at 100 MHz."""
+ID_SIGNAL = "clhls_design_id"
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,7 @@ class Control(wiring.Component):
     A write takes the whole word, whatever its strobes, and a busy kernel ignores writes. Addresses
     with nothing to read give 0. Addresses are decoded a cycle ahead, while the manager holds
     them, and every output comes from a flip-flop. `flags` gives, by address, events to remember.
+    The constant at `id_address` is `ID_SIGNAL`, by which synthesis can find it.
     """
 
     def __init__(
@@ -88,7 +90,9 @@ class Control(wiring.Component):
         status_address: int,
         enable_address: int,
         flags: Mapping[int, Value] | None = None,
+        id_address: int | None = None,
     ) -> None:
+        self._id_address = id_address
         self._launchers = launchers
         self._constants = constants
         self._flags = flags or {}
@@ -106,6 +110,11 @@ class Control(wiring.Component):
         m.d.sync += bus.bvalid.eq(bus.awready | bus.bvalid & ~bus.bready)
 
         readable = {address: Const(value, 32) for address, value in self._constants.items()}
+        if self._id_address is not None:
+            design_id = Signal(32, name=ID_SIGNAL)
+            # Amaranth would copy a plain constant to its uses, but it keeps an operator.
+            m.d.comb += design_id.eq(readable[self._id_address] | 0)
+            readable[self._id_address] = design_id
         for launcher in self._launchers:
             m.submodules[f"launch_{launcher.name}"] = launcher
             self._write_kernel(m, launcher, offered & ~launcher.busy)

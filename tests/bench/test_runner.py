@@ -12,6 +12,7 @@ from bench import __main__ as runner
 from bench import measure, suite, tables, targets
 from bench.measure import Figures
 from bench.store import Result
+from clhls.toolchain.identity import without_id
 
 
 @pytest.fixture
@@ -57,7 +58,8 @@ def test_the_id_is_no_part_of_the_hardware_that_is_measured(tmp_path):
         source = tmp_path / str(k) / "k.cl"
         source.write_text(f"kernel void k(global int *out, int n) {{ {body} }}")
         ids.add(clhls.compile(source)._manifest.design_id)
-        texts.add(rtlil.convert(measure._component(suite.Design("k", source)), emit_src=False))
+        text = rtlil.convert(measure._component(suite.Design("k", source)), emit_src=False)
+        texts.add(without_id(text)[0])
     assert (len(ids), len(texts)) == (2, 1)
 
 

@@ -1,0 +1,57 @@
+"""The mapped cells of a module, as Yosys's JSON has them, for the passes that rewrite them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+Net = int | str
+"""A net's number, or one of the constants "0" and "1"."""
+Cell = dict[str, Any]
+
+
+class Netlist:
+    """`drivers` and `loads` give each net's cells, by name, with their pins. A port has no name."""
+
+    def __init__(self, module: dict[str, Any]) -> None:
+        self.cells: dict[str, Cell] = module["cells"]
+        self.drivers: dict[Net, tuple[str, str]] = {}
+        self.loads: dict[Net, dict[tuple[str, str], None]] = defaultdict(dict)
+        for name, cell in self.cells.items():
+            for pin, nets in cell["connections"].items():
+                self._enter(name, pin, nets)
+        for name, port in module["ports"].items():
+            for net in port["bits"]:
+                self.loads[net]["", name] = None
+
+    def of_type(self, kind: str) -> list[str]:
+        return [name for name, cell in self.cells.items() if cell["type"] == kind]
+
+    def net(self, name: str, pin: str) -> Net:
+        net: Net = self.cells[name]["connections"][pin][0]
+        return net
+
+    def connect(self, name: str, pin: str, net: Net, direction: str = "input") -> None:
+        self._leave(name, pin)
+        self.cells[name]["connections"][pin] = [net]
+        self.cells[name]["port_directions"][pin] = direction
+        self._enter(name, pin, [net])
+
+    def remove(self, name: str) -> None:
+        for pin in self.cells[name]["connections"]:
+            self._leave(name, pin)
+        del self.cells[name]
+
+    def _enter(self, name: str, pin: str, nets: Sequence[Net]) -> None:
+        for net in nets:
+            if self.cells[name]["port_directions"][pin] == "output":
+                self.drivers[net] = name, pin
+            else:
+                self.loads[net][name, pin] = None
+
+    def _leave(self, name: str, pin: str) -> None:
+        for net in self.cells[name]["connections"].get(pin, ()):
+            self.loads[net].pop((name, pin), None)
+            if self.drivers.get(net) == (name, pin):
+                del self.drivers[net]

@@ -1,0 +1,62 @@
+"""What is done to the cells after Yosys, proved against Yosys's own models of them."""
+
+import json
+from dataclasses import replace
+
+import pytest
+from amaranth import Cat, Const, Module, Mux, Signal
+from amaranth.back import rtlil
+
+import clhls
+from clhls.backend.top import Top
+from clhls.boards import find_target
+from clhls.rtl_templates.bus.control import ID_SIGNAL
+from clhls.toolchain.implement import NETLIST, map_to_cells
+from clhls.toolchain.yosys import run_yosys
+
+pytestmark = pytest.mark.slow
+MODELS = {
+    "generic": "+/lattice/common_sim.vh +/lattice/ccu2c_sim.vh",
+    "icebreaker": "+/ice40/cells_sim.v",
+}
+
+
+def mapped(text, target, folder):
+    map_to_cells(text, {}, find_target(target), folder, lambda text: None)
+    return json.loads((folder / NETLIST).read_text())["modules"]["top"]
+
+
+def prove_equal(text, top, target, folder):
+    (folder / "gold.il").write_text(text)
+    (folder / "gate.json").write_text(json.dumps({"modules": {"gate": top}}))
+    run_yosys(
+        f"read_verilog -defer -DNO_ICE40_DEFAULT_ASSIGNMENTS {MODELS[target]}; read_rtlil gold.il; "
+        "read_json gate.json; miter -equiv -make_assert top gate miter; hierarchy -top miter; "
+        "proc; flatten; opt_clean; sat -verify -prove-asserts",
+        folder,
+    )
+
+
+@pytest.mark.parametrize("target", MODELS)
+def test_adders_take_in_their_operands_and_the_id_comes_back(target, tmp_path):
+    m, s = Module(), Signal()
+    a, b, c = (Signal(8, name=name) for name in "abc")
+    design_id, y = Signal(32, name=ID_SIGNAL), Signal(64)
+    sums = a + Mux(s, b, c), b - (c ^ s.replicate(8)), Mux(s, a, c) - b, Mux(s, b, a) + ~s
+    m.d.comb += design_id.eq(Const(0x5AC3_693C, 32) | 0)
+    m.d.comb += y.eq(Cat(Mux(s, design_id, Cat(a, b, c, a)), *(each[:8] for each in sums)))
+    text = rtlil.convert(m, ports=[s, a, b, c, y], emit_src=False)
+    top = mapped(text, target, tmp_path)
+    prove_equal(text, top, target, tmp_path)
+    if target == "generic":  # those of the id, and an inverter
+        assert sum(cell["type"] == "LUT4" for cell in top["cells"].values()) <= 33
+
+
+def test_the_id_changes_only_the_contents_of_luts(tmp_path):
+    program = clhls.compile_source("__kernel void k(void) {}")
+    wirings = []
+    for design_id in 0x0000_0001, 0xF0F1_A5C2:
+        top = Top(program.compilation.plan, replace(program._manifest, design_id=design_id))
+        cells = mapped(rtlil.convert(top, emit_src=False), "generic", tmp_path)["cells"]
+        wirings.append([(name, cell["connections"]) for name, cell in cells.items()])
+    assert wirings[0] == wirings[1]
