@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from clhls.cost.delays import registers_reads
 from clhls.cost.queues import plan_queue
 from clhls.plan.queues import QueuePlan
 from clhls.plan.units import AtomicPlan, LoadPlan, StorePlan
@@ -62,6 +63,7 @@ def interconnect(
         atomics,
         data_bits=target.bus_width,
         address_bits=target.address_bits,
+        registers_reads=registers_reads(target),
         room_for=lambda width, depth: _room(plan_queue(width, depth, target)),
     )
 

@@ -10,6 +10,7 @@ from clhls.ir.objects import Memory, Space, Storage
 from clhls.ir.opcodes import Opcode
 from clhls.libraries import LibraryFunction
 from clhls.plan.timing import Timing
+from clhls.rtl_templates.bus.ports import WIDE_WORD_BYTES
 from clhls.target import Target
 
 LUT_INPUTS = 4
@@ -44,6 +45,13 @@ def is_fast(target: Target, luts: int = STALL_LUTS) -> bool:
     """Whether so many levels of LUTs are more than a cycle has time for."""
     delays = target.family.delays
     return delays.register_ps + luts * delays.lut_ps > target.period_ps
+
+
+def registers_reads(target: Target) -> bool:
+    """Whether a beat that is read has a register at the bus port. A wide one goes straight to the
+    load units' LUT RAMs, where there is time for that."""
+    is_wide = target.bus_width >= 8 * WIDE_WORD_BYTES
+    return is_fast(target) or not (is_wide and target.family.has_lutram)
 
 
 def lut_levels(inputs: int) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from clhls.cost.cells import bram_count, logic, lutram_luts, tally_area
+from clhls.cost.delays import registers_reads
 from clhls.cost.queues import plan_queue, queue_area
 from clhls.plan.queues import QueuePlan
 from clhls.plan.units import AtomicPlan, LoadPlan, StorePlan
@@ -92,7 +93,12 @@ def interconnect_area(
         ways = beat_bits // widths[0]
         area += _direction_area(reads, ways.bit_length() - 1, target)
         narrow_bits = sum(width for width in widths if width < beat_bits)
-        area += logic(family, widths[0] * choice_luts(ways), narrow_bits, beat_bits + 2)
+        area += logic(
+            family,
+            widths[0] * choice_luts(ways),
+            narrow_bits,
+            (beat_bits + 2) * registers_reads(target),
+        )
     if writes:
         widths = sorted(8 * word for word, _ in writes)
         area += _direction_area(writes, 0, target)

@@ -35,8 +35,9 @@ class MemoryInterconnect(wiring.Component):
 
     One address and one beat a cycle in each direction, shared in turn, with no gap between units.
     A unit that did not have the last turn waits a cycle for it. A read takes 2 cycles more than
-    the memory does, or 3 for a port narrower than a beat; a write takes 2 more. Responses are
-    never refused. `room_for(width, depth)` chooses the storage of each queue.
+    the memory does, or 3 for a port narrower than a beat; a write takes 2 more. A read takes one
+    less unless it `registers_reads`. Responses are never refused.
+    `room_for(width, depth)` chooses the storage of each queue.
     """
 
     def __init__(
@@ -48,7 +49,9 @@ class MemoryInterconnect(wiring.Component):
         data_bits: int,
         address_bits: int,
         room_for: Callable[[int, int], Room],
+        registers_reads: bool = True,
     ) -> None:
+        self._registers_reads = registers_reads
         self._readers = list(readers)
         self._writers = list(writers)
         self._atomics = list(atomics)
@@ -100,7 +103,10 @@ class MemoryInterconnect(wiring.Component):
     def _routes(self, m: Module, name: str, ports: list[Any], note: Value) -> tuple[Queue, Value]:
         """A queue that keeps `note` for each burst in flight, and whether it has room."""
         wanted = sum(port.signature.words.outstanding for port in ports)
-        routes = Queue(len(note), *self._room_for(len(note), min(wanted, MOST_OUTSTANDING)))
+        depth, storage = self._room_for(len(note), min(wanted, MOST_OUTSTANDING))
+        if name == "read" and storage == "bram" and not self._registers_reads:
+            storage = "lutram"  # an answer may come two cycles after its route was noted
+        routes = Queue(len(note), depth, storage)
         m.submodules[f"{name}_routes"] = routes
         m.d.comb += routes.i.payload.eq(note)
         return routes, routes.i.ready if len(note) else Const(1)
@@ -135,8 +141,9 @@ class MemoryInterconnect(wiring.Component):
 
         arrived = Signal()
         beat = Signal(len(axi.rdata), reset_less=True)
-        m.d.sync += [arrived.eq(axi.rvalid), beat.eq(axi.rdata)]
-        m.d.sync += routes.o.ready.eq(axi.rvalid & axi.rlast)
+        entering = m.d.sync if self._registers_reads else m.d.comb
+        entering += [arrived.eq(axi.rvalid), beat.eq(axi.rdata)]
+        entering += routes.o.ready.eq(axi.rvalid & axi.rlast)
         owner, place = routes.o.payload[: len(turns.index)], routes.o.payload[len(turns.index) :]
 
         words = {self._beat_bytes: beat}

@@ -3,22 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import reduce
 from math import ceil
-from operator import or_
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
-from amaranth.utils import exact_log2
 
 from clhls.rtl_templates.bus.ports import WIDE_WORD_BYTES, Element
-from clhls.rtl_templates.lsu.bursts import counted_up
 from clhls.rtl_templates.lsu.fetch import WordSource
 from clhls.rtl_templates.lsu.load import LoadPart, LoadWires
 from clhls.rtl_templates.lsu.load_steps import step_layout
 from clhls.rtl_templates.lsu.part import FAR_STALL_LUTS, Fifo, Figures, Stream, choice_luts, room
-from clhls.rtl_templates.stream.parts import fires, mapped, new_stream, parts, queued
-
-SELECT_BITS_PER_STAGE = 3
+from clhls.rtl_templates.lsu.selection import SELECT_BITS_PER_STAGE, picked_in_stages, stage
+from clhls.rtl_templates.stream.parts import fires, mapped, new_stream, queued
 
 
 def _ask(m: Module, source: WordSource, i: Stream, wires: LoadWires) -> tuple[Stream, Stream]:
@@ -62,8 +57,6 @@ class Assembler(LoadPart):
     source: WordSource
     steps: Fifo
     """Where the steps wait for their words."""
-    steady: bool
-    """The steps are those of a steady `Walk`. They are known beforehand, so `steps` only counts."""
     in_place: bool
     """For elements of one granule: there is no window, and a word stays at the head of the source
     until the next is due. So the source must have room for two."""
@@ -94,7 +87,7 @@ class Assembler(LoadPart):
     def build(self, m: Module, i: Stream, wires: LoadWires) -> Stream:
         wanted, words = _ask(m, self.source, i, wires)
         fetch = i.payload.step.fetch
-        step = new_stream(0 if self.steady else step_layout(self.element), "step")
+        step = new_stream(step_layout(self.element), "step")
         m.d.comb += [
             i.ready.eq(step.ready & (~fetch | wanted.ready)),
             wanted.valid.eq(i.valid & fetch & step.ready),
@@ -104,47 +97,21 @@ class Assembler(LoadPart):
         # In place, `fetch` drops the word before. The very first fetch has none to drop.
         begun = Signal(name="begun") if self.in_place else Const(1)
         m.d.sync += [begun.eq(begun | fires(wanted))] if self.in_place else []
-        if not self.steady:
-            m.d.comb += step.payload.fetch.eq(fetch & begun)
+        m.d.comb += step.payload.fetch.eq(fetch & begun)
         steps = queued(m, "steps", step, room(self.steps))
-        if self.steady:
-            steps = self._retrace(m, steps, begun, wires)
 
         o = new_stream(8 * self.element.granule_bytes * self.element.granules, "element")
         advance = Signal()
         m.d.comb += advance.eq(o.ready if self.queued else ~o.valid | o.ready)
         if self.in_place:
-            valid, place = _follow(m, steps, words, advance, begun, wires.spent)
-            valid, element = self._pick(m, advance, valid, words.payload, place, begun)
+            valid, place = _follow(m, steps, words, advance, begun)
+            valid, element = picked_in_stages(m, advance, valid, words.payload, place, begun)
+            if not self.queued:
+                valid, element = stage(m, advance, valid, element=element)
         else:
             valid, element = self._shift(m, advance, *self._slide(m, steps, words, advance))
         m.d.comb += [o.valid.eq(valid), o.payload.eq(element)]
         return o
-
-    def _retrace(self, m: Module, steps: Stream, begun: Value, wires: LoadWires) -> Stream:
-        """Gives a steady run's steps their contents again."""
-        request = wires.unit.request.payload
-        place = Signal(self.element.place_bits, reset_less=True)
-        fetch = Signal(reset_less=True)
-        with m.If(wires.unit.restart):
-            start = request.address[exact_log2(self.element.size_bytes) :]
-            m.d.sync += [place.eq(start), fetch.eq(request.enable & begun)]
-        with m.Elif(fires(steps)):
-            m.d.sync += [place.eq(counted_up(place)), fetch.eq(request.enable & place.all())]
-        return mapped(m, "retraced", steps, step_layout(self.element), Cat(fetch, place))
-
-    def _pick(
-        self, m: Module, advance: Value, valid: Value, word: Value, place: Value, known: Value
-    ) -> tuple[Value, Value]:
-        while len(place):
-            # A stage costs by its output's bits, so the last ones choose among the most.
-            bits = len(place) // ceil(len(place) / SELECT_BITS_PER_STAGE)
-            picks = [known & (place[-bits:] == k) for k in range(1 << bits)]
-            word, known = _picked(m, advance, word, picks, f"part{len(place)}"), Const(1)
-            valid, place = _stage(m, advance, valid, place=place[:-bits])
-        if not self.queued:
-            valid, word = _stage(m, advance, valid, element=word)
-        return valid, word
 
     def _slide(
         self, m: Module, steps: Stream, words: Stream, advance: Value
@@ -157,7 +124,7 @@ class Assembler(LoadPart):
         window = Signal(8 * element.granule_bytes * granules, reset_less=True)
         with m.If(fires(words)):
             m.d.sync += window.eq(Cat(window[len(words.payload) :], words.payload))
-        valid, end = _stage(m, advance, fires(steps) & ~step.partial.any(), end=step.end)
+        valid, end = stage(m, advance, fires(steps) & ~step.partial.any(), end=step.end)
         return valid, window, end
 
     def _shift(
@@ -171,44 +138,18 @@ class Assembler(LoadPart):
                 moved = Signal(len(window) - move_bits, name=f"moved{bit}")
                 m.d.comb += moved.eq(Mux(end[bit], window[move_bits:], window[:-move_bits]))
                 window = moved
-            valid, window, end = _stage(m, advance, valid, window=window, end=end[:rest])
+            valid, window, end = stage(m, advance, valid, window=window, end=end[:rest])
         return valid, window
 
 
-def _stage(m: Module, advance: Value, valid: Value, **values: Value) -> list[Signal]:
-    """`valid` and the values, a cycle later."""
-    held = [Signal(name="valid")]
-    held += [Signal(len(value), name=name, reset_less=True) for name, value in values.items()]
-    with m.If(advance):
-        m.d.sync += [new.eq(old) for new, old in zip(held, [valid, *values.values()], strict=True)]
-    return held
-
-
 def _follow(
-    m: Module, steps: Stream, words: Stream, advance: Value, begun: Value, spent: Signal
+    m: Module, steps: Stream, words: Stream, advance: Value, begun: Value
 ) -> tuple[Value, Value]:
     """Gives whether an element is due, and its place in the word at the head of `words`."""
-    due, place = _stage(m, steps.ready, steps.valid, place=steps.payload.end)
+    due, place = stage(m, steps.ready, steps.valid, place=steps.payload.end)
     at_hand = words.valid | ~begun
     m.d.comb += [
         steps.ready.eq(advance & (at_hand | ~due)),
         words.ready.eq(advance & steps.valid & steps.payload.fetch),
-        spent.eq(due & place[-1]),
     ]
     return due & at_hand, place
-
-
-def _picked(m: Module, advance: Value, whole: Value, picks: list[Value], name: str) -> Value:
-    """The part of `whole` that is picked, a cycle later.
-
-    The flip-flops of the other parts are cleared, which costs nothing, and so the choice is an
-    OR: half the LUTs of a multiplexer.
-    """
-    candidates = parts(whole, len(whole) // len(picks))
-    kept = [Signal(len(x), name=f"{name}_{k}", reset_less=True) for k, x in enumerate(candidates)]
-    with m.If(advance):
-        for part, pick, candidate in zip(kept, picks, candidates, strict=True):
-            m.d.sync += part.eq(Mux(pick, candidate, 0))
-    chosen = Signal(len(kept[0]), name=name)
-    m.d.comb += chosen.eq(reduce(or_, kept))
-    return chosen

@@ -5,12 +5,12 @@ from __future__ import annotations
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 
-from amaranth import Module
+from amaranth import Module, Value
 
 from clhls.rtl_templates.bus.ports import Words
 from clhls.rtl_templates.lsu.bursts import Gatherer, GatherWires
 from clhls.rtl_templates.lsu.load import LoadPart, LoadWires
-from clhls.rtl_templates.lsu.part import Fifo, Figures, Stream, room, through
+from clhls.rtl_templates.lsu.part import Fifo, Figures, Stream, room, spared_ffs, through
 from clhls.rtl_templates.stream.counters import Tally
 from clhls.rtl_templates.stream.parts import fires, join, new_stream
 from clhls.rtl_templates.stream.queue import Queue
@@ -39,6 +39,15 @@ class ReadBuffer(LoadPart):
     @abstractmethod
     def depth(self) -> int: ...
 
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """Of what it gives at once."""
+
+    def frees(self, o: Stream, wires: LoadWires) -> Value:
+        """High when it makes room for a word. `o` is the stream that it gives."""
+        return fires(o)
+
 
 @dataclass(frozen=True)
 class OwnBuffer(ReadBuffer):
@@ -51,11 +60,12 @@ class OwnBuffer(ReadBuffer):
         return self.queue.depth
 
     @property
+    def width(self) -> int:
+        return self.queue.width
+
+    @property
     def figures(self) -> Figures:
-        queue = self.queue
-        if not self.direct or queue.storage not in ("lutram", "bram"):
-            return through(queue)
-        return replace(through(queue), lone_ffs=queue.depth.bit_length() - queue.width)
+        return replace(through(self.queue), lone_ffs=-self.direct * spared_ffs(self.queue))
 
     def build(self, m: Module, i: Stream, wires: LoadWires) -> Stream:
         m.submodules.queue = queue = Queue(
@@ -97,7 +107,7 @@ class Fetcher(WordSource):
         o = self.buffer.add_to(m, arrivals, wires)
 
         m.submodules.reserved = reserved = Tally(self.buffer.depth)
-        m.d.comb += [reserved.up.eq(fires(i)), reserved.down.eq(fires(o))]
+        m.d.comb += [reserved.up.eq(fires(i)), reserved.down.eq(self.buffer.frees(o, wires))]
         admitted = new_stream(i.payload.shape(), "admitted")
         m.d.comb += [admitted.valid.eq(i.valid & ~reserved.full), admitted.payload.eq(i.payload)]
         m.d.comb += i.ready.eq(admitted.ready & ~reserved.full)

@@ -33,8 +33,8 @@ class LoadWires:
     bus: Any
     more: Value
     """Further words may be wanted soon."""
-    spent: Signal
-    """The lower half of the word on offer is no longer needed."""
+    restarted: Value
+    """`restart`, a cycle later."""
 
 
 LoadPart = Part[LoadWires]
@@ -67,7 +67,9 @@ class LoadUnit(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        wires = LoadWires(self, self.bus, self.request.valid, Signal(name="spent"))
+        restarted = Signal(reset_less=True)
+        m.d.sync += restarted.eq(self.restart)
+        wires = LoadWires(self, self.bus, self.request.valid, restarted)
         join(m, chain(m, self._parts, self.request, wires), self.response)
         return m
 

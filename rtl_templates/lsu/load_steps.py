@@ -17,7 +17,7 @@ from clhls.rtl_templates.bus.ports import Element
 from clhls.rtl_templates.lsu.bursts import neighbours, wanted_word
 from clhls.rtl_templates.lsu.load import LoadPart, LoadWires
 from clhls.rtl_templates.lsu.part import COMPARE_LUTS_PER_BIT, Fifo, Figures, Stream, room, through
-from clhls.rtl_templates.lsu.walker import Walker
+from clhls.rtl_templates.lsu.walker import Loading, Walker
 from clhls.rtl_templates.stream.parts import fires, mapped, new_stream, queued
 
 
@@ -39,8 +39,8 @@ class Walk(LoadPart):
     """Queues the requests of a sequential access, and counts their addresses itself.
 
     Requests come in runs, each begun by a pulse on `restart` when the last has been answered. The
-    request's address is read with that pulse; it is the first element's, and each request is for
-    the next. No element may straddle words. In a `steady` run `enable` holds still, and so does
+    request's address is the first element's from that pulse on, and each request is for the
+    next. No element may straddle words. In a `steady` run `enable` holds still, and so does
     memory, so the queue only counts.
     """
 
@@ -48,16 +48,20 @@ class Walk(LoadPart):
     queue: Fifo
     block_bits: int
     steady: bool
+    loading: Loading
 
     @property
     def figures(self) -> Figures:
-        return through(self.queue) + Walker.figures(self.element.aligned_bits)
+        return through(self.queue) + Walker.figures(self.element.aligned_bits, self.loading)
 
     def build(self, m: Module, i: Stream, wires: LoadWires) -> Stream:
         element, request = self.element, i.payload
         start = request.address[exact_log2(element.size_bytes) :]
         m.submodules.walker = walker = Walker(
-            len(start), place_bits=element.place_bits, block_bits=self.block_bits
+            len(start),
+            place_bits=element.place_bits,
+            block_bits=self.block_bits,
+            loading=self.loading,
         )
         varying = Const(0, 0) if self.steady else request.enable
         entering = mapped(m, "entering", i, len(varying), varying)

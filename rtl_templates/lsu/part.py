@@ -44,6 +44,11 @@ def room(queue: Fifo) -> Room:
     return Room(queue.depth, queue.storage)
 
 
+def spared_ffs(queue: Fifo) -> int:
+    """What a queue saves if it is `direct`: in a RAM, it holds an address in place of a token."""
+    return queue.width - queue.depth.bit_length() if queue.storage in ("lutram", "bram") else 0
+
+
 class Ram(NamedTuple):
     """A memory with one read port and one write port."""
 

@@ -17,7 +17,7 @@ from amaranth.utils import exact_log2
 
 from clhls.rtl_templates.bus.ports import Element, Words, WritePort
 from clhls.rtl_templates.lsu.part import Fifo, Figures, Part, Stream, chain, room, through, total
-from clhls.rtl_templates.lsu.walker import Walker
+from clhls.rtl_templates.lsu.walker import Loading, Walker
 from clhls.rtl_templates.stream.counters import Tally
 from clhls.rtl_templates.stream.parts import (
     fires,
@@ -126,13 +126,15 @@ class StoreEntrance(StorePart):
     """If it is given, the access is sequential, and a `Walker` counts its addresses."""
     blanks: bool
     """An item that is not valid has no strobes, which saves a `Combiner`'s enables an input."""
+    loading: Loading
+    """That of the `Walker`."""
 
     @property
     def figures(self) -> Figures:
         own = replace(through(self.queue), ends_stalls=not self.passes_stalls)
         if self.walk_block_bits is None:
             return own
-        return own + Walker.figures(self.element.aligned_bits)
+        return own + Walker.figures(self.element.aligned_bits, self.loading)
 
     def build(self, m: Module, i: Stream, wires: StoreWires) -> Stream:
         element = self.element
@@ -156,7 +158,10 @@ class StoreEntrance(StorePart):
         wires.uncounted.append(entered.valid)
         if self.walk_block_bits is not None:
             m.submodules.walker = walker = Walker(
-                len(item.granule), place_bits=element.place_bits, block_bits=self.walk_block_bits
+                len(item.granule),
+                place_bits=element.place_bits,
+                block_bits=self.walk_block_bits,
+                loading=self.loading,
             )
             m.d.comb += [walker.restart.eq(wires.unit.restart), walker.start.eq(aligned)]
             m.d.comb += [walker.step.eq(wires.starts), walker.live.eq(request.mask.any())]

@@ -9,7 +9,14 @@ from amaranth.lib import data
 
 from clhls.rtl_templates.bus.ports import WIDE_WORD_BYTES, Element, Words
 from clhls.rtl_templates.lsu.bursts import Gatherer, GatherWires, neighbours, wanted_word
-from clhls.rtl_templates.lsu.part import COMPARE_LUTS_PER_BIT, Fifo, Figures, Stream, room
+from clhls.rtl_templates.lsu.part import (
+    COMPARE_LUTS_PER_BIT,
+    Fifo,
+    Figures,
+    Stream,
+    room,
+    spared_ffs,
+)
 from clhls.rtl_templates.lsu.store import StorePart, StoreWires
 from clhls.rtl_templates.lsu.store_pieces import piece_layout
 from clhls.rtl_templates.stream.counters import Timer
@@ -237,6 +244,8 @@ class BurstBuffer(StorePart):
     """Those that are complete."""
     element_words: int
     """The most beats that one request makes."""
+    direct: bool
+    """There is time for the interconnect's multiplexer straight after the RAM of `beats`."""
 
     @property
     def figures(self) -> Figures:
@@ -250,14 +259,16 @@ class BurstBuffer(StorePart):
             ends_stalls=True,
             luts=own.luts,
             ffs=own.ffs,
-            lone_ffs=own.lone_ffs,
+            lone_ffs=own.lone_ffs - self.direct * spared_ffs(self.beats),
             queues=(self.beats, self.bursts),
         )
 
     def build(self, m: Module, i: Stream, wires: StoreWires) -> Stream:
         beat, words = i.payload, self.gatherer.words
         strobe = beat.strobe if len(beat.strobe) > 1 else Const(0, 0)
-        m.submodules.beats = waiting = Queue(len(beat.data) + len(strobe), *room(self.beats))
+        m.submodules.beats = waiting = Queue(
+            len(beat.data) + len(strobe), *room(self.beats), direct=self.direct
+        )
         wanted = new_stream(wanted_word(words.index_bits), "wanted")
         m.d.comb += [
             i.ready.eq(waiting.i.ready & wanted.ready),

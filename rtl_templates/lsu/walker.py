@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from clhls.rtl_templates.lsu.part import Figures
+
+Loading = Literal["before the adder", "after the adder", "through the adder"]
+"""Where a counter's first value goes in. An ECP5's carry cell has room for a multiplexer before
+its adder, and an iCE40's for one after it. Elsewhere it is cheaper to clear the counter and to add
+the first value from a register."""
 
 
 class Walker(wiring.Component):
@@ -14,36 +21,48 @@ class Walker(wiring.Component):
 
     `same` says that the element `at` is in the word of the latest `live` one, and `follows` that it
     is in the next word of the same block of `2**block_bits` words. Neither holds after `restart` or
-    `forget`. All outputs are registers. `start` is read with `restart`, and the first step may come
-    two cycles later.
+    `forget`. All outputs are registers. `start` must hold in the cycle of `restart` and the next,
+    and the first step may come after those.
     """
 
-    def __init__(self, bits: int, *, place_bits: int, block_bits: int) -> None:
+    def __init__(self, bits: int, *, place_bits: int, block_bits: int, loading: Loading) -> None:
         self._place_bits = place_bits
         self._block_bits = block_bits
+        self._loading = loading
         inputs = dict.fromkeys(("restart", "step", "live", "forget"), In(1))
         super().__init__(
             {**inputs, "start": In(bits), "at": Out(bits), "same": Out(1), "follows": Out(1)}
         )
 
     @staticmethod
-    def figures(bits: int) -> Figures:
-        return Figures(luts=bits + 8, ffs=bits + 3, lone_ffs=bits)
+    def figures(bits: int, loading: Loading) -> Figures:
+        return Figures(
+            luts=bits + 8, ffs=bits + 3, lone_ffs=bits * (loading == "through the adder")
+        )
+
+    def _count(self, m: Module) -> Signal:
+        at = Signal.like(self.at, name="at", reset_less=True)
+        loading = Signal(reset_less=True)
+        m.d.sync += loading.eq(self.restart)
+        match self._loading:
+            case "before the adder":
+                following = Mux(loading, self.start, at) + ~loading
+            case "after the adder":  # with `loading` as an operand, it takes no further LUT input
+                following = Mux(loading, self.start, at + Cat(1, loading.replicate(len(at))))
+            case "through the adder":
+                increment = Signal.like(self.at, name="increment", reset_less=True)
+                m.d.sync += increment.eq(Mux(self.restart, self.start, 1))
+                following = at + increment
+        with m.If(loading | self.step):
+            m.d.sync += at.eq(following)
+        if self._loading == "through the adder":
+            with m.If(self.restart):
+                m.d.sync += at.eq(0)
+        return at
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        # The start goes in through the adder, as the first increment of a cleared counter.
-        # Clearing is free in a flip-flop, where loading would take a multiplexer for each bit.
-        at = Signal.like(self.at, name="at", reset_less=True)
-        increment = Signal.like(at, name="increment")
-        loading = Signal(reset_less=True)
-        m.d.sync += [loading.eq(self.restart), increment.eq(Mux(self.restart, self.start, 1))]
-        with m.If(self.restart):
-            m.d.sync += at.eq(0)
-        with m.Elif(loading | self.step):
-            m.d.sync += at.eq(at + increment)
-        m.d.comb += self.at.eq(at)
-
+        m.d.comb += self.at.eq(at := self._count(m))
         ends_word = at[: self._place_bits].all()
         ends_block = at[self._place_bits :][: self._block_bits].all()
         touched = self.live | self.same

@@ -1,5 +1,7 @@
 """The queues, the arbiter and the bus ports, for all inputs and any time. Each proof can fail."""
 
+from functools import partial
+
 import pytest
 from amaranth import Cat, ClockDomain, EnableInserter, Mux, Signal
 
@@ -60,9 +62,15 @@ def takes_turns(m, module):
         m.require(passed_over < 3)
 
 
-def interconnect(m, module, readers=(), writers=()):
+def interconnect(m, module, readers=(), writers=(), **options):
     m.submodules.bus = bus = module.MemoryInterconnect(
-        readers, writers, [], data_bits=16, address_bits=3, room_for=lambda _, n: queue.Room(n)
+        readers,
+        writers,
+        [],
+        data_bits=16,
+        address_bits=3,
+        room_for=lambda _, n: queue.Room(n),
+        **options,
     )
     for port in (*readers, *writers):
         waits = m.past(port.address.valid & ~port.address.ready)
@@ -72,10 +80,10 @@ def interconnect(m, module, readers=(), writers=()):
     return bus.axi
 
 
-def reads_come_back(m, module):
+def reads_come_back(m, module, **options):
     """The memory answers with the address, so each port can tell that its answers are in order."""
     ports = [ReadPort(Words(2, 3)).create() for _ in range(2)]
-    axi = interconnect(m, module, readers=ports)
+    axi = interconnect(m, module, readers=ports, **options)
     m.submodules.memory = memory = queue.Queue(2, 2)
     m.d.comb += [axi.arready.eq(memory.i.ready & m.choice()), memory.i.payload.eq(axi.araddr[1:])]
     m.d.comb += [memory.i.valid.eq(axi.arvalid & axi.arready), memory.o.ready.eq(m.choice())]
@@ -159,6 +167,11 @@ PROOFS = {
     "clock crossing": (crossing, crosses_in_order, ("write.en.eq(push)", "write.en.eq(1)")),
     "arbiter": (round_robin, takes_turns, ("self.requests & after", "self.requests")),
     "reads": (arbiter, reads_come_back, ("free.eq(vacant & room)", "free.eq(vacant)")),
+    "unregistered reads": (
+        arbiter,
+        partial(reads_come_back, registers_reads=False),
+        ("entering += routes", "m.d.sync += routes"),
+    ),
     "writes": (arbiter, bursts_are_whole, ("turns.locked.eq(inside)", "turns.locked.eq(0)")),
     "lone writer": (arbiter, lent_words_hold, ("& ~waits)", "& axi.wready)")),
     "control": (

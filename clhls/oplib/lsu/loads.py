@@ -6,13 +6,14 @@ import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from clhls.cost.delays import STALL_LUTS, is_fast
+from clhls.cost.delays import STALL_LUTS, is_fast, registers_reads
 from clhls.cost.queues import cheapest, plan_queue
 from clhls.ir.nodes import LsuKind
 from clhls.oplib.lsu.traffic import (
     BUS_CYCLES,
     CONTENTION_CYCLES,
     Traffic,
+    luts_after,
     power_of_two,
     stage,
     traffic,
@@ -28,6 +29,7 @@ from clhls.rtl_templates.lsu.load import Entrance, Exit, LoadPart, Mirror
 from clhls.rtl_templates.lsu.load_steps import Coalescer, SingleStep, Splitter, Walk
 from clhls.rtl_templates.lsu.part import find, substituted
 from clhls.rtl_templates.lsu.prefetcher import Prefetcher
+from clhls.rtl_templates.lsu.unpacker import Unpacker
 from clhls.target import Target
 
 CHAIN_WORD_CYCLES = 8
@@ -69,16 +71,29 @@ def plan_load(
 
 
 def with_room(load: LoadPlan, answers: int, target: Target) -> LoadPlan:
-    """The unit, with a deeper queue at its exit if it could not keep that many answers."""
+    """The unit, with a deeper queue if it could not keep that many answers."""
     if answers <= load.capacity:
         return load
+    if load.steady and not find(load.parts, Assembler):
+        return _with_longer_buffer(load, answers, target)
     queue = plan_queue(8 * load.size_bytes, max(answers, 2), target)
-    if load.steady and find(load.parts, WholeWords):  # it answers unasked, so no queue may follow
-        parts = substituted(load.parts, OwnBuffer, lambda _: OwnBuffer(queue))
-        return replace(load, parts=parts, capacity=queue.depth)
     parts = substituted(load.parts, Assembler, lambda each: replace(each, queued=True))
     parts = (*(part for part in parts if not isinstance(part, Exit)), Exit(queue))
     return replace(load, parts=parts, capacity=load.capacity + queue.depth)
+
+
+def _with_longer_buffer(load: LoadPlan, answers: int, target: Target) -> LoadPlan:
+    """For a unit that answers unasked, so that no queue may follow it."""
+    places, own = load.element.places, find(load.parts, OwnBuffer)
+    assert own is not None
+    words = math.ceil(answers / places) + (places > 1)
+    parts = load.parts
+    if words > own.depth:
+        queue = plan_queue(own.width, max(words, 2), target)
+        parts = substituted(parts, OwnBuffer, lambda each: replace(each, queue=queue))
+        levels = luts_after(queue.storage, target)
+        parts = substituted(parts, Unpacker, lambda each: replace(each, select_luts=levels))
+    return replace(load, parts=parts, capacity=answers, words_needed=max(load.words_needed, words))
 
 
 @dataclass(frozen=True)
@@ -104,20 +119,22 @@ class _LoadPlanner:
 
         always_fetches = self.steady or (self.kind == "pipelined" and not self.conditional)
         steps_each = max(1, flow.words)
+        requests = flow.requests_in(self._round_trip_cycles + self._lead_cycles)
         if always_fetches and element.span == element.places == 1:
             back: tuple[LoadPart, ...] = (WholeWords(source, self.steady),)
-            waiting = arrivals
+            waiting = arrivals.depth
+        elif self.steady and isinstance(source, Fetcher):
+            back, waiting = (self._unpacker(source, arrivals),), 1 if flow.least else requests
         else:
-            step_bits = 0 if self.steady else 1 + (element.span > 1) + element.place_bits
-            requests = flow.requests_in(self._round_trip_cycles + self._lead_cycles)
-            waiting = flow.queue(step_bits, math.ceil(requests * steps_each))
-            back = self._assembler(source, waiting, arrivals)
+            step_bits = 1 + (element.span > 1) + element.place_bits
+            steps = flow.queue(step_bits, math.ceil(requests * steps_each))
+            back, waiting = self._assembler(source, steps, arrivals), steps.depth
         return LoadPlan(
             kind=self.kind,
             element=element,
             words=words,
             parts=self._front(source.block_bits, back),
-            capacity=math.ceil(waiting.depth / steps_each),
+            capacity=math.ceil(waiting / steps_each),
             words_needed=needed,
             lead_cycles=self._lead_cycles,
         )
@@ -126,7 +143,7 @@ class _LoadPlanner:
         flow, element, reuse = self.flow, self.flow.element, self.kind != "pipelined"
         if self.sequential:
             requests = stage(int(not self.steady), flow.has_gaps, flow.target)
-            return Walk(element, requests, block_bits, self.steady), *back
+            return Walk(element, requests, block_bits, self.steady, flow.loading), *back
         entrance = Entrance(element, stage(element.aligned_bits + 1, flow.has_gaps, flow.target))
         steps: LoadPart = Coalescer(element, block_bits) if reuse else SingleStep(element)
         if element.span > 1:
@@ -138,20 +155,30 @@ class _LoadPlanner:
     def _assembler(
         self, source: WordSource, steps: QueuePlan, arrivals: QueuePlan
     ) -> tuple[LoadPart, ...]:
-        """With a queue after it, if a stall of the pipeline could not cross it within a cycle.
-
-        Little can stall a token that is alone, and its loop pays for every cycle of latency.
-        """
-        flow, element = self.flow, self.flow.element
+        element = self.flow.element
         in_place = element.granules == 1 and element.places >= 4 and arrivals.depth > 2
         if self.kind != "cached":
             source = substituted(source, OwnBuffer, lambda each: replace(each, direct=True))
-        assembler = Assembler(element, source, steps, self.steady, in_place, queued=False)
+        assembler = Assembler(element, source, steps, in_place, queued=False)
+        answers = self._queue_after(assembler)
+        return (replace(assembler, queued=True), Exit(answers)) if answers else (assembler,)
+
+    def _unpacker(self, source: Fetcher, arrivals: QueuePlan) -> Unpacker:
+        source = replace(source, buffer=OwnBuffer(arrivals, direct=True))
+        levels = luts_after(arrivals.storage, self.flow.target)
+        unpacker = Unpacker(self.flow.element, source, levels, None)
+        return replace(unpacker, queue=self._queue_after(unpacker))
+
+    def _queue_after(self, part: LoadPart) -> QueuePlan | None:
+        """One is needed if a stall of the pipeline could not cross the part within a cycle.
+
+        Little can stall a token that is alone, and its loop pays for every cycle of latency.
+        """
+        flow = self.flow
         is_alone = flow.interval > self._round_trip_cycles
-        if not is_fast(flow.target, STALL_LUTS + (0 if is_alone else assembler.figures.stall_luts)):
-            return (assembler,)
-        answers = stage(8 * element.size_bytes, flow.has_gaps, flow.target)
-        return replace(assembler, queued=True), Exit(answers)
+        if not is_fast(flow.target, STALL_LUTS + (0 if is_alone else part.figures.stall_luts)):
+            return None
+        return stage(8 * flow.element.size_bytes, flow.has_gaps, flow.target)
 
     def _port(self, outstanding: int) -> Words:
         element, (burst_words, _) = self.flow.element, self._bursts
@@ -161,10 +188,11 @@ class _LoadPlanner:
     def _source(self, words: Words, arrivals: QueuePlan, notes: int) -> WordSource:
         flow, (burst_words, linger_cycles) = self.flow, self._bursts
         buffered = burst_words > 1 or (flow.contends and self.kind != "cached")
+        bus_cycles = BUS_CYCLES + flow.narrow - (not registers_reads(flow.target))
         fetcher = Fetcher(
             words,
             Gatherer(words, linger_cycles) if buffered else None,
-            BUS_CYCLES + flow.narrow + flow.target.memory_latency_cycles,
+            bus_cycles + flow.target.memory_latency_cycles,
             OwnBuffer(arrivals),
         )
         if self.kind == "prefetching":

@@ -15,6 +15,7 @@ from clhls.oplib.lsu.traffic import (
     CONTENTION_CYCLES,
     SPARSE_WORD_CYCLES,
     Traffic,
+    luts_after,
     power_of_two,
     stage,
     traffic,
@@ -41,6 +42,8 @@ crowded bus would break words up, and so crowd itself further."""
 STORE_BURST_CYCLES = 4
 """A queue of beats is large. So if the memory does not need bursts, a store makes them only if it
 fills a word this often."""
+_WRITERS_LUTS = 3
+"""The levels that the interconnect takes to choose among the data of eight stores."""
 _PATIENCE = 16
 """A burst that the memory needs waits for its words even if they come this many times as slowly as
 planned. Whatever waits for the store flushes it, so that delays nothing."""
@@ -168,6 +171,7 @@ class _StorePlanner:
             passes_stalls,
             walk_block_bits=words.block_bits if self.sequential else None,
             blanks=is_simple and not has_gaps,
+            loading=flow.loading,
         )
 
     @property
@@ -204,4 +208,6 @@ class _StorePlanner:
         beats = flow.queue(beat_bits, burst_words * (2 if flow.word_cycles > 1 else 3))
         burst_bits = words.index_bits + words.block_bits + count_bits
         bursts = stage(burst_bits, flow.least or flow.rising, flow.target)
-        return (BurstBuffer(Gatherer(words, self._bursts[1]), beats, bursts, flow.element.span),)
+        direct = luts_after(beats.storage, flow.target) >= _WRITERS_LUTS
+        gatherer = Gatherer(words, self._bursts[1])
+        return (BurstBuffer(gatherer, beats, bursts, flow.element.span, direct),)

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from clhls.cost.cells import LUTRAM_WORDS
 from clhls.cost.delays import is_fast
 from clhls.cost.queues import plan_queue
-from clhls.plan.queues import QueuePlan
+from clhls.plan.queues import QueuePlan, Storage
 from clhls.rtl_templates.bus.ports import Element
+from clhls.rtl_templates.lsu.walker import Loading
 from clhls.target import Target
 
 BUS_CYCLES = 3
@@ -24,6 +25,7 @@ USEFUL_ALIGN_BYTES = 128
 CONTENTION_CYCLES = 8
 """How long other units may keep the bus from a unit before that costs it throughput."""
 SPARSE_WORD_CYCLES = 4
+_LOADINGS: dict[str, Loading] = {"ice40": "after the adder", "gowin": "through the adder"}
 
 
 def power_of_two(least: float) -> int:
@@ -92,6 +94,10 @@ class Traffic:
         return is_fast(self.target) and self.word_cycles >= SPARSE_WORD_CYCLES
 
     @property
+    def loading(self) -> Loading:
+        return _LOADINGS.get(self.target.family.name, "before the adder")
+
+    @property
     def long_burst_words(self) -> int:
         return BURST_WORDS * (2 if self.element.word_bytes <= 8 else 1)
 
@@ -140,6 +146,17 @@ def traffic(
             word_bytes = min(word_bytes, align_bytes)
     element = Element(size_bytes, align_bytes, word_bytes, target.address_bits)
     return Traffic(element, stride_bytes if coalesced else None, interval, target, least)
+
+
+def luts_after(storage: Storage, target: Target) -> int:
+    """The levels of LUTs that fit after a word which a `direct` queue gives.
+
+    A select bit takes as long as a level to reach them all, and a LUT RAM's address as long again.
+    """
+    delays = target.family.delays
+    late_ps = {"bram": delays.bram_read_ps, "lutram": 2 * delays.lut_ps}.get(storage, 0)
+    spare_ps = target.period_ps - delays.register_ps - max(late_ps, delays.lut_ps)
+    return max(spare_ps // delays.lut_ps, 0)
 
 
 def stage(width: int, has_gaps: bool, target: Target) -> QueuePlan:

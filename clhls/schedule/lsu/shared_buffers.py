@@ -12,13 +12,18 @@ from clhls.cost.cells import LUTRAM_WORDS
 from clhls.cost.queues import worth
 from clhls.cost.unit_areas import unit_area
 from clhls.ir.nodes import Access
-from clhls.oplib.lsu.traffic import power_of_two
+from clhls.oplib.lsu.traffic import luts_after, power_of_two
 from clhls.plan.units import AtomicPlan, LoadPlan, StorePlan
-from clhls.rtl_templates.lsu.assembler import Assembler
+from clhls.rtl_templates.lsu.bursts import Gatherer
 from clhls.rtl_templates.lsu.fetch import OwnBuffer
 from clhls.rtl_templates.lsu.part import Ram, find, substituted
-from clhls.rtl_templates.lsu.shared_buffer import FEWEST_WORDS, BufferShare
+from clhls.rtl_templates.lsu.shared_buffer import CHUNKS, FEWEST_WORDS, BufferShare
+from clhls.rtl_templates.lsu.unpacker import Unpacker
 from clhls.target import Target
+
+_UNCROWDED_LOADS = 2
+"""A share has no word to spare. Among more loads than this it must wait for the bus, and so cannot
+also wait to form bursts."""
 
 
 def share_buffers(
@@ -36,6 +41,8 @@ def share_buffers(
         best = min(groups, key=lambda group: _growth(own, group, target) / len(group))
         shared.update(zip(waiting, best, strict=False))
         del waiting[: len(best)]
+    if len(loads) > _UNCROWDED_LOADS:
+        return {access: _without_linger(plan) for access, plan in shared.items()}
     return shared
 
 
@@ -44,22 +51,29 @@ def sharing(plans: Sequence[LoadPlan], target: Target, group: int = 0) -> list[L
     each_words = power_of_two(max(FEWEST_WORDS, *(plan.words_needed - 1 for plan in plans)))
     depth = max(each_words * power_of_two(len(plans)), LUTRAM_WORDS)
     ram = Ram(plans[0].words.word_bits, depth, "lutram" if target.family.has_lutram else "bram")
-    shares = [BufferShare(ram, len(plans), group, index) for index in range(len(plans))]
-    return [_with_share(plan, share) for plan, share in zip(plans, shares, strict=True)]
+    copies = luts_after(ram.storage, target) < 2
+    shares = [BufferShare(ram, len(plans), group, index, copies) for index in range(len(plans))]
+    return [_with_share(plan, share, target) for plan, share in zip(plans, shares, strict=True)]
 
 
-def _with_share(plan: LoadPlan, share: BufferShare) -> LoadPlan:
+def _with_share(plan: LoadPlan, share: BufferShare, target: Target) -> LoadPlan:
     words = replace(plan.words, outstanding=min(plan.words.outstanding, share.depth))
-    return replace(plan, parts=substituted(plan.parts, OwnBuffer, lambda _: share), words=words)
+    parts = substituted(plan.parts, OwnBuffer, lambda _: share)
+    levels = luts_after("registers", target)
+    parts = substituted(parts, Unpacker, lambda each: replace(each, select_luts=levels))
+    return replace(plan, parts=parts, words=words)
+
+
+def _without_linger(plan: LoadPlan) -> LoadPlan:
+    if (share := find(plan.parts, BufferShare)) is None:
+        return plan
+    parts = substituted(plan.parts, Gatherer, lambda each: replace(each, linger_cycles=0))
+    return replace(plan, parts=parts, words=replace(plan.words, outstanding=share.depth))
 
 
 def _most_clients(plan: LoadPlan) -> int:
-    """Half a word must last until the other half has been read."""
-    assembler = find(plan.parts, Assembler)
-    if not (assembler and assembler.steady and assembler.in_place):
-        return 1
-    half_cycles = plan.element.places // 2 if plan.kind == "burst-coalesced" else 0
-    return half_cycles - BufferShare.refill_cycles(0)
+    """A chunk must last until the unit's next turn."""
+    return plan.element.places // CHUNKS if find(plan.parts, Unpacker) else 1
 
 
 def _growth(own: Sequence[LoadPlan], shared: Sequence[LoadPlan], target: Target) -> float:

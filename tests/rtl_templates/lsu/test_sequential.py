@@ -2,15 +2,11 @@
 
 import random
 from dataclasses import replace
-from functools import partial
 
 import pytest
 
-from clhls.cost.queues import plan_queue
 from clhls.oplib.lsu.loads import plan_load
 from clhls.oplib.lsu.stores import plan_store
-from clhls.rtl_templates.lsu.assembler import Assembler
-from clhls.rtl_templates.lsu.part import substituted
 from clhls.schedule.lsu.shared_buffers import sharing
 from tests.rtl_templates.lsu.unit_bench import MEMORY_BYTES, Bench, target
 from tests.rtl_templates.lsu.unit_checks import random_bursts, random_target
@@ -51,7 +47,7 @@ def test_loads(seed):
             await bench.restart(ctx, client, address=run.start, enable=enable)
             ctx.set(client.unit.invalidate, 0)
             enables = [enable if steady else rng.random() < 0.6 for _ in run]
-            client.add({"enable": each} for each in enables)
+            client.add({"address": run.start, "enable": each} for each in enables)
             await bench.finish(ctx)
             for address, on, got in zip(run, enables, client.responses[-len(run) :], strict=True):
                 assert not on or got.to_bytes(size, "little") == bench.memory.bytes[address:][:size]
@@ -65,19 +61,12 @@ def test_loads(seed):
 def test_loads_that_share_a_ram(seed):
     """Each goes at its own pace, and one may stop for long enough to fill its part of the RAM."""
     rng = random.Random(seed)
-    where = target(rng.choice([64, 256]), rng.choice([1, 3, 40]), clock_mhz=rng.choice([24, 150]))
+    where = target(rng.choice([64, 256]), rng.choice([1, 3, 40]), clock_mhz=rng.choice([24, 200]))
     count = rng.choice([2, 3, 4]) if where.bus_width == 256 else 2
     sizes = [rng.choice([1, where.bus_width // (64 if count == 2 else 128)]) for _ in range(count)]
     hints = {"sequential": True, "steady": True}
     alone = [plan_load(n, n, n, "burst-coalesced", where, **hints) for n in sizes]
-    deep = plan_queue(0, 100, where)
-    plans = [
-        replace(
-            plan,
-            parts=substituted(plan.parts, Assembler, partial(replace, in_place=True, steps=deep)),
-        )
-        for plan in sharing(alone, where)
-    ]
+    plans = sharing(alone, where)
     bench = Bench(where, plans, stall=rng.choice([0, 0.1, 0.5]), seed=seed)
 
     async def script(ctx):
@@ -85,7 +74,7 @@ def test_loads_that_share_a_ram(seed):
             enables = [rng.random() < 0.9 for _ in both]
             for client, run, enable in zip(bench.clients, both, enables, strict=True):
                 await bench.restart(ctx, client, address=run.start, enable=enable)
-                client.add({"enable": enable} for _ in run)
+                client.add({"address": run.start, "enable": enable} for _ in run)
             rng.choice(bench.clients).deaf_until = bench.cycle + rng.choice([0, 150])
             await bench.finish(ctx)
             for client, run, enable in zip(bench.clients, both, enables, strict=True):
@@ -122,7 +111,8 @@ def test_stores(seed):
                 for k in (k for k in range(size) if mask[k * lanes // size]):
                     expected[address + k] = data[k]
                 bits = sum(on << lane for lane, on in enumerate(mask))
-                client.add([{"data": int.from_bytes(data, "little"), "mask": bits}])
+                value = int.from_bytes(data, "little")
+                client.add([{"address": run.start, "data": value, "mask": bits}])
             while client.todo or not ctx.get(client.unit.settled):
                 await bench.step(ctx)
         await bench.finish(ctx)

@@ -97,7 +97,7 @@ class Client:
         self.plan = plan
         self.todo = deque()
         self.sent_at, self.responses, self.answered_at = [], [], []
-        self.between = None
+        self.between = 0 if isinstance(plan, LoadPlan) and plan.steady else None
         """The payload while no request is made, if it must hold still."""
         self.deaf_until = 0
         """The cycle before which it takes no response."""

@@ -1,0 +1,104 @@
+"""The far end of a steady sequential load, which needs no steps: it gives each word's elements."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from amaranth import Module, ResetInserter, Signal, Value
+from amaranth.utils import exact_log2
+
+from clhls.rtl_templates.bus.ports import WIDE_WORD_BYTES, Element
+from clhls.rtl_templates.lsu.bursts import counted_up
+from clhls.rtl_templates.lsu.fetch import Fetcher, OwnBuffer
+from clhls.rtl_templates.lsu.load import LoadPart, LoadWires
+from clhls.rtl_templates.lsu.part import FAR_STALL_LUTS, Fifo, Figures, Stream, room, through
+from clhls.rtl_templates.lsu.selection import (
+    SELECT_BITS_PER_STAGE,
+    multiplexed,
+    multiplexed_luts,
+    picked_in_stages,
+    picking,
+    twinned,
+)
+from clhls.rtl_templates.stream.parts import new_stream, queued, registered
+
+
+@dataclass(frozen=True)
+class Unpacker(LoadPart):
+    """Gives an element a cycle, from the run's first, for as long as there are words.
+
+    It answers unasked: with the rest of a run's last word, and always in a run that is disabled. A
+    restart throws those answers away, so no queue may follow.
+    """
+
+    element: Element
+    source: Fetcher
+    select_luts: int
+    """The levels of LUTs for which there is time after the source's buffer."""
+    queue: Fifo | None
+    """Takes the place of the last register. All stages then stop only when it is full."""
+
+    @property
+    def _place_bits(self) -> int:
+        """Of an element's place in what the buffer offers at once."""
+        return int(exact_log2(self.source.buffer.width // (8 * self.element.size_bytes)))
+
+    @property
+    def _direct_bits(self) -> int:
+        """Those that go to multiplexers, which need no copy of the word. A level takes one."""
+        if self._place_bits <= min(self.select_luts, SELECT_BITS_PER_STAGE):
+            return self._place_bits
+        return 2 if self.select_luts >= 2 else 0
+
+    @property
+    def _stalls_far(self) -> bool:
+        """Whether a stall has to reach a block RAM, or the registers of a wide word."""
+        buffer = self.source.buffer
+        is_lutram = isinstance(buffer, OwnBuffer) and buffer.queue.storage == "lutram"
+        return buffer.width >= 8 * WIDE_WORD_BYTES and not (is_lutram and self._direct_bits)
+
+    @property
+    def figures(self) -> Figures:
+        width, direct, bits = self.source.buffer.width, self._direct_bits, self._place_bits
+        own = Figures(
+            stall_luts=FAR_STALL_LUTS * self._stalls_far,
+            luts=multiplexed_luts(width, direct) + 2 * bits + 4,
+            ffs=bits + 2,
+        )
+        last = Figures(latency_cycles=1, ffs=8 * self.element.size_bytes + 1)
+        own += picking(width >> direct, bits - direct)
+        return self.source.figures + own + (through(self.queue) if self.queue else last)
+
+    def build(self, m: Module, i: Stream, wires: LoadWires) -> Stream:
+        wanted, fetch = new_stream(i.payload.wanted.shape(), "wanted"), i.payload.step.fetch
+        m.d.comb += [
+            wanted.payload.eq(i.payload.wanted),
+            wanted.valid.eq(i.valid & fetch),
+            i.ready.eq(~fetch | wanted.ready),
+        ]
+        words = self.source.add_to(m, wanted, replace(wires, more=i.valid))
+
+        request, advance = wires.unit.request.payload, Signal()
+        twins = Signal(self._place_bits + 1, reset_less=True)
+        place, start = twins[:-1], request.address[exact_log2(self.element.size_bytes) :]
+        with m.If(wires.restarted):
+            m.d.sync += twins.eq(twinned(start[: len(place)]))
+        with m.Elif(advance & words.valid):
+            m.d.sync += twins.eq(twinned(counted_up(place)))
+        m.d.comb += words.ready.eq(wires.restarted | advance & place.all())
+
+        stages = Module()
+        m.submodules.stages = ResetInserter(wires.restarted)(stages)
+        return self._select(stages, advance, words.valid | ~request.enable, words.payload, twins)
+
+    def _select(
+        self, m: Module, advance: Signal, valid: Value, word: Value, twins: Value
+    ) -> Stream:
+        rest = self._place_bits - self._direct_bits
+        word = multiplexed(m, word, twins[rest:], "chosen")
+        valid, word = picked_in_stages(m, advance, valid, word, twins[:rest])
+        found = new_stream(len(word), "found")
+        m.d.comb += [found.valid.eq(valid), found.payload.eq(word), advance.eq(found.ready)]
+        if self.queue:
+            return queued(m, "elements", found, room(self.queue))
+        return registered(m, "element", found, len(word), word)
