@@ -106,7 +106,7 @@ class Forecast:
 
 @dataclass(frozen=True)
 class Notes:
-    """What only the report reads."""
+    """What no result depends on. Most of it only the report reads."""
 
     variables: frozenset[str] = frozenset()
     """The names that are the source's, and not the compiler's."""
@@ -117,6 +117,8 @@ class Notes:
     operators: tuple[Operator, ...] = ()
     double_literals: tuple[tuple[Span, Span], ...] = ()
     """Each operation that is in double only for a literal with no suffix, and that literal."""
+    assumes_distinct: bool = False
+    """A fallback may join it, so the loop-nest optimiser leaves room for one."""
     rewrites: tuple[Rewrite, ...] = ()
     forecast: Forecast | None = None
 

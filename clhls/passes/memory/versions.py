@@ -47,7 +47,8 @@ def assume_distinct(kernel: Kernel) -> Kernel:
         replace(each, memory=copier.memories.get(each.memory, each.memory)) if each.memory else each
         for each in kernel.arguments
     )
-    return replace(copier.run(kernel), arguments=arguments)
+    notes = replace(kernel.notes, assumes_distinct=True)
+    return replace(copier.run(kernel), arguments=arguments, notes=notes)
 
 
 def roll_up(kernel: Kernel) -> Kernel:
