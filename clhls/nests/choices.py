@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from clhls.analysis.overlap import may_overlap
 from clhls.ir.kernel import Kernel, Rewrite
 from clhls.ir.nodes import Load, Loop, Node, Store, walk
-from clhls.nests import runs, streams
+from clhls.nests import read_ahead, streams
 from clhls.nests.band import Band, find_band
 from clhls.nests.estimate import Estimate, Size
 from clhls.nests.interchange import interchanged
@@ -76,7 +76,7 @@ class Choices:
         options = list(self._unrollings(kernel, given))
         if not self._is_aliased:
             options += self._windows(kernel, given)
-            options += self._reading_ahead(kernel, given)
+            options += read_ahead.options(kernel, self._prices, given)
             options += self._sharing_units(kernel, given)
         cheap = [each for each in options if each.lanes == 1]
         may_tile = self._widely and not (self._is_aliased or tiled_levels)
@@ -131,14 +131,6 @@ class Choices:
                 slidings = (Sliding(band, windows, x) for x in (1, *_LANES) if x <= most)
                 yield from self._while_gaining(self._window(each, given) for each in slidings)
 
-    def _reading_ahead(self, kernel: Kernel, given: Given) -> Iterator[Option]:
-        root = root_of(kernel)
-        if root and (found := runs.find_runs(nest := Nest(kernel, root))):
-            built = tidied(runs.read_ahead(nest, found, self._prices.memory.beat_bytes))
-            trips = Model(kernel, self._prices, given).trips[root]
-            estimate = runs.estimate(Model(built, self._prices, given), trips, found)
-            yield Option(estimate, lambda: built, partial(runs.describe, nest, found), 1)
-
     def _sharing_units(self, kernel: Kernel, given: Given) -> Iterator[Option]:
         root = root_of(kernel)
         if root and (found := streams.find_streams(nest := Nest(kernel, root))):
@@ -178,12 +170,12 @@ def _may_have_taps(kernel: Kernel, unrolled: list[Loop]) -> bool:
 def _may_gain_cheaply(loop: Loop) -> bool:
     """Whether it has only short loops in it, reads one array in several places, or has runs."""
     inner = loops_in(loop.body)
-    if inner and all(copies(each) for each in inner):
+    if (inner and all(copies(each) for each in inner)) or read_ahead.may_gain(loop):
         return True
     if len(inner) == 1:
         return _may_gain_cheaply(inner[0])
     read = [node.memory for node in loop.body if isinstance(node, Load)]
-    return not inner and (len(set(read)) < len(read) or runs.may_have_runs(loop))
+    return not inner and len(set(read)) < len(read)
 
 
 def _describe_unrolling(root: Loop, lanes: int) -> Rewrite:

@@ -37,7 +37,7 @@ class Cursors(Statements):
             scalars = map(np.int32, (n, rng.choice([-3, 1, 2, 7]), rng.randrange(5)))
             calls.append(Call(name, x, x if not restrict and n < longest else y, z, *scalars))
         target = replace(find_target("generic"), bus_width=rng.choice([32, 64, 256, 256]))
-        return Case(source, calls, target=target)
+        return Case(source, calls, target=find_target("icebreaker") if self.chance(0.2) else target)
 
     def _near(self, array: str, index: str) -> str:
         more = self.rng.choice(["", "", "", "", " + 1", " + 1", " - 1", " + 2", " + (s & 1)"])

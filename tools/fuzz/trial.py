@@ -20,6 +20,7 @@ from tools.fuzz.channels import Channels
 from tools.fuzz.choices import random_choices
 from tools.fuzz.cold import Cold
 from tools.fuzz.counters import Counters
+from tools.fuzz.cursors import Cursors
 from tools.fuzz.handovers import Handovers
 from tools.fuzz.microcoded import ROOMS, microcoded
 from tools.fuzz.mutants import directly_written, mutant
@@ -37,6 +38,7 @@ _Writer = (
     Language
     | Streams
     | Places
+    | Cursors
     | Recurrences
     | Rings
     | Nests
@@ -51,6 +53,7 @@ _WRITERS: dict[str, type[_Writer]] = {
     "loops": Loops,
     "streams": Streams,
     "places": Places,
+    "cursors": Cursors,
     "recurrences": Recurrences,
     "rings": Rings,
     "nests": Nests,
