@@ -325,7 +325,7 @@ class LoopPlan:
     """Cycles from one iteration to the next, if inner loops and memory keep up."""
     is_never_skipped: bool
     entered: Node | None = None
-    """In an exclusive loop that answers at once if it is skipped: the bit that says it is not."""
+    """0 if an invocation is skipped. An exclusive loop then answers at once."""
     runs_on: bool = False
     """Speculated tokens may pass after the last iteration."""
     stop: Node | None = None

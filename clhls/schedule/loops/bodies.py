@@ -386,11 +386,13 @@ def _lone_store(cluster: Cluster) -> Node | None:
 def _least_occupancy(body: Body) -> int:
     """The time that the busiest inner loop takes of each token, if all goes well."""
     durations = Durations(few_trips, latency_share=PROMPT_SHARE)
-    times = (
-        durations.bypass(each) if _is_skipped_by_data(each) else durations.invocation(each).cycles
-        for each in body.loops.values()
-    )
-    return int(max(times, default=0))
+
+    def least(plan: LoopPlan) -> float:
+        if not _is_skipped_by_data(plan):
+            return durations.invocation(plan).cycles
+        return durations.bypass(plan) if plan.exclusive else durations.invocation(plan, 1).cycles
+
+    return int(max(map(least, body.loops.values()), default=0))
 
 
 def _is_skipped_by_data(plan: LoopPlan) -> bool:

@@ -196,7 +196,7 @@ class _LoopPlanner:
             last=last,
             ii=body.ii,
             is_never_skipped=self._control.is_never_skipped,
-            entered=self._control.entered if exclusive else None,
+            entered=self._control.entered,
             sim_only=[node for node in [*self._carried, *self._results] if node in alive.sim_only],
             trips=self._control.trips,
             bottleneck=body.bottleneck,

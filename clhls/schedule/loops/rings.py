@@ -178,7 +178,7 @@ class _RingPlanner:
         if facts.least_queues:
             return 1
         cycles = durations.latency(self._stream) + _EDGE_CYCLES
-        inner = [durations.invocation(each).cycles for each in self._stream.loops.values()]
+        inner = [short_trips(each) for each in self._stream.loops.values()]  # at an II of 1
         under_way = min(ceil(cycles / max([1, *inner])), self._most)
         spread = 1 if self._loop.hints.label in facts.decisions.lean else _LONGEST_OVER_MEAN
         window = (1 << (spread * under_way).bit_length()) - 1
