@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from clhls.analysis.running import running_values
 from clhls.arith.operators import COMPOSITE, operator_name
-from clhls.ir.kernel import Kernel, Notes, Operator
+from clhls.ir.kernel import Kernel, Operator
 from clhls.ir.nodes import Carried, Check, Effect, Loop, Node, Op, cone, walk
 from clhls.ir.opcodes import FloatMode, MathFunction, Opcode
 from clhls.ir.rewriter import Rewriter
@@ -19,7 +19,8 @@ def note_source(kernel: Kernel) -> Kernel:
     functions = [(op.span, op.attr.name) for op in ops if isinstance(op.attr, MathFunction)]
     may_reduce = kernel.kind != "ndrange" and any(isinstance(op.attr, FloatMode) for op in ops)
     running = running_values(_Relaxer().run(kernel).body) if may_reduce else {}
-    notes = Notes(
+    notes = replace(
+        kernel.notes,
         variables=frozenset(node.name for node in nodes if " " not in node.name),
         reductions=tuple(node.next.span for node in running if isinstance(node, Carried)),
         functions=tuple(dict.fromkeys(functions)),
