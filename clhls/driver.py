@@ -18,7 +18,8 @@ from clhls.ir.kernel import Kernel, Module
 from clhls.ir.nodes import Op
 from clhls.ir.text import dump
 from clhls.microcode.buffers import merge_buffers
-from clhls.microcode.machine import microcode
+from clhls.microcode.machine import microcode, unreplicated
+from clhls.microcode.sharing import on_one_datapath
 from clhls.nests.optimise import optimise_nests
 from clhls.oplib import operator_cycles
 from clhls.options import Level, Options
@@ -89,7 +90,7 @@ from clhls.passes.scalar.simplify import simplify
 from clhls.plan.decisions import Decisions
 from clhls.plan.design import Plan
 from clhls.plan.text import dump_plan
-from clhls.refine.attempts import Version
+from clhls.refine.attempts import Machine, Version
 from clhls.refine.loop import plan_program
 from clhls.refine.sharing import shared_operators
 from clhls.target import Resources, Target
@@ -287,7 +288,7 @@ def compile_module(
     if options.debug.time_passes:
         print(context.stopwatch, file=sys.stderr)
     pairs = zip(chosen.kernels, plan.kernels, strict=True)
-    kernels = (expand_math(passes.machines.get(given, each.kernel)) for given, each in pairs)
+    kernels = (expand_math(passes.runnable.get(given, each.kernel)) for given, each in pairs)
     module = replace(chosen, kernels=tuple(kernels))
     warnings = [each for each in diagnostics.messages if each.severity == "warning"]
     if warnings and options.warnings_are_errors and not options.no_warnings:
@@ -301,20 +302,23 @@ class _Passes:
     def __init__(self, source: Module, context: Context) -> None:
         self._source, self._context = source, context
         self.emulations: dict[Module, Module] = {}
-        self.machines: dict[Kernel, Kernel] = {}
+        self.runnable: dict[Kernel, Kernel] = {}
         """For each microcoded kernel, the last form of it that the interpreter can run."""
-        self.optimise, self._upper, self._lower = (
-            cache(self._both),
-            cache(self._run_upper),
-            cache(self._run_lower),
-        )
+        self.optimise, self._upper = cache(self._both), cache(self._run_upper)
+        self._lower, self._coded = cache(self._run_lower), cache(self._run_microcode)
+        self._rolled = cache(self._run_rolled)
         self._text = cache(lambda module: [*map(dump, module.kernels)])
 
     def _both(self, version: Version) -> Module:
         upper, emulated = self._upper(version.level, version.room)
-        rooms = dict(version.microcode)
-        kernels = (self._lower(x, version.level, rooms.get(x.name)) for x in upper.kernels)
+        pairs = list(zip(upper.kernels, emulated.kernels, strict=True))
+        coded: dict[Kernel, Kernel] = {}
+        for machine in version.machines:
+            pairs = [(x[0].name in machine.kernels and self._rolled(x[0].name)) or x for x in pairs]
+            coded |= self._coded(machine, *(x for x, _ in pairs if x.name in machine.kernels))
+        kernels = (coded.get(x) or self._lower(x, version.level) for x, _ in pairs)
         new = replace(upper, kernels=tuple(kernels))
+        emulated = replace(emulated, kernels=tuple(x for _, x in pairs))
         module = next((x for x in self.emulations if self._text(x) == self._text(new)), new)
         self.emulations.setdefault(module, emulated)
         return module
@@ -327,12 +331,26 @@ class _Passes:
     def _run_upper(self, level: Level, room: Resources) -> tuple[Module, Module]:
         return _run_passes(self._source, replace(self._at(level), budget=room))
 
-    def _run_lower(self, kernel: Kernel, level: Level, room: Resources | None) -> Kernel:
-        context = replace(self._at(level), microcode=room)
-        machine = run_on_kernel((MICROCODE,), kernel, context)
-        lowered = run_on_kernel(LOWER, machine, context)
-        self.machines |= {} if machine is kernel else {lowered: machine}
-        return lowered
+    def _run_lower(self, kernel: Kernel, level: Level) -> Kernel:
+        return run_on_kernel(LOWER, kernel, self._at(level))
+
+    def _run_rolled(self, name: str) -> tuple[Kernel, Kernel] | None:
+        """The kernel as it is best microcoded and then emulated, unless that is as it was given."""
+        if not (rolled := unreplicated(next(x for x in self._source.kernels if x.name == name))):
+            return None
+        upper, emulated = _run_passes(Module(self._source.name, (rolled,)), self._at("s"))
+        return upper.kernels[0], emulated.kernels[0]
+
+    def _run_microcode(self, machine: Machine, *kernels: Kernel) -> dict[Kernel, Kernel]:
+        """Each copy of an autorun kernel has a datapath of its own."""
+        context, found = replace(self._at("s"), microcode=machine.room), dict[Kernel, Kernel]()
+        for group in [kernels] if len(machine.kernels) > 1 else [(each,) for each in kernels]:
+            host, *guests = on_one_datapath(group)
+            host = run_on_kernel((MICROCODE,), host, context)
+            lowered = [run_on_kernel(LOWER, each, context) for each in (host, *guests)]
+            self.runnable |= zip(lowered, group if guests else [host], strict=True)
+            found |= dict(zip(group, lowered, strict=True))
+        return found
 
     def expand(self, kernel: Kernel, decisions: Decisions, device: Target) -> Kernel:
         context = replace(self._context, target=device, decisions=decisions)

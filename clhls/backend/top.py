@@ -13,6 +13,7 @@ from amaranth.lib.wiring import In, Out
 
 from clhls.backend.core import Core
 from clhls.backend.kernel import build_core
+from clhls.backend.turns import take_turns
 from clhls.backend.units import interconnect, queue
 from clhls.ir.dispatch import Dispatch
 from clhls.ir.nodes import ARGUMENT_ROLES, Input, Op, Role, launch_input, walk
@@ -41,6 +42,9 @@ class Top(wiring.Component):
                 1 if each.kernel.kind == "autorun" else each.kernel.attributes.compute_units
             )
         ]
+        for host in (each for each in self.cores if each.kernel.guests):
+            guests = (self.cores_of(each.name).values() for each in host.kernel.guests)
+            take_turns(host, [core for (core,) in guests])
         members = {
             "s_axi": In(axi4_lite(address_bits=manifest.control_address_bits)),
             "irq": Out(1),

@@ -100,6 +100,11 @@ def _count(plan: KernelPlan, target: Target) -> list[Item]:
         if isinstance(channel, Dispatch):
             dealer = _dispatcher(channel.dimensions, units, family)
             items.append(Item(kernel.span, "dispatcher of work-groups", dealer))
+    if kernel.guests:
+        turns = len(kernel.guests) + 1
+        items.append(
+            Item(kernel.span, "arbiter of launches", logic(family, 3 * turns + 6, turns + 4))
+        )
     if kernel.kind != "autorun":
         items.append(Item(kernel.span, "control registers", _control(plan, family) + arguments))
     return items

@@ -19,6 +19,8 @@ _HOT = 0.25
 @dataclass(frozen=True)
 class Assembled:
     instructions: list[Instruction]
+    entries: tuple[int, ...]
+    """The address at which each kernel starts."""
     numbers: dict[Word, int]
     """Of each word's register."""
     initial: list[int]
@@ -32,7 +34,7 @@ class Assembled:
 
 def assemble(program: Program, distance: int, *, pads: bool = False) -> Assembled:
     """If it `pads`, hot code gets longer rather than pause for more places than it must."""
-    routines, kept = program.routines.values(), program.linkage
+    routines, kept = [*program.mains, *program.subroutines.values()], program.linkage
     most = max(x.calls * line.executions for x in routines for line in _instructions(x.lines))
     listings = [
         in_order(
@@ -54,11 +56,10 @@ def assemble(program: Program, distance: int, *, pads: bool = False) -> Assemble
     initial = {value: k for k, value in enumerate(dict.fromkeys(fixed.values()))}
     numbers = {word: initial[value] for word, value in fixed.items()}
     numbers |= {word: k for k, word in enumerate(program.linkage, len(initial))}
-    first = len(initial) + len(program.linkage)
-    numbers |= _allocated(listings[0], numbers, first)
-    first = max([first - 1, *numbers.values()]) + 1  # the subroutines all use the same ones
-    for listing in listings[1:]:
-        numbers |= _allocated(listing, numbers, first)
+    for alike in listings[: len(program.mains)], listings[len(program.mains) :]:
+        first = max(numbers.values()) + 1  # those of one kind never run together
+        for listing in alike:
+            numbers |= _allocated(listing, numbers, first)
     counts = [
         (line, routine.calls * line.executions)
         for routine, listing in zip(routines, listings, strict=True)
@@ -66,6 +67,7 @@ def assemble(program: Program, distance: int, *, pads: bool = False) -> Assemble
     ]
     return Assembled(
         instructions,
+        tuple(addresses[each.entry] for each in program.mains),
         numbers,
         [*initial, *[0] * (max(numbers.values()) + 1 - len(initial))],
         distance,

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from clhls.cost.trips import Trips
+from clhls.cost.trips import Trips, typical_size
 from clhls.ir.nodes import Loop, Node, Op
 from clhls.ir.opcodes import Opcode
 from clhls.microcode.operators import (
@@ -58,7 +58,7 @@ class Design:
 
 
 def choose_design(
-    body: list[Node], trips: Trips, room: Resources, target: Target, least_cycles: int
+    bodies: Sequence[list[Node]], room: Resources, target: Target, least_cycles: int
 ) -> Design:
     """First comes the pace, and then whatever saves the most instructions for each LUT."""
     design = Design(multiplies=bool(target.family.dsp_bits) and 2 * room.dsps >= _PRODUCTS)
@@ -69,8 +69,9 @@ def choose_design(
     turns = min(design.cycles, 2)  # of each DSP in an instruction's time
     room = replace(room, dsps=turns * room.dsps - _PRODUCTS * design.multiplies)
     counts = Counter[Op]()
-    for op, count in _executions(body, trips, 1) if room.luts else ():
-        counts[general_form(op)] += count
+    for body in bodies if room.luts else ():
+        for op, count in _executions(body, Trips(body, typical_size(body)), 1):
+            counts[general_form(op)] += count
 
     def executed(each: Design) -> float:
         works = ((each.work(form), count) for form, count in counts.items())

@@ -10,8 +10,10 @@ from clhls.ir.builder import Builder
 from clhls.ir.kernel import Kernel, Rewrite
 from clhls.ir.kinds import is_global
 from clhls.ir.nodes import (
+    FALSE,
     TRUE,
     Atomic,
+    ChannelAccess,
     Effect,
     Fence,
     Load,
@@ -24,6 +26,7 @@ from clhls.ir.nodes import (
     walk,
 )
 from clhls.ir.objects import LoopHints
+from clhls.ir.opcodes import Opcode
 from clhls.ir.rewriter import Rewriter
 from clhls.microcode.datapath import Datapath, Trap
 from clhls.microcode.isa import WORD_BYTES, word_count
@@ -31,9 +34,11 @@ from clhls.microcode.logic import chosen, store_mask, word_offset
 from clhls.microcode.operators import multiply_by_reciprocals
 from clhls.microcode.ports import HALT, Port
 from clhls.microcode.programs import fastest_program
+from clhls.microcode.sharing import members, turn
 from clhls.microcode.translate import Program
 from clhls.passes.lower.widen_checks import widen_checks
 from clhls.passes.memory.record_dependences import record_dependences
+from clhls.passes.memory.versions import roll_up
 from clhls.passes.scalar.dead_code import dead_code
 from clhls.target import Resources, Target
 
@@ -46,9 +51,23 @@ def can_be_microcoded(kernel: Kernel) -> bool:
     return all(each.hints.ii is None or each.hints.ii_is_goal for each in loops)
 
 
+def unreplicated(source: Kernel) -> Kernel | None:
+    """A kernel of the source without its lanes and compute units, which only lengthen microcode.
+
+    None if it has none, or if it has channels: their widths may depend on its lanes.
+    """
+    nodes, attributes = list(walk(source.body)), source.attributes
+    unrolls = any(isinstance(node, Loop) and node.hints.unroll for node in nodes)
+    is_replicated = unrolls or attributes.simd > 1 or attributes.compute_units > 1
+    is_alone = source.kind != "autorun" and not any(isinstance(x, ChannelAccess) for x in nodes)
+    if not (is_replicated and is_alone):
+        return None
+    return roll_up(replace(source, attributes=replace(attributes, compute_units=1)))
+
+
 def microcode(kernel: Kernel, room: Resources, target: Target) -> Kernel:
     """`room` has the DSPs and block RAMs that it may take, and the LUTs that speed may add."""
-    ready = record_dependences(widen_checks(multiply_by_reciprocals(kernel)))
+    ready = [record_dependences(widen_checks(multiply_by_reciprocals(x))) for x in members(kernel)]
     program, assembled = fastest_program(ready, room, target)
 
     b = Builder()
@@ -58,8 +77,10 @@ def microcode(kernel: Kernel, room: Resources, target: Target) -> Kernel:
         program.surroundings.ports.values(),
     )
     answer_bits = max([1, *(each.node.width for each in ports)])
+    whose = turn(kernel) if kernel.guests else FALSE
+    entry = b.op(Opcode.TABLE, datapath.address_bits, [whose], assembled.entries)
     with b.loop(TRUE, replace(_IN_TURN, likely_trips=round(assembled.traps))) as loop:
-        start = b.carried(const(datapath.address_bits, 0), "microcode address")
+        start = b.carried(entry, "microcode address")
         answer = b.carried(undef(answer_bits), "port answer")
         stretch = round(assembled.executed / assembled.traps)
         trap = datapath.run(start, answer, LoopHints(origin="generated", likely_trips=stretch))
@@ -68,7 +89,7 @@ def microcode(kernel: Kernel, room: Resources, target: Target) -> Kernel:
         b.span = kernel.span
         options = [(pred, b.resize(x, answer_bits)) for pred, x in answers if x.width]
         answer.next, start.next = chosen(b, options) if options else answer, trap.resume
-        if any(map(_is_seen_by_others, walk(ready.body))):
+        if any(_is_seen_by_others(node) for each in ready for node in walk(each.body)):
             b.append(Fence(args=[TRUE]))
         loop.again = b.ne(trap.port, HALT)
 

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from clhls.analysis.components import components
 from clhls.analysis.dependence import scopes
 from clhls.analysis.ordering import hands_over
-from clhls.cost.trips import Trips
+from clhls.cost.trips import Trips, typical_size
 from clhls.ir.kernel import Kernel
 from clhls.ir.kinds import is_global
 from clhls.ir.nodes import (
@@ -53,15 +53,16 @@ class _Place(NamedTuple):
     """In instructions, from the start of the trip."""
 
 
-def overlap_iterations(kernel: Kernel, trips: Trips, design: Design, distance: int) -> Kernel:
+def overlap_iterations(kernel: Kernel, design: Design, distance: int) -> Kernel:
     """Needs recorded dependences. A result can be read `distance` instructions later."""
-    return _Overlapper(kernel, trips, design, distance).run(kernel)
+    return _Overlapper(kernel, design, distance).run(kernel)
 
 
 class _Overlapper(Rewriter):
-    def __init__(self, kernel: Kernel, trips: Trips, design: Design, distance: int) -> None:
+    def __init__(self, kernel: Kernel, design: Design, distance: int) -> None:
         super().__init__()
-        self._dependences, self._trips = kernel.dependences, trips
+        self._dependences = kernel.dependences
+        self._trips = Trips(kernel.body, typical_size(kernel.body))
         self._design, self._distance = design, distance
         self._with_own_arrays = set(scopes(kernel.body).values())
 

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from clhls.cost.chaining import Chain
 from clhls.cost.delays import Clock
-from clhls.cost.trips import Trips, typical_size
 from clhls.ir.builder import Builder
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import Access, Load, Loop, Node, Op, Role, Store, launch_input, walk
@@ -26,44 +25,44 @@ _INSTRUCTION_BITS = 48
 """Hardly any program has fewer for each."""
 
 
-def fastest_program(kernel: Kernel, room: Resources, target: Target) -> tuple[Program, Assembled]:
+def fastest_program(
+    kernels: Sequence[Kernel], room: Resources, target: Target
+) -> tuple[Program, Assembled]:
     """Needs recorded dependences. If there is RAM for none, it gives the shortest."""
-    for program, assembled in _candidates(kernel, room, target):
+    for program, assembled in _candidates(kernels, room, target):
         if Datapath(Builder(), program, assembled, target.family).brams <= room.brams:
             break
     return program, assembled
 
 
 def _candidates(
-    kernel: Kernel, room: Resources, target: Target
+    kernels: Sequence[Kernel], room: Resources, target: Target
 ) -> Iterator[tuple[Program, Assembled]]:
     """From the fastest to the one that takes the least RAM."""
-    size = typical_size(kernel.body)
-    trips = Trips(kernel.body, size)
-    designs = (choose_design(kernel.body, trips, room, target, cycles) for cycles in (1, 2))
-    for design in dict.fromkeys(designs):
-        shortest = translate(kernel.body, trips, design, inlined=())
+    bodies = [each.body for each in kernels]
+    for design in dict.fromkeys(choose_design(bodies, room, target, x) for x in (1, 2)):
+        shortest = translate(bodies, design, inlined=())
         distance = _result_distance(shortest, target)
         programs = [shortest]
-        if design.cycles < SLOWEST_CYCLES and _may_inline(kernel.body, design, room, target):
-            body = overlap_iterations(kernel, trips, design, distance).body
-            programs.insert(0, translate(body, Trips(body, size), design, _innermost(body)))
+        if design.cycles < SLOWEST_CYCLES and _may_inline(bodies, design, room, target):
+            overlapped = [overlap_iterations(each, design, distance).body for each in kernels]
+            programs.insert(0, translate(overlapped, design, _innermost(overlapped)))
         for program in programs:
             for pads in dict.fromkeys([distance > _LEAST_DISTANCE and room.brams > 0, False]):
                 yield program, assemble(program, distance, pads=pads)
 
 
-def _innermost(body: list[Node]) -> set[Op]:
+def _innermost(bodies: list[list[Node]]) -> set[Op]:
     """The operations of the loops that have no other in them."""
-    loops = (node for node in walk(body) if isinstance(node, Loop))
-    bodies = (x.body for x in loops if not any(isinstance(node, Loop) for node in x.body))
-    return {node for each in bodies for node in each if isinstance(node, Op)}
+    loops = (node for body in bodies for node in walk(body) if isinstance(node, Loop))
+    inner = (x.body for x in loops if not any(isinstance(node, Loop) for node in x.body))
+    return {node for each in inner for node in each if isinstance(node, Op)}
 
 
-def _may_inline(body: list[Node], design: Design, room: Resources, target: Target) -> bool:
+def _may_inline(bodies: list[list[Node]], design: Design, room: Resources, target: Target) -> bool:
     """Whether the innermost loops, without subroutines, could possibly be short enough."""
     words, width = target.family.bram_shapes[0]
-    size = sum(design.work(op).size for op in _innermost(body))
+    size = sum(design.work(op).size for op in _innermost(bodies))
     return size * _INSTRUCTION_BITS < room.brams * words * width
 
 

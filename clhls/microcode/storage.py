@@ -31,13 +31,14 @@ _BYTE_BITS = 2
 
 @dataclass
 class Contents:
-    """All the kernel's arrays lie in one RAM, and all its tables in one ROM."""
+    """All arrays lie in one RAM, and all tables in one ROM."""
 
     starts: dict[Memory, int] = field(default_factory=dict)
     array_bytes: int = 0
     stores_bytes: set[Memory | None] = field(default_factory=set)
     """The buffers, and with None the RAM, of which some store writes only part of a word."""
     rom: list[int] = field(default_factory=list)
+    _free_byte: int = 0
     _columns: dict[tuple[int, tuple[int, ...]], tuple[int, int]] = field(default_factory=dict)
     _filled: dict[range, int] = field(default_factory=dict)
     """The bits that are in use in each stretch of the ROM."""
@@ -45,9 +46,14 @@ class Contents:
     def start(self, memory: Memory) -> int:
         if memory not in self.starts:
             assert memory.size_bytes is not None
-            self.starts[memory] = self.array_bytes
-            self.array_bytes += -(-memory.size_bytes // WORD_BYTES) * WORD_BYTES
+            self.starts[memory] = self._free_byte
+            self._free_byte += -(-memory.size_bytes // WORD_BYTES) * WORD_BYTES
+            self.array_bytes = max(self.array_bytes, self._free_byte)
         return self.starts[memory]
+
+    def next_kernel(self) -> None:
+        """Its arrays take the same RAM, since the kernels take turns."""
+        self.starts, self._free_byte = {}, 0
 
     def column(self, entries: tuple[int, ...], width: int) -> tuple[int, int]:
         """The first word and the lowest bit of entries that fit a word.

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from clhls.cost.trips import Trips
+from clhls.cost.trips import Trips, typical_size
 from clhls.ir import nodes
 from clhls.ir.nodes import Const, Input, Leaf, Loop, Node, Op, walk
 from clhls.ir.opcodes import Opcode
@@ -42,8 +42,10 @@ class Program:
     design: Design
     calls: Container[Op]
     """The large operations that call subroutines."""
-    routines: dict[Hashable, Routine] = field(default_factory=dict)
-    """The main program comes first. No other calls a subroutine."""
+    mains: list[Routine] = field(default_factory=list)
+    """One for each kernel."""
+    subroutines: dict[Hashable, Routine] = field(default_factory=dict)
+    """None calls another."""
     surroundings: Surroundings = field(default_factory=Surroundings)
     contents: Contents = field(default_factory=Contents)
     circuits: dict[Op, int] = field(default_factory=dict)
@@ -62,16 +64,19 @@ class Program:
         return self.steppers.setdefault(loop, Stepper(loop, *firsts))
 
 
-def translate(body: list[Node], trips: Trips, design: Design, inlined: Container[Op]) -> Program:
+def translate(bodies: Sequence[list[Node]], design: Design, inlined: Container[Op]) -> Program:
     """A kind of large operation is a subroutine if it has several sites that are not `inlined`."""
-    ops = (node for node in walk(body) if isinstance(node, Op) and node not in inlined)
+    ops = (x for body in bodies for x in walk(body) if isinstance(x, Op) and x not in inlined)
     large = {op: kind(op) for op in ops if is_large(op, multiplies=design.multiplies)}
     sites = Counter(large.values())
     program = Program(design, {op for op, key in large.items() if sites[key] > 1})
-    emit = Emitter(two_fields=design.two_fields)
-    program.routines[None] = Routine(emit.lines, calls=1)
-    _Translator(program, emit, trips, _unused_bits(body, [])).body(body)
-    emit.ordered(Code.TRAP, c=HIGH, number=HALT)
+    for body in bodies:
+        emit, trips = Emitter(two_fields=design.two_fields), Trips(body, typical_size(body))
+        program.mains.append(main := Routine(emit.lines, calls=1))
+        emit.place(main.entry)
+        _Translator(program, emit, trips, _unused_bits(body, [])).body(body)
+        emit.ordered(Code.TRAP, c=HIGH, number=HALT)
+        program.contents.next_kernel()
     return program
 
 
@@ -150,16 +155,16 @@ class _Translator:
         design = self._program.design
         inside = expansion(form, multiplies=design.multiplies)
         unused = _unused_bits(inside.body, [inside.result])
-        inner = _Translator(self._program, emit, Trips(list(inside.loops), 1), unused)
+        inner = _Translator(self._program, emit, Trips([*inside.loops], 1), unused)
         inner._values.update(zip(form.args, args, strict=True))
         inner.body(inside.body, stepped=kind(form) in design.steppers)
         return inner.value(inside.result)
 
     def _call(self, op: Op, args: list[Value]) -> Value:
         emit, program, form = self._emit, self._program, general_form(op)
-        if kind(op) not in program.routines:
-            program.routines[kind(op)] = self._subroutine(form)
-        routine, back = program.routines[kind(op)], Label()
+        if kind(op) not in program.subroutines:
+            program.subroutines[kind(op)] = self._subroutine(form)
+        routine, back = program.subroutines[kind(op)], Label()
         routine.calls += emit.executions
         passed = (x for x, leaf in zip(args, form.args, strict=True) if isinstance(leaf, Input))
         words = [*self._packed(passed)]

@@ -17,6 +17,16 @@ from clhls.target import Resources, Target
 
 
 @dataclass(frozen=True)
+class Machine:
+    """A datapath for microcode."""
+
+    kernels: tuple[str, ...]
+    """Those that take turns on it."""
+    room: Resources
+    """What it may take."""
+
+
+@dataclass(frozen=True)
 class Version:
     """What is decided before the passes run."""
 
@@ -25,8 +35,7 @@ class Version:
     """What the loop-nest optimiser may spend."""
     device: Target
     """The target as the scheduler sees it: only as large as `--limit`, or without its DSPs."""
-    microcode: tuple[tuple[str, Resources], ...] = ()
-    """The kernels that run as microcode, each with what its datapath may take."""
+    machines: tuple[Machine, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -87,7 +87,7 @@ class Branch:
         A datapath that was given LUTs for its speed keeps it.
         """
         fastest = self.fastest
-        hurried = {name for name, room in self.version.microcode if room.luts}
+        hurried = {x.kernels[0] for x in self.version.machines if x.room.luts}
         pairs = [
             (None if x.kernel.name in hurried else Slower(x, own, fastest.plan.target), own)
             for x, own in zip(fastest.plan.kernels, fastest.decisions, strict=True)

@@ -11,8 +11,9 @@ from unittest.mock import patch
 from clhls import driver
 from clhls.microcode import overlap
 from clhls.microcode.machine import can_be_microcoded
+from clhls.microcode.sharing import groups_of
 from clhls.refine import loop
-from clhls.refine.attempts import Attempt
+from clhls.refine.attempts import Attempt, Machine
 from clhls.refine.search import Search
 from clhls.target import Resources
 
@@ -33,8 +34,9 @@ def microcoded(room: Resources) -> Iterator[None]:
 
     def planned(passes, options, target):
         version = replace(Search(options, target).first().version, level="s")
-        kernels = filter(can_be_microcoded, passes.optimise(version).kernels)
-        attempt = Attempt(replace(version, microcode=tuple((x.name, room) for x in kernels)))
+        kernels = {x.name: x for x in passes.optimise(version).kernels if can_be_microcoded(x)}
+        groups = groups_of(kernels.values())
+        attempt = Attempt(replace(version, machines=tuple(Machine(x, room) for x in groups)))
         with patch.object(loop, "best_trial", lambda plan, *_: plan(attempt)):
             return loop.plan_program(passes, options, target)
 
