@@ -15,7 +15,7 @@ from clhls.diagnostics import Diagnostics
 from clhls.errors import CompileError
 from clhls.garbage import seldom_collected
 from clhls.ir.kernel import Kernel, Module
-from clhls.ir.nodes import Op
+from clhls.ir.nodes import ChannelAccess, Op, walk
 from clhls.ir.text import dump
 from clhls.microcode.buffers import merge_buffers
 from clhls.microcode.machine import microcode, unreplicated
@@ -306,7 +306,7 @@ class _Passes:
         """For each microcoded kernel, the last form of it that the interpreter can run."""
         self.optimise, self._upper = cache(self._both), cache(self._run_upper)
         self._lower, self._coded = cache(self._run_lower), cache(self._run_microcode)
-        self._rolled = cache(self._run_rolled)
+        self._rolled, self._lowered = cache(self._run_rolled), dict[object, Kernel]()
         self._text = cache(lambda module: [*map(dump, module.kernels)])
 
     def _both(self, version: Version) -> Module:
@@ -332,7 +332,11 @@ class _Passes:
         return _run_passes(self._source, replace(self._at(level), budget=room))
 
     def _run_lower(self, kernel: Kernel, level: Level) -> Kernel:
-        return run_on_kernel(LOWER, kernel, self._at(level))
+        """One that was made before is not planned again. Each run has channels of its own."""
+        new = run_on_kernel(LOWER, kernel, self._at(level))
+        if any(isinstance(node, ChannelAccess) for node in walk(new.body)):
+            return new
+        return self._lowered.setdefault((dump(new), new.notes.rewrites, new.notes.forecast), new)
 
     def _run_rolled(self, name: str) -> tuple[Kernel, Kernel] | None:
         """The kernel as it is best microcoded and then emulated, unless that is as it was given."""

@@ -47,6 +47,8 @@ class Attempt:
     """For each kernel. None asks for the fastest design."""
     bound: Resources | None = None
     """A kernel with clearly more LUTs is sure to be slowed, so its speed need not be tuned."""
+    is_probe: bool = False
+    """It asks for the slowest design, which is quick to plan and shows whether any can fit."""
 
 
 @dataclass(frozen=True, eq=False)

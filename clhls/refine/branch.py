@@ -21,7 +21,7 @@ _SLOW_TO_PLAN_LUTS = 80_000
 
 
 class Branch:
-    """Its *steps* are ever slower and smaller decisions. Step 0 is the fastest design."""
+    """Its *steps* are ever slower and smaller decisions. Step 0 is the first attempt."""
 
     def __init__(self, plan: Planner, first: Attempt, budget: Resources, *, for_size: bool) -> None:
         self._plan, self._budget, self._for_size = plan, budget, for_size
@@ -38,8 +38,9 @@ class Branch:
 
     @property
     def fitting(self) -> Trial | None:
-        """The least slowed of those that fit."""
-        return self._trials[min(self._fitting)] if self._fitting else None
+        """The least slowed so far of those that fit the budget."""
+        step = self._first_within(self._budget)
+        return None if step is None else self._trials[step]
 
     @property
     def slowest(self) -> Trial:
@@ -53,19 +54,24 @@ class Branch:
         )
 
     def slow_to_fit(self, most_allowance: float = inf) -> None:
-        """Tries the last step that is allowed, and once one fits, the others by bisection."""
-        if not self._fitting:
+        """Tries the last step that is allowed, and once one fits, those before it."""
+        if not self.fitting:
             self._try(max(k for k, (share, _) in enumerate(self._steps) if share <= most_allowance))
         # The mildest step may be smaller than the slowest, but only by a little.
         is_near = most_allowance == inf and not clear_excess(self.slowest.area, self._budget)
-        if is_near and not self._fitting:
+        if is_near and not self.fitting:
             self._try(1)
-        while high := min(self._fitting, default=0):
+        self.least_slowed(self._budget)
+
+    def least_slowed(self, room: Resources) -> Trial | None:
+        """By bisection, if a step is known to fit."""
+        while high := self._first_within(room):
             low = max(k for k in self._trials if k < high)
             loss = self._trials[high].cycles / self._trials[low].cycles - 1
             if high == low + 1 or loss <= _FINEST:
-                return
+                break
             self._try((low + high) // 2)
+        return None if high is None else self._trials[high]
 
     def shrink(self) -> None:
         """The slowest step is mostly the smallest, but the mildest may be."""
@@ -76,9 +82,8 @@ class Branch:
         if step not in self._trials:
             self._trials[step] = self._plan(Attempt(self.version, self._steps[step][1]))
 
-    @property
-    def _fitting(self) -> list[int]:
-        return [k for k, trial in self._trials.items() if trial.fits(self._budget)]
+    def _first_within(self, room: Resources) -> int | None:
+        return min((k for k, trial in self._trials.items() if trial.fits(room)), default=None)
 
     @cached_property
     def _steps(self) -> list[tuple[float, tuple[Decisions, ...]]]:

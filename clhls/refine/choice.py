@@ -13,6 +13,9 @@ from clhls.target import Resources
 
 HARMLESS = 1.05
 """A design that takes no more than this times as long counts as no slower."""
+_OVERLAP = Resources(luts=400, ffs=400)
+"""About what it takes to keep the accesses of a loop or two in flight."""
+_OVERLAP_GAIN = 2
 
 
 def fastest_fitting(branches: Sequence[Branch]) -> Trial | None:
@@ -29,6 +32,15 @@ def smallest(branches: Sequence[Branch], budget: Resources, ceiling: Resources) 
     """One that can be built at all, within the `ceiling`, comes first."""
     trials = (x for each in branches for x in each.trials if not x.missed_pragmas)
     return min(trials, key=lambda x: (not x.fits(ceiling), size_rank(x.area, budget)))
+
+
+def small_but_not_idle(branches: Sequence[Branch], budget: Resources, ceiling: Resources) -> Trial:
+    """The smallest mostly waits for memory, so a little more may be several times as fast."""
+    least = smallest(branches, budget, ceiling)
+    most = vars(least.area + _OVERLAP).items()
+    room = Resources(**{kind: min(amount, getattr(budget, kind)) for kind, amount in most})
+    quick = next(each for each in branches if least in each.trials).least_slowed(room)
+    return quick if quick and _OVERLAP_GAIN * quick.cycles <= least.cycles else least
 
 
 def with_its_loss(best: Trial, fastest: Trial, budget: Resources) -> Trial:

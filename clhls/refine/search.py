@@ -12,11 +12,17 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from clhls.cost.budget import budget, largest_share, shares
+from clhls.cost.budget import budget, clear_excess, largest_share, shares
 from clhls.options import Options
 from clhls.refine.attempts import Attempt, Planner, Trial, Version
 from clhls.refine.branch import Branch
-from clhls.refine.choice import HARMLESS, fastest_fitting, smallest, with_its_loss
+from clhls.refine.choice import (
+    HARMLESS,
+    fastest_fitting,
+    small_but_not_idle,
+    smallest,
+    with_its_loss,
+)
 from clhls.refine.microcoding import try_microcode
 from clhls.refine.refusal import refuse_if_too_large, refuse_missed_pragma
 from clhls.target import Resources, Target
@@ -74,7 +80,7 @@ class Search:
         if may_microcode and self._must_slow and not any(x.fits(self._ceiling) for x in trials):
             try_microcode(lambda x: self._slowed(plan, x), [*self._branches], self.budget)
         if self._for_size:
-            return smallest(self._branches, self.budget, self._ceiling)
+            return small_but_not_idle(self._branches, self.budget, self._ceiling)
         best = fastest_fitting(self._branches)
         if best is None and not self._must_slow:
             return fastest
@@ -115,7 +121,12 @@ class Search:
             best = fastest_fitting(self._branches)
             if best and (best.cycles <= HARMLESS * last.fastest.cycles or last.is_slow_to_plan):
                 return
-            last = self._slowed(plan, replace(last.version, level="s", room=Resources()))
+            version = replace(last.version, level="s", room=Resources())
+            probe = Branch(plan, Attempt(version, is_probe=True), self.budget, for_size=False)
+            if self._must_slow and {*clear_excess(probe.fastest.area, self._ceiling)} - {"dsps"}:
+                self._branches.append(probe)
+                return
+            last = self._slowed(plan, version)
         if not fastest_fitting(self._branches) and self._lacks_only_dsps(last):
             device = last.version.device
             device = replace(device, family=replace(device.family, dsp_bits=0))

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from clhls.cost.duration import likely_durations, likely_trips
+from clhls.ir.kernel import Kernel
+from clhls.ir.nodes import Loop, Node
 from clhls.plan.decisions import ONCE, OUTERMOST, Decisions, IIBudget, Needs
 from clhls.plan.design import Body, KernelPlan, LoopPlan
 from clhls.target import OnChipMemory, Target
@@ -19,6 +21,30 @@ _GAP_CYCLES = 2
 """Between two invocations of a loop whose queues have one slot."""
 _LEAN_CYCLES = 4
 """For each access: a unit that makes no bursts and keeps no line takes about this much longer."""
+
+
+def slowest(kernel: Kernel) -> Decisions:
+    """What an endless allowance gives. That needs no plan to start from."""
+    labels = frozenset(_labels(kernel.body))
+    return Decisions(
+        ii_budgets=dict.fromkeys(sorted(labels), IIBudget(_INTERVALS[-1], slowing="area")),
+        state_machines=labels | {OUTERMOST},
+        lean=labels | {OUTERMOST},
+        unbuffered=labels,
+        share_operators=True,
+        dsps_are_scarce=True,
+    )
+
+
+def _labels(body: list[Node]) -> Iterator[int]:
+    for node in body:
+        if isinstance(node, Loop) and _may_slow(node):
+            yield from (node.hints.label, *_labels(node.body))
+
+
+def _may_slow(loop: Loop) -> bool:
+    """One that asks for an II is left as it is, with all in it."""
+    return loop.hints.ii is None or loop.hints.ii_is_goal
 
 
 class Slower:
@@ -72,8 +98,8 @@ class Slower:
 
 
 def _iterations(body: Body, invocations: float) -> Iterator[tuple[LoopPlan, float]]:
-    """Those of each loop in a launch. One that asks for an II is left out, with all in it."""
+    """Those of each loop in a launch."""
     for plan in body.loops.values():
-        if plan.loop.hints.ii is None or plan.loop.hints.ii_is_goal:
+        if _may_slow(plan.loop):
             yield plan, invocations * likely_trips(plan)
             yield from _iterations(plan.body, invocations * likely_trips(plan))

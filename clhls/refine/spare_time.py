@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Container, Mapping
 from dataclasses import replace
 
+from clhls.arith.operators import composites
 from clhls.cost.area import kernel_area, total
 from clhls.cost.budget import largest_share
 from clhls.cost.duration import (
@@ -23,6 +24,7 @@ from clhls.cost.duration import (
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import TRUE, Access, Op, walk
 from clhls.ir.opcodes import Opcode
+from clhls.oplib import operator_cost
 from clhls.oplib.signature import kind_of
 from clhls.plan.decisions import IIBudget
 from clhls.plan.design import KernelPlan, LoopPlan
@@ -111,6 +113,9 @@ class SpareTime:
         """A slower loop delays the end of the launch, so it must save something for that."""
         if not self._ladder(plan, IIBudget(2, slowing="slack")):
             return False
+        ops = composites(self._loops[plan.loop.hints.label].body)
+        if sum(operator_cost(op, self._target).area.luts for op in ops) > self._target.free.luts:
+            return True  # which spares the count of a very large plan
         area = total([x for x in kernel_area(self._fastest, self._target) if x.body is plan.body])
         return largest_share(area, self._target.free) > _LARGE_SHARE
 

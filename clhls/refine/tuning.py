@@ -11,6 +11,7 @@ from clhls.plan.decisions import Decisions, Needs
 from clhls.plan.design import KernelPlan
 from clhls.refine import persistence
 from clhls.refine.attempts import Attempt
+from clhls.refine.slowing import slowest
 from clhls.refine.spare_time import SpareTime
 
 
@@ -20,6 +21,7 @@ class Tuner:
     def __init__(self, kernel: Kernel, attempt: Attempt, k: int) -> None:
         self.kernel, self._target, self._bound = kernel, attempt.version.device, attempt.bound
         imposed = attempt.decisions[k] if attempt.decisions else None
+        imposed = slowest(kernel) if attempt.is_probe else imposed
         self.decisions, self._is_imposed = imposed or Decisions(), imposed is not None
         self._plain: KernelPlan | None = None
         self._spare: SpareTime | None = None
