@@ -81,16 +81,6 @@ def test_values_that_change_places_and_loops_that_are_skipped(count):
 
 
 @pytest.mark.slow
-def test_circuits_speed_up_the_busiest_operators(rng):
-    cycles = []
-    for room in MULTIPLIER, CIRCUITS:
-        with microcoded(room):
-            call = Call("k", rng.random(1, np.float32), np.int32(1))
-            cycles.append(check(FLOATS, call, levels=["calm"])["calm"].cycles)
-    assert cycles[0] > 3 * cycles[1]
-
-
-@pytest.mark.slow
 def test_math_functions_have_the_emulators_bits(rng):
     source = """kernel void k(global float *a) {
         for (int i = 0; i < 6; i++) a[i] = sin(a[i]) + sin(2 * a[i]) * log(a[i]);

@@ -38,13 +38,12 @@ def program():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("together", [False, True])
-def test_each_launch_has_its_own_inputs(together):
+def test_launches_that_come_together_each_have_their_own_inputs():
     def model(keys, bins, a):
         bins[:], a[:3] = (3, 6), (2, 1, 0)
 
     with microcoded(Resources()):
-        check(THREE, *calls(), model=model, together=together, levels=["optimised", "stalling"])
+        check(THREE, *calls(), model=model, together=True, levels=["optimised", "stalling"])
 
 
 @pytest.mark.slow

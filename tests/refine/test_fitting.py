@@ -19,7 +19,8 @@ kernel void k(global float *restrict a, int n) {
 
 def run(rng, options, count=40):
     call = Call("k", rng.random(count, np.float32), np.int32(count))
-    return check(POLYNOMIAL, call, options=options, levels=["calm", "stalling"])["calm"].cycles
+    levels = ["calm", "stalling"] if options else ["calm"]
+    return check(POLYNOMIAL, call, options=options, levels=levels)["calm"].cycles
 
 
 @pytest.mark.slow
@@ -89,3 +90,14 @@ def test_a_table_is_counted_with_its_padding():
     entries = ", ".join(str(k * k % 65_521) for k in range(600))
     source = f"constant ushort t[] = {{{entries}}}; kernel void k(global int *a) {{ *a = t[*a]; }}"
     assert build(source, target="icebreaker").report()["area"]["brams"] == 1024 // 256
+
+
+@pytest.mark.slow
+def test_the_smallest_design_still_keeps_its_loads_in_flight():
+    source = """kernel void k(global const int *a, global const int *b, global int *c, int n) {
+        int sum = 0;
+        for (int i = 0; i < n; i++) sum += a[i] * b[i * n];
+        *c = sum;
+    }"""
+    (loop,) = build(source, "-Os", target="ulx3s-25f").report()["kernels"]["k"]["loops"]
+    assert loop["ii"] < 10

@@ -1,0 +1,46 @@
+"""What a datapath gains from more area."""
+
+import numpy as np
+import pytest
+
+from clhls.target import Resources
+from tests.harness import Call, build, check
+from tools.fuzz.microcoded import microcoded
+
+EVERY_PART = Resources(luts=3000, dsps=8, brams=30)
+
+
+@pytest.mark.slow
+def test_iterations_overlap_on_a_datapath_that_starts_an_instruction_in_every_cycle():
+    """The longest chain, which is the square root's, sets the rate."""
+    source = """kernel void k(global float *a) {
+        float x = a[get_global_id(0)];
+        a[get_global_id(0)] = sqrt(x * x + 1.5f) * x + x;
+    }"""
+    with microcoded(EVERY_PART):
+        program = build(source, target="icebreaker")
+    cycles = []
+    for count in 1, 9:
+        x = np.arange(count, dtype=np.float32)
+        want = np.sqrt(x * x + np.float32(1.5)) * x + x
+        cycles.append(program.run("k", x, global_size=(count,), backend="native").cycles)
+        assert x.tobytes() == want.tobytes()
+    assert cycles[1] - cycles[0] == 8 * 150
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("count", [0, 1, 5])
+def test_overlapped_iterations_keep_recurrences_and_the_order_of_accesses(rng, count):
+    source = """kernel void k(global uint *restrict a, global uint *restrict b, int n) {
+        uint sum = 1, before = 7, x = 0;
+        for (int i = 0; i < n; i++) {
+            x = ((a[i] * 3 + 1) * a[i] ^ before) * 5 + i;
+            before = a[i];
+            b[i + 1] = (b[i] + x) * x;
+            sum += (x * x + 9) * x / (x >> 20 | 1);
+        }
+        a[0] = sum, a[1] = x;
+    }"""
+    a, b = rng.integers(0, 1 << 32, (2, 6), np.uint32)
+    with microcoded(EVERY_PART):
+        check(source, Call("k", a, b, np.int32(count)), levels=["optimised"])
