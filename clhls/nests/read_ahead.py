@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 from clhls.ir.kernel import Kernel
@@ -17,7 +16,6 @@ from clhls.nests.prices import Prices
 
 _ROOMY = 0.5
 """A loop with deep windows may take this share of the budget."""
-_SHALLOW_CYCLES = 2
 
 
 def may_gain(loop: Loop) -> bool:
@@ -41,13 +39,8 @@ def options(kernel: Kernel, prices: Prices, given: Given) -> Iterator[Option]:
             estimate = state_machine.estimate(written, model)
         else:
             estimate = strips.estimate(model, written.trips[root], found)
-        if estimate is None:
-            return None
-        if not is_deep:
-            cycles = _SHALLOW_CYCLES * estimate.time.cycles
-            estimate = replace(estimate, time=replace(estimate.time, cycles=cycles))
         words = partial(strips.describe, nest, found, beat_bytes)
-        return Option(estimate, lambda: built, words, lanes=1)
+        return Option(estimate, lambda: built, words, lanes=1) if estimate else None
 
     chosen = option(is_deep=True)
     if chosen and not prices.area(chosen.estimate.size).fits(prices.budget.scaled(_ROOMY)):
