@@ -73,6 +73,7 @@ from clhls.passes.memory.merge_stores import merge_exclusive_stores
 from clhls.passes.memory.promote import promote
 from clhls.passes.memory.record_dependences import record_dependences
 from clhls.passes.memory.sink_stores import sink_stores
+from clhls.passes.memory.split_writes import split_writes
 from clhls.passes.memory.versions import assume_distinct, can_join, join_versions, roll_up
 from clhls.passes.ndrange.channel_loops import order_channel_loops
 from clhls.passes.ndrange.global_ids import recognise_global_ids
@@ -199,6 +200,7 @@ OPTIMISE: tuple[Step, ...] = (
     replace(plain(forward_by_address), when=_aims_for_speed),
     plain(coalesce),
     plain(merge_exclusive_stores),
+    Pass("split-writes", lambda k, c: split_writes(k, c.target.family, c.budget), _aims_for_speed),
     plain(sink_stores),
     plain(dead_code),
 )
