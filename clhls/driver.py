@@ -42,6 +42,7 @@ from clhls.passes.lower.expand import expand_math, expand_operators, repeated_ma
 from clhls.passes.lower.notes import note_operators, note_source
 from clhls.passes.lower.separate_checks import separate_checks
 from clhls.passes.lower.size import check_size
+from clhls.passes.lower.stripe_channels import stripe_channels
 from clhls.passes.lower.widen_channels import widen_channels
 from clhls.passes.lower.widen_checks import widen_checks
 from clhls.passes.manager import (
@@ -72,6 +73,7 @@ from clhls.passes.memory.local_atomics import expand_local_atomics
 from clhls.passes.memory.merge_stores import merge_exclusive_stores
 from clhls.passes.memory.promote import promote
 from clhls.passes.memory.record_dependences import record_dependences
+from clhls.passes.memory.share_store_units import gather_stores, serialise_stores
 from clhls.passes.memory.sink_stores import sink_stores
 from clhls.passes.memory.split_writes import split_writes
 from clhls.passes.memory.versions import assume_distinct, can_join, join_versions, roll_up
@@ -142,6 +144,9 @@ FLATTEN = (
 CHECK = (
     ModulePass("resolve-channels", lambda m, c: resolve_channels(m, c.diagnostics)),
     ModulePass("widen-channels", lambda m, _: widen_channels(m)),
+    ModulePass(
+        "stripe-channels", lambda m, _: stripe_channels(m), lambda c: c.options.level in "23"
+    ),
     ModulePass("check-size", lambda m, c: check_size(m, c.target)),
 )
 
@@ -198,8 +203,10 @@ OPTIMISE: tuple[Step, ...] = (
     ModulePass("optimise-nests", optimise_nests, when=lambda c: c.options.level in ("2", "3")),
     *(replace(each, when=_was_rewritten) for each in AFTER_NESTS),
     replace(plain(forward_by_address), when=_aims_for_speed),
+    replace(plain(gather_stores), when=_aims_for_speed),
     plain(coalesce),
     plain(merge_exclusive_stores),
+    replace(plain(serialise_stores), when=_aims_for_speed),
     Pass("split-writes", lambda k, c: split_writes(k, c.target.family, c.budget), _aims_for_speed),
     plain(sink_stores),
     plain(dead_code),

@@ -3,11 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Container
+from dataclasses import dataclass
 
 from clhls.analysis.affine import Affine, Polynomial
-from clhls.analysis.conditions import Known, decided
+from clhls.analysis.conditions import Known, assuming, decided
 from clhls.ir.nodes import Node, Op
 from clhls.ir.opcodes import Opcode
+
+_DEEPEST_FORK = 4
+
+
+@dataclass(frozen=True)
+class Fork:
+    condition: Node
+    if_true: Step
+    if_false: Step
+
+
+Step = Fork | int
+"""A distance that is a constant in each case."""
+
+
+def lengths(step: Step) -> list[int]:
+    return [step] if isinstance(step, int) else lengths(step.if_true) + lengths(step.if_false)
 
 
 def replaced(value: Polynomial, symbol: Node, by: Polynomial) -> Polynomial:
@@ -39,6 +57,17 @@ class Cases:
                 break
             value = self.arm(value, select, truth)
         return value
+
+    def split(self, value: Polynomial, known: Known, depth: int = _DEEPEST_FORK) -> Step | None:
+        """None unless every case is a constant."""
+        value = self.settled(value, known)
+        if not ((select := self.select_in(value)) and depth):
+            return value.constant
+        choice = select.args[0]
+        x, y = (
+            self.split(value, {**known, **assuming(choice, k)}, depth - 1) for k in (True, False)
+        )
+        return None if x is None or y is None else Fork(choice, x, y)
 
     def nearest(self, value: Polynomial) -> Polynomial:
         """One of the cases: that whose constant term is least changed."""

@@ -6,13 +6,16 @@ Offsets are reasoned about as integers. One that wraps round 32 bits is out of b
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache
 from math import gcd
 
 from clhls.analysis.affine import ZERO, Affine, Polynomial
+from clhls.analysis.cases import replaced
 from clhls.analysis.directions import Directions
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import Access, Load, Loop, walk
+from clhls.ir.nodes import Access, Const, Load, Loop, Op, walk
 from clhls.ir.objects import Space
+from clhls.ir.opcodes import Opcode
 
 
 def may_alias(a: Access, b: Access) -> bool:
@@ -55,6 +58,7 @@ class Overlap:
         self._periods: dict[tuple[int, int, int], int] = {}
         self._aparts: dict[tuple[_Pair, int], bool] = {}
         self._carries: dict[tuple[_Pair, Loop], Carry | None] = {}
+        self._unmasked = cache(self._find_unmasked)
         self._meetings: dict[tuple[_Pair, int, int, str], bool] = {}
 
     def conflict(self, a: Access, b: Access) -> bool:
@@ -90,7 +94,28 @@ class Overlap:
 
     def apart(self, a: Access, b: Access, depth: int) -> bool:
         """Whether they never overlap while the outermost `depth` loops do not advance."""
-        return self.plainly_apart(a, b, depth) or not self._may_meet(a, b, "=" * depth)
+        if self.plainly_apart(a, b, depth) or self._apart_in_a_ring(a, b, depth):
+            return True
+        return not self._may_meet(a, b, "=" * depth)
+
+    def _apart_in_a_ring(self, a: Access, b: Access, depth: int) -> bool:
+        """As `z[p]` and `z[(p - 1) & 31]` are: they differ in the bits that the mask keeps."""
+        (x, first), (y, second) = self._unmasked(a), self._unmasked(b)
+        period = gcd(first, second)
+        if not period or not self._affine.is_fixed(x, depth) or (gap := (y - x).constant) is None:
+            return False
+        return a.size_bytes <= gap % period <= period - b.size_bytes
+
+    def _find_unmasked(self, access: Access) -> tuple[Polynomial, int]:
+        """The offset without its masks, and a period that it is right modulo; 0 if it has none."""
+        offset, period = self._affine[access.offset], 0
+        for monomial, factor in offset.terms.items():
+            match monomial:
+                case (Op(code=Opcode.AND, width=32, args=[x, Const(value=mask)]) as masked,):
+                    if not mask & mask + 1:
+                        offset = replaced(offset, masked, self._affine[x])
+                        period = gcd(period, factor * (mask + 1), 1 << 32)
+        return offset, period
 
     def plainly_apart(self, a: Access, b: Access, depth: int) -> bool:
         """As `apart`, but by tests that look at nothing but offsets, sizes and loops."""

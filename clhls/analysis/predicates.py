@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable
+from math import inf
 
 from clhls.ir.builder import Builder
 from clhls.ir.nodes import TRUE, Const, Node, Op
@@ -11,12 +13,18 @@ from clhls.ir.opcodes import Opcode
 Literal = tuple[Node, bool]
 """A one-bit node, and the value that it must have."""
 
+_ORDERS = Opcode.SLT, Opcode.ULT
+_DEEPEST_CASE = 5
+
 
 def literals(*preds: Node) -> dict[Literal, None]:
     """What holds when all the predicates are 1, as an ordered set."""
+    return _following([(pred, True) for pred in reversed(preds)])
+
+
+def _following(pending: list[Literal]) -> dict[Literal, None]:
     found: dict[Literal, None] = {}
     seen: set[Literal] = set()
-    pending = [(pred, True) for pred in reversed(preds)]
     while pending:
         literal = node, wanted = pending.pop()
         if literal in seen or literal == (TRUE, True):
@@ -45,7 +53,48 @@ def implies(a: Node, b: Node) -> bool:
 
 
 def exclusive(a: Node, b: Node) -> bool:
-    return contradict(literals(a, b))
+    """It looks into the cases of a few `||`, and at what comparisons say of each other."""
+
+    def is_impossible(wanted: list[Literal], depth: int) -> bool:
+        if contradict(wanted) or _are_out_of_order(wanted):
+            return True
+        if any(_leave_no_value(wanted, order) for order in _ORDERS):
+            return True
+        for place, (node, bit) in enumerate(wanted if depth else ()):
+            if isinstance(node, Op) and node.code is (Opcode.OR if bit else Opcode.AND):
+                rest = wanted[:place] + wanted[place + 1 :]
+                cases = ([*rest, *_following([(arg, bit)])] for arg in node.args)
+                return all(is_impossible(each, depth - 1) for each in cases)
+        return False
+
+    return is_impossible([*literals(a, b)], _DEEPEST_CASE)
+
+
+def _are_out_of_order(wanted: list[Literal]) -> bool:
+    """Whether they want `x < y`, and also `y < x` or `x == y`."""
+    holding = {(x.code, *x.args) for x, bit in wanted if bit and isinstance(x, Op)}
+    less = (each for each in holding if each[0] in _ORDERS)
+    return any(
+        not holding.isdisjoint([(code, y, x), (Opcode.EQ, x, y), (Opcode.EQ, y, x)])
+        for code, x, y in less
+    )
+
+
+def _leave_no_value(wanted: list[Literal], order: Opcode) -> bool:
+    """By their comparisons with constants, in the signed or the unsigned order."""
+    lows: dict[Node, float] = defaultdict(lambda: -inf)
+    highs: dict[Node, float] = defaultdict(lambda: inf)
+    for node, bit in wanted:
+        if isinstance(node, Op) and (node.code is order or (node.code is Opcode.EQ and bit)):
+            value, limit = sorted(node.args, key=lambda each: isinstance(each, Const))
+            if isinstance(limit, Const):
+                at = limit.signed if order is Opcode.SLT else limit.value
+                is_below, strict = (value is node.args[0]) == bit, bit and node.code is order
+                if is_below or node.code is Opcode.EQ:
+                    highs[value] = min(highs[value], at - strict)
+                if not is_below or node.code is Opcode.EQ:
+                    lows[value] = max(lows[value], at + strict)
+    return any(low > highs[value] for value, low in lows.items())
 
 
 def contradict(wanted: Iterable[Literal]) -> bool:

@@ -9,17 +9,18 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
+from clhls.analysis.cases import Fork, Step
 from clhls.analysis.recurrences import recurrences
 from clhls.ir.kernel import Kernel
 from clhls.ir.kinds import is_global, is_on_chip
-from clhls.ir.nodes import FALSE, TRUE, Carried, Load, Loop, Node, const, undef, walk
-from clhls.nests.estimate import Estimate
+from clhls.ir.nodes import FALSE, TRUE, Access, Carried, Load, Loop, Node, Store, const, undef, walk
+from clhls.nests.estimate import NOTHING, Amount, Estimate
 from clhls.nests.model import Model
 from clhls.nests.nest import Nest
 from clhls.nests.outline import loops_in, tidied
 from clhls.nests.strips import evaluated
 from clhls.nests.units import likely_unit
-from clhls.nests.walks import Fork, Move, State, Step, Walk, find_walks, states_of, waits_for_loads
+from clhls.nests.walks import Move, State, Walk, find_walks, states_of, waits_for_loads
 from clhls.passes.loops.iterations import IterationCopier
 from clhls.passes.loops.recurrence_cycles import is_integer_logic
 
@@ -43,15 +44,24 @@ def estimate(written: Model, built: Model) -> Estimate | None:
     machine, loops = loops_in(strips.body)[-1], len(loops_in(root.body))
     if not is_integer_logic(x for x in recurrences([machine]) if not is_on_chip(x)):
         return None
-    prices, before = written.prices, written.as_written(root)
-    load = next(node for node in walk(root.body) if isinstance(node, Load) and is_global(node))
-    waits = (loops + 1) * prices.unit_cycles(likely_unit(load, prices.memory))
+    before, waits = written.as_written(root), _waiting_cycles(written, root)
     interval = built.as_written(machine).time.cycles / built.trips[machine]
     share = interval * (loops * (_LIKELY_TRIPS + 1) + 1) / (loops * _LIKELY_TRIPS + waits)
     cycles = before.time.cycles * share
     return replace(
         before, time=replace(before.time, cycles=cycles), size=built.as_written(strips).size
     )
+
+
+def _waiting_cycles(model: Model, root: Loop) -> Amount:
+    """Of an outer iteration as written: its inner loops drain, and it may wait for memory."""
+    own = [node for node in root.body if isinstance(node, Access) and is_global(node)]
+    inner = loops_in(root.body)
+    stored = {node.memory for node in walk(inner) if isinstance(node, Store)}
+    recurrent, prices = recurrences([root]), model.prices
+    awaited = (each for each in own if each in recurrent or each.memory in stored)
+    trip = max((prices.unit_cycles(likely_unit(x, prices.memory)) for x in awaited), default=0)
+    return sum((model.as_written(each).time.fill_cycles for each in inner), NOTHING + trip)
 
 
 class _Machine(IterationCopier):
@@ -64,12 +74,19 @@ class _Machine(IterationCopier):
         self._positions: list[Carried] = []
         self._lengths: list[dict[int, Node]] = [{} for _ in walks]
         """For each walk: when it takes a step of each length."""
-        self._offsets: dict[Node, Node] = {}
+        self._places: dict[Node, tuple[Node, Step]] = {}
+        """For each load of a walk: the position, and its distance from that."""
 
     def node(self, node: Node) -> Node | None:
-        if node in self._offsets:
-            return self.copy(node, [self.value(node.args[0]), self._offsets[node]])
+        if node in self._places:
+            return self.copy(node, [self.value(node.args[0]), self._offset(*self._places[node])])
         return super().node(node)
+
+    def _offset(self, position: Node, distance: Step) -> Node:
+        if isinstance(distance, int):
+            return self.b.add(position, distance)
+        arms = (self._offset(position, each) for each in (distance.if_true, distance.if_false))
+        return self.b.select(self.value(distance.condition), *arms)
 
     def loop(self, loop: Loop) -> None:
         b, inits = self.b, dict[Node, Node]({x: self.value(x.init) for x in loop.carried})
@@ -111,7 +128,7 @@ class _Machine(IterationCopier):
             self._positions.append(
                 position := b.carried(evaluated(b, each.start, first_value), name)
             )
-            self._offsets |= {load: b.add(position, gap) for load, gap in each.loads.items()}
+            self._places |= {load: (position, gap) for load, gap in each.loads.items()}
 
     def _enter(self, number: int) -> None:
         """Its guard names the earlier states too, so that later passes see them to be exclusive."""

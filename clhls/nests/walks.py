@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from itertools import count, takewhile
 
 from clhls.analysis.affine import Affine, Polynomial
-from clhls.analysis.cases import Cases
-from clhls.analysis.conditions import Known, assuming
+from clhls.analysis.cases import Cases, Fork, Step, lengths, replaced
+from clhls.analysis.conditions import Known, assuming, decided
 from clhls.analysis.recurrences import recurrences
 from clhls.ir.kinds import is_global
 from clhls.ir.nodes import FALSE, TRUE, Carried, Declare, Load, Loop, Node, cone, walk
@@ -22,7 +22,6 @@ from clhls.nests.outline import loops_in
 from clhls.nests.runs import may_hold
 
 _MOST_LOOPS = 4
-_DEEPEST_CHOICE = 4
 
 
 @dataclass(eq=False)
@@ -32,15 +31,6 @@ class State:
     """Whose body it is."""
 
 
-@dataclass(frozen=True)
-class Fork:
-    condition: Node
-    if_true: Step
-    if_false: Step
-
-
-Step = Fork | int
-"""In bytes."""
 Move = tuple[int, int]
 """The numbers of two states."""
 
@@ -50,7 +40,7 @@ class Walk:
     start: Polynomial
     """The position in the first state."""
     steps: dict[Move, Step]
-    loads: dict[Load, int]
+    loads: dict[Load, Step]
     """Each with its distance from the position."""
 
 
@@ -77,8 +67,9 @@ def waits_for_loads(root: Loop) -> bool:
     recurrent = recurrences([root])
 
     def is_measured(loop: Loop) -> bool:
+        """A count that is known early lets the next invocation follow at once."""
         deciding = (x for x in cone([loop.repeats or loop.again]) if is_global(x))
-        return any(x in recurrent or x in loop.body for x in deciding)
+        return any(x in recurrent or not loop.repeats for x in deciding)
 
     return any(each in recurrent and is_measured(each) for each in inner)
 
@@ -97,6 +88,21 @@ class _Symbolic(Affine):
 
     def _induction(self, loop: Loop, carried: Carried) -> Polynomial | None:
         return None
+
+
+class _Skipping(Cases):
+    """It also knows the results of the `loops` that are known not to have run."""
+
+    def __init__(self, affine: Affine, within: set[Node], loops: list[Loop]) -> None:
+        super().__init__(affine, within)
+        self._loops = loops
+
+    def settled(self, value: Polynomial, known: Known) -> Polynomial:
+        for loop in (each for each in reversed(self._loops) if decided(known, each.pred) is False):
+            value = super().settled(value, known)
+            for result in loop.results:
+                value = replaced(value, result, self._affine[result.skipped])
+        return super().settled(value, known)
 
 
 class _Finder:
@@ -135,13 +141,27 @@ class _Finder:
             value += self._affine[becomes[symbol]] * factor
         return value
 
+    def _cases(self, number: int) -> Cases:
+        made = {node for state in self._states[: number + 1] for node in state.nodes}
+        return _Skipping(self._affine, made, [x.loop for x in self._states[:number] if x.loop])
+
+    def _latest(self, value: Polynomial, cases: Cases) -> Polynomial:
+        """The case that is made of the latest values, such as the result of a loop."""
+
+        def age(arm: Polynomial) -> int:
+            return max((self._affine.order.get(each, -1) for each in arm.symbols), default=-1)
+
+        while select := cases.select_in(value):
+            value = max((cases.arm(value, select, truth) for truth in (True, False)), key=age)
+        return value
+
     def _positions(self, seed: Load, number: int) -> dict[int, Polynomial] | None:
         """All but their constant terms, from going back once round the states."""
         found: dict[int, Polynomial] = {}
         value: Polynomial | None = self._affine[seed.offset]
         for _ in self._states:
             own = set(self._states[number].nodes)
-            value = value and Cases(self._affine, own).nearest(value)
+            value = value and self._latest(value, Cases(self._affine, own))
             if value is None or not own.isdisjoint(value.symbols):
                 return None
             found[number], earlier = value - value.offset, (number - 1) % len(self._states)
@@ -155,39 +175,30 @@ class _Finder:
         steps: dict[Move, Step] = {}
         for (source, target), (_, known) in self._moves.items():
             reached = self._before(positions[target], (source, target))
-            made = {x for state in self._states[: source + 1] for x in state.nodes}
-            cases = Cases(self._affine, made)
-            step = None if reached is None else _step(reached - positions[source], cases, known)
-            if step is None or any(each % size for each in _lengths(step)):
+            cases = self._cases(source)
+            step = None if reached is None else cases.split(reached - positions[source], known)
+            if step is None or any(each % size for each in lengths(step)):
                 return None
             steps[source, target] = step
         distances = {
             load: (k, gap)
             for k, load in self.loads
             if (load.memory, load.width) == (seed.memory, seed.width) and load.align_bytes >= size
-            if (gap := (self._affine[load.offset] - positions[k]).constant) is not None
+            if (
+                gap := self._cases(k).split(
+                    self._affine[load.offset] - positions[k], assuming(load.pred)
+                )
+            )
+            is not None
         }
         for longest in takewhile(lambda x: may_hold(x, 1, seed.width), count(1)):
             if distances and (shifts := _shifts(steps, longest * size)):
                 return Walk(
                     positions[0] + shifts[0],
                     {(p, q): _longer(x, shifts[q] - shifts[p]) for (p, q), x in steps.items()},
-                    {load: gap - shifts[k] for load, (k, gap) in distances.items()},
+                    {load: _longer(gap, -shifts[k]) for load, (k, gap) in distances.items()},
                 )
         return None
-
-
-def _step(value: Polynomial, cases: Cases, known: Known, depth: int = 0) -> Step | None:
-    value = cases.settled(value, known)
-    if (select := cases.select_in(value)) is None or depth == _DEEPEST_CHOICE:
-        return value.constant
-    choice = select.args[0]
-    x, y = (_step(value, cases, {**known, **assuming(choice, k)}, depth + 1) for k in (True, False))
-    return None if x is None or y is None else Fork(choice, x, y)
-
-
-def _lengths(step: Step) -> list[int]:
-    return [step] if isinstance(step, int) else _lengths(step.if_true) + _lengths(step.if_false)
 
 
 def _longer(step: Step, more: int) -> Step:
@@ -205,9 +216,9 @@ def _shifts(steps: dict[Move, Step], longest: int) -> dict[int, int] | None:
     for _ in range(len(shifts) + 1):
         before = dict(shifts)
         for (source, target), step in steps.items():
-            lengths = _lengths(step)
-            shifts[source] = min(shifts[source], shifts[target] + min(lengths))
-            shifts[target] = min(shifts[target], shifts[source] + longest - max(lengths))
+            least, most = min(lengths(step)), max(lengths(step))
+            shifts[source] = min(shifts[source], shifts[target] + least)
+            shifts[target] = min(shifts[target], shifts[source] + longest - most)
         if shifts == before:
             return shifts
     return None

@@ -101,6 +101,19 @@ PARSERS = {
             while (i + r < n && s[i + r] == s[i]) r++;
             out[k++] = r, i += r;
         }""",
+    "literals and repeats": """
+        while (i < n && k < n - 4) {
+            int c = s[i++];
+            if (c & 1) for (int j = 0; j < c; j++) out[k++] = s[i++];
+            else { int v = s[i++]; for (int j = 0; j < c + 1; j++) out[k++] = v; }
+        }""",
+    "numbers with signs": """
+        while (i < n) {
+            int v = 0, sign = 1;
+            if (s[i] == 3) sign = -1, i++;
+            while (i < n && s[i] & 1) v = v * 2 + s[i++] & 255;
+            out[k++] = sign * v, i++;
+        }""",
     "fields with lengths": """
         while (i < n) {
             int length = s[i++], sum = 0;

@@ -42,6 +42,7 @@ class _Link:
     """The rounds in which it is used."""
     delay: int
     """Rounds between a write and its read."""
+    is_unrolled: bool
 
 
 class Channels(Statements):
@@ -87,6 +88,7 @@ class Channels(Statements):
             rate=1 if back else rng.choice([1, 1, 2, 3]),
             when="1" if back or self.chance(0.7) else rng.choice(["i & 1", "i % 3 == 0", "i > 2"]),
             delay=rng.randint(1, 3) * back,
+            is_unrolled=self.chance(0.3),
         )
         depth = max(link.rate, link.delay, rng.choice([0, 0, 5, 40]))
         attribute = f" __attribute__((depth({depth})))" * (depth > 1)
@@ -139,4 +141,7 @@ class Channels(Statements):
         piece = sequence([once] * link.rate)
         if may_loop and link.rate > 1 and self.chance(0.5):
             piece = fixed(f"for (int r = 0; r < {link.rate}; r++) @", once)
+        if may_loop and link.is_unrolled:  # by a factor, as the compiler does not know the count
+            pragma = f"#pragma unroll {self.rng.choice('234')}\n"
+            piece = fixed(f"{pragma}for (int r = 0; r < {link.rate} + (i >> 20); r++) @", once)
         return piece if when == "1" else fixed(f"if ({when}) {{\n@}}\n", piece)

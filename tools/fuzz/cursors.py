@@ -23,7 +23,7 @@ class Cursors(Statements):
         rng, name = self.rng, f"k{self.tag}"
         kind, restrict = rng.choice([*_TYPES]), "restrict " * self.chance(0.7)
         longest = 12 * self.budget**2 if self.budget > 8 else 70
-        length = longest + 2 * _MARGIN
+        length = 2 * (longest + _MARGIN)
         pointers = ", ".join(f"__global {kind} *{restrict}{each}" for each in "xyz")
         header = fixed(f"__kernel void {name}({pointers}, int n, int m, int skip)")
         start = f"__global {kind} *a = x + {_MARGIN}, *b = y + {_MARGIN}, *out = z + {_MARGIN};\n"
@@ -72,7 +72,8 @@ class Cursors(Statements):
 
     def _output(self) -> Piece:
         guard = self.rng.choice(["", "if (s & 2) "])
-        return statement(f"{guard}out[o++] = s + i + j;")
+        more = self.rng.choice(["", "", "if (i & 1) out[j & 7] = s;", "if (i & 1) out[o++] = j;"])
+        return statement(f"{guard}out[o++] = s + i + j;\n{more}")
 
     def _parser(self) -> Piece:
         rng = self.rng
@@ -86,9 +87,18 @@ class Cursors(Statements):
                 "for (int k = a[i++] & 3; k > 0; k--) s = s * 5 + a[i++];",
                 "{\nint r = 1;\nwhile (r < 9 && a[i + r] == c) r++;\ni += r, s += r;\n}",
                 "while (j < n && b[j] < a[i]) s ^= b[j++];",
+                "if (c & 1) for (int k = c & 3; k--;) s += a[i++]; else s ^= a[i++];",
+                "for (uint v = c; v > 1; v >>= 2) s = s * 3 + v;",
                 "while (i < n && a[i] > 1) { if (a[i] == 2) i++; i++; }",
             ]
-            between = ["c = a[i];", "c = a[i++];", "i++;", "if (c & 2) i++;", "s += c * i;"]
+            between = [
+                "c = a[i];",
+                "c = a[i++];",
+                "i++;",
+                "if (c & 2) i++;",
+                "if (a[i] == 1) i++;",
+                "s += c * i;",
+            ]
             return sequence([statement(rng.choice(kinds)), statement(rng.choice(between))])
 
         fields = sequence(field() for _ in range(rng.choice([1, 1, 2])))

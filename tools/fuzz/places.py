@@ -27,7 +27,7 @@ class Places(Statements):
         restrict = "restrict " * self.chance(0.4)
         pointers = f"__global uint *{restrict}x, __global uint *{restrict}y"
         header = fixed(f"__kernel void {name}({pointers}, int n, int m, int w, int flags)")
-        on_chip = self.chance(0.3)
+        on_chip = self.chance(0.4)
         start = f"uint s = 1, k0 = -1, k1 = -1, v0 = 0, v1 = 0, t[{_LENGTH}];\n"
         start += f"__global uint *b = y + {_MARGIN};\n"
         if on_chip:

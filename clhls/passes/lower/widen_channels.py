@@ -11,21 +11,17 @@ from collections import defaultdict
 from dataclasses import replace
 from math import gcd
 
-from clhls.analysis.ordering import hands_over
 from clhls.ir.kernel import Kernel, Module
 from clhls.ir.nodes import (
-    Access,
     ChannelAccess,
     ChannelRead,
     ChannelWrite,
-    Check,
-    Effect,
-    Loop,
     Node,
     walk,
 )
 from clhls.ir.objects import Channel
 from clhls.ir.rewriter import Rewriter
+from clhls.passes.lower.channel_runs import bodies, runs_in
 
 _WIDEST_BITS = 2048
 
@@ -33,9 +29,8 @@ _WIDEST_BITS = 2048
 def widen_channels(module: Module) -> Module:
     runs: dict[Channel, list[list[ChannelAccess]]] = defaultdict(list)
     for kernel in module.kernels:
-        loops = (node for node in walk(kernel.body) if isinstance(node, Loop))
-        for body in [kernel.body, *(loop.body for loop in loops)]:
-            for run in _runs(body):
+        for body in bodies(kernel):
+            for run in runs_in(body, lambda run, call: run[0].pred is call.pred):
                 runs[run[0].channel].append(run)
     wide = {channel: _widened(channel, each) for channel, each in runs.items()}
     wide = {old: new for old, new in wide.items() if new is not old}
@@ -48,36 +43,6 @@ def widen_channels(module: Module) -> Module:
         calls |= {call: part for part in parts for call in part}
     kernels = tuple(_Widener(wide, calls).run(each) for each in module.kernels)
     return replace(module, kernels=kernels, channels=tuple(wide.get(x, x) for x in module.channels))
-
-
-def _runs(body: list[Node]) -> list[list[ChannelAccess]]:
-    """The body's channel calls, with those together that may be made as one."""
-    runs: list[list[ChannelAccess]] = []
-    is_open = False
-    for node in (each for each in body if isinstance(each, Effect)):
-        if isinstance(node, ChannelAccess):
-            if not (is_open and _are_alike(runs[-1][0], node)):
-                runs.append([])
-            runs[-1].append(node)
-            is_open = node.blocking
-        elif is_open and not isinstance(node, Check):
-            is_open = _may_pass(runs[-1][0], node)
-    return runs
-
-
-def _are_alike(a: ChannelAccess, b: ChannelAccess) -> bool:
-    alike = type(a) is type(b) and b.blocking and a.handover == b.handover
-    return alike and (a.channel, a.index, a.pred) == (b.channel, b.index, b.pred)
-
-
-def _may_pass(call: ChannelAccess, node: Effect) -> bool:
-    """Whether a write may move down past the effect, or a read up."""
-    if not isinstance(node, Access) or node.volatile or node.atomic or hands_over(node):
-        return False
-    order = call.handover
-    if isinstance(call, ChannelWrite):
-        return node.memory.argument not in (*order.later_loads, *order.later_stores)
-    return node.memory.argument not in (*order.earlier_loads, *order.earlier_stores)
 
 
 def _widened(channel: Channel, runs: list[list[ChannelAccess]]) -> Channel:

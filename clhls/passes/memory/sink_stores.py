@@ -19,7 +19,7 @@ from clhls.ir.objects import Memory
 from clhls.ir.rewriter import Rewriter
 
 _MOST_COMPARISONS = 4
-"""With more accesses than this allows, the ports would set the interval anyway."""
+"""Each takes a comparator and a multiplexer."""
 
 
 def sink_stores(kernel: Kernel) -> Kernel:
@@ -30,12 +30,15 @@ def sink_stores(kernel: Kernel) -> Kernel:
         return kernel
     overlap = Overlap(Affine(kernel.body))
     passed: dict[Load, list[Store]] = {}
+    sunk: dict[Load, list[Store]] = {}
     for loop, (stores, loads) in groups:
-        pairs = [(store, load) for store in stores for load in loads]
-        carries = (overlap.carried(x, y, loop) for y, x in pairs if overlap.conflict(y, x))
-        if any(each and (each.distance or 1) == 1 for each in carries):
-            passed |= dict.fromkeys(loads, stores)
-    return _Sinker(passed).run(kernel) if passed else kernel
+        needs = {load: [x for x in stores if overlap.conflict(x, load)] for load in loads}
+        pairs = [(store, load) for load, each in needs.items() for store in each]
+        carries = (overlap.carried(load, store, loop) for store, load in pairs)
+        if len(pairs) <= _MOST_COMPARISONS and any(x and (x.distance or 1) == 1 for x in carries):
+            passed |= needs
+            sunk[loads[-1]] = stores
+    return _Sinker(passed, sunk).run(kernel) if sunk else kernel
 
 
 def _stores_then_loads(loop: Loop) -> Iterator[tuple[list[Store], list[Load]]]:
@@ -52,26 +55,27 @@ def _stores_then_loads(loop: Loop) -> Iterator[tuple[list[Store], list[Load]]]:
         size = accesses[0].size_bytes
         alike = all(is_plain(x) and size == x.size_bytes <= x.align_bytes for x in accesses)
         is_all = len(stores) + len(loads) == len(accesses) and size.bit_count() == 1
-        if alike and is_all and 0 < len(stores) * len(loads) <= _MOST_COMPARISONS:
+        if alike and is_all and loads and 0 < len(stores) <= _MOST_COMPARISONS:
             yield stores, loads
 
 
 class _Sinker(Rewriter):
-    def __init__(self, passed: dict[Load, list[Store]]) -> None:
+    def __init__(self, passed: dict[Load, list[Store]], sunk: dict[Load, list[Store]]) -> None:
+        """For each load: the stores that it may need, and those that come to stand after it."""
         super().__init__()
-        self._passed = passed
-        self._last_loads = {store: load for load, stores in passed.items() for store in stores}
+        self._passed, self._sunk = passed, sunk
+        self._stores = {store for each in sunk.values() for store in each}
 
     def node(self, node: Node) -> Node | None:
-        if node in self._last_loads:
+        if node in self._stores:
             return None
         value = super().node(node)
         if not isinstance(node, Load) or node not in self._passed or value is None:
             return value
         b = self.b
         for store in self._passed[node]:
-            pred, offset, stored, _ = args = self.args(store)
+            pred, offset, stored, _ = self.args(store)
             value = b.select(b.and_(pred, b.eq(offset, self.value(node.offset))), stored, value)
-            if self._last_loads[store] is node:
-                self.copy(store, args)
+        for store in self._sunk.get(node, ()):
+            self.copy(store, self.args(store))
         return value

@@ -18,7 +18,7 @@ from clhls.analysis.recurrences import recurrences
 from clhls.cost.cells import ram_area
 from clhls.ir.kernel import Kernel
 from clhls.ir.kinds import is_on_chip
-from clhls.ir.nodes import TRUE, Access, Declare, Load, Loop, Node, Store, const, walk
+from clhls.ir.nodes import TRUE, Access, Declare, Load, Loop, Node, Store, cone, const, walk
 from clhls.ir.objects import Memory, MemoryHints, Space
 from clhls.passes.loops.iterations import IterationCopier
 from clhls.passes.loops.recurrence_cycles import is_integer_logic
@@ -90,7 +90,8 @@ def _updates(loop: Loop, affine: Affine, overlap: Overlap) -> Iterator[_Update |
             if (affine[x.offset] - affine[y.offset]).constant is None
             and not overlap.plainly_apart(x, y, 0)
         ]
-        if len({x for pair in pairs for x in pair}) < 2 * len(pairs):
+        is_chained = not cone(each.offset for each in accesses).isdisjoint(accesses)
+        if (pairs and is_chained) or len({x for pair in pairs for x in pair}) < 2 * len(pairs):
             yield None
         elif pairs and len(stores) < len(accesses):
             yield _Update(accesses, dict(pairs))

@@ -15,6 +15,7 @@ LOOPS = {
     "compaction in place": f"{EACH} if (a[i] > 1) a[o++] = a[i];",
     "both ends": "for (int j = n - 1; o < j; o++, j--) { int t = a[o]; a[o] = a[j], a[j] = t; }",
     "halves": "for (; o < n / 2; o++) { int t = a[o]; a[o] = a[n - 1 - o], a[n - 1 - o] = t; }",
+    "two outputs": f"{EACH} {{ if (a[i] < 2) out[++o] = i; if (i % 3 == 0) out[++o] = 0; }}",
     "a counter that wraps at a run-time bound": f"{EACH} out[i] = o = (o + 1) % (n / 3 + 1);",
     "a counter that wraps at a constant": f"{EACH} out[i] = o = (o + 3) % 10;",
     "a checksum": f"{EACH} o = (o + (ushort)a[i]) % 251;",
