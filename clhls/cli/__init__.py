@@ -9,7 +9,8 @@ import io
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from importlib import import_module
 
 from clhls.errors import CompileError, Error
@@ -75,6 +76,14 @@ def _run(argv: list[str]) -> int:
 
 
 def _parse(argv: list[str]) -> tuple[argparse.ArgumentParser, argparse.Namespace]:
+    """A command's own parser can take options between its positional arguments.
+
+    It also needs none of the other commands' imports.
+    """
+    if argv and argv[0] in COMMANDS:
+        parser = _command(argv[0], partial(argparse.ArgumentParser, f"clhls {argv[0]}"))
+        parse = parser.parse_args if argv[0] == "exec" else parser.parse_intermixed_args
+        return parser, parse(argv[1:])
     from importlib.metadata import version
 
     top = argparse.ArgumentParser(
@@ -83,14 +92,14 @@ def _parse(argv: list[str]) -> tuple[argparse.ArgumentParser, argparse.Namespace
     top.add_argument("--version", action="version", version=f"clhls {version('clhls')}")
     commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in COMMANDS:
-        module = import_module(f"{__name__}.{name}")
-        summary = module.__doc__
-        parser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        parser.set_defaults(execute=module.execute)
-        module.configure(parser)
-    if argv and argv[0] in commands.choices:
-        # Only the command's own parser can take options between its positional arguments.
-        parser = commands.choices[argv[0]]
-        parse = parser.parse_args if argv[0] == "exec" else parser.parse_intermixed_args
-        return parser, parse(argv[1:])
+        summary = import_module(f"{__name__}.{name}").__doc__
+        _command(name, partial(commands.add_parser, name, help=summary))
     return top, top.parse_args(argv)
+
+
+def _command(name: str, make: Callable[..., argparse.ArgumentParser]) -> argparse.ArgumentParser:
+    module = import_module(f"{__name__}.{name}")
+    parser = make(description=module.__doc__, allow_abbrev=False)
+    parser.set_defaults(execute=module.execute)
+    module.configure(parser)
+    return parser

@@ -19,7 +19,8 @@ THIRD = "t[a[i] >> 16 & 63] = n;"
     [
         ("", "generic", 1, 2),
         (THIRD, "generic", 2, 2),
-        ("b[i] = t[a[i] >> 16 & 63];", "generic", 2, 1),
+        ("b[i] = t[a[i] >> 16 & 63];", "generic", 1, 1),
+        ("b[i] = t[t[a[i] >> 16 & 63] & 63];", "generic", 2, 1),
         ("", "icebreaker", 2, 1),
     ],
 )
