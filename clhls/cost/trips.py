@@ -11,12 +11,12 @@ from clhls.analysis.predicates import literals
 from clhls.ir.nodes import Carried, Const, Input, Loop, Node, Op, Role, walk
 from clhls.ir.opcodes import Opcode
 
-ASSUMED_SIZES = (100, 300, 1000)
-"""A size that only the launch knows is taken to be each of these in turn. None is a power of two,
-so a design pays for its ragged edges."""
-_LONE_SIZES = (3000, 30_000, 300_000)
+ASSUMED_SIZES = (64, 100, 300, 256, 1000)
+"""A size that only the launch knows is taken to be each of these in turn. Real ones are often
+powers of two. The others make a design pay for its ragged edges."""
+_LONE_SIZES = (2048, 3000, 30_000, 32_768, 300_000)
 
-TYPICAL = 1
+TYPICAL = 2
 """The place of the middle size."""
 
 _USUAL_GROUP_ITEMS = 64

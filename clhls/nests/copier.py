@@ -7,8 +7,8 @@ from functools import reduce
 
 from clhls.analysis.affine import Polynomial
 from clhls.analysis.predicates import Literal, conjunction
-from clhls.ir.builder import Builder
-from clhls.ir.nodes import Carried, Leaf, Loop, Node, const
+from clhls.ir.builder import Builder, N
+from clhls.ir.nodes import Carried, Leaf, Loop, Node, Op, cone, const
 from clhls.ir.rewriter import Rewriter
 from clhls.nests.nest import Nest
 from clhls.passes.loops.iterations import IterationCopier
@@ -19,20 +19,19 @@ class Preamble(Rewriter):
 
     def __init__(self, nest: Nest) -> None:
         super().__init__()
+        self.nest = nest
         self.body(nest.preamble)
         self.b.span = nest.root.span
 
     def all_of(self, conditions: Iterable[Literal]) -> Node:
         return conjunction(self.b, [(self.value(node), bit) for node, bit in conditions])
 
-    def polynomial(self, value: Polynomial, numbers: Mapping[Loop, Node] | None = None) -> Node:
-        """`numbers` has a 32-bit value for each loop that the polynomial counts."""
-        b = self.b
+    def polynomial(self, value: Polynomial, numbers: Mapping[N, Node] | None = None) -> Node:
+        """`numbers` has a 32-bit value for each of its loops, and may for other symbols."""
+        b, known = self.b, dict[Node, Node]((numbers or {}).items())
 
         def factor(symbol: Node) -> Node:
-            if numbers and isinstance(symbol, Loop):
-                return numbers[symbol]
-            return b.resize(self.value(symbol), 32)
+            return known.get(symbol) or b.resize(self.value(symbol), 32)
 
         terms = [
             reduce(b.mul, sorted([const(32, coefficient), *map(factor, monomial)], key=b.depth_of))
@@ -49,11 +48,11 @@ def total(b: Builder, terms: Iterable[Node]) -> Node:
 class PointCopier(IterationCopier):
     """Copies nodes of a nest at one point. The counters of the loops in `numbers` are derived."""
 
-    def __init__(self, nest: Nest, preamble: Preamble, numbers: Mapping[Loop, Node]) -> None:
+    def __init__(self, preamble: Preamble, numbers: Mapping[Loop, Node]) -> None:
         super().__init__()
         self.b = preamble.b
         self.numbers = numbers
-        self._nest, self._preamble = nest, preamble
+        self._nest, self._preamble = preamble.nest, preamble
 
     def value(self, node: Node) -> Node:
         if node in self.new:
@@ -66,6 +65,12 @@ class PointCopier(IterationCopier):
 
     def all_of(self, conditions: Iterable[Literal]) -> Node:
         return conjunction(self.b, [(self.value(node), bit) for node, bit in conditions])
+
+    def arithmetic(self, value: Node) -> Node:
+        """Builds a value that follows from the counters alone, and nothing else."""
+        makers = (x for x in cone([value]) if isinstance(x, Op) and x in self._nest.inside)
+        self.body(sorted(makers, key=self._nest.affine.order.__getitem__))
+        return self.value(value)
 
     def _counter(self, carried: Carried) -> Node:
         b, step = self.b, self._nest.step(carried)

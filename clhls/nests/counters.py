@@ -26,26 +26,47 @@ class Tile:
 
 @contextmanager
 def tiles(
-    b: Builder, pred: Node, hints: LoopHints, repeats: Node, most_trips: int, size: int
+    b: Builder,
+    pred: Node,
+    hints: LoopHints,
+    repeats: Node,
+    most_trips: int,
+    size: int,
+    is_full: Node = TRUE,
 ) -> Iterator[Tile]:
-    """Opens a loop over tiles of `size` iterations, unless one tile is sure to hold them all."""
+    """Opens a loop over tiles of `size` iterations, unless one tile is sure to hold them all.
+
+    Unless `is_full`, each tile has one iteration.
+    """
     repeats = b.resize(repeats, 32)
     if most_trips <= size:
         yield Tile(const(32, 0), b.resize(repeats, bits_for(most_trips)))
         return
-    is_even = size == 1 or (isinstance(repeats, Const) and (repeats.value + 1) % size == 0)
+    divides = isinstance(repeats, Const) and (repeats.value + 1) % size == 0
+    is_even, step = (
+        size == 1 or (divides and is_full is TRUE),
+        b.select(is_full, const(32, size), 1),
+    )
     with b.loop(pred, hints, b.binary(Opcode.UDIV, repeats, size) if is_even else None) as loop:
         origin = b.carried(const(32, 0), "tile")
-        origin.next = b.add(origin, size)
+        origin.next = b.add(origin, step)
         is_first = b.carried(TRUE, "first tile")
         is_first.next = FALSE
-        last: Node = const(bits_for(size), size - 1)
+        last = b.select(is_full, const(bits_for(size), size - 1), 0)
         if not is_even:
             left = b.carried(repeats, "trips left")
-            left.next = b.sub(left, size)
-            loop.again = b.le(size, left)
+            left.next = b.sub(left, step)
+            loop.again = b.le(step, left)
             last = b.select(loop.again, last, b.resize(left, last.width))
         yield Tile(origin, last, is_first)
+
+
+def likely_tiles(loop: Loop, size: int) -> tuple[int, int] | tuple[None, None]:
+    """If there is a guess at the loop's trips: how many tiles that makes, and their mean size."""
+    if not (likely := loop.hints.likely_trips):
+        return None, None
+    count = -(-likely // size)
+    return count, -(-likely // count)
 
 
 @dataclass(frozen=True)

@@ -12,21 +12,29 @@ from itertools import pairwise, product
 
 from clhls.analysis.affine import Affine
 from clhls.analysis.directions import Directions
+from clhls.diagnostics import Span
 from clhls.ir.kernel import Kernel, Rewrite
 from clhls.ir.nodes import Access, Check, Declare, Load, Loop, Node, Op, Store, walk
 from clhls.ir.rewriter import Rewriter
 from clhls.nests.independence import MOST_PAIRS
-from clhls.nests.outline import loops_in, tidied
+from clhls.nests.outline import Outline, inline, loops_in, outline, tidied
 from clhls.nests.restrictions import left_alone
 from clhls.passes.memory.forward_across_iterations import forward_across_iterations
 
 
 def fused(kernel: Kernel) -> Kernel | None:
     """None if no fusion saves a load. The buffers must be distinct. The notes say what was done."""
-    result = kernel
-    while better := next(filter(None, (_fused(result, *x) for x in _neighbours(result))), None):
-        result = better
-    return None if result is kernel else result
+    result, refused = kernel, set[tuple[Span, Span]]()
+    while pair := next((x for x in _neighbours(result) if _spans(*x) not in refused), None):
+        if better := _fused(result, *pair):
+            result = better
+        else:
+            refused.add(_spans(*pair))
+    return None if result is kernel else tidied(result)
+
+
+def _spans(first: Loop, second: Loop) -> tuple[Span, Span]:
+    return first.span, second.span
 
 
 def _neighbours(kernel: Kernel) -> Iterator[tuple[Loop, Loop]]:
@@ -54,16 +62,31 @@ def _fused(kernel: Kernel, first: Loop, second: Loop) -> Kernel | None:
     body = _joined(kernel.body, first, second) if len(pairs) <= MOST_PAIRS else None
     if body is None:
         return None
-    outside = "=" * len(Affine(kernel.body).nest(first))
-    directions = Directions(Affine(body))
+    affine = Affine(body)
+    loop = next(each for each in loops_in(affine.order) if each.args is first.args)
+    directions, outside = Directions(affine), "=" * len(affine.nest(loop))
     vectors = (each for pair in pairs for each in directions.between(*pair, outside))
     if any(each.lstrip("=").startswith(">") for each in vectors):
         return None
-    result = tidied(forward_across_iterations(tidied(Rewriter().run(replace(kernel, body=body)))))
-    if _loads(result) >= _loads(kernel):
+    both = outline(kernel, loop, affine.order)
+    lean = tidied(forward_across_iterations(tidied(both.kernel)))
+    if _loads(lean) >= _loads(both.kernel):
         return None
+    result = _Replacer(loop, replace(both, kernel=lean)).run(replace(kernel, body=body))
     rewrite = Rewrite(second.span, f"fuses the loop with the one at line {first.span.line}")
     return replace(result, notes=replace(kernel.notes, rewrites=(*kernel.notes.rewrites, rewrite)))
+
+
+class _Replacer(Rewriter):
+    def __init__(self, old: Loop, new: Outline) -> None:
+        super().__init__()
+        self._old, self._outline = old, new
+
+    def loop(self, loop: Loop) -> None:
+        if loop is self._old:
+            inline(self, loop, self._outline)
+        else:
+            super().loop(loop)
 
 
 def _joined(body: list[Node], first: Loop, second: Loop) -> list[Node] | None:

@@ -10,7 +10,7 @@ from clhls.analysis.affine import Polynomial
 from clhls.analysis.dependence import scopes
 from clhls.analysis.directions import Directions
 from clhls.ir.builder import Builder
-from clhls.ir.nodes import TRUE, Access, Input, Load, Loop, Node, Store, cone, const, walk
+from clhls.ir.nodes import TRUE, Access, Input, Load, Loop, Node, Store, const, walk
 from clhls.ir.objects import Memory
 from clhls.nests.copier import Preamble
 from clhls.nests.nest import Nest
@@ -127,9 +127,7 @@ class Independence:
             stride = b.mul(b.resize(units, 64), scale)
             test = b.and_(test, b.and_(b.not_(b.slice(units, 31)), b.le(span, stride)))
             span = b.add(span, b.mul(stride, b.resize(values.value(each.repeats), 64)))
-        inputs = [node for node in cone([test]) if isinstance(node, Input)]
-        is_of_launch = not any(map(nest.is_parameter, inputs))
-        return test if is_of_launch and (inputs or test is TRUE) else None
+        return test if test is TRUE or nest.is_of_launch(test) else None
 
 
 def _rank(stride: Polynomial) -> tuple[int, int]:

@@ -1,4 +1,4 @@
-"""Moves the loops along which a nest accumulates in memory to its inside.
+"""Reorders loops: those along which a nest accumulates in memory go inside, or one along rows.
 
 `for (k) for (j) c[j] += ...` becomes `for (j) for (k) c[j] += ...`, and the sum then stays in a
 register. Each place still gets its updates in the source's order, provided that the loops which are
@@ -9,15 +9,20 @@ from __future__ import annotations
 
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
+from itertools import takewhile
 
 from clhls.analysis.predicates import literals
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import TRUE, Access, Loop, const
-from clhls.ir.objects import LoopHints
-from clhls.nests.band import only_child, only_counts
+from clhls.ir.kinds import is_global
+from clhls.ir.nodes import TRUE, Access, Loop, const, walk
+from clhls.ir.objects import Ivdep, LoopHints
+from clhls.nests.band import find_band, only_child, only_counts
 from clhls.nests.copier import PointCopier, Preamble
+from clhls.nests.motion import NEAR_ELEMENTS, motion
 from clhls.nests.nest import Nest
 from clhls.nests.outline import loops_in, root_of, tidied
+from clhls.nests.unrolling import copies
 from clhls.passes.memory.keep_in_registers import keep_in_registers
 
 
@@ -40,6 +45,31 @@ def interchanged(kernel: Kernel) -> tuple[Kernel, int] | None:
     return tidied(keep_in_registers(tidied(_rebuilt(nest, loops, order)))), len(moving)
 
 
+def along_rows(nest: Nest, *, may_assume: bool) -> Kernel | None:
+    """With the independent loop that most accesses step along innermost. None if it is already."""
+    loops = [nest.root]
+    while child := only_child(nest, loops[-1]):
+        loops.append(child)
+    accesses = [x for x in walk(nest.root.body) if isinstance(x, Access) and is_global(x)]
+    motions = [(found, x) for x in accesses if (found := motion(nest, x))]
+
+    def steps(loop: Loop) -> int:
+        strides = ((each.offset.stride(loop).constant, x.size_bytes) for each, x in motions)
+        return sum(0 < abs(stride or 0) <= NEAR_ELEMENTS * size for stride, size in strides)
+
+    independent = list(takewhile(partial(only_counts, nest), loops))
+    if not independent or max(reversed(independent), key=steps) is independent[-1]:
+        return None
+    band = find_band(nest.kernel, may_assume=may_assume)
+    if not band or len(band.loops) < len(independent) or not all(map(copies, loops_in(band.nodes))):
+        return None
+    inner = max(independent, key=steps)
+    order = [*(each for each in independent if each is not inner), inner]
+    promise = Ivdep(memories=tuple(nest.written))
+    kernel = _rebuilt(nest, independent, order, (promise,) * bool(nest.written))
+    return tidied(replace(kernel, assumptions=band.assumptions))
+
+
 def _perfect_nest(nest: Nest) -> list[Loop]:
     loops: list[Loop] = []
     loop: Loop | None = nest.root
@@ -49,8 +79,10 @@ def _perfect_nest(nest: Nest) -> list[Loop]:
     return loops
 
 
-def _rebuilt(nest: Nest, loops: list[Loop], order: list[Loop]) -> Kernel:
-    """A promise about a loop need not hold in another order, so none is kept."""
+def _rebuilt(
+    nest: Nest, loops: list[Loop], order: list[Loop], ivdep: tuple[Ivdep, ...] = ()
+) -> Kernel:
+    """A promise about a loop need not hold in another order, so each gets `ivdep` instead."""
     values = Preamble(nest)
     b, numbers = values.b, {}
     entry = values.all_of(literals(*(loop.pred for loop in loops)))
@@ -58,12 +90,12 @@ def _rebuilt(nest: Nest, loops: list[Loop], order: list[Loop]) -> Kernel:
         for loop in order:
             assert loop.repeats is not None
             b.span = loop.span
-            hints = LoopHints(id=loop.hints.id, likely_trips=loop.hints.likely_trips)
+            hints = LoopHints(id=loop.hints.id, likely_trips=loop.hints.likely_trips, ivdep=ivdep)
             opened.enter_context(
                 b.loop(TRUE if b.depth else entry, hints, values.value(loop.repeats))
             )
             numbers[loop] = number = b.carried(const(32, 0), next(iter(loop.carried), loop).name)
             number.next = b.add(number, 1)
-        copier = PointCopier(nest, values, numbers)
+        copier = PointCopier(values, numbers)
         copier.body(node for loop in loops for node in loop.body if node not in loops)
     return replace(nest.kernel, body=b.body)

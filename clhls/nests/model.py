@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from math import ceil
 
@@ -14,6 +14,7 @@ from clhls.analysis.affine import Affine, Polynomial
 from clhls.analysis.counted import constant_step
 from clhls.analysis.recurrences import recurrences
 from clhls.analysis.reductions import Family, accumulations, family
+from clhls.arith.operators import COMPOSITE
 from clhls.cost.time import Time, iteration_time, side_by_side
 from clhls.cost.trips import Trips, assumed_sizes
 from clhls.ir.kernel import Kernel
@@ -38,7 +39,7 @@ from clhls.ir.opcodes import FloatMode, Opcode
 from clhls.nests.estimate import NOTHING, Amount, Estimate, Ports, Size
 from clhls.nests.outline import loops_in
 from clhls.nests.prices import Prices, arrivals
-from clhls.nests.units import likely_transfer, likely_unit
+from clhls.nests.units import likely_transfer, likely_unit, strided_unit
 from clhls.passes.memory.coalesce import coalesce
 from clhls.passes.memory.record_dependences import record_dependences
 from clhls.target import Resources
@@ -74,6 +75,7 @@ class Model:
         self.trips = {x: np.array([each[x] for each in self.values], float) for x in loops}
         analysed = record_dependences(coalesce(kernel))
         bodies = _Bodies(analysed, prices)
+        self.fallback_area = bodies.fallback_area
         self._top = bodies.describe(None, None)
         self._bodies = dict(zip(loops, bodies.of_loops(loops_in(analysed.body), None), strict=True))
         self._children = {loop: loops_in(loop.body) for loop in loops}
@@ -184,7 +186,9 @@ class _Bodies:
         area = prices.loop if loop else Resources()
         alike = Counter[tuple[Opcode, int]]()
         for node in nodes:
-            if isinstance(node, Op) and node in self._built:
+            if isinstance(node, Op) and node in self._built and self._is_stepped(node, loop):
+                area += prices.counter
+            elif isinstance(node, Op) and node in self._built:
                 is_shared = (
                     isinstance(node.attr, FloatMode) and alike[node.code, node.width] % turns
                 )
@@ -194,6 +198,25 @@ class _Bodies:
                 area += prices.unit(likely_unit(node, prices.memory))
         carried = (each for each in (loop.carried if loop else ()) if each in self._built)
         return area + Resources(ffs=sum(each.width for each in carried))
+
+    def _is_stepped(self, op: Op, loop: Loop | None) -> bool:
+        """A product that a loop steps becomes a counter. Those before all loops take turns."""
+        if op.code is not Opcode.MUL or op.width != 32:
+            return False
+        return loop is None or loop in self._affine[op].symbols
+
+    def fallback_area(self) -> Resources:
+        """Of the code run an operation at a time: an operator of each kind, and small units."""
+        prices, kinds, area = self._prices, dict[tuple[Opcode, int], Op](), Resources()
+        for node in walk(self._kernel.body):
+            if isinstance(node, Op) and node in self._built and node.code in COMPOSITE:
+                kinds.setdefault((node.code, node.width), node)
+            elif isinstance(node, Access) and is_global(node):
+                area += prices.unit(strided_unit(node, "scattered", prices.memory))
+            elif isinstance(node, Loop):
+                area += prices.loop
+        area = sum(map(prices.operator_area, kinds.values()), area)
+        return replace(area, dsps=min(area.dsps, 1), brams=0)
 
     def _cycles(self, node: Node) -> float:
         if isinstance(node, Op):

@@ -8,7 +8,7 @@ from clhls.analysis.affine import Affine, Polynomial
 from clhls.analysis.counted import constant_step
 from clhls.analysis.ranges import Ranges
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import Carried, Declare, Input, Loop, Node, Role, Store, walk
+from clhls.ir.nodes import Carried, Declare, Input, Loop, Node, Role, Store, cone, walk
 from clhls.ir.objects import Memory
 
 
@@ -36,6 +36,11 @@ class Nest:
     def is_parameter(self, leaf: Input) -> bool:
         """Whether the input stands for a value from round the loop, and is not the launch's."""
         return leaf.role is Role.VALUE and leaf.index >= len(self.kernel.arguments)
+
+    def is_of_launch(self, test: Node) -> bool:
+        """Whether arithmetic on the outline's inputs takes some of the launch's, and no other."""
+        inputs = [node for node in cone([test]) if isinstance(node, Input)]
+        return bool(inputs) and not any(map(self.is_parameter, inputs))
 
     def is_rectangular(self, loop: Loop) -> bool:
         """Whether every invocation that runs makes the same number of trips."""

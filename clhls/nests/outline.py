@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from clhls.ir.kernel import Kernel
@@ -58,6 +58,20 @@ def inline(host: Rewriter, loop: Loop, rewritten: Outline) -> None:
     copier.body(body[:-1] if loop.results else body)
     if loop.results:
         host.new.update(zip(loop.results, copier.args(body[-1])[1:], strict=True))
+
+
+def fingerprint(outlined: Outline) -> Hashable:
+    """Equal for two outlines only if they are the same code on the same memories."""
+    nodes = list(walk(outlined.kernel.body))
+    numbers: dict[Node, object] = {
+        x: (k, x.width) for k, x in enumerate((*outlined.parameters, *nodes))
+    }
+
+    def plain(value: object) -> object:
+        return tuple(numbers.get(x, x) for x in value) if isinstance(value, list) else value
+
+    ids = tuple(each.hints.id for each in loops_in(nodes))
+    return ids, *((type(node), *map(plain, vars(node).values())) for node in nodes)
 
 
 def root_of(kernel: Kernel) -> Loop | None:

@@ -13,6 +13,7 @@ from itertools import product
 from clhls.arith.operators import COMPOSITE
 from clhls.cost.budget import shares
 from clhls.cost.cells import logic, ram_area, tally_area
+from clhls.cost.chaining import Arrival, Chain
 from clhls.cost.delays import Clock, is_wiring, varying_bits
 from clhls.cost.memory import memory_timing
 from clhls.cost.queues import plan_queue
@@ -49,6 +50,11 @@ def arrivals(
         if (before or not starts) and node not in starts:
             done[node] = max(before, default=0) + cycles(node)
     return done
+
+
+def _is_expanded(op: Op) -> bool:
+    """Whether it becomes a circuit of simpler operations, and has no delay of its own."""
+    return op.code in COMPOSITE or op.code in (Opcode.MATH, Opcode.CLZ, Opcode.POPCOUNT)
 
 
 class Prices:
@@ -89,11 +95,21 @@ class Prices:
         """Less than one for an operation that can share its stage."""
         if not isinstance(op, Op):
             return 0
-        if op.code in COMPOSITE or op.code in (Opcode.MATH, Opcode.CLZ, Opcode.POPCOUNT):
+        if _is_expanded(op):
             return self._operator(op).latency_cycles
         timing = self._clock.timing(op)
         cycles = timing.latency + timing.delay_ps / self._clock.budget_ps
         return cycles if cycles >= 1 else _CHAINING * cycles
+
+    def fit_one_stage(self, register: Node, ops: list[Op]) -> bool:
+        """Whether the operations chain in one cycle, after a select that gives `register`."""
+        chain = Chain(self._clock)
+        chain.ready[register] = Arrival(0, self._clock.lut_ps)
+        for op in ops:
+            if _is_expanded(op):
+                return False
+            chain.place_first(op, self._clock.timing(op), op.args, chain.earliest(op.args))
+        return not chain.earliest(ops)
 
     def unit_cycles(self, unit: Unit) -> int:
         return self._plan(unit).latency_cycles

@@ -13,6 +13,11 @@ def is_tuned(kernel: Kernel) -> bool:
     return kernel.attributes.simd > 1 or kernel.attributes.compute_units > 1
 
 
+def may_assume(kernel: Kernel) -> bool:
+    """Whether it has launches, which can test what a rewrite needs."""
+    return kernel.kind != "autorun"
+
+
 def left_alone(kernel: Kernel) -> set[Loop]:
     """The loops whose order another kernel can see, and those that the source has tuned.
 
@@ -56,7 +61,7 @@ def _is_settled(node: Node) -> bool:
     if isinstance(node, Access):
         memory = node.memory
         return bool(node.lsu or memory.reuse_distance) or memory.hints != MemoryHints()
-    if not isinstance(node, Loop):
+    if not isinstance(node, Loop) or node.hints.task:
         return False
     hints = node.hints
     asked = hints.ii, hints.max_concurrency, hints.max_interleaving, hints.speculated_iterations

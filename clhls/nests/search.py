@@ -41,11 +41,11 @@ class Design:
 
 class Search:
     def __init__(self, prices: Prices) -> None:
-        self._prices = prices
+        self.prices = prices
 
     def design(self, choices: Choices, chosen: Mapping[Loop, Option]) -> Design:
         estimate = choices.model.whole({loop: each.estimate for loop, each in chosen.items()})
-        area = self._prices.area(estimate.size) + self._prices.kernel
+        area = self.prices.area(estimate.size) + self.prices.kernel
         return Design(choices, chosen, estimate, typical(estimate.time.duration_cycles), area)
 
     def cheapest(self, variants: Iterable[Choices], room: Resources) -> Design:
@@ -53,7 +53,7 @@ class Search:
 
         def cost(design: Design) -> float:
             return log(design.cycles) + _AREA_EXPONENT * log(
-                _NEGLIGIBLE + self._prices.weight(design.area)
+                _NEGLIGIBLE + self.prices.weight(design.area)
             )
 
         def best(design: Design, others: Iterable[Design]) -> Design:
@@ -102,7 +102,7 @@ class Search:
             others = measure([*designs[:k], *designs[k + 1 :]])[1]
             alike = (x for x in ladder if x.cycles <= _AS_FAST * designs[k].cycles)
             fitting = [x for x in alike if (x.area + others).fits(room)] or [designs[k]]
-            designs[k] = min(fitting, key=lambda each: self._prices.weight(each.area))
+            designs[k] = min(fitting, key=lambda each: self.prices.weight(each.area))
         return designs
 
     def _moves(self, design: Design, *, cheap: bool) -> Iterator[Design]:
@@ -115,7 +115,7 @@ class Search:
                 if other not in inside and loop not in walk([other])
             }
             current = design.chosen.get(loop)
-            for option in site.cheap if cheap else site.options:
+            for option in site.findings.cheap if cheap else site.findings.options:
                 if current is None or option.cycles < current.cycles:
                     yield self.design(design.choices, {**kept, loop: option})
 
@@ -129,10 +129,10 @@ class Search:
         path = [state]
         while True:
             cycles, area = measure(path[-1])
-            weight, best, steepest = self._prices.weight(area), None, 0.0
+            weight, best, steepest = self.prices.weight(area), None, 0.0
             for move in moves(path[-1]):
                 new_cycles, new_area = measure(move)
-                more = max(self._prices.weight(new_area) - weight, weight / 1000)
+                more = max(self.prices.weight(new_area) - weight, weight / 1000)
                 if new_cycles * _LEAST_GAIN < cycles and log(cycles / new_cycles) / more > steepest:
                     best, steepest = move, log(cycles / new_cycles) / more
             if best is None:

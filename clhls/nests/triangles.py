@@ -5,14 +5,15 @@ Tiles that lie wholly outside the triangle are then skipped, and those on its ed
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from clhls.analysis.affine import Polynomial
 from clhls.analysis.counted import constant_step
 from clhls.analysis.predicates import literals
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import Carried, Loop, Node, const, walk
+from clhls.ir.nodes import FALSE, Carried, Loop, Node, Op, const, walk
 from clhls.ir.objects import Ivdep, LoopHints
+from clhls.ir.opcodes import Opcode
 from clhls.nests.copier import Preamble
 from clhls.nests.independence import Independence
 from clhls.nests.nest import Nest
@@ -25,7 +26,7 @@ def squared(kernel: Kernel, *, may_assume: bool) -> Kernel | None:
     if (root := root_of(kernel)) is None:
         return None
     nest = Nest(kernel, root)
-    slopes = {x: outer for x in loops_in(walk(root.body)) if (outer := _sloping_with(nest, x))}
+    slopes = {x: slope for x in loops_in(walk(root.body)) if (slope := _slope(nest, x))}
     if not slopes:
         return None
     independence = Independence(nest, may_assume=may_assume)
@@ -34,20 +35,42 @@ def squared(kernel: Kernel, *, may_assume: bool) -> Kernel | None:
     return tidied(replace(kernel, body=squarer.b.body, assumptions=independence.assumptions))
 
 
-def _sloping_with(nest: Nest, loop: Loop) -> Loop | None:
+@dataclass(frozen=True)
+class _Slope:
+    outer: Loop
+    repeats: Polynomial
+    """The loop's own, or else what `least` limits."""
+    least: Op | None = None
+    """Where the count is the less of that and something invariant, as in `k < taps && k <= i`."""
+
+
+def _slope(nest: Nest, loop: Loop) -> _Slope | None:
     if loop.repeats is None or loop.repeats.width != 32:
         return None
-    repeats = nest.affine[loop.repeats]
+    repeats, least = nest.affine[loop.repeats], None
+    for symbol in repeats.symbols:
+        if isinstance(symbol, Op) and _is_minimum(symbol) and repeats.terms.get((symbol,)) == 1:
+            varying = [each for each in symbol.args[1:] if not nest.is_invariant(each)]
+            if len(varying) == 1 and len(repeats.symbols) == 1:
+                repeats, least = nest.affine[varying[0]], symbol
     outer = [each for each in repeats.symbols if isinstance(each, Loop)]
     if not (len(outer) == 1 and nest.is_affine(repeats) and nest.is_rectangular(outer[0])):
         return None
     held = {each.next for each in loop.carried if constant_step(each) is None}
     is_even = repeats.stride(outer[0]).constant is not None
-    return outer[0] if is_even and all(each.value in held for each in loop.results) else None
+    is_held = all(each.value in held for each in loop.results)
+    return _Slope(outer[0], repeats, least) if is_even and is_held else None
+
+
+def _is_minimum(op: Op) -> bool:
+    match op.code, op.args:
+        case Opcode.SELECT, [Op(code=Opcode.SLT | Opcode.ULT, args=compared), *arms]:
+            return op.width == 32 and compared == arms
+    return False
 
 
 class _Squarer(IterationCopier):
-    def __init__(self, nest: Nest, slopes: dict[Loop, Loop], independence: Independence) -> None:
+    def __init__(self, nest: Nest, slopes: dict[Loop, _Slope], independence: Independence) -> None:
         super().__init__()
         self._nest, self._slopes = nest, slopes
         self._values = Preamble(nest)
@@ -90,16 +113,26 @@ class _Squarer(IterationCopier):
 
     def _most_repeats(self, loop: Loop) -> Node:
         """Those of the outer loop's first iteration or of its last. Below 0, it never runs."""
-        outer = self._slopes[loop]
-        assert loop.repeats is not None and outer.repeats is not None
-        repeats = self._nest.affine[loop.repeats]
-        last = self.b.resize(self.value(outer.repeats), 32)
-        rises = repeats.stride(outer).offset > 0
-        return self._values.polynomial(repeats, {outer: last if rises else const(32, 0)})
+        b, slope = self.b, self._slopes[loop]
+        assert loop.repeats is not None and slope.outer.repeats is not None
+        ends = const(32, 0), b.resize(self.value(slope.outer.repeats), 32)
+        rises = slope.repeats.stride(slope.outer).offset > 0
+        fewest, most = (
+            self._values.polynomial(slope.repeats, {slope.outer: ends[k]})
+            for k in (not rises, rises)
+        )
+        if slope.least is None:
+            return most
+        test, *arms = slope.least.args
+        limit = self.value(next(filter(self._nest.is_invariant, arms)))
+        is_signed = isinstance(test, Op) and test.code is Opcode.SLT
+        wraps = FALSE if is_signed else b.lt(fewest, 0, signed=True)
+        most = b.select(b.or_(wraps, b.lt(limit, most, signed=is_signed)), limit, most)
+        return b.add(most, self._nest.affine[loop.repeats].offset)
 
     def _starts_late(self, loop: Loop) -> bool:
         """Whether it is a counter's first value that moves, as in `j = i`, and not its last."""
-        outer, affine = self._slopes[loop], self._nest.affine
+        outer, affine = self._slopes[loop].outer, self._nest.affine
         counters = (each for each in loop.carried if constant_step(each))
         return any(affine[each.init].stride(outer) != Polynomial({}) for each in counters)
 

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from math import inf
 from random import Random
 from types import SimpleNamespace
 from unittest.mock import patch
 
 from clhls import driver
-from clhls.nests import choices, optimise, search
+from clhls.nests import expansion, model, optimise, search, small_launches, survey, variants
 from clhls.nests.tiles import search as tiles
 from clhls.nests.windows import build as windows
 from clhls.refine.search import Search
@@ -18,7 +17,8 @@ from clhls.refine.search import Search
 
 @contextmanager
 def random_choices(seed: int, *, schedules: bool) -> Iterator[None]:
-    """The choices are only ever among rewrites that the optimiser holds to be right.
+    """The choices are only ever among rewrites that the optimiser holds to be right. No estimate
+    matters then, so the model is spared the search for dependences.
 
     Unless it `schedules`, the compiler stops after the passes, which is all that the interpreter
     needs and takes half the time.
@@ -29,12 +29,15 @@ def random_choices(seed: int, *, schedules: bool) -> Iterator[None]:
         for _ in range(2):
             self._estimate(self._tiling(tuple(rng.randrange(len(x)) for x in self._scales)))
 
-    def any_design(self, variants, start, room):
-        design = self.design(rng.choice([*variants]), {})
+    def any_design(self, forms, start, room):
+        design = self.design(rng.choice([*forms]), {})
         for _ in range(3):
             moves = [*self._moves(design, cheap=False)]
             design = rng.choice(moves or [design])
         return [design]
+
+    def as_written(self, forms, room):
+        return self.design(next(iter(forms)), {})
 
     def all_of(options, prices):
         return [*options]
@@ -45,18 +48,25 @@ def random_choices(seed: int, *, schedules: bool) -> Iterator[None]:
 
     replacements = [
         *[(driver, "plan_program", unplanned)] * (not schedules),
+        (model, "record_dependences", lambda kernel: kernel),
+        (model, "coalesce", lambda kernel: kernel),
         (tiles._Search, "run", try_a_few),
         (tiles, "_LANES", (1, 2, 3)),
         (tiles, "_EXTENTS", (1, 2, 1, 3, 4, 8)),
         (tiles, "frontier", all_of),
-        (choices, "frontier", all_of),
-        (choices, "_LANES", (2, 4)),
-        (choices, "_GAIN", 0),
+        (survey, "frontier", all_of),
+        (survey, "_LANES", (2, 4)),
+        (survey, "_GAIN", 0),
         (windows, "_STRIP_STEPS", {1: (), 2: (9,), 3: (9, 9)}),
         (windows, "_WHOLE_ROW_GAIN", 1),
-        (optimise, "_LEAST_REUSE", 0),
-        (optimise, "_SPECULATION_GAIN", rng.choice([0, 0, inf, inf, inf])),
-        (optimise, "_MOST_TRIED_WORDS", rng.choice([1024, 2048, 4096])),
+        (variants, "_LEAST_REUSE", 0),
+        (expansion, "_STRIP_TRIPS", rng.choice([1, 3, 4])),
+        *[(optimise, "with_small_launches", lambda *_: None)] * (rng.random() < 0.6),
+        (small_launches, "_TRIED_GAIN", 0),
+        (small_launches, "_TESTED_GAIN", 0),
+        (small_launches, "_MOST_WORDS", rng.choice([1024, 2048, 4096])),
+        (small_launches, "_sizes", lambda *_: [rng.choice([4, 8, 16])]),
+        (search.Search, "cheapest", as_written),
         (search.Search, "ladder", any_design),
     ]
     with ExitStack() as patched:

@@ -38,6 +38,10 @@ class Nests(Statements):
                 nests = [statement("for (int t = 0; t < (flags & 3); t++) {\n@}", sequence(nests))]
         elif not self._is_ndrange and self.chance(0.25):
             nests = [self._chain()]
+        elif not self._is_ndrange and self.chance(0.2):
+            nests = [self._time_steps()]
+        elif not self._is_ndrange and self.chance(0.2):
+            nests = [self._search()]
         limits = f"--limit dsps={rng.choice([2, 8, 16])} --limit brams={rng.choice([12, 40, 200])}"
         is_random = self.chance(0.85)
         options = rng.choice(["-O3"] if is_random else [f"-O3 --limit luts=12000 {limits}", "-O2"])
@@ -70,8 +74,10 @@ class Nests(Statements):
             return self._mirrored()
         kinds = [self._sweeps, self._sweeps, self._stencil, self._stencil, self._copy]
         body = rng.choice(kinds + [self._sift] * (not self._is_ndrange))()
+        if self.chance(0.12):
+            return self._flat(body)
         if self._is_ndrange:
-            ids = "int j = get_global_id(0), i = get_global_id(1);"
+            ids = "int j = get_global_id({}), i = get_global_id({});".format(*rng.sample("01", 2))
             return fixed(f"{ids}\nif (i < {n} && j < {m}) {{\n@}}\n", body)
         first, last = rng.choice([("0", m)] * 5 + [("1", f"{m} - 1"), ("i", m), ("0", "i + 1")])
         columns = f"for (int j = {first}; j < {last}; j++)"
@@ -84,9 +90,49 @@ class Nests(Statements):
             loops.insert(rng.randrange(2), f"for (int p = 0; p < {k}; p++)")
             out, x, y = self._output(), self._operand("p"), self._operand("p")
             body = statement(f"@{out} = {out} - {x} * {y};", self._guard())
+        elif (first, last) == ("0", m) and self.chance(0.25):
+            loops.reverse()
         planes = [f"for (int h = 0; h < {k}; h++)"] * (self._planes and "for" in loops[0])
         start = "int h = 0;\n" * (self._planes and not planes)
         return statement("{\n" + start + "\n".join([*planes, *loops]) + " {\n@}\n}", body)
+
+    def _flat(self, body: Piece) -> Piece:
+        """One index is taken apart into a row and a column. It may start and end within a row."""
+        rng, (n, m, _) = self.rng, self._sizes.values()
+        kind, m = rng.choice(["int", "int", "uint", "size_t"]), rng.choice([m, m, m, "4"])
+        column = rng.choice([f"id % {m}", f"id - i * {m}"])
+        split = f"int h = 0, i = id / {m}, j = {column};"
+        if self._is_ndrange:
+            head = f"{kind} id = get_global_id(0);\nif (id < {n} * {m} && !get_global_id(1))"
+        else:
+            first, last = rng.choice("003k"), rng.choice([f"{n} * {m}"] * 2 + [f"{n} * {m} - 2"])
+            head = f"if ({m} > 0 && {last} > 0)\nfor ({kind} id = {first}; id < {last}; id++)"
+        return statement(f"{{\n{head} {{\n{split}\n@}}\n}}", body)
+
+    def _time_steps(self) -> Piece:
+        """Two grids take turns to be read and written."""
+        nest, steps = self._nest("uu", "v"), "for (int t = flags >> 2; t < (flags & 3) + 1; t++)"
+        pointer = f"__global {self._type} *"
+        if self.chance(0.5):
+            swap = f"{pointer}was = u;\nu = v;\nv = was;"
+            return fixed(f"{pointer}u = c, *v = d;\n{steps} {{\n@{swap}\n}}\nu[0] = 1;\n", nest)
+        odd = self.rng.choice(["t & 1", "t % 2"])
+        return fixed(f"{steps} {{\n{pointer}u = {odd} ? c : d, *v = {odd} ? d : c;\n@}}\n", nest)
+
+    def _search(self) -> Piece:
+        """Each point's sums are its own, but what is done with them has an order."""
+        rng, (n, m, _) = self.rng, self._sizes.values()
+        self._planes, self._read, self._written = False, "ab", "c"
+        uses = [
+            "if (s < least) {\nleast = s;\nwhere = i * 16 + j;\n}",
+            "if (s > 300)\nd[where++ & 63] = j;",
+            "d[(int)(s > 99) + (j & 1)] += 1;",
+            f"for (int p = 0; p < (where & 3); p++)\nleast += {self._operand('p')};",
+        ]
+        body = sequence([self._sweeps(), *map(statement, rng.sample(uses, rng.randint(1, 2)))])
+        loops = f"for (int i = 0; i < {n}; i++)\nfor (int j = {rng.choice('001')}; j < {m}; j++)"
+        start = f"{self._sum} least = 9999;\nint where = 0;"
+        return fixed(f"{start}\n{loops} {{\n@}}\nd[64] = least;\nd[65] = where;\n", body)
 
     def _over_rows(self, body: Piece) -> Piece:
         n = self._sizes["n"]
@@ -189,6 +235,8 @@ class Nests(Statements):
             [f"i * {pitch} + {step}", self._at(step, "j")] * 3
             + [step, f"j + {step}", f"j - {step}", f"2 * j + {step}", f"j * {pitch} + {step}", "j"]
             + [self._at(f"i + {step}", "j + 1"), f"((int){self._read[0]}[{step}] & 7)"]
+            + [self._at(f"min(i + {step}, 5)", "j"), f"max(j - {step}, 0)", f"(j + {step}) % 7"]
+            + [self._at("max(i + p - 2, 0)", f"min(2 * j + {step.replace('p', '1')}, w)")]
         )
         return f"({self._sum}){self.rng.choice(self._read)}[{index}]"
 
@@ -203,10 +251,14 @@ class Nests(Statements):
         )
         for _ in range(rng.choice([1, 1, 1, 2])):
             count = rng.choice([self._sizes["k"]] * 4 + ["3", "w", "i", "j + 1"])
+            count = rng.choice([count] * 6 + ["w && p <= j", "min(w, i + 1)", "min(j - 2, k)"])
             loops, step = f"for (int p = 0; p < {count}; p++)", "p"
             if self.chance(0.25):
-                loops += f"\nfor (int q = 0; q < {rng.choice(['2', '3', '(flags & 3)'])}; q++)"
-                step = rng.choice(["(p + q)", "(p * 3 + q)"])
+                parts.append(statement(f"@{loops} {{\n@}}", self._guard(), self._imperfect(total)))
+                continue
+            if self.chance(0.3):
+                loops += f"\n{self._short_loop('q')}"
+                step = rng.choice(["(p + q)", "(p * 3 + q)", "q"])
             x, y = self._operand(step), self._operand(rng.choice([step, "p"]))
             update = rng.choice(
                 [f"{total} += {x} * {y};"] * 3
@@ -218,14 +270,48 @@ class Nests(Statements):
         value = f"({self._type})(s + best)" if self._sum == "float" else "s + best + at"
         return sequence([*parts, statement(f"@{out} {'+' * in_memory}= {value};", self._guard())])
 
+    def _short_loop(self, name: str) -> str:
+        count = self.rng.choice(["2", "3", "(flags & 3)", "w", "k"])
+        return f"for (int {name} = 0; {name} < {count}; {name}++)"
+
+    def _imperfect(self, total: str) -> Piece:
+        """The body of a loop over `p`, with statements round a loop that may be skipped."""
+        rng, x, y = self.rng, self._operand("q"), self._operand("(p + q)")
+        inner = rng.choice([f"own += {x} * {y};"] * 2 + [f"{total} += {x};", f"best = best - {y};"])
+        if self.chance(0.2):
+            inner = f"if (q != i)\n{self._short_loop('r')}\n{inner}\nown = own * 2 + q;"
+        before = ["if (p + i < 2)\ncontinue;", "if (best < 20)\ncontinue;", "best += 1;"]
+        after = ["if (own < best) {\nbest = own;\nat = p;\n}", f"{total} += own;"]
+        after.append(f"best += own * {self._operand('p')};")
+        return sequence(
+            [
+                fixed(f"{self._sum} own = {rng.choice(['0', 'best', self._operand('p')])};\n"),
+                *map(statement, rng.sample(before, rng.choice([0, 0, 1]))),
+                statement(f"{self._short_loop('q')} {{\n{inner}\n}}"),
+                *map(statement, rng.sample(after, rng.choice([0, 1, 1, 2]))),
+            ]
+        )
+
+    def _held(self, index: str, shift: int, size: str) -> str:
+        """The index shifted, but not past the one border that it moves towards."""
+        moved, border = f"{index} + {shift}", "0" if shift < 0 else f"{size} - 1"
+        extreme, inside = ("max", ">") if shift < 0 else ("min", "<")
+        forms = [f"{extreme}({moved}, {border})", f"clamp({moved}, 0, max({size} - 1, 0))"]
+        forms += [f"({index} == {border} ? {x} : {moved})" for x in (index, border)]
+        forms += [f"({index} {inside} {border} ? {moved} : {border})"]
+        forms += [f"(int)min((uint)({moved}), (uint){size})"]
+        return self.rng.choice(forms) if shift else index
+
     def _stencil(self) -> Piece:
         rng, (n, m, _) = self.rng, self._sizes.values()
-        clamps, guards = self.chance(0.3), self.chance(0.2)
+        clamps, holds, guards = self.chance(0.25), self.chance(0.35), self.chance(0.2)
 
         def tap(array: str, plane: object, row: object, column: object) -> str:
             y, x = f"i + {row}", f"j + {column}"
             if clamps:
                 y, x = f"min(max({y}, 0), {n} - 1)", f"min(max({x}, 0), {m} - 1)"
+            elif holds and isinstance(row, int) and isinstance(column, int):
+                y, x = self._held("i", row, n), self._held("j", column, rng.choice([m, m, m, "w"]))
             load = f"{array}[{self._at(y, x, f'h + {plane}')}]"
             return f"({x} >= 0 && {x} < {m} ? {load} : 0)" if guards else load
 

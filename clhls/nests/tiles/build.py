@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
+from clhls.cost.trips import Trips
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import FALSE, TRUE, Carried, Loop, Node
 from clhls.nests.buffers import Buffer, HintsOf
@@ -17,8 +18,8 @@ from clhls.nests.tiles.tile import TileContext
 from clhls.nests.tiles.tiling import Layout
 
 
-def build_tiles(layout: Layout, hints_of: HintsOf) -> Kernel:
-    context, stages = TileContext(layout, hints_of), layout.stages
+def build_tiles(layout: Layout, hints_of: HintsOf, trips: Trips) -> Kernel:
+    context, stages = TileContext(layout, hints_of, trips), layout.stages
     context.note_whole_loops()
     if layout.tiling.overlaps:
         _allocate_states(context)
@@ -79,7 +80,7 @@ def _build_segment(context: TileContext, segment: Segment, sweep: Sweep | None) 
     for loop in layout.tileable.orders[segment]:
         b.span, stack = loop.span, ExitStack()
         pred, last = entry if b.depth == depth else TRUE, context.tiles[loop].last
-        hints = context.hints(loop, "points")
+        hints = replace(context.hints(loop, "points"), likely_trips=context.likely_extent(loop))
         places = positions(b, pred, hints, last, layout.lanes[loop])
         at[loop] = stack.enter_context(places)
         found = b.carried(is_wanted, "any point") if at[loop].loop else None

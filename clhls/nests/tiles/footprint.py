@@ -7,12 +7,14 @@ Each *axis* of the box counts in steps of some bytes. Loops whose steps overlap 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import gcd, prod
 
-from clhls.analysis.affine import Affine, Polynomial
+from clhls.analysis.affine import Polynomial
 from clhls.ir.nodes import Load, Loop
-from clhls.ir.objects import Memory
+from clhls.ir.objects import Memory, Space
+from clhls.nests.motion import Motion
+from clhls.nests.nest import Nest
 
 _WIDEST_RECORD_BYTES = 128
 
@@ -29,10 +31,21 @@ class Axis:
     """Of the one loop that moves along it, if each of its lanes can have a bank. Otherwise 1."""
     reach: int = 1
     """Where the lanes cannot have a bank each: the neighbouring steps that they read at once."""
+    packed: int = 1
+    """The neighbouring elements that share a word, and are copied at once."""
+
+    @property
+    def banks(self) -> int:
+        return max(self.lanes // self.packed, 1)
+
+    @property
+    def leader(self) -> Loop:
+        """The loop that moves along it a step at a time."""
+        return next(iter(self.steps))
 
     @property
     def words(self) -> int:
-        return -(-self.extent // self.lanes)
+        return -(-self.extent // max(self.lanes, self.packed))
 
 
 @dataclass(eq=False)
@@ -42,12 +55,13 @@ class Footprint:
     memory: Memory
     offset: Polynomial
     """Of the first load."""
+    motion: Motion
     fields: dict[tuple[int, int], list[Load]] = field(default_factory=dict)
     """The loads by their distance from the first and their size, in bytes."""
 
     def __post_init__(self) -> None:
-        loops = [each for each in self.offset.symbols if isinstance(each, Loop)]
-        strides = {loop: _factored(self.offset.stride(loop)) for loop in loops}
+        loops = [each for each in self.motion.offset.symbols if isinstance(each, Loop)]
+        strides = {loop: factored(self.motion.offset.stride(loop)) for loop in loops}
         self.strides = dict(sorted(strides.items(), key=lambda pair: _rank(*pair[1])))
         """For each loop that moves it, the least first: the scale, and its signed multiple."""
 
@@ -70,8 +84,9 @@ class Footprint:
             extent, count = extents[loop], lanes.get(loop, 1)
             if extent == 1:
                 continue
-            below = axes[-1] if axes and axes[-1].scale == scale else None
-            if below and _continues(below, abs(multiple), count):
+            index = self.motion.indices.get(loop)
+            below = next((x for x in reversed(axes) if self._index_of(x) == index), None)
+            if below and below.scale == scale and _continues(below, abs(multiple), count):
                 below.steps[loop] = step = multiple // below.unit
                 below.extent += abs(step) * (extent - 1)
                 below.reach += below.lanes - 1 + abs(step) * (count - 1)
@@ -81,6 +96,20 @@ class Footprint:
             else:
                 axes.append(Axis(scale, -multiple, {loop: -1}, extent, reach=count))
         return axes
+
+    def packed(self, axes: list[Axis], word_bytes: int) -> list[Axis]:
+        """With words of up to that size, if the first axis is a run of plain elements."""
+        if not (axes and len(self.fields) == 1 and self.memory.space is Space.GLOBAL):
+            return axes
+        first, size = axes[0], self.record_bytes
+        is_run = first.scale.constant and first.unit == size and self._index_of(first) is None
+        if not (is_run and first.reach == 1 and size.bit_count() == 1 and size < word_bytes):
+            return axes
+        count = gcd(word_bytes // size, first.lanes) if first.lanes > 1 else word_bytes // size
+        return [replace(first, packed=count), *axes[1:]]
+
+    def _index_of(self, axis: Axis) -> Polynomial | None:
+        return self.motion.indices.get(axis.leader)
 
     def takes(self, memory: Memory, offset: Polynomial, size_bytes: int) -> bool:
         """Whether a load lies within one record of those that it has."""
@@ -94,13 +123,13 @@ class Footprint:
         return is_field or (distance, size_bytes) in self.fields
 
 
-def footprints(affine: Affine, loads: Iterable[Load]) -> list[Footprint]:
+def footprints(nest: Nest, loads: Mapping[Load, Motion]) -> list[Footprint]:
     found: list[Footprint] = []
-    for load in loads:
-        offset = affine[load.offset]
+    for load, motion in loads.items():
+        offset = nest.affine[load.offset]
         takers = (each for each in found if each.takes(load.memory, offset, load.size_bytes))
         if (footprint := next(takers, None)) is None:
-            found.append(footprint := Footprint(load.memory, offset))
+            found.append(footprint := Footprint(load.memory, offset, motion))
         distance = (offset - footprint.offset).offset
         footprint.fields.setdefault((distance, load.size_bytes), []).append(load)
     return found
@@ -117,7 +146,7 @@ def _continues(axis: Axis, stride: int, lanes: int) -> bool:
     return stride % axis.unit == 0 and (stride < reach or is_seamless)
 
 
-def _factored(stride: Polynomial) -> tuple[Polynomial, int]:
+def factored(stride: Polynomial) -> tuple[Polynomial, int]:
     multiple = gcd(*stride.terms.values())
     if max(stride.terms.items(), key=lambda term: len(term[0]))[1] < 0:
         multiple = -multiple

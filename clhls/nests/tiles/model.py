@@ -12,7 +12,7 @@ import numpy as np
 from clhls.cost.memory import Transfer
 from clhls.cost.time import Time, side_by_side
 from clhls.ir.kinds import is_global
-from clhls.ir.nodes import Access, Carried, Check, Load, Loop, Node, Op, Result, Store, Stride
+from clhls.ir.nodes import Access, Carried, Check, Load, Loop, Node, Op, Result, Store, Stride, cone
 from clhls.ir.objects import Space
 from clhls.nests.estimate import NOTHING, Amount, Estimate, Ports, Size
 from clhls.nests.model import Model
@@ -30,16 +30,12 @@ _START_CYCLES = 12
 
 def accumulator_cycles(sweep: Sweep, prices: Prices) -> int:
     """The iterations that the slowest accumulator takes to come round; 1 if a register will do."""
-    slowest = 0.0
-    for each in sweep.accumulators:
-        ops = (node for node in sweep.nodes if isinstance(node, Op))
-        done = arrivals(ops, prices.operator_cycles, {each.carried: 0})
-        slowest = max(slowest, done.get(each.carried.next, 0))
-    return 1 if slowest <= _ONE_STAGE else ceil(slowest) + _RAM_CYCLES
-
-
-_ONE_STAGE = 0.56
-"""The rest of the cycle is for the select that starts the next point."""
+    ops, slowest = [node for node in sweep.nodes if isinstance(node, Op)], 1
+    for each in (x.carried for x in sweep.accumulators):
+        done, makers = arrivals(ops, prices.operator_cycles, {each: 0}), cone([each.next])
+        if not prices.fit_one_stage(each, [op for op in ops if op in done and op in makers]):
+            slowest = max(slowest, ceil(done.get(each.next, 1)) + _RAM_CYCLES)
+    return slowest
 
 
 @dataclass(frozen=True)
@@ -119,8 +115,8 @@ class TileModel:
         for node in sweep.nodes:
             if self._stages.is_read(node, sweep) or isinstance(node, Result):
                 varies[node] = band
-            elif self._stages.is_stageable(node):
-                varies[node] = band.intersection(affine[node.args[1]].symbols)
+            elif isinstance(node, Load) and self._stages.is_stageable(node):
+                varies[node] = band.intersection(self._tileable.offset(node).symbols)
             elif isinstance(node, Carried):
                 is_counter = self._tileable.nest.step(node) is not None
                 varies[node] = band.intersection(affine[node].symbols) if is_counter else band
@@ -158,7 +154,7 @@ class TileModel:
         return sum((each.size for each in self._inner[segment]), own)
 
     def _stride(self, access: Access, loop: Loop) -> Stride:
-        offset = self._tileable.nest.affine[access.offset]
+        offset = self._tileable.offset(access)
         stride = offset.stride(loop).constant if self._tileable.nest.is_affine(offset) else None
         return "scattered" if stride is None else stride
 
@@ -175,7 +171,9 @@ class TileModel:
                 for _, size_bytes in footprint.fields:
                     area += prices.buffer(staging.shape(size_bytes), in_step=False)
                 if footprint.memory.space is Space.GLOBAL:
-                    area += prices.unit(stream_unit(footprint.record_bytes, footprint.align_bytes))
+                    size_bytes = footprint.record_bytes * staging.packed
+                    area += prices.unit(stream_unit(size_bytes, footprint.align_bytes))
+                    area += self._unpacking(staging)
                 else:
                     arrays[footprint.memory] = Ports()
         for sweep in stages.sweeps:
@@ -189,8 +187,15 @@ class TileModel:
             area += prices.selector(shape.width, shape.banks if is_picked else 1)
         return self._fixed + Size(area + prices.loop * loops, arrays)
 
+    def _unpacking(self, staging: Staging) -> Resources:
+        """Each read picks its element from the word, unless the lanes have one each."""
+        if staging.packed == 1 or staging.axes[0].lanes > 1:
+            return Resources()
+        reads = prod(axis.banks * axis.reach for axis in staging.axes)
+        return self._prices.selector(8 * staging.footprint.record_bytes, staging.packed) * reads
+
     def _tally(self, layout: Layout) -> _Tally:
-        counts = {x: np.ceil(self._trips[x] / extent) for x, extent in layout.extents.items()}
+        counts = {x: np.ceil(self._trips[x] / self._extent(layout, x)) for x in layout.extents}
         means = {loop: self._trips[loop] / count for loop, count in counts.items()}
         tiles = prod(counts[loop] for loop in layout.loops) + NOTHING
         tally = _Tally()
@@ -206,6 +211,12 @@ class TileModel:
         for sweep in self._stages.sweeps:
             self._sweep(layout, sweep, counts, means, tally)
         return tally
+
+    def _extent(self, layout: Layout, loop: Loop) -> Amount | int:
+        if loop not in layout.needs_whole:
+            return layout.extents[loop]
+        fits = [self._trips[each] <= layout.extents[each] for each in layout.needs_whole[loop]]
+        return np.where(np.all(fits, axis=0), float(layout.extents[loop]), 1)
 
     def _sweep(
         self,
@@ -279,8 +290,9 @@ class TileModel:
                 for axis in staging.axes
             ]
             elements = prod(lengths) + NOTHING
-            tally.start = np.maximum(tally.start, elements)
-            found += [fills * (elements + 1)] if staging.copies > 1 else []
+            words = elements / staging.packed
+            tally.start = np.maximum(tally.start, words)
+            found += [fills * (words + 1)] if staging.copies > 1 else []
             if staging.footprint.memory.space is Space.GLOBAL:
                 size = elements * staging.footprint.record_bytes
                 run, stride = self._runs(staging, lengths)

@@ -2,27 +2,31 @@
 
 from __future__ import annotations
 
+from bisect import bisect
 from collections.abc import Iterator
 from functools import partial
 from itertools import permutations
-from math import log, prod
+from math import inf, log, prod
 
 import numpy as np
 
 from clhls.cost.budget import largest_share
+from clhls.cost.trips import TYPICAL
 from clhls.ir.nodes import Const, Loop
 from clhls.nests.band import Band
 from clhls.nests.estimate import Amount, Estimate, typical
 from clhls.nests.model import Model
 from clhls.nests.option import Option, frontier
+from clhls.nests.outline import loops_in
 from clhls.nests.tiles.build import build_tiles
 from clhls.nests.tiles.describe import describe
 from clhls.nests.tiles.model import TileModel, accumulator_cycles
 from clhls.nests.tiles.stages import Stages
 from clhls.nests.tiles.tiling import Layout, Tileable, Tiling
 
-_LANES = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 28, 32, 48, 64)
+_LANES = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 52, 64)
 _EXTENTS = (1, 2, 4, 8, 16, 32, 48, 64, 96, 128, 192, 256, 512, 1024, 2048)
+_COPY_BYTES = (2, 4, 8, 16, 32)
 _AREA_PRICES = (30.0, 10.0, 3.0, 1.0, 0.3, 0.05)
 """What the whole of one resource's budget is worth, in powers of e of the time."""
 _OVERDRAFT_PRICE = 20.0
@@ -41,7 +45,7 @@ def tilings(band: Band, model: Model, operations: Amount) -> list[Option]:
     search.run()
 
     def option(layout: Layout, estimate: Estimate) -> Option:
-        build = partial(build_tiles, layout, prices.hints)
+        build = partial(build_tiles, layout, prices.hints, model.values[TYPICAL])
         return Option(estimate, build, partial(describe, layout), prod(layout.tiling.lanes))
 
     return frontier((option(*pair) for pair in search.tried.values()), prices)
@@ -57,7 +61,8 @@ class _Search:
         self._scales = [
             *([x for x in _LANES if x <= most[loop]] if sweeps else [1] for loop in loops),
             *map(self._extents, loops),
-            *([*_EXTENTS[2:]] for _ in sweeps),
+            *(self._chunks(each) for each in tileable.chunked),
+            self._copy_widths(),
             [0, 1] if sweeps else [0],
         ]
 
@@ -71,11 +76,21 @@ class _Search:
             }
         return sorted(extents)
 
+    def _chunks(self, loops: list[Loop]) -> list[int]:
+        is_innermost = not loops_in(loops[-1].body)
+        return [*_EXTENTS[2 * is_innermost :]]
+
+    def _copy_widths(self) -> list[int]:
+        """There is no use in copying faster than the memory gives."""
+        found = (each for stage in self._tileable.footprints.values() for each in stage)
+        least = min((each.record_bytes for each in found), default=inf)
+        most = self._prices.memory.peak_bytes_per_cycle
+        return [1, *(each for each in _COPY_BYTES if least < each <= most)]
+
     def run(self) -> None:
         count = len(self._tileable.band.loops)
-        point = tuple(
-            0 if k < count else min(4, len(scale) - 1) for k, scale in enumerate(self._scales)
-        )
+        sizes = (min(4, len(scale) - 1) for scale in self._scales[count:-2])
+        point = (*[0] * count, *sizes, 0, len(self._scales[-1]) - 1)
         for price in _AREA_PRICES:
             cost = partial(self._cost, price=price)
             while True:
@@ -101,6 +116,12 @@ class _Search:
                 moved[other] += move
                 if all(0 <= x < len(scale) for x, scale in zip(moved, self._scales, strict=True)):
                     yield tuple(moved)
+        for up, down in permutations(range(len(self._tileable.band.loops)), 2):
+            for factor in 2, 3, 4, 5:
+                moved, more, fewer = list(point), self._scales[up], self._scales[down]
+                moved[up] = bisect(more, more[point[up]] * factor) - 1
+                moved[down] = max(bisect(fewer, fewer[point[down]] / factor) - 1, 0)
+                yield tuple(moved)
 
     def _cost(self, point: _Point, price: float) -> float:
         if point not in self._scores:
@@ -115,12 +136,9 @@ class _Search:
     def _tiling(self, point: _Point) -> Tiling:
         values = [scale[place] for scale, place in zip(self._scales, point, strict=True)]
         count = len(self._tileable.band.loops)
-        lanes, extents, chunks = values[:count], values[count : 2 * count], values[2 * count : -1]
-        groups = []
-        for loop, each, extent in zip(self._tileable.band.loops, lanes, extents, strict=True):
-            is_whole = extent == self._tileable.most_trips[loop]
-            groups.append(-(-extent // each) if is_whole else max(extent // each, 1))
-        return Tiling(tuple(lanes), tuple(groups), tuple(chunks), bool(values[-1]))
+        lanes, extents, chunks = values[:count], values[count : 2 * count], values[2 * count : -2]
+        groups = (-(-extent // each) for each, extent in zip(lanes, extents, strict=True))
+        return Tiling(tuple(lanes), tuple(groups), tuple(chunks), values[-2], bool(values[-1]))
 
     def _estimate(self, tiling: Tiling) -> Estimate:
         if tiling not in self.tried:

@@ -36,6 +36,7 @@ from clhls.ir.objects import Space
 from clhls.ir.opcodes import Opcode
 from clhls.nests.band import Band
 from clhls.nests.independence import Independence
+from clhls.nests.motion import Motion, motion
 from clhls.nests.nest import Nest
 
 _DIVISIONS = (Opcode.UDIV, Opcode.SDIV, Opcode.UREM, Opcode.SREM)
@@ -108,6 +109,7 @@ class Stages:
         self._homes: dict[Node, Segment | Sweep] = {}
         self._free: dict[tuple[Node, bool], bool] = {}
         self._independence = Independence(self.nest, may_assume=band.may_assume)
+        self.motions = dict(self._stageable())
         self._cut()
         for k in reversed(range(len(self.segments))):
             if k < len(self.sweeps):
@@ -136,9 +138,14 @@ class Stages:
 
     def is_stageable(self, node: Node) -> bool:
         """Whether it is a load whose addresses are known before the tile runs."""
-        if not isinstance(node, Load):
-            return False
-        return self.nest.is_affine(self.nest.affine[node.offset])
+        return node in self.motions
+
+    def _stageable(self) -> Iterator[tuple[Load, Motion]]:
+        """A table on chip is better read where it is than gathered into a copy."""
+        for load in (each for each in self.band.accesses if isinstance(each, Load)):
+            may_bend = is_global(load) and self.nest.is_read_only(load.memory)
+            if (found := motion(self.nest, load)) and (may_bend or not found.indices):
+                yield load, found
 
     def _cut(self) -> None:
         # An array of the point's own would need a copy for each point, to last through a sweep.

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from math import gcd
 
-from clhls.ir.nodes import TRUE, Load, Loop, Node
+from clhls.ir.nodes import TRUE, Load, Loop, Node, const
 from clhls.ir.objects import LoopHints, Task
 from clhls.ir.semantics import bits_for
 from clhls.nests.buffers import Buffer, BufferShape, Lane
-from clhls.nests.copier import Preamble, total
-from clhls.nests.counters import Position, Tile, positions
+from clhls.nests.copier import PointCopier, Preamble, total
+from clhls.nests.counters import Position, Tile, pick, positions
 from clhls.nests.tiles.footprint import Axis
 from clhls.nests.tiles.tiling import Staging
 
@@ -55,52 +56,69 @@ class Staged:
         b, footprint = self._b, self._footprint
         b.span = footprint.loads[0].span
         corner = {loop: self._lowest(loop) for loop in footprint.strides}
-        start = self._values.polynomial(footprint.offset, corner)
         depth = b.depth
         hints = LoopHints(origin="generated", task=Task("copy tile", footprint.memory.name))
         with ExitStack() as loops:
             places: list[Position] = []
             for axis in reversed(self._axes):
                 outer = pred if b.depth == depth else TRUE
-                loop = positions(b, outer, hints, self._last(axis), axis.lanes)
+                loop = positions(b, outer, hints, self._last(axis), axis.banks)
                 places.insert(0, loops.enter_context(loop))
             pairs = list(zip(self._axes, places, strict=True))
-            moves = (b.mul(at.count, self._values.polynomial(x.scale * x.unit)) for x, at in pairs)
-            offset = total(b, [start, *moves])
+            offset = self._offset(corner, pairs)
             index = self._index([at.group for at in places])
-            lane = [at.lane for axis, at in pairs if axis.lanes > 1]
+            lane = [at.lane for axis, at in pairs if axis.banks > 1]
             for (distance, size), buffer in self._buffers.items():
                 source = min(footprint.fields[distance, size], key=lambda x: x.align_bytes)
                 value = b.load(
                     pred if b.depth == depth else TRUE,
                     footprint.memory,
                     b.add(offset, distance),
-                    8 * size,
+                    buffer.shape.width,
                     span=source.span,
                     align_bytes=gcd(source.align_bytes, size),
                 )
                 buffer.write_any(lane, index, value)
 
+    def _offset(self, corner: dict[Loop, Node], pairs: list[tuple[Axis, Position]]) -> Node:
+        """A bent address is worked out as the source does, at an iteration that lies there."""
+        b, values, footprint = self._b, self._values, self._footprint
+        if not footprint.motion.indices:
+            moves = (
+                b.mul(at.count, values.polynomial(x.scale * (x.unit * x.packed))) for x, at in pairs
+            )
+            return total(b, [values.polynomial(footprint.offset, corner), *moves])
+        numbers: dict[Loop, Node] = defaultdict(lambda: const(32, 0), corner)
+        for axis, at in pairs:
+            numbers[axis.leader] = b.add(
+                corner[axis.leader], b.mul(at.count, axis.steps[axis.leader] * axis.packed)
+            )
+        return PointCopier(values, numbers).arithmetic(footprint.loads[0].offset)
+
     def read(self, load: Load, place: Place) -> Node:
         b = self._b
         lane, words, shift = [], list[Node](), 0
+        within: Node = const(32, 0)
         for k, axis in enumerate(self._axes):
             if axis.lanes > 1:
-                (loop,) = axis.steps
-                lane.append(place.lanes[loop])
-                words.append(place.groups[loop])
+                bank, element = divmod(place.lanes[axis.leader], axis.packed)
+                lane += [bank] * (axis.banks > 1)
+                within = b.add(within, element)
+                words.append(place.groups[axis.leader])
                 continue
             moves = [b.mul(place.firsts[loop], step) for loop, step in axis.steps.items()]
             falling = [(self._tiles[x].last, step) for x, step in axis.steps.items() if step < 0]
             moves += [b.mul(b.resize(last, 32), -step) for last, step in falling]
-            words.append(total(b, moves))
+            words.append(b.lshr(total(b, moves), axis.packed.bit_length() - 1))
+            within = total(b, moves) if axis.packed > 1 else within
             along = sum(place.lanes.get(loop, 0) * step for loop, step in axis.steps.items())
             shift += self._pitches[k] * along
         part = next(key for key, loads in self._footprint.fields.items() if load in loads)
         key = part, tuple(lane), b.add(self._index(words), shift)
         if key not in self._reads:
             self._reads[key] = self._buffers[part].read(*key[1:])
-        return self._reads[key]
+        word, width = self._reads[key], load.width
+        return pick(b, [b.slice(word, low, width) for low in range(0, word.width, width)], within)
 
     def _lowest(self, loop: Loop) -> Node:
         """The number of the loop's iteration at which the footprint lies lowest."""
@@ -111,7 +129,8 @@ class Staged:
     def _last(self, axis: Axis) -> Node:
         b = self._b
         lasts = (b.mul(b.resize(self._tiles[x].last, 32), abs(k)) for x, k in axis.steps.items())
-        return b.resize(total(b, lasts), bits_for(axis.extent))
+        last = b.lshr(total(b, lasts), axis.packed.bit_length() - 1)
+        return b.resize(last, bits_for(-(-axis.extent // axis.packed)))
 
     def _index(self, words: list[Node]) -> Node:
         b = self._b

@@ -12,7 +12,6 @@ from functools import partial
 from itertools import product
 from math import prod
 
-from clhls.cost.trips import ASSUMED_SIZES, TYPICAL
 from clhls.ir.nodes import FALSE, TRUE, Check, Loop, Node, Store, const, undef, walk
 from clhls.ir.objects import Ivdep, LoopHints, Task
 from clhls.ir.opcodes import Opcode
@@ -94,8 +93,8 @@ class _Sweeper:
         promise = Ivdep(lap, tuple(bank for buffer in used if buffer for bank in buffer.memories))
         lanes = prod(self._layout.tiling.lanes)
         source, task = sweep.loops[-1].hints.id, Task("sweep", lanes=lanes)
-        steps = prod(min(self._layout.extents[x], ASSUMED_SIZES[TYPICAL]) for x in sweep.loops)
-        likely = steps * prod(self._layout.tiling.groups)
+        counts = self._layout.lanes | dict.fromkeys(sweep.loops, 1)
+        likely = prod(-(-context.likely_extent(loop) // each) for loop, each in counts.items())
         return LoopHints(
             id=source, ivdep=(promise,), task=task, max_interleaving=1, likely_trips=likely
         )

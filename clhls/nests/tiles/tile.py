@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from math import ceil
 
+from clhls.cost.trips import Trips
 from clhls.ir.nodes import TRUE, Carried, Load, Loop, Node, Result
 from clhls.ir.objects import Ivdep, LoopHints, Task, TaskKind
 from clhls.nests.buffers import Buffer, BufferShape, HintsOf
@@ -17,7 +19,8 @@ from clhls.nests.tiles.tiling import Layout, Stage
 
 
 class TileContext:
-    def __init__(self, layout: Layout, hints_of: HintsOf) -> None:
+    def __init__(self, layout: Layout, hints_of: HintsOf, trips: Trips) -> None:
+        self._trips = trips
         self.layout, self.stages, self.nest = layout, layout.stages, layout.stages.nest
         self.values = Preamble(self.nest)
         self.b = self.values.b
@@ -41,6 +44,15 @@ class TileContext:
         promise = Ivdep(memories=tuple(self.nest.written))
         return LoopHints(id=loop.hints.id, ivdep=(promise,), task=Task(kind))
 
+    def likely_extent(self, loop: Loop) -> int:
+        """The iterations in a tile or a chunk, at the typical size."""
+        return ceil(self._trips[loop] / self._likely_count(loop))
+
+    def _likely_count(self, loop: Loop) -> int:
+        extents, trips = self.layout.extents, self._trips
+        is_full = all(trips[x] <= extents[x] for x in self.layout.needs_whole.get(loop, ()))
+        return max(ceil(trips[loop] / (extents[loop] if is_full else 1)), 1)
+
     def allocate(self, name: str, source: Node, shape: BufferShape) -> Buffer:
         buffer = Buffer(self.b, name, source.span, shape, self._hints_of(shape))
         buffer.declare()
@@ -60,10 +72,17 @@ class TileContext:
                     self.stage(stages, k, pred)
                 b.span = loop.span
                 hints = self.hints(loop, "tiles" if is_band else "chunks")
+                hints = replace(hints, likely_trips=self._likely_count(loop))
                 if self._is_double_buffered(stages, is_band):
                     hints = replace(hints, ii=1, ii_is_goal=True)
                 most, size = layout.tileable.most_trips[loop], layout.extents[loop]
-                self.tiles[loop] = opened.enter_context(tiles(b, pred, hints, count, most, size))
+                most = max(most, size + layout.is_split(loop))
+                is_full: Node = TRUE
+                for inner in layout.needs_whole.get(loop, ()):
+                    last = b.resize(repeats[loops.index(inner)], 32)
+                    is_full = b.and_(is_full, b.lt(last, layout.extents[inner]))
+                cut = tiles(b, pred, hints, count, most, size, is_full)
+                self.tiles[loop] = opened.enter_context(cut)
                 pred = TRUE if layout.is_split(loop) else pred
                 if not is_band:
                     self.stage(stages, first + k + 1, pred)
@@ -118,7 +137,7 @@ class TileContext:
             loop: b.add(b.add(self.tiles[loop].origin, first), place.lanes.get(loop, 0))
             for loop, first in place.firsts.items()
         }
-        return PointCopier(self.nest, self.values, numbers)
+        return PointCopier(self.values, numbers)
 
     def build(
         self,

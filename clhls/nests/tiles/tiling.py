@@ -6,20 +6,20 @@ The builder and the estimate both read `Layout`, so they cannot disagree on what
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from math import prod
 
-from clhls.ir.nodes import TRUE, Load, Loop, Store, walk
+from clhls.analysis.affine import Polynomial
+from clhls.ir.nodes import TRUE, Access, Const, Load, Loop, Store, walk
 from clhls.ir.objects import Space
 from clhls.nests.buffers import BufferShape
+from clhls.nests.motion import NEAR_ELEMENTS
 from clhls.nests.tiles.footprint import Axis, Footprint, footprints, words_in
 from clhls.nests.tiles.stages import Segment, Stages, Sweep
 
 Stage = Segment | Sweep
-
-_NEAR_ELEMENTS = 4
-"""The fields of a small record count as consecutive."""
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,16 @@ class Tiling:
     groups: tuple[int, ...]
     """A tile has `lanes * groups` iterations of each loop of the band."""
     chunks: tuple[int, ...]
-    """For each sweep, the most iterations whose operands are staged at once."""
+    """For each of `Tileable.chunked`, the most iterations whose operands are staged at once."""
+    copy_bytes: int
+    """What the largest copies move in a cycle, if that is more than an element."""
     overlaps: bool
     """Whether the segments of one tile run beside the sweeps of another, which takes more RAM."""
+
+
+def _chunked(sweep: Sweep) -> Iterator[list[Loop]]:
+    cuts = [k for k, loop in enumerate(sweep.loops) if not (k and isinstance(loop.repeats, Const))]
+    return (sweep.loops[start:end] for start, end in pairwise([0, *cuts[1:], len(sweep.loops)]))
 
 
 class Tileable:
@@ -40,13 +47,16 @@ class Tileable:
         self.stages, self.band, self.nest = stages, stages.band, stages.nest
         loops = [*self.band.loops, *(loop for sweep in stages.sweeps for loop in sweep.loops)]
         self.most_trips = {loop: self.nest.most_trips(loop) for loop in loops}
+        self.chunked = [each for sweep in stages.sweeps for each in _chunked(sweep)]
+        """The sweeps' loops, cut above each one whose count only the run knows."""
         self.distances = {sweep: distance_of(sweep) for sweep in stages.sweeps}
         self.orders = {each: self._order(each) for each in stages.segments}
         """The band's loops as each segment nests them."""
         self.store_orders = {each: self._store_order(each) for each in stages.sweeps}
         """The band's loops and a sweep's own, as they are nested to write its stores back."""
         self.footprints: dict[Stage, list[Footprint]] = {
-            stage: footprints(self.nest.affine, self._worth_staging(stage)) for stage in stages.all
+            stage: footprints(self.nest, {x: stages.motions[x] for x in self._worth_staging(stage)})
+            for stage in stages.all
         }
 
     def _order(self, segment: Segment) -> list[Loop]:
@@ -73,9 +83,14 @@ class Tileable:
         inner = max([sweep.loops[-1], *self.band.loops], key=closeness)
         return [*(x for x in (*self.band.loops, *sweep.loops) if x is not inner), inner]
 
+    def offset(self, access: Access) -> Polynomial:
+        """As it moves where no clamp holds it."""
+        found = self.stages.motions.get(access) if isinstance(access, Load) else None
+        return found.offset if found else self.nest.affine[access.offset]
+
     def _is_consecutive(self, access: Load | Store, loop: Loop) -> bool:
-        stride = self.nest.affine[access.offset].stride(loop).constant
-        return stride is not None and 0 < abs(stride) <= _NEAR_ELEMENTS * access.size_bytes
+        stride = self.offset(access).stride(loop).constant
+        return stride is not None and 0 < abs(stride) <= NEAR_ELEMENTS * access.size_bytes
 
     def _worth_staging(self, stage: Stage) -> Iterator[Load]:
         stages = self.stages
@@ -89,7 +104,7 @@ class Tileable:
     def _is_costly(self, load: Load, segment: Segment) -> bool:
         """Whether the segment's own order would load it again and again, or out of sequence."""
         *outer, inner = self.orders[segment]
-        offset, order = self.nest.affine[load.offset], self.nest.affine.order
+        offset, order = self.offset(load), self.nest.affine.order
         follows_a_store = any(
             isinstance(node, Store) and node.memory is load.memory and order[node] < order[load]
             for node in walk(segment.roots)
@@ -113,14 +128,20 @@ class Staging:
 
     @property
     def banked_axes(self) -> list[Axis]:
-        return [axis for axis in self.axes if axis.lanes > 1]
+        return [axis for axis in self.axes if axis.banks > 1]
+
+    @property
+    def packed(self) -> int:
+        """The elements in a word."""
+        return self.axes[0].packed if self.axes else 1
 
     def shape(self, size_bytes: int) -> BufferShape:
-        lanes = tuple(axis.lanes for axis in self.banked_axes)
+        lanes = tuple(axis.banks for axis in self.banked_axes)
         rotated = [axis for axis in self.axes if axis.reach > 1]
         spread = rotated[0].reach if rotated else 1
         readers = prod(axis.reach for axis in rotated[1:])
-        return BufferShape(8 * size_bytes, words_in(self.axes), lanes, self.copies, spread, readers)
+        width = 8 * size_bytes * self.packed
+        return BufferShape(width, words_in(self.axes), lanes, self.copies, spread, readers)
 
 
 class Layout:
@@ -132,15 +153,22 @@ class Layout:
         most = tileable.most_trips
         self.extents = {x: min(self.lanes[x] * self.groups[x], most[x]) for x in loops}
         """The most iterations of each loop in a tile, or in a chunk."""
-        for sweep, chunk in zip(self.stages.sweeps, tiling.chunks, strict=True):
-            room = chunk
-            for loop in reversed(sweep.loops):  # A chunk is consecutive, to keep sums in order.
+        self.needs_whole: dict[Loop, list[Loop]] = {}
+        """A chunk is consecutive, to keep sums in order. So it has one iteration of such a loop
+        unless these, which are inside it, have a single chunk each."""
+        for loops_inwards, room in zip(tileable.chunked, tiling.chunks, strict=True):
+            for loop in reversed(loops_inwards):
                 self.extents[loop] = min(room, most[loop])
                 room = max(room // most[loop], 1)
+        for sweep in self.stages.sweeps:
+            for k, loop in enumerate(sweep.loops, 1):
+                unsure = [each for each in sweep.loops[k:] if self.extents[each] < most[each]]
+                if unsure and self.extents[loop] > 1:
+                    self.needs_whole[loop] = unsure
 
     def is_split(self, loop: Loop) -> bool:
         """Whether there may be several tiles or chunks of it."""
-        return self.extents[loop] < self.tileable.most_trips[loop]
+        return self.extents[loop] < self.tileable.most_trips[loop] or loop in self.needs_whole
 
     def points(self, width: int, copies: int | None = None) -> BufferShape:
         """Of a buffer with a word for each point of a tile."""
@@ -176,9 +204,21 @@ class Layout:
     @cached_property
     def stagings(self) -> dict[Stage, list[Staging]]:
         return {
-            stage: [self._staging(stage, each) for each in found if self._is_copied(each)]
+            stage: self._packed([self._staging(stage, x) for x in found if self._is_copied(x)])
             for stage, found in self.tileable.footprints.items()
         }
+
+    def _packed(self, stagings: list[Staging]) -> list[Staging]:
+        """A copy of less than half the largest has the time to go an element at a time."""
+        if self.tiling.copy_bytes == 1:
+            return stagings
+        sizes = [prod(axis.extent for axis in each.axes) for each in stagings]
+        return [
+            replace(each, axes=each.footprint.packed(each.axes, self.tiling.copy_bytes))
+            if 2 * size >= max(sizes)
+            else each
+            for each, size in zip(stagings, sizes, strict=True)
+        ]
 
     def _is_copied(self, footprint: Footprint) -> bool:
         """An array that is on chip already is copied only to give lanes their banks."""

@@ -12,13 +12,13 @@ from functools import cached_property
 from math import prod
 
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import TRUE, Const, Load, Loop, Node, Op, cone, const, undef
+from clhls.ir.nodes import TRUE, Const, Load, Loop, Node, const, undef
 from clhls.ir.objects import Ivdep, LoopHints, Task
 from clhls.ir.semantics import bits_for
 from clhls.nests.band import Band
 from clhls.nests.buffers import Buffer, BufferShape, HintsOf
 from clhls.nests.copier import PointCopier, Preamble, total
-from clhls.nests.counters import Tile, tiles
+from clhls.nests.counters import Tile, likely_tiles, tiles
 from clhls.nests.windows.taps import Shift, Window
 
 _STRIP_STEPS = {1: (), 2: (512,), 3: (32, 64)}
@@ -96,13 +96,16 @@ class _Slider:
             for loop, extent in zip(band.loops, sliding.extents, strict=True):
                 assert loop.repeats is not None
                 b.span, count = loop.span, self._values.value(loop.repeats)
-                hints = replace(self._hints(loop), origin="generated", task=Task("strips"))
+                hints = self._hints(loop, likely_tiles(loop, extent)[0])
+                hints = replace(hints, origin="generated", task=Task("strips"))
                 most = self._nest.most_trips(loop)
                 strips = tiles(b, TRUE if b.depth else entry, hints, count, most, extent)
                 self._strips.append(opened.enter_context(strips))
             for k, loop in enumerate(band.loops):
                 b.span = loop.span
-                hints = replace(self._hints(loop), unrolled=sliding.strides[k])
+                points, stride = likely_tiles(loop, sliding.extents[k])[1], sliding.strides[k]
+                hints = self._hints(loop, points and points + stride * sliding.halo[k])
+                hints = replace(hints, unrolled=stride)
                 opened.enter_context(b.loop(TRUE if b.depth else entry, hints, self._last_step(k)))
                 step = b.carried(const(32, 0), "step")
                 step.next = b.add(step, 1)
@@ -112,8 +115,9 @@ class _Slider:
                 self._point(lane, taps)
         return replace(self._nest.kernel, body=b.body, assumptions=band.assumptions)
 
-    def _hints(self, loop: Loop) -> LoopHints:
-        return LoopHints(id=loop.hints.id, ivdep=(Ivdep(memories=tuple(self._nest.written)),))
+    def _hints(self, loop: Loop, likely_trips: int | None) -> LoopHints:
+        promise = Ivdep(memories=tuple(self._nest.written))
+        return LoopHints(id=loop.hints.id, ivdep=(promise,), likely_trips=likely_trips)
 
     def _last_step(self, k: int) -> Node:
         b, sliding = self._b, self._sliding
@@ -128,15 +132,13 @@ class _Slider:
             stride = sliding.strides[k]
             start = b.add(self._strips[k].origin, b.mul(self._steps[k], stride))
             numbers[loop] = b.add(start, shift[k] - sliding.halo[k] * stride)
-        return PointCopier(self._nest, self._values, numbers)
+        return PointCopier(self._values, numbers)
 
     def _newest(self, window: Window, lane: int) -> Node:
         """The load has no bounds check. Those of the taps stay where the taps were."""
         first, (*outer, inner) = window.first, window.lead
-        copier, makers = self._copier((*outer, inner + lane)), cone([first.offset])
-        copier.body(x for x in self._band.nodes if x in makers and isinstance(x, Op))
         align_bytes = min(load.align_bytes for load in window.shifts)
-        offset = copier.value(first.offset)
+        offset = self._copier((*outer, inner + lane)).arithmetic(first.offset)
         return self._b.load(
             TRUE, first.memory, offset, first.width, span=first.span, align_bytes=align_bytes
         )

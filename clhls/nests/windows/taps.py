@@ -57,6 +57,12 @@ def find_windows(band: Band) -> list[Window]:
     return [window for window in found if any(window.span)]
 
 
+def loads_left(band: Band, windows: list[Window]) -> int:
+    """In each point, once each window has one."""
+    loads = sum(isinstance(each, Load) for each in band.accesses)
+    return loads - sum(len(each.shifts) - 1 for each in windows)
+
+
 def _group(loads: list[Load], forms: _Forms) -> list[Window]:
     places: dict[Hashable, tuple[Window, Shift]] = {}
     windows = []

@@ -1,0 +1,203 @@
+"""Gives a kernel a second version, for the launches whose buffers are small enough for the chip.
+
+Where the launch's sizes bound the addresses, it tests them, and that version has every rewrite.
+Where they do not, `speculation.py` finds out by trying.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from math import ceil
+
+from clhls.analysis.affine import Affine
+from clhls.analysis.overlap import may_overlap
+from clhls.ir.kernel import Kept, Kernel, Rewrite
+from clhls.ir.nodes import FALSE, TRUE, Load, Node, Op, const
+from clhls.ir.rewriter import Rewriter
+from clhls.nests import residency, speculation
+from clhls.nests.choices import Choices
+from clhls.nests.copier import total
+from clhls.nests.extents import Extent, extent
+from clhls.nests.reshaping import reshaped
+from clhls.nests.residency import Mover, Resident
+from clhls.nests.restrictions import may_assume
+from clhls.nests.search import Design, Search
+from clhls.nests.selections import select_loaded
+from clhls.nests.variants import built, reuses
+from clhls.oplib.lsu.traffic import power_of_two
+from clhls.passes.loops.iterations import IterationCopier
+from clhls.target import Resources
+
+_FEWEST_WORDS, _MOST_WORDS = 256, 1 << 15
+_RAM_SHARES = (0.8, 0.5, 0.3, 0.15)
+"""For one copy of each buffer. Loads that are not taps of a window need replicas too."""
+_QUEUE_BRAMS = 4
+"""The model leaves out the deepest queues, which each of the two versions has."""
+_TESTED_GAIN = 1.5
+_TRIED_GAIN = 3
+"""An attempt that is given up is time lost, so one that ends must be this much faster."""
+
+
+@dataclass(frozen=True)
+class OnChip:
+    """A kernel that gives a bit, which says that it has done the launch's work."""
+
+    kernel: Kernel
+    is_done: Node
+    design: Design
+    rewrites: tuple[Rewrite, ...]
+
+
+def with_small_launches(
+    plain: Choices, chosen: Design, kernel: Kernel, room: Resources, search: Search
+) -> tuple[Kernel, Resources] | None:
+    """`kernel` after a version on chip, and that version's area, if it is much faster."""
+    prices = search.prices
+    if may_overlap(plain.kernel) or not (buffers := speculation.updated_buffers(plain.kernel)):
+        return None
+    bounded = {x.memory for x in residency.bounded_buffers(plain.kernel, prices.ram_bytes(room))}
+    if bounded.issuperset(each.memory for each in buffers):
+        return None
+    shape = reshaped(plain.kernel) or plain.kernel
+    if may_assume(shape) and (extents := _extents(shape)):
+        found, gain = _tested(shape, plain.sizes, extents, room, search), _TESTED_GAIN
+    else:
+        found, gain = _tried(plain, buffers, room, search), _TRIED_GAIN
+    if not found or found.design.cycles * gain > chosen.cycles:
+        return None
+    joined = speculation.or_else(found.kernel, found.is_done, kernel)
+    notes = replace(joined.notes, rewrites=(*found.rewrites, *kernel.notes.rewrites))
+    assumptions = *joined.assumptions, *found.kernel.assumptions
+    return replace(joined, notes=notes, assumptions=assumptions), found.design.area
+
+
+def _tried(
+    plain: Choices, buffers: list[Resident], room: Resources, search: Search
+) -> OnChip | None:
+    prices = search.prices
+    # Each place that loads may need a replica, and the RAM is not to be used up.
+    word_bytes = sum(x.word_bytes * sum(isinstance(y, Load) for y in x.sites) + 1 for x in buffers)
+    words = power_of_two(min(prices.ram_bytes(room) // word_bytes, _MOST_WORDS) + 1) // 2
+    if words < _FEWEST_WORDS:
+        return None
+    residents = [replace(each, words=words) for each in buffers]
+    attempted, fits = speculation.attempts(plain.kernel, residents, prices.memory.beat_bytes)
+    if fits is FALSE:
+        return None
+    design = search.design(Choices(attempted, prices, plain.sizes, {}, widely=False), {})
+    rewrites = (speculation.describe(plain.kernel, residents),)
+    return OnChip(attempted, fits, design, rewrites) if design.area.fits(room) else None
+
+
+def _extents(kernel: Kernel) -> dict[Resident, Extent]:
+    """Of the buffers that it loads from. None, if one that is updated has no extent."""
+    affine, found = Affine(kernel.body), {}
+    for memory, sites in residency.global_sites(kernel).items():
+        resident = Resident(memory, tuple(sites), 0, 0, residency.word_bytes(sites))
+        if not any(isinstance(each, Load) for each in sites):
+            continue
+        if known := extent(affine, sites):
+            found[resident] = known
+        elif resident.is_written:
+            return {}
+    return found
+
+
+def _tested(
+    shape: Kernel,
+    sizes: Sequence[int],
+    extents: dict[Resident, Extent],
+    room: Resources,
+    search: Search,
+) -> OnChip | None:
+    """With the largest copies that leave room for the rewrites that cost little."""
+    prices, room = search.prices, replace(room, brams=room.brams - _QUEUE_BRAMS)
+    for size in _sizes(extents, prices.ram_bytes(room)):
+        residents = {_sized(x, end, size): end for x, end in extents.items()}
+        reuse = reuses(shape, residents, prices, size)
+        residents = {x: end for x, end in residents.items() if reuse[x.memory] > _TESTED_GAIN}
+        if not any(each.is_written and each.words >= _FEWEST_WORDS for each in residents):
+            return None
+        moved = _moved(shape, residents)
+        choices = Choices(moved, prices, sizes, {}, widely=True)
+        start = search.cheapest([choices], room)
+        if start.area.fits(room):
+            (design,) = search.divide([search.ladder([choices], start, room)], room)
+            kernel, guard = built(design), IterationCopier()
+            fits = _fits(guard, residents)
+            with guard.guarded(fits):
+                kernel = guard.run(kernel)
+            own = (replace(x, summary=f"on chip, {x.summary}") for x in kernel.notes.rewrites)
+            return OnChip(kernel, fits, design, (_describe(kernel, [*residents]), *own))
+    return None
+
+
+def _sizes(extents: dict[Resident, Extent], ram_bytes: int) -> Iterator[int]:
+    """Ever smaller values for every size, from the greatest at which one copy of each fits."""
+
+    def needed_bytes(size: int) -> int:
+        sized = (_sized(*pair, size) for pair in extents.items())
+        return sum(each.words * (each.word_bytes + each.is_written) for each in sized)
+
+    for share in _RAM_SHARES:
+        yield bisect(range(1, _MOST_WORDS), share * ram_bytes, key=needed_bytes)
+
+
+def _sized(resident: Resident, known: Extent, size: int) -> Resident:
+    end_bytes = sum(c * size ** len(m) for m, c in known.end_bytes.terms.items() if c > 0)
+    return replace(resident, words=max(ceil(end_bytes / resident.word_bytes), 1))
+
+
+def _describe(kernel: Kernel, residents: list[Resident]) -> Rewrite:
+    reason = "each launch tests whether its sizes keep the kernel within this much of it"
+    kept = tuple(Kept(each.memory.name, each.size_bytes, reason) for each in residents)
+    limits = ", ".join(f"{each.words:,} words of '{each.memory.name}'" for each in residents)
+    return Rewrite(kernel.span, f"works on chip, if the launch stays within {limits}", kept=kept)
+
+
+def _moved(kernel: Kernel, residents: dict[Resident, Extent]) -> Kernel:
+    mover = Mover([*residents])
+    b, lasts = mover.b, {}
+    for each, known in residents.items():
+        lasts[each] = b.lshr(b.sub(_end(mover, known), 1), each.word_bytes.bit_length() - 1)
+        mover.copy_in(each, TRUE, lasts[each])
+    mover.body(select_loaded(kernel, mover.residents).body)
+    for each in (x for x in residents if x.is_written):
+        mover.write_back(each, TRUE, lasts[each])
+    return replace(kernel, body=b.body)
+
+
+def _fits(values: Rewriter, residents: dict[Resident, Extent]) -> Node:
+    b, tests = values.b, []
+    for each, known in residents.items():
+        tests.append(b.lt(b.sub(_end(values, known), 1), each.size_bytes))
+        tests += (b.lt(_size(values, x), 1 << _size_bits(known)) for x in known.sizes)
+    return reduce(b.and_, tests)
+
+
+def _end(values: Rewriter, known: Extent) -> Node:
+    b, bits = values.b, _size_bits(known)
+    sizes = {x: b.resize(b.resize(_size(values, x), bits), 32) for x in known.end_bytes.symbols}
+    terms = known.end_bytes.terms.items()
+    return total(b, [reduce(b.mul, [*map(sizes.__getitem__, m), const(32, c)]) for m, c in terms])
+
+
+def _size_bits(known: Extent) -> int:
+    """With sizes of so many bits, the extent does not overflow."""
+    terms = known.end_bytes.terms
+    spare_bits = 31 - sum(map(abs, terms.values())).bit_length()
+    return max(spare_bits // max([1, *map(len, terms)]), 1)
+
+
+def _size(values: Rewriter, node: Node) -> Node:
+    def rebuilt(each: Node) -> Node:
+        if isinstance(each, Op) and each not in values.new:
+            values.new[each] = values.b.op(
+                each.code, each.width, [*map(rebuilt, each.args)], each.attr
+            )
+        return values.value(each)
+
+    return values.b.resize(rebuilt(node), 32)

@@ -1,0 +1,174 @@
+"""Every way that the optimiser has of rewriting one loop."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from clhls.ir.kernel import Kernel, Rewrite
+from clhls.ir.nodes import Load, Loop, Store, walk
+from clhls.nests import read_ahead, streams
+from clhls.nests.band import Band, find_band
+from clhls.nests.estimate import Estimate, typical
+from clhls.nests.interchange import interchanged
+from clhls.nests.model import Given, Model
+from clhls.nests.nest import Nest
+from clhls.nests.option import Option, frontier
+from clhls.nests.outline import loops_in, root_of, tidied
+from clhls.nests.prices import Prices
+from clhls.nests.sinking import sunk
+from clhls.nests.sketch import Sketch, counter_name, trips_name
+from clhls.nests.tiles.search import tilings
+from clhls.nests.triangles import squared
+from clhls.nests.unrolling import unrolled_inside, widened, widest
+from clhls.nests.windows.borders import unbent
+from clhls.nests.windows.build import Sliding, build_windows
+from clhls.nests.windows.describe import describe
+from clhls.nests.windows.taps import MOST_DIMENSIONS, find_windows, loads_left
+
+_LANES = (2, 4, 8, 16, 32, 64)
+_GAIN = 1.05
+"""Lanes are doubled for as long as that gains this much."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    cheap: list[Option]
+    """These keep the order of the iterations, and make one at a time."""
+    options: list[Option]
+    tiled_levels: int
+    """How many loops, from this one inwards, are in a band that is tiled."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    """With `widely`, loops may also be reordered, tiled and given lanes."""
+
+    prices: Prices
+    widely: bool
+    may_assume: bool
+    is_aliased: bool
+
+    def of(self, kernel: Kernel, given: Given, tiled_levels: int) -> Findings:
+        """Takes an outlined loop, and the levels of it that are in a band round it."""
+        options = list(self._unrollings(kernel, given))
+        if not self.is_aliased:
+            options += self._windows(kernel, given)
+            options += read_ahead.options(kernel, self.prices, given)
+            options += self._sharing_units(kernel, given)
+        cheap = [each for each in options if each.lanes == 1]
+        may_tile = self.widely and not (self.is_aliased or tiled_levels)
+        for band in self._bands(kernel) if may_tile else ():
+            model = Model(band.nest.kernel, self.prices, given)
+            written = model if band.nest.kernel is kernel else Model(kernel, self.prices, given)
+            options += tilings(band, model, written.operations())
+            tiled_levels = max(tiled_levels, len(band.loops))
+        return Findings(frontier(cheap, self.prices), frontier(options, self.prices), tiled_levels)
+
+    def _bands(self, kernel: Kernel) -> Iterator[Band]:
+        """Of the nest as it is, made rectangular, made perfect, and in another order."""
+        square = squared(kernel, may_assume=self.may_assume)
+        shapes = [(each, 1) for each in (kernel, square, sunk(square or kernel))]
+        for shape, least in *shapes, interchanged(kernel) or (None, 0):
+            band = shape and find_band(shape, may_assume=self.may_assume)
+            if band and len(band.loops) >= least:
+                yield band
+
+    def _estimate(self, kernel: Kernel, given: Given) -> Estimate:
+        model = Model(kernel, self.prices, given)
+        root = root_of(kernel)
+        return model.as_written(root) if root else model.whole({})
+
+    def _unrollings(self, kernel: Kernel, given: Given) -> Iterator[Option]:
+        root, flat = root_of(kernel), unrolled_inside(kernel)
+        if root is None or flat is None:
+            return
+
+        def option(lanes: int) -> Option:
+            built = widened(flat, lanes) if lanes > 1 else flat
+            words = partial(_describe_unrolling, root, lanes)
+            return Option(self._estimate(built, given), lambda: built, words, lanes)
+
+        if flat is not kernel:
+            yield option(1)
+        if self.widely and not self.is_aliased:
+            most = widest(flat)
+            yield from self._while_gaining(option(each) for each in _LANES if each <= most)
+
+    def _windows(self, kernel: Kernel, given: Given) -> Iterator[Option]:
+        inner = loops_in(kernel.body)
+        for depth in range(1, MOST_DIMENSIONS + 1):
+            if len(inner) != 1:
+                return
+            inner = loops_in(inner[0].body)
+            flat = unrolled_inside(kernel, depth) if _may_have_taps(kernel, inner) else None
+            band = flat and find_band(flat, may_assume=self.may_assume)
+            if band and len(band.loops) == depth:
+                yield from self._slidings(band, given)
+
+    def _slidings(self, band: Band, given: Given) -> Iterator[Option]:
+        """Also with its borders as choices among taps, if that leaves fewer loads."""
+        found = [(band, find_windows(band))]
+        read = {each.memory for each in band.accesses if isinstance(each, Load)}
+        if loads_left(*found[0]) > len(read) and (plain := unbent(band)):
+            other = find_band(plain, may_assume=self.may_assume)
+            if other and len(other.loops) == len(band.loops):
+                found.append((other, find_windows(other)))
+        band, windows = min(found, key=lambda pair: loads_left(*pair))
+        most = band.nest.most_trips(band.loops[-1]) if self.widely else 1
+        slidings = (Sliding(band, windows, x) for x in (1, *_LANES) if windows and x <= most)
+        yield from self._while_gaining(self._window(each, given) for each in slidings)
+
+    def _sharing_units(self, kernel: Kernel, given: Given) -> Iterator[Option]:
+        root = root_of(kernel)
+        if root and (found := streams.find_streams(nest := Nest(kernel, root))):
+            yield Option(
+                streams.estimate(Model(kernel, self.prices, given), root, found),
+                lambda: tidied(streams.share_units(nest, found)),
+                partial(streams.describe, nest, found),
+                lanes=1,
+            )
+
+    def _window(self, sliding: Sliding, given: Given) -> Option:
+        built = tidied(build_windows(sliding, self.prices.hints))
+        estimate = self._estimate(built, given)
+        return Option(estimate, lambda: built, partial(describe, sliding), sliding.lanes)
+
+    def _while_gaining(self, options: Iterator[Option]) -> Iterator[Option]:
+        """Each has twice the lanes of the last. Two of them show if the next is worth building."""
+        prices, last = self.prices, None
+        for option in options:
+            area = prices.area(option.estimate.size)
+            if (last and option.cycles * _GAIN > last.cycles) or not area.fits(prices.budget):
+                return
+            yield option
+            if last:
+                before, bus = (typical(each.estimate.time.bus_cycles) for each in (last, option))
+                next_bus = bus * bus / before
+                next_area = area + (area - prices.area(last.estimate.size)) * 2
+                if next_bus * _GAIN > option.cycles or not next_area.fits(prices.budget):
+                    return
+            last = option
+
+
+def _may_have_taps(kernel: Kernel, unrolled: list[Loop]) -> bool:
+    """Whether something that is only read would be read in several places."""
+    nodes = list(walk(kernel.body))
+    written = {node.memory for node in nodes if isinstance(node, Store)}
+    loads = (node for node in (*nodes, *walk(unrolled)) if isinstance(node, Load))
+    read = [load.memory for load in loads if load.memory not in written]
+    return len(set(read)) < len(read)
+
+
+def _describe_unrolling(root: Loop, lanes: int) -> Rewrite:
+    inner = loops_in(walk(root.body))
+    done = ["unrolls its inner loops"] * bool(inner) + [f"{lanes} lanes"] * (lanes > 1)
+    sketch = Sketch()
+    with sketch.loop(counter_name(root), trips_name(root), lanes):
+        if lanes > 1:
+            with sketch.lanes("lane", lanes):
+                sketch.unrolled(root)
+        else:
+            sketch.unrolled(root)
+    return Rewrite(root.span, ", with ".join(done), lanes, code=sketch.lines)
