@@ -8,6 +8,7 @@ import pytest
 import clhls
 from clhls.ir.nodes import Load, Loop, walk
 from tests.harness import SOFTWARE, Call, build, check
+from tools.fuzz.choices import unplanned
 
 NESTS = Path(__file__).with_name("nests.cl").read_text().split("\n\n")
 SOURCES = {each.partition("(")[0].split()[-1]: each for each in NESTS}
@@ -16,8 +17,9 @@ i32 = np.int32
 
 
 def rewrites(source, options=SMALL, **keywords):
-    (kernel,) = build(source, options, **keywords).report()["kernels"].values()
-    return "; ".join(each["summary"] for each in kernel["rewrites"])
+    with unplanned():
+        (kernel,) = build(source, options, **keywords).compilation.optimised.kernels
+    return "; ".join(each.summary for each in kernel.notes.rewrites)
 
 
 def numbers(rng, count, dtype=i32):
@@ -85,7 +87,8 @@ def test_a_mirrored_triangle_is_right(rng):
         Call("gram", numbers(rng, n * n, np.int16), numbers(rng, n * n), i32(n), global_size=(32,))
         for n in (1, 2, 17)
     ]
-    check(SOURCES["gram"], *calls, options=SMALL, target="ulx3s-25f", levels=SOFTWARE)
+    with unplanned():
+        check(SOURCES["gram"], *calls, options=SMALL, target="ulx3s-25f", levels=SOFTWARE)
 
 
 @pytest.mark.slow
@@ -183,4 +186,5 @@ def test_each_scan_of_a_buffer_has_its_own_stride_tested():
     }"""
     a = np.arange(128, dtype=np.int32) % 7 + 1
     call = Call("k", a, a.copy(), *np.array([5, 8, 0], np.int32), global_size=8)
-    check(source, call, options="-O3", levels=SOFTWARE)
+    with unplanned():
+        check(source, call, options="-O3", levels=SOFTWARE)

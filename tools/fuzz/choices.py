@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from random import Random
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -16,12 +16,21 @@ from clhls.refine.search import Search
 
 
 @contextmanager
+def unplanned() -> Iterator[None]:
+    """The compiler stops after the passes, which is all that the interpreter needs."""
+
+    def passes_only(passes, options, target):
+        module = passes.optimise(Search(options, target).first().version)
+        return module, SimpleNamespace(kernels=[SimpleNamespace(kernel=x) for x in module.kernels])
+
+    with patch.object(driver, "plan_program", passes_only):
+        yield
+
+
+@contextmanager
 def random_choices(seed: int, *, schedules: bool) -> Iterator[None]:
     """The choices are only ever among rewrites that the optimiser holds to be right. No estimate
     matters then, so the model is spared the search for dependences.
-
-    Unless it `schedules`, the compiler stops after the passes, which is all that the interpreter
-    needs and takes half the time.
     """
     rng = Random(seed)
 
@@ -42,12 +51,7 @@ def random_choices(seed: int, *, schedules: bool) -> Iterator[None]:
     def all_of(options, prices):
         return [*options]
 
-    def unplanned(passes, options, target):
-        module = passes.optimise(Search(options, target).first().version)
-        return module, SimpleNamespace(kernels=[SimpleNamespace(kernel=x) for x in module.kernels])
-
     replacements = [
-        *[(driver, "plan_program", unplanned)] * (not schedules),
         (model, "record_dependences", lambda kernel: kernel),
         (model, "coalesce", lambda kernel: kernel),
         (tiles._Search, "run", try_a_few),
@@ -69,7 +73,7 @@ def random_choices(seed: int, *, schedules: bool) -> Iterator[None]:
         (search.Search, "cheapest", as_written),
         (search.Search, "ladder", any_design),
     ]
-    with ExitStack() as patched:
+    with ExitStack() as patched, nullcontext() if schedules else unplanned():
         for owner, name, value in replacements:
             patched.enter_context(patch.object(owner, name, value))
         yield

@@ -15,7 +15,7 @@ from clhls.analysis.affine import ZERO, Polynomial
 from clhls.analysis.predicates import Literal, conjunction, literals
 from clhls.cost.trips import ASSUMED_SIZES, TYPICAL, Trips
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import TRUE, Load, Loop, Node, Op, const
+from clhls.ir.nodes import TRUE, Input, Load, Loop, Node, Op, Role, cone, const
 from clhls.ir.opcodes import Opcode
 from clhls.nests.band import Band
 from clhls.nests.copier import Preamble
@@ -141,7 +141,9 @@ class _Unbender(Preamble):
             return None
         greatest, *lowest = (each for each in corners if each is not None)
         most = round(self._typical.evaluate(greatest))
-        if most >= _MOST_CHOICES:
+        # Two arguments may well differ, and then every launch would fail the test.
+        inputs = (each for each in cone(greatest.symbols) if isinstance(each, Input))
+        if most >= _MOST_CHOICES or sum(each.role is Role.VALUE for each in inputs) > 1:
             return None
         tests.append(b.le(self.polynomial(greatest), max(most, -1), signed=True))
         if test.code is Opcode.ULT:

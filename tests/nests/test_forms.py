@@ -1,0 +1,54 @@
+"""Nests that must change their form before they can have tiles or windows."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.harness import Call, assert_same, build, build_on_pocl, execute, open_level, run_on_pocl
+from tools.fuzz.choices import unplanned
+
+pytestmark = pytest.mark.slow
+
+KERNELS = Path(__file__).with_name("forms.cl").read_text().split("\n\n")
+SOURCES = {each.partition("(")[0].split()[-1]: each for each in KERNELS}
+SMALL = {"options": "-O3 --limit dsps=6 --limit brams=24 --limit luts=9000", "target": "ulx3s-25f"}
+WINDOW = "a sliding window of {} \N{MULTIPLICATION SIGN} {} on '{}'".format
+
+
+def call(name, rng, *sizes):
+    buffers = (rng.integers(0, 200, 6000).astype(x) for x in (np.uint8, np.int16, np.int32))
+    return Call(name, *buffers, *map(np.int32, sizes))
+
+
+@pytest.mark.parametrize(
+    ("name", "summaries", "least_gain", "sizes"),
+    [
+        ("clamped", ["tiles of"], 8, [(1, 1, 3), (19, 7, 4), (3, 2, 19), (4, 4, 0)]),
+        ("nearest", ["tiles of"], 4, [(37, 9, 3), (2, 3, 600), (3, 0, 2), (3, 2, 0)]),
+        ("causal", ["tiles of"], 4, [(150, 0, 9), (5, 0, 1 << 30), (5, 0, -1)]),
+        ("search", ["runs the inner loops of a strip", "tiles of"], 4, [(57, 0, 3), (1, 0, 0)]),
+        ("flat", ["one over columns", "tiles of"], 16, [(9, 17, 3), (1, 4, 2), (-3, -2, 0)]),
+        ("dense", ["tiles of"], 2, [(17, 0, 131), (3, 0, 1), (2, 0, 0)]),
+        ("held", [WINDOW(2, 4, "in")], 2, [(7, 4, 0), (1, 1, 0), (2, 3, 0)]),
+        ("columns", ["interchanges", WINDOW(2, 2, "in")], 4, [(9, 5, 0), (2, 2, 0)]),
+        (
+            "swapped",
+            ["works on chip", "unrolls the loop by two", WINDOW(3, 2, "u"), WINDOW(3, 2, "words")],
+            2,
+            [(9, 5, 3), (4, 4, 2), (4, 4, 0), (2000, 3, 1)],
+        ),
+    ],
+)
+def test_a_form_is_rewritten_and_stays_right(name, summaries, least_gain, sizes, rng):
+    with unplanned():
+        program = build(SOURCES[name], **SMALL)
+    calls = [call(name, rng, *each) for each in sizes]
+    with open_level(program, "optimised") as device:
+        got = execute(device, calls, False).arrays
+    assert_same(got, run_on_pocl(build_on_pocl(SOURCES[name]), calls), name)
+    (kernel,) = program.compilation.optimised.kernels
+    found = "; ".join(each.summary for each in kernel.notes.rewrites)
+    assert [each for each in summaries if each not in found] == []
+    forecast = kernel.notes.forecast
+    assert forecast.cycles_as_written > least_gain * forecast.cycles
