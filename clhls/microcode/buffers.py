@@ -7,7 +7,7 @@ from functools import reduce
 
 from clhls.ir.kernel import Kernel
 from clhls.ir.kinds import is_global
-from clhls.ir.nodes import TRUE, Access, Load, Node, Role, Store, launch_input, walk
+from clhls.ir.nodes import TRUE, Access, Load, Loop, Node, Role, Store, launch_input, walk
 from clhls.ir.rewriter import Rewriter
 from clhls.microcode.logic import chosen
 
@@ -15,10 +15,14 @@ from clhls.microcode.logic import chosen
 def merge_buffers(kernel: Kernel) -> Kernel:
     """Needs what `microcode` made, where one port runs at a time and all have the same operands.
 
-    The merged accesses reach each buffer from the start of the first. So the interpreter, which
-    keeps buffers apart, cannot run the result.
+    A buffer that a loop in hardware uses is left as it is. The merged accesses reach each buffer
+    from the start of the first. So the interpreter, which keeps buffers apart, cannot run them.
     """
-    sites = [x for x in walk(kernel.body) if isinstance(x, Load | Store) and is_global(x)]
+    bodies = (node.body for node in kernel.body if isinstance(node, Loop))
+    inner = (node.body for body in bodies for node in body if isinstance(node, Loop))
+    apart = {node.memory for body in inner for node in body if isinstance(node, Access)}
+    accesses = (x for x in walk(kernel.body) if isinstance(x, Load | Store) and is_global(x))
+    sites = [each for each in accesses if each.memory not in apart]
     return _Merger(sites).run(kernel) if sites else kernel
 
 

@@ -58,11 +58,13 @@ class Datapath:
         self._stores_bytes = None in program.contents.stores_bytes
         hints = MemoryHints(banks=WORD_BYTES if self._stores_bytes else 1)
         self._arrays = self._ram("arrays", program.contents.array_bytes, None, hints)
+        outside = (x.size_bytes or 0 for x in program.outside if x.space is not Space.GLOBAL)
+        array_bytes = program.contents.array_bytes, *outside
         self.brams = (
             self._encoding.brams
             + rom_brams(family, program.contents.rom, WORD_BITS)
             + bram_count(family, WORD_BITS, len(assembled.initial)) * ports
-            + bram_count(family, WORD_BITS, program.contents.array_bytes // WORD_BYTES)
+            + sum(bram_count(family, WORD_BITS, word_count(8 * each)) for each in array_bytes)
         )
 
     def run(self, start: Node, answer: Node, hints: LoopHints) -> Trap:

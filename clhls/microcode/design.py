@@ -7,8 +7,10 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from clhls.cost.trips import Trips, typical_size
-from clhls.ir.nodes import Loop, Node, Op
+from clhls.ir.kinds import is_global
+from clhls.ir.nodes import Effect, Loop, Node, Op
 from clhls.ir.opcodes import Opcode
+from clhls.microcode.hot_loops import can_stay, loop_area, loop_key
 from clhls.microcode.operators import (
     Work,
     expansion,
@@ -21,6 +23,8 @@ from clhls.oplib import operator_cost
 from clhls.target import Resources, Target
 
 SLOWEST_CYCLES = 3
+TRAP_CYCLES = 24
+"""About what it takes to leave the datapath, serve a port and come back."""
 _PRODUCTS = 4
 """The DSPs that a multiplier takes, if it has one cycle."""
 
@@ -47,6 +51,8 @@ class Design:
     """The kinds of large operation that stay in hardware."""
     steppers: frozenset[Hashable] = frozenset()
     """Those whose loops do."""
+    loops: frozenset[Hashable] = frozenset()
+    """The kernel's own loops that stay pipelines."""
 
     def work(self, op: Op) -> Work:
         if not is_large(op, multiplies=self.multiplies):
@@ -68,21 +74,16 @@ def choose_design(
         room -= Resources(luts=_FULL_PACE_LUTS)
     turns = min(design.cycles, 2)  # of each DSP in an instruction's time
     room = replace(room, dsps=turns * room.dsps - _PRODUCTS * design.multiplies)
-    counts = Counter[Op]()
-    for body in bodies if room.luts else ():
-        for op, count in _executions(body, Trips(body, typical_size(body)), 1):
-            counts[general_form(op)] += count
-
-    def executed(each: Design) -> float:
-        works = ((each.work(form), count) for form, count in counts.items())
-        total = sum((work.executed + work.waits) * count for work, count in works)
-        return total * (1 if each.two_fields else 1 + _MOVES)
-
+    if room.luts <= 0:
+        return design
+    runs = [x for body in bodies for x in _runs(None, body, Trips(body, typical_size(body)), 1)]
+    least = _LEAST_GAIN * sum(each.time(design) for each in runs)
+    loops = {x.loop: loop_area(x.loop, target) for x in runs if x.loop and x.time(design) > least}
     while True:
-        now = executed(design)
+        now = sum(each.time(design) for each in runs)
         offers = [
-            (now - executed(better), area, better)
-            for better, area in _upgrades(design, counts, target)
+            (now - sum(each.time(better) for each in runs), area, better)
+            for better, area in _upgrades(design, runs, loops, target)
             if area.luts <= room.luts and area.dsps <= room.dsps
         ]
         if not (worthy := [each for each in offers if each[0] > _LEAST_GAIN * now]):
@@ -91,29 +92,60 @@ def choose_design(
         room -= area
 
 
+@dataclass(frozen=True)
+class _Run:
+    """What one body does in a launch, without the loops in it."""
+
+    loop: Loop | None
+    """If it is one that could stay a pipeline."""
+    invocations: float
+    iterations: float
+    forms: Counter[Op]
+    effects: int
+    traps: int
+
+    def time(self, design: Design) -> float:
+        """In the places of instructions."""
+        if self.loop and loop_key(self.loop) in design.loops:
+            cycles = 2 * TRAP_CYCLES * self.invocations + max(self.traps, 1) * self.iterations
+            return cycles / design.cycles
+        works = ((design.work(form), count) for form, count in self.forms.items())
+        count = self.effects + sum((work.executed + work.waits) * count for work, count in works)
+        moves = 0 if design.two_fields else _MOVES * count
+        return self.iterations * (count + moves + self.traps * TRAP_CYCLES / design.cycles)
+
+
+def _runs(loop: Loop | None, body: list[Node], trips: Trips, invocations: float) -> Iterator[_Run]:
+    iterations = invocations * (trips[loop] if loop else 1)
+    forms = Counter(
+        general_form(x) for x in body if isinstance(x, Op) and x.code is not Opcode.TABLE
+    )
+    effects, traps = sum(isinstance(node, Effect) for node in body), sum(map(is_global, body))
+    yield _Run(
+        loop if loop and can_stay(loop) else None, invocations, iterations, forms, effects, traps
+    )
+    for node in body:
+        if isinstance(node, Loop):
+            yield from _runs(node, node.body, trips, iterations)
+
+
 def _upgrades(
-    design: Design, forms: Counter[Op], target: Target
+    design: Design, runs: list[_Run], loops: dict[Loop, Resources], target: Target
 ) -> Iterator[tuple[Design, Resources]]:
     if not design.two_fields:
         yield replace(design, two_fields=True), Resources(luts=_SECOND_FIELD_LUTS)
-    for form in forms:
+    for loop, area in loops.items():
+        yield replace(design, loops=design.loops | {loop_key(loop)}), area
+    for form in dict.fromkeys(form for each in runs for form in each.forms):
         key = kind(form)
         if not is_large(form, multiplies=design.multiplies) or key in design.circuits:
             continue
-        loops = expansion(form, multiplies=design.multiplies).loops
-        if loops and key not in design.steppers:
-            bits = sum(each.width for loop in loops for each in loop.carried)
+        steps = expansion(form, multiplies=design.multiplies).loops
+        if steps and key not in design.steppers:
+            bits = sum(each.width for loop in steps for each in loop.carried)
             area = Resources(luts=round(_STEPPER_LUTS_PER_BIT * bits))
             yield replace(design, steppers=design.steppers | {key}), area
         # A long circuit would make every instruction wait as long.
-        if form.code is not Opcode.MATH and not (loops and form.code in _ITERATED):
+        if form.code is not Opcode.MATH and not (steps and form.code in _ITERATED):
             area = operator_cost(form, target).area + Resources(luts=_CIRCUIT_LUTS)
             yield replace(design, circuits=design.circuits | {key}), area
-
-
-def _executions(body: list[Node], trips: Trips, count: int) -> Iterator[tuple[Op, int]]:
-    for node in body:
-        if isinstance(node, Op) and node.code is not Opcode.TABLE:
-            yield node, count
-        elif isinstance(node, Loop):
-            yield from _executions(node.body, trips, round(count * trips[node]))

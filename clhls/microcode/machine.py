@@ -8,7 +8,6 @@ from clhls.analysis.ordering import hands_over
 from clhls.diagnostics import counted
 from clhls.ir.builder import Builder
 from clhls.ir.kernel import Kernel, Rewrite
-from clhls.ir.kinds import is_global
 from clhls.ir.nodes import (
     FALSE,
     TRUE,
@@ -29,6 +28,7 @@ from clhls.ir.objects import LoopHints
 from clhls.ir.opcodes import Opcode
 from clhls.ir.rewriter import Rewriter
 from clhls.microcode.datapath import Datapath, Trap
+from clhls.microcode.hot_loops import LoopCall
 from clhls.microcode.isa import WORD_BYTES, word_count
 from clhls.microcode.logic import chosen, store_mask, word_offset
 from clhls.microcode.operators import multiply_by_reciprocals
@@ -96,6 +96,9 @@ def microcode(kernel: Kernel, room: Resources, target: Target) -> Kernel:
     summary = f"runs as {counted(len(assembled.instructions), 'microinstruction')}"
     circuits = program.design.circuits | program.design.steppers
     summary += f", with circuits for {counted(len(circuits), 'operator')}" * bool(circuits)
+    summary += f", and {counted(len(program.pipelines), 'loop')} in hardware" * bool(
+        program.pipelines
+    )
     notes = replace(kernel.notes, rewrites=(Rewrite(kernel.span, summary),))
     return dead_code(Rewriter().run(replace(kernel, body=b.body, notes=notes)))
 
@@ -114,9 +117,11 @@ def _serve(b: Builder, port: Port, pred: Node, trap: Trap, program: Program) -> 
         args[k] = b.resize(b.concat(*parts), args[k].width)
     if isinstance(node, Op):
         return _operate(b, node, pred, args, port.given[0])
+    if isinstance(node, LoopCall):
+        return node.build(b, pred, args)
     assert isinstance(node, Effect)
     args[0] = pred
-    if not (isinstance(node, Load | Store) and is_global(node)):
+    if not isinstance(node, Load | Store) or node.memory in program.outside:
         return b.append(replace(node, args=args))
     args[1] = word_offset(b, args[1])
     if isinstance(node, Store) and node.memory in program.contents.stores_bytes:

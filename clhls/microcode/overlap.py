@@ -34,7 +34,8 @@ from clhls.ir.nodes import (
     undef,
 )
 from clhls.ir.rewriter import Rewriter
-from clhls.microcode.design import Design
+from clhls.microcode.design import TRAP_CYCLES, Design
+from clhls.microcode.hot_loops import staying
 from clhls.microcode.logic import any_of
 from clhls.microcode.operators import Work
 
@@ -42,7 +43,6 @@ _SLACK = 0.8
 """A stage's chain takes at most this share of a trip, which leaves the assembler some choice."""
 _MOST_CUTS = 3
 _LEAST_GAIN = 0.9
-_TRAP_CYCLES = 24
 _STAGE_INSTRUCTIONS = 6
 """To hand on a stage's values, and whether it has an iteration."""
 
@@ -64,10 +64,11 @@ class _Overlapper(Rewriter):
         self._dependences = kernel.dependences
         self._trips = Trips(kernel.body, typical_size(kernel.body))
         self._design, self._distance = design, distance
-        self._with_own_arrays = set(scopes(kernel.body).values())
+        self._left_alone = {*scopes(kernel.body).values(), *staying([kernel.body], design.loops)}
+        """Those that have arrays of their own, and those that will be no microcode."""
 
     def loop(self, loop: Loop) -> None:
-        may_overlap = loop not in self._with_own_arrays and all(map(self._may_move, loop.body))
+        may_overlap = loop not in self._left_alone and all(map(self._may_move, loop.body))
         places = self._places(loop) if may_overlap else None
         if places is None or self.value(loop.pred) is FALSE:
             super().loop(loop)
@@ -105,7 +106,7 @@ class _Overlapper(Rewriter):
         period = max(_SLACK * executed, whole / _MOST_CUTS, *times)
         places, longest = _cut(groups, times, sources, period)
         cuts, trips = max(each.stage for each in places.values()), self._trips[loop]
-        traps = sum(map(is_global, nodes)) * _TRAP_CYCLES / self._design.cycles
+        traps = sum(map(is_global, nodes)) * TRAP_CYCLES / self._design.cycles
         before = trips * (max(executed, whole) + traps)
         after = (trips + cuts) * (max(executed + cuts * _STAGE_INSTRUCTIONS, longest) + traps)
         ends_in_time = loop.again not in places or not places[loop.again].stage

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
-from clhls.ir.nodes import Access, ChannelAccess, Check, Const, Effect, Input, Node, Op
+from clhls.ir.nodes import TRUE, Access, ChannelAccess, Check, Const, Effect, Input, Node, Op, Store
 from clhls.microcode.bits import Value, pack, resized, unpack
 from clhls.microcode.emitter import Emitter
 from clhls.microcode.isa import WORD_BITS, ZERO, Bit, Code, Field, word_count
@@ -46,24 +46,27 @@ class Surroundings:
         low, high = pack(emit, resized(offset, 2 * WORD_BITS))
         emit.ordered(Code.CHECK, low, high, pred, number)
 
-    def call(self, emit: Emitter, node: Op | Effect, pred: Bit, args: Sequence[Value]) -> Value:
+    def call(self, emit: Emitter, node: Node, pred: Bit, args: Sequence[Value]) -> Value:
         """Like operations share a port. `args` are all the node's."""
         port = self._port_for(node)
         words = [word for k in port.given for word in pack(emit, args[k])]
         return unpack(trap(emit, port, words, pred), node.width)
 
-    def _port_for(self, node: Op | Effect) -> Port:
+    def _port_for(self, node: Node) -> Port:
         if isinstance(node, Op):
             form = replace(general_form(node), span=node.span)
             varying = [k for k, arg in enumerate(form.args) if not isinstance(arg, Const)]
             return self.port(kind(node), form, varying)
-        given = range(1, len(node.args))
+        given = range(isinstance(node, Effect), len(node.args))
         if isinstance(node, ChannelAccess):
             index = node.index if isinstance(node.index, Const) else None
             key = type(node), node.channel, node.blocking, index
             return self.port(key, node, given[index is not None :])
         if isinstance(node, Access):
-            return self.port((node.memory, node.width, getattr(node, "kind", None)), node, given)
+            widths = (each.width for each in (node, *node.args))
+            alike = node.memory, node.align_bytes, getattr(node, "kind", None), *widths
+            fixed = isinstance(node, Store) and node.mask is TRUE
+            return self.port((*alike, fixed), node, given[: len(given) - fixed])
         return self.port(node, node, given)
 
 

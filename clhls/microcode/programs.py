@@ -8,7 +8,19 @@ from clhls.cost.chaining import Chain
 from clhls.cost.delays import Clock
 from clhls.ir.builder import Builder
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import Access, Load, Loop, Node, Op, Role, Store, launch_input, walk
+from clhls.ir.nodes import (
+    TRUE,
+    Access,
+    Load,
+    Loop,
+    Node,
+    Op,
+    Print,
+    Role,
+    Store,
+    launch_input,
+    walk,
+)
 from clhls.ir.objects import LoopHints
 from clhls.ir.opcodes import Opcode
 from clhls.microcode.assemble import Assembled, assemble
@@ -74,9 +86,11 @@ def _result_distance(program: Program, target: Target) -> int:
         launch_input(Role.VALUE, -1, datapath.address_bits),
         launch_input(Role.VALUE, -2),
     )
-    datapath.run(start, answer, LoopHints())
+    trap = datapath.run(start, answer, LoopHints())
+    b.append(Print(args=[TRUE, trap.port, *trap.words], format=""))
     kernel = clean_up(expand_operators(Kernel("", "task", (), b.body), target))
-    loop = next(node for node in kernel.body if isinstance(node, Loop))
+    if not (loop := next((node for node in kernel.body if isinstance(node, Loop)), None)):
+        return _LEAST_DISTANCE  # the program only halts
     accesses = [node for node in loop.body if isinstance(node, Access)]
     chain = Chain(clock := Clock(target, {each.memory: "bram" for each in accesses}))
     for node in loop.body:

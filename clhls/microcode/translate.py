@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from clhls.cost.trips import Trips, typical_size
 from clhls.ir import nodes
 from clhls.ir.nodes import Const, Input, Leaf, Loop, Node, Op, walk
+from clhls.ir.objects import Memory
 from clhls.ir.opcodes import Opcode
 from clhls.microcode.arithmetic import Arithmetic
 from clhls.microcode.bits import Value, literal, pack, unpack
 from clhls.microcode.design import Design
 from clhls.microcode.emitter import Emitter
+from clhls.microcode.hot_loops import LoopCall, staying
 from clhls.microcode.isa import HIGH, LOW, ZERO, Bit, Code, Field, Label, Line, Word, word_count
 from clhls.microcode.operators import (
     expansion,
@@ -42,6 +44,10 @@ class Program:
     design: Design
     calls: Container[Op]
     """The large operations that call subroutines."""
+    pipelines: Collection[Loop]
+    """The loops that stay in hardware."""
+    outside: Collection[Memory]
+    """What those access. The program too reaches it through ports, with the source's accesses."""
     mains: list[Routine] = field(default_factory=list)
     """One for each kernel."""
     subroutines: dict[Hashable, Routine] = field(default_factory=dict)
@@ -66,10 +72,15 @@ class Program:
 
 def translate(bodies: Sequence[list[Node]], design: Design, inlined: Container[Op]) -> Program:
     """A kind of large operation is a subroutine if it has several sites that are not `inlined`."""
-    ops = (x for body in bodies for x in walk(body) if isinstance(x, Op) and x not in inlined)
+    pipelines = dict.fromkeys(staying(bodies, design.loops))
+    kept = dict.fromkeys(node for loop in pipelines for node in loop.body)
+    coded = (node for body in bodies for node in walk(body) if node not in kept)
+    ops = (node for node in coded if isinstance(node, Op) and node not in inlined)
     large = {op: kind(op) for op in ops if is_large(op, multiplies=design.multiplies)}
     sites = Counter(large.values())
-    program = Program(design, {op for op, key in large.items() if sites[key] > 1})
+    calls = {op for op, key in large.items() if sites[key] > 1}
+    outside = dict.fromkeys(node.memory for node in kept if isinstance(node, nodes.Access))
+    program = Program(design, calls, pipelines, outside)
     for body in bodies:
         emit, trips = Emitter(two_fields=design.two_fields), Trips(body, typical_size(body))
         program.mains.append(main := Routine(emit.lines, calls=1))
@@ -110,7 +121,9 @@ class _Translator:
 
     def body(self, body: list[Node], *, stepped: bool = False) -> None:
         for node in body:
-            if isinstance(node, Loop):
+            if isinstance(node, Loop) and node in self._program.pipelines:
+                self._pipeline(node)
+            elif isinstance(node, Loop):
                 (self._step if stepped else self._loop)(node)
             elif isinstance(node, Op):
                 self._values[node] = self._op(node, [*map(self.value, node.args)])
@@ -120,6 +133,8 @@ class _Translator:
     def _effect(self, node: nodes.Effect, args: list[Value]) -> Value:
         (pred,), surroundings = args[0], self._program.surroundings
         match node:
+            case nodes.Access() if node.memory in self._program.outside:
+                return surroundings.call(self._emit, node, pred, args)
             case nodes.Load():
                 return self._storage.load(node, pred, args[1])
             case nodes.Store():
@@ -193,6 +208,15 @@ class _Translator:
         _move_together(emit, program.passing(len(words)), words)
         emit.jump(program.linkage[0])
         return routine
+
+    def _pipeline(self, loop: Loop) -> None:
+        call, (pred,) = LoopCall.of(loop), self.value(loop.pred)
+        bits = self._program.surroundings.call(
+            self._emit, call, pred, [*map(self.value, call.args)]
+        )
+        for result in loop.results:
+            own, bits = bits[: result.width], bits[result.width :]
+            self._values[result] = self._arithmetic.select(pred, own, self.value(result.skipped))
 
     def _step(self, loop: Loop) -> None:
         """The loop's last iteration is left to the program, which needs little or none of it."""

@@ -79,14 +79,21 @@ def _offer_the_rest(slowed: _Slowed, bare: Branch, budget: Resources) -> None:
     own, least = _areas(bare.fastest), _areas(bare.smallest)
     base = sum((own[name] - least[name] for name in machines), bare.smallest.area)
     left = budget - base
-    luts, brams = left.luts // len(machines), left.brams // len(machines)
-    for _ in range(_MOST_OFFERS if luts > 0 else 0):
+    offer = left
+    for _ in range(_MOST_OFFERS if left.luts > 0 else 0):
+        luts, brams = offer.luts // len(machines), offer.brams // len(machines)
+        dsps = (left.dsps - offer.dsps) // len(machines)
         offers = (
-            replace(each, room=replace(each.room, luts=luts, brams=own[name].brams + brams))
-            for name, each in machines.items()
+            replace(x, room=Resources(luts, 0, x.room.dsps - dsps, own[name].brams + brams))
+            for name, x in machines.items()
         )
         branch = slowed(replace(bare.version, machines=tuple(offers)))
-        spent = branch.smallest.area.luts - base.luts
-        if branch.fitting or spent <= left.luts:
+        if branch.fitting:
             return
-        luts = min(luts, spent // len(machines)) * left.luts // spent
+        spent = branch.smallest.area - base
+        cuts = {
+            kind: min(getattr(offer, kind), amount) - (amount - getattr(left, kind))
+            for kind, amount in vars(spent).items()
+            if amount > getattr(left, kind)
+        }
+        offer = replace(offer, **cuts)

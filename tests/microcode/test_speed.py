@@ -44,3 +44,26 @@ def test_overlapped_iterations_keep_recurrences_and_the_order_of_accesses(rng, c
     a, b = rng.integers(0, 1 << 32, (2, 6), np.uint32)
     with microcoded(EVERY_PART):
         check(source, Call("k", a, b, np.int32(count)), levels=["optimised"])
+
+
+@pytest.mark.slow
+def test_a_hot_loop_stays_a_pipeline(rng):
+    source = """kernel void k(global const uchar *keys, global int *out, global int *seed, int n) {
+        short table[4];
+        for (int i = 0; i < 4; i++) table[i] = *seed / (i + 2);
+        out[0] = 5;
+        int sum = 0;
+        for (int i = 0; i < n; i++) out[i] += sum += table[keys[i] & 3];
+        *seed = sum % out[1];
+    }"""
+    with microcoded(Resources(luts=1600, brams=30)):
+        program = build(source, target="icebreaker")
+    assert "1 loop in hardware" in program.report()["kernels"]["k"]["rewrites"][0]["summary"]
+    cycles = []
+    for count in 4, 104:
+        given = rng.integers(0, 256, count, np.uint8), np.ones(count, np.int32), np.int32([999])
+        want, got = ([each.copy() for each in given] for _ in range(2))
+        program.run("k", *want, count, backend="emulator")
+        cycles.append(program.run("k", *got, count, backend="native").cycles)
+        assert all(map(np.array_equal, want, got))
+    assert cycles[1] - cycles[0] == 214  # the bus takes 2.25 cycles for an item

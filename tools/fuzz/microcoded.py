@@ -23,6 +23,7 @@ ROOMS = (
     Resources(luts=400, dsps=2, brams=60),
     Resources(luts=900, dsps=0, brams=60),
     Resources(luts=600, dsps=4, brams=60),
+    Resources(luts=1500, dsps=8, brams=60),
     Resources(luts=4000, dsps=16, brams=60),
 )
 """From the bare datapath, with and without a multiplier, to one that has every part."""
