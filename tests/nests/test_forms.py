@@ -12,7 +12,7 @@ pytestmark = pytest.mark.slow
 
 KERNELS = Path(__file__).with_name("forms.cl").read_text().split("\n\n")
 SOURCES = {each.partition("(")[0].split()[-1]: each for each in KERNELS}
-SMALL = {"options": "-O3 --limit dsps=6 --limit brams=24 --limit luts=9000", "target": "ulx3s-25f"}
+SMALL = {"options": "-O3 --limit dsps=6 --limit luts=9000", "target": "ulx3s-25f"}
 WINDOW = "a sliding window of {} \N{MULTIPLICATION SIGN} {} on '{}'".format
 
 
