@@ -56,6 +56,7 @@ from clhls.passes.manager import (
     plain,
     run_on_kernel,
     run_on_module,
+    steady,
 )
 from clhls.passes.memory.addresses import reduce_addresses
 from clhls.passes.memory.bank import bank_memories
@@ -129,14 +130,14 @@ FLATTEN = (
         clean_up=TIDY,
         compare=lambda rolled, flat, c: remark_on_lost_hints(rolled, flat, c.diagnostics),
     ),
-    Pass("fuse-loops", lambda k, c: fuse_loops(k, c.diagnostics)),
-    Pass("flatten-nests", lambda k, c: flatten_nests(k, c.diagnostics)),
+    steady("fuse-loops", lambda k, c: fuse_loops(k, c.diagnostics)),
+    steady("flatten-nests", lambda k, c: flatten_nests(k, c.diagnostics)),
     plain(hoist_loads),
     plain(keep_in_registers),
     plain(forward_values),
     *TIDY,
     plain(share_operators),
-    Pass("unroll-partly", lambda k, c: unroll_partly(k, c.diagnostics)),
+    steady("unroll-partly", lambda k, c: unroll_partly(k, c.diagnostics)),
     *TIDY,
 )
 """These unroll loops, and turn into values the arrays that can be."""
@@ -151,7 +152,7 @@ CHECK = (
 )
 
 REASSOCIATE = (
-    Pass("reassociate", lambda k, c: reassociate(k, partial(operator_cycles, target=c.target))),
+    steady("reassociate", lambda k, c: reassociate(k, partial(operator_cycles, target=c.target))),
 )
 """This changes rounding, so the emulator runs a kernel that it has changed as it leaves it."""
 
@@ -188,7 +189,7 @@ OPTIMISE: tuple[Step, ...] = (
     plain(regroup_extremes),
     plain(recognise_global_ids),
     plain(lone_loops),
-    Pass("lower-ndrange", lambda k, c: lower_ndrange(k, c.diagnostics)),
+    steady("lower-ndrange", lambda k, c: lower_ndrange(k, c.diagnostics)),
     plain(repeat_autorun),
     replace(plain(final_counters), when=_aims_for_speed),
     plain(wrap_remainders),
@@ -226,8 +227,8 @@ LOWER = (
     plain(record_dependences),
     Pass("sink-updates", lambda k, c: sink_updates(k, c.target), _aims_for_speed),
     replace(plain(split_handed_values), when=_aims_for_speed),
-    Pass("bank-memories", lambda k, c: bank_memories(k, c.target.family)),
-    Pass("reduce-addresses", lambda k, c: reduce_addresses(k, c.target)),
+    steady("bank-memories", lambda k, c: bank_memories(k, c.target.family)),
+    steady("reduce-addresses", lambda k, c: reduce_addresses(k, c.target)),
     Pass("shorten-recurrences", lambda k, c: shorten_recurrences(k, c.target), _aims_for_speed),
     *ARITHMETIC,
     plain(note_operators),
@@ -376,7 +377,7 @@ def _run_passes(source: Module, context: Context) -> tuple[Module, Module]:
     flat = run_on_module((ASSUME_DISTINCT, *FLATTEN, *CHECK), source, context)
     emulated, optimised = [], []
     for original, version in zip(source.kernels, _optimise(flat, context), strict=True):
-        if ASSUME_DISTINCT.when(original, context) or version.optimised.assumptions:
+        if ASSUME_DISTINCT.applies(original, context) or version.optimised.assumptions:
             version = _allow_overlap(version, replace(source, kernels=(original,)), context)
         emulated.append(for_emulation(version.reassociated or original))
         optimised.append(version.optimised)

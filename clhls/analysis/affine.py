@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from math import gcd
 
 from clhls.ir.nodes import Carried, Const, Loop, Node, Op, walk
@@ -16,7 +17,7 @@ from clhls.ir.opcodes import Opcode
 from clhls.ir.semantics import to_signed
 
 _MOST_TERMS = 16
-_MASK = (1 << 32) - 1
+_MASK, _SIGN = (1 << 32) - 1, 1 << 31
 
 Monomial = tuple[Node, ...]
 
@@ -37,8 +38,13 @@ class Polynomial:
         return hash(frozenset(self.terms.items()))
 
     def __add__(self, other: Polynomial | int) -> Polynomial:
-        more = [((), other)] if isinstance(other, int) else other.terms.items()
-        return Polynomial.sum_of([*self.terms.items(), *more])
+        terms = dict(self.terms)
+        for monomial, more in [((), other)] if isinstance(other, int) else other.terms.items():
+            if total := terms.get(monomial, 0) + more & _MASK:
+                terms[monomial] = (total ^ _SIGN) - _SIGN
+            else:
+                terms.pop(monomial, None)
+        return Polynomial(terms)
 
     def __sub__(self, other: Polynomial | int) -> Polynomial:
         return self + other * -1
@@ -81,6 +87,11 @@ class Polynomial:
 ZERO = Polynomial({})
 
 
+@lru_cache(maxsize=1 << 14)
+def _constant(value: int) -> Polynomial:
+    return ZERO + value
+
+
 class Affine:
     """The polynomials of a kernel's values, and the loops round each node."""
 
@@ -96,7 +107,7 @@ class Affine:
     def __getitem__(self, node: Node) -> Polynomial:
         """The low 32 bits of the value, extended with zeros if it is narrower."""
         if isinstance(node, Const):
-            return ZERO + node.value
+            return _constant(node.value)
         return self._values.get(node) or Polynomial({(node,): 1})
 
     def nest(self, node: Node) -> tuple[Loop, ...]:

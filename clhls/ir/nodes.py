@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cache
-from typing import Literal
+from typing import Literal, Self
 
 from clhls.diagnostics import NOWHERE, Span
 from clhls.ir.objects import Channel, Handover, LoopHints, Memory
@@ -29,6 +29,12 @@ class Node:
     span: Span = NOWHERE
     name: str = ""
     """The source variable that holds the value, if there is one."""
+
+    def with_args(self, args: list[Node]) -> Self:
+        """As `dataclasses.replace` gives, in a fifth of the time."""
+        copy = object.__new__(type(self))
+        copy.__dict__ = {**self.__dict__, "args": args}
+        return copy
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

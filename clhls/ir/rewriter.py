@@ -25,7 +25,7 @@ class Rewriter:
         return self.new.get(node, node) if isinstance(node, Leaf) else self.new[node]
 
     def args(self, node: Node) -> list[Node]:
-        return [self.value(arg) for arg in node.args]
+        return [*map(self.value, node.args)]
 
     def body(self, nodes: Iterable[Node]) -> None:
         for node in nodes:
@@ -50,7 +50,7 @@ class Rewriter:
             return self.b.like(node, args)
         if isinstance(node, Effect) and args[0] is FALSE:
             return undef(node.width) if node.width else None
-        return self.b.append(replace(node, args=args))
+        return self.b.append(node.with_args(args))
 
     def loop(self, loop: Loop) -> None:
         """Copies a loop, and binds its results."""

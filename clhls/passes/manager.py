@@ -60,6 +60,8 @@ class Context:
     microcode: Resources | None = None
     """What the kernel may spend on its operators, if it is to run as microcode."""
     stopwatch: Stopwatch = field(default_factory=Stopwatch)
+    made: dict[tuple[object, ...], Kernel] = field(default_factory=dict)
+    """What each stretch of steady passes has made of each kernel, for all versions to share."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,12 @@ class Pass:
 
     name: str
     run: Callable[[Kernel, Context], Kernel]
-    when: Callable[[Kernel, Context], bool] = lambda kernel, context: True
+    when: Callable[[Kernel, Context], bool] | None = None
+    is_steady: bool = False
+    """What it makes depends on nothing but the kernel and the compilation's target."""
+
+    def applies(self, kernel: Kernel, context: Context) -> bool:
+        return self.when is None or self.when(kernel, context)
 
 
 @dataclass(frozen=True)
@@ -95,7 +102,12 @@ Step = Pass | ModulePass | Repeat
 
 def plain(function: Callable[[Kernel], Kernel]) -> Pass:
     """The pass, named after the function, of a function that needs only the kernel."""
-    return Pass(function.__name__.replace("_", "-"), lambda kernel, _: function(kernel))
+    return steady(function.__name__.replace("_", "-"), lambda kernel, _: function(kernel))
+
+
+def steady(name: str, run: Callable[[Kernel, Context], Kernel]) -> Pass:
+    """A pass that needs no more of its context than the target and the diagnostics."""
+    return Pass(name, run, is_steady=True)
 
 
 def names(steps: Iterable[Step]) -> list[str]:
@@ -120,13 +132,37 @@ def run_on_module(steps: Sequence[Step], module: Module, context: Context) -> Mo
 
 
 def run_on_kernel(steps: Iterable[Pass | Repeat], kernel: Kernel, context: Context) -> Kernel:
+    """Steady passes run once on a kernel, however many versions of the program come to it."""
+    for is_unconditional, group in groupby(steps, _is_unconditional):
+        stretch = list(group)
+        if is_unconditional:
+            kernel = _run_once(stretch, kernel, context)
+        for step in () if is_unconditional else stretch:
+            is_kept = isinstance(step, Pass) and step.is_steady and step.applies(kernel, context)
+            kernel = (_run_once if is_kept else _run)([step], kernel, context)
+    return kernel
+
+
+def _run_once(steps: Sequence[Pass | Repeat], kernel: Kernel, context: Context) -> Kernel:
+    if (key := (kernel, len(steps), *names(steps))) not in context.made:
+        context.made[key] = _run(steps, kernel, context)
+    return context.made[key]
+
+
+def _is_unconditional(step: Pass | Repeat) -> bool:
+    """And steady."""
+    passes = (*step.passes, *step.clean_up) if isinstance(step, Repeat) else (step,)
+    return all(each.is_steady and each.when is None for each in passes)
+
+
+def _run(steps: Iterable[Pass | Repeat], kernel: Kernel, context: Context) -> Kernel:
     for step in steps:
         if isinstance(step, Repeat):
             first = kernel
-            while (changed := run_on_kernel(step.passes, kernel, context)) is not kernel:
-                kernel = run_on_kernel(step.clean_up, changed, context)
+            while (changed := _run(step.passes, kernel, context)) is not kernel:
+                kernel = _run(step.clean_up, changed, context)
             step.compare(first, kernel, context)
-        elif step.when(kernel, context):
+        elif step.applies(kernel, context):
             with context.stopwatch.timing(step.name):
                 before, kernel = kernel, step.run(kernel, context)
             inspect(step.name, kernel, context, changed=kernel is not before)

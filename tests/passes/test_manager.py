@@ -5,7 +5,11 @@ from dataclasses import replace
 import pytest
 
 import clhls
-from clhls.passes.manager import Pass
+from clhls.boards import find_target
+from clhls.diagnostics import Diagnostics
+from clhls.ir.kernel import Kernel
+from clhls.options import Options
+from clhls.passes.manager import Context, Pass, run_on_kernel, steady
 from tests.harness import build
 from tests.passes.stages import kernel, loops, run_passes, structure, translate
 
@@ -46,3 +50,17 @@ def test_copies_of_a_loop_keep_its_id():
     nest = "UNROLL for (int j = 0; j < 2; j++) for (int i = 0; i < n; i++) out[i] += in[j];"
     code = structure(translate(kernel(f"{nest} while (in[n]) n++; out[0] = n;")))
     assert [loop.hints.id for loop in loops(code)] == [2, 2, 3]
+
+
+def test_a_second_version_of_a_kernel_shares_the_steady_passes():
+    runs = []
+    options, target = Options(), find_target("generic")
+    context = Context(options, target, target.free, Diagnostics())
+    steps = [
+        steady("steady", lambda k, c: runs.append("steady") or replace(k)),
+        Pass("by-level", lambda k, c: runs.append("by-level") or k),
+    ]
+    source = Kernel("k", "task", (), [])
+    first, second = (run_on_kernel(steps, source, context) for _ in range(2))
+    assert first is second
+    assert runs == ["steady", "by-level", "by-level"]

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from clhls.ir.builder import Builder
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import Atomic, AtomicKind, Node
+from clhls.ir.kinds import is_on_chip
+from clhls.ir.nodes import Atomic, AtomicKind, Node, walk
 from clhls.ir.objects import Space
 from clhls.ir.opcodes import Opcode
 from clhls.ir.rewriter import Rewriter
@@ -12,7 +13,8 @@ from clhls.ir.rewriter import Rewriter
 
 def expand_local_atomics(kernel: Kernel) -> Kernel:
     """The two accesses are marked atomic, which keeps them in order between work-items."""
-    return _Expander().run(kernel)
+    atomics = (node for node in walk(kernel.body) if isinstance(node, Atomic))
+    return _Expander().run(kernel) if any(map(is_on_chip, atomics)) else kernel
 
 
 class _Expander(Rewriter):
