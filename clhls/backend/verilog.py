@@ -37,7 +37,7 @@ def verilog(top: Top, manifest: Manifest) -> str:
     framed = (each for each in manifest.streams if each.has_last)
     joins = [_split_last(x, inputs if x.direction == "in" else outputs) for x in framed]
     design = _Beside(top, joins)
-    text = write_verilog(_named(write_rtlil(design, manifest.name, inputs, outputs)))
+    text = write_verilog(lambda: _named(write_rtlil(design, manifest.name, inputs, outputs)))
     text = with_lanes(_EMPTY_WIRE.sub("", text))
     return header(manifest) + "\n".join([text, *top.verilog_sources.values()])
 

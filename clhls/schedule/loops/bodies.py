@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from math import ceil
 
+from clhls.analysis.recurrences import recurrences
 from clhls.cost.duration import PROMPT_SHARE, Durations, few_trips, fewest_trips, short_trips
 from clhls.cost.queues import plan_queue
 from clhls.ir.kinds import is_global
@@ -239,6 +240,8 @@ class _BodyPlanner:
         loop, innermost = shape.loop, not body.loops
         trips = facts.lowered.loops[loop].trips if loop else None
         is_source = loop is not None and loop.hints.origin == "source"
+        is_ring = shape.feedbacks is None and not shape.single
+        may_chain = is_source and innermost and not is_ring and len(body.clusters) > 1
         nested = loop is not None and facts.depths[loop] > 0
         lap = sum(cluster.stages for cluster in body.clusters) + _least_occupancy(body)
         is_drained = any(False in cluster.drains.values() for cluster in body.clusters)
@@ -249,9 +252,10 @@ class _BodyPlanner:
             accesses=accesses,
             interval=interval,
             lap=lap if shape.single and loop and not is_drained else None,
-            interleaved=shape.feedbacks is None and not shape.single,
+            interleaved=is_ring,
             waits_for_each=shape.single and is_source and innermost,
             refills_often=self._setting.exclusive and nested and (trips or 0) < _LONG_TRIPS,
+            chained=recurrences([loop]) if loop and may_chain and accesses else (),
             stale={load for load, by in facts.hazards.invalidators.items() if False in by.values()},
             sequential=sequential,
             steady={x for x in sequential - fed if self._setting.is_invariant(facts, x.args[0])},

@@ -199,8 +199,21 @@ class _Lowering(Rewriter):
         self._enables = outer
         for result, value in zip(loop.results, values, strict=True):
             ran = b.result(copy, value, undef(value.width), result.name)
-            is_kept = self._persistent_of(loop, result) is not None
-            self.bind(result, ran if is_kept else b.select(pred, ran, self.value(result.skipped)))
+            owner = self._persistent_of(loop, result)
+            if owner is None:
+                ran = b.select(pred, ran, self.value(result.skipped))
+            elif self._is_always_alike(owner, pred):
+                ran = b.select(pred, ran, self._origins[owner.init][1])
+            self.bind(result, ran)
+
+    def _is_always_alike(self, persistent: Carried, pred: Node) -> bool:
+        """Whether the loop runs either every time or never, from one fresh start to the next.
+
+        The value then needs no select to hold it while the loop is skipped.
+        """
+        handed = persistent.init
+        is_outermost = handed not in self._persistent and persistent not in self._handed_on
+        return is_outermost and self.b.depth_of(pred) < self.b.depth_of(self.new[handed])
 
     def _persistent_of(self, loop: Loop, result: Result) -> Carried | None:
         """The persistent value that the result hands back, right even if the loop is skipped."""
@@ -233,7 +246,8 @@ class _Lowering(Rewriter):
         self.body(loop.body)
         for old, register in registers.items():
             register.next = self.value(old.next)
-            if register in self.lowered.persistent:
+            may_skip = register in self.lowered.persistent
+            if may_skip and not self._is_always_alike(old, self.value(loop.pred)):
                 register.next = b.select(self._enables.entered, register.next, self.new[old])
             self._nexts[old] = register.next
         copy.again = self.value(loop.again)

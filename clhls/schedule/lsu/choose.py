@@ -42,6 +42,8 @@ class Demand:
     """A loop that does little but wait for its loads, an iteration at a time."""
     refills_often: bool
     """A short loop that drains before its next invocation starts."""
+    chained: Container[Node]
+    """The loads on a recurrence, which no other invocation's turn hides."""
     stale: Container[Access]
     """Loads that the kernel's own stores keep making drop their lines."""
     sequential: Container[Node]
@@ -178,9 +180,17 @@ class _Chooser:
                 "burst-coalesced",
                 "the loop waits for each load, and most find their line at hand",
             )
-        is_hot = demand.interval < _COLD_CYCLES and load not in demand.stale
         # A cache is no faster than a global memory that is on the chip itself.
-        if is_hot and not (demand.lean or isinstance(self._target.memory, OnChipMemory)):
+        may_cache = not (demand.lean or isinstance(self._target.memory, OnChipMemory))
+        if (
+            may_cache
+            and load in demand.chained
+            and inner == "scattered"
+            and load not in demand.stale
+        ):
+            return "cached", "the next address waits for its data, as in a walk through a table"
+        is_hot = demand.interval < _COLD_CYCLES and load not in demand.stale
+        if is_hot and may_cache:
             revisits = isinstance(outer, int) and abs(outer) < self._timing.beat_bytes
             if revisits and (demand.refills_often or not (near or inner == "unknown")):
                 return "cached", "the loop round this one comes back to the same lines"

@@ -54,3 +54,13 @@ def test_it_is_right_and_takes_a_cycle(name, rng):
 )
 def test_a_store_that_may_run_ahead_is_still_seen(body, rng):
     check(source(body), *calls(rng), levels=["calm"])
+
+
+@pytest.mark.slow
+def test_a_walk_through_a_table_of_unknown_size_is_cached(rng):
+    table, out = rng.integers(0, 16, (2, 64)).astype(np.int32)
+    text, call = (
+        source(f"{EACH} o = a[4 * o + (i * i >> 2 & 3)];"),
+        Call("k", table, out, np.int32(200)),
+    )
+    assert check(text, call, levels=["calm"])["calm"].cycles < 16 * 200

@@ -41,6 +41,20 @@ def test_a_row_costs_at_most_a_cycle_more_than_its_trips(name, rng):
     assert runs["calm"].cycles < counts.sum() + ROWS + 200
 
 
+@pytest.mark.slow
+def test_a_decimator_whose_recurrence_fills_the_cycle_does_not_drain(rng):
+    text = """kernel void k(global const int *restrict x, global int *restrict out, int n, int m) {
+        int y = 5;
+        for (int i = 0; i < n; i++) {
+            for (int j = 0; j < m; j++) y += (x[i * m + j] - y) >> 3;
+            out[i] = y;
+        }
+    }"""
+    x, out = rng.integers(0, 999, 4 * ROWS, np.int32), np.zeros((2, ROWS), np.int32)
+    calls = [Call("k", x, out[k], np.int32(ROWS), np.int32(4 * k)) for k in (0, 1)]
+    assert check(text, *calls, levels=["calm"])["calm"].cycles < 5 * ROWS + 2 * 100
+
+
 def test_an_update_stays_outside_if_it_would_slow_the_inner_loop():
     text = NEST.format("", "y += (j - y) >> 3;", "y >>= 1;")
     loops = build(text).report()["kernels"]["k"]["loops"]
