@@ -166,7 +166,9 @@ class ClusterBuilder:
             if (taken := ram.taken_from(access)) is not None:
                 self.room.append((access, ~(present & pred & taken)))
             return
-        word = ram.read(access, present, moves, args[1])
+        # A word that is used only in the next stage may be overwritten by a bubble's.
+        is_passing = self._cluster.ii == 1 and not pipe.single and ram.reads_alone(access)
+        word = ram.read(access, present, pipe.go if is_passing else moves, args[1])
         if access not in self._cluster.bypasses:
             pipe.define(access, stage + 1, word)
             return

@@ -45,7 +45,7 @@ class Pipeline:
         *,
         single: bool,
     ) -> None:
-        self._m, self._shared, self._invariant, self._single = m, shared, invariant, single
+        self._m, self._shared, self._invariant, self.single = m, shared, invariant, single
         self._cluster = cluster
         self.name = name
         self.go = Signal(name=f"{name}_go")
@@ -93,7 +93,7 @@ class Pipeline:
             return self._invariant(node)
         first, signals = self._values[node]
         assert stage >= first, (node.name, node.span)
-        if self._single and stage > first:
+        if self.single and stage > first:
             return self.held(node)
         ii, registers = self._cluster.ii, self._cluster.registers(stage - first)
         for age, steps in self._cluster.ways_to(node, registers, signals):
@@ -122,7 +122,7 @@ class Pipeline:
         if node not in self._values:
             return self._invariant(node)
         if node not in self._held:
-            if isinstance(node, Op) and is_wiring(node) and self._single:
+            if isinstance(node, Op) and is_wiring(node) and self.single:
                 self._held[node] = expression(node, [self.held(arg) for arg in node.args])
             else:
                 stage, signals = self._values[node]

@@ -60,6 +60,11 @@ class RamPorts:
         port = next(k for k, loads in enumerate(ram.readers) if load in loads)
         return self._read_ports[port].data.word_select([*self._lanes].index(ram.memory), ram.width)
 
+    def reads_alone(self, load: Load) -> bool:
+        """Whether nothing else uses its port."""
+        ram = self._lanes[load.memory]
+        return len(self._lanes) == 1 and not ram.second_writes and [load] in ram.readers
+
     def write(self, store: Store, present: Value, strobe: Value, index: Value, data: Value) -> None:
         self._m.d.comb += self._writing[store].eq(strobe)
         self._writes[store] = (

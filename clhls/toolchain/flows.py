@@ -22,6 +22,8 @@ _LUT, _DSP, _BRAM = Resources(luts=1), Resources(dsps=1), Resources(brams=1)
 _SHALLOW_MAPPING = "&sweep;&dch;&if,-W,1200;&st;&sopb;&dch;&if,-W,1200;&mfs"
 """For ABC. Its own script takes wires to be fast, and lets logic grow as deep as a carry chain
 is slow. This one balances the logic for depth, at much the same area."""
+_SHALLOWEST_MAPPING = "&sweep;&dch;&if,-W,1200,-t;&st;&dch;&if,-W,1200,-t;&mfs"
+"""Makes each path as short as it can be, and not just as short as the longest."""
 _NEXTPNR_PHASES = {
     "Running main analytical placer": "placing",
     "Running simulated annealing": "refining the placement",
@@ -59,6 +61,10 @@ class Flow:
     """From the part and the names of the routed design and of the bitstream."""
     bitstream: str
     """The suffix of the bitstream."""
+    fast_synthesis: str | None = None
+    """Takes the place of `synthesis` at a fast clock."""
+    fast_arguments: tuple[str, ...] = ()
+    """For nextpnr, at a fast clock."""
     clock_buffer: str | None = None
     """Where nextpnr cannot choose a clock's pin: the cell that makes a clock of any signal."""
     untimed_ps: int = 0
@@ -101,6 +107,8 @@ def _ice40_tool(name: str, phases: Mapping[str, str]) -> Tool:
 FLOWS = {
     "ecp5": Flow(
         synthesis=f"scratchpad -set abc9.script +{_SHALLOW_MAPPING}; synth_ecp5 -nowidelut",
+        fast_synthesis=f"scratchpad -set abc9.script +{_SHALLOWEST_MAPPING}; synth_ecp5 -nowidelut",
+        fast_arguments=("--placer-heap-timingweight", "30", "--tmg-ripup"),
         nextpnr=_ecp5_tool("nextpnr-ecp5", _NEXTPNR_PHASES),
         part_arguments=_ecp5_part,
         flip_flop=FlipFlop("TRELLIS_FF", "CLK", "DI", tied_low=("LSR",)),

@@ -16,6 +16,7 @@ from clhls.toolchain.carry_folding import fold_into_carries
 from clhls.toolchain.flows import FLOWS, YOSYS
 from clhls.toolchain.identity import put_id, without_id
 from clhls.toolchain.netlist import Netlist
+from clhls.toolchain.output_registers import use_output_registers
 from clhls.toolchain.yosys import write_design
 from clhls.toolchain.yowasp import Progress, Stalled
 
@@ -28,6 +29,8 @@ _ROUTER_PATIENCE = 300_000
 """Iterations in which the connections that remain reach no new low."""
 _PLACER_PATIENCE_S = 900
 """The placer logs each of its iterations, so a silence this long is one that does not end."""
+_FAST_LUTS = 5
+"""A clock that has no time for so many levels is worth more of the tools' effort."""
 _KERNEL_CLOCK = re.compile(r"(\$glbnet\$|.*\.)?clk")
 
 
@@ -103,7 +106,7 @@ def map_to_cells(
     flow.nextpnr.require()
     dsp = " -dsp" if target.family.name == "ice40" and target.family.dsp_bits else ""
     rtlil, design_id = without_id(rtlil)
-    synthesis = f"{flow.synthesis}{dsp} -top top"
+    synthesis = f"{(_is_fast(target) and flow.fast_synthesis) or flow.synthesis}{dsp} -top top"
     script = [
         write_design(rtlil, sources, folder),
         # Yosys heeds no_rw_check only as it finds a read port's register, as it must in Verilog.
@@ -116,10 +119,16 @@ def map_to_cells(
     netlist = Netlist(design["modules"]["top"])
     if target.family.name == "ecp5":
         fold_into_carries(netlist)
+        use_output_registers(netlist, target)
     if design_id is not None:
         put_id(netlist, design_id)
     (folder / NETLIST).write_text(json.dumps(design), encoding="utf-8")
     return sum(cell["type"].startswith(flow.flip_flop.cell) for cell in netlist.cells.values())
+
+
+def _is_fast(target: Target) -> bool:
+    delays = target.family.delays
+    return delays.register_ps + _FAST_LUTS * delays.lut_ps > target.period_ps
 
 
 def _in_two_parts(synthesis: str) -> list[str]:
@@ -146,6 +155,7 @@ def place_and_route(
     log, report = folder / f"{name}.log", folder / f"{name}.json"
     command = [*flow.part_arguments(target.part), "--json", NETLIST, "--report", report.name]
     command += ["--freq", str(target.clock_mhz), "--timing-allow-fail", *arguments]
+    command += flow.fast_arguments if _is_fast(target) else ()
     command += ["--pack-only"] if seed is None else ["--seed", str(seed)]
     try:
         flow.nextpnr.run(command, log, step, progress, _RouterWatch(log), _PLACER_PATIENCE_S)

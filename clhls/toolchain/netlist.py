@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 Net = int | str
@@ -37,6 +37,20 @@ class Netlist:
         self.cells[name]["connections"][pin] = [net]
         self.cells[name]["port_directions"][pin] = direction
         self._enter(name, pin, [net])
+
+    def add(
+        self,
+        name: str,
+        kind: str,
+        parameters: dict[str, str],
+        inputs: Mapping[str, Net],
+        outputs: Mapping[str, Net],
+    ) -> None:
+        wiring: Cell = {"port_directions": {}, "connections": {}}
+        self.cells[name] = {"type": kind, "parameters": parameters, **wiring}
+        for direction, nets in ("input", inputs), ("output", outputs):
+            for pin, net in nets.items():
+                self.connect(name, pin, net, direction)
 
     def remove(self, name: str) -> None:
         for pin in self.cells[name]["connections"]:

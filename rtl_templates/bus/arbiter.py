@@ -139,13 +139,7 @@ class MemoryInterconnect(wiring.Component):
         m.d.sync += axi.arvalid.eq(free & turns.chosen | axi.arvalid & ~axi.arready)
         self._hold(m, vacant, araddr=self._beat_of(address), arlen=length)
 
-        arrived = Signal()
-        beat = Signal(len(axi.rdata), reset_less=True)
-        entering = m.d.sync if self._registers_reads else m.d.comb
-        entering += [arrived.eq(axi.rvalid), beat.eq(axi.rdata)]
-        entering += routes.o.ready.eq(axi.rvalid & axi.rlast)
-        owner, place = routes.o.payload[: len(turns.index)], routes.o.payload[len(turns.index) :]
-
+        beat, place, arrivals = self._answers(m, routes, len(ports))
         words = {self._beat_bytes: beat}
         half: Value = beat
         for bit in reversed(place):
@@ -155,11 +149,30 @@ class MemoryInterconnect(wiring.Component):
             m.d.comb += chosen.eq(half)
             m.d.sync += word.eq(chosen)
             words[len(half) // 8], half = word, chosen
-        for index, port in enumerate(ports):
+        for port, arrived in zip(ports, arrivals, strict=True):
             word_bytes = port.signature.words.word_bytes
             domain = "comb" if word_bytes == self._beat_bytes else "sync"
-            m.d[domain] += port.arrived.eq(arrived & (owner == index))
+            m.d[domain] += port.arrived.eq(arrived)
             m.d.comb += port.data.eq(words[word_bytes])
+
+    def _answers(self, m: Module, routes: Queue, count: int) -> tuple[Value, Value, Value]:
+        """A beat, the place in it that was asked for, and a bit for the port that it has come for.
+
+        If the routes are quick enough, the port is found before the register and not after it.
+        """
+        axi, owner_bits = self.axi, ceil_log2(count)
+        decodes_first = self._registers_reads and routes.storage == "lutram"
+        before = m.d.sync if self._registers_reads and not decodes_first else m.d.comb
+        after = m.d.sync if decodes_first else m.d.comb
+        arrived, arrivals = Signal(), Signal(count)
+        beat = Signal(len(axi.rdata), reset_less=True)
+        place = Signal(len(routes.o.payload) - owner_bits, reset_less=True)
+        m.d["sync" if self._registers_reads else "comb"] += beat.eq(axi.rdata)
+        before += [arrived.eq(axi.rvalid), routes.o.ready.eq(axi.rvalid & axi.rlast)]
+        owner = routes.o.payload[:owner_bits]
+        after += arrivals.eq(Cat(arrived & (owner == index) for index in range(count)))
+        after += place.eq(routes.o.payload[owner_bits:])
+        return beat, place, arrivals
 
     def _write(self, m: Module, ports: list[Any]) -> None:
         """A burst's address and first word are offered together; neither waits for the other."""

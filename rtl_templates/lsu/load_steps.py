@@ -66,12 +66,13 @@ class Walk(LoadPart):
         varying = Const(0, 0) if self.steady else request.enable
         entering = mapped(m, "entering", i, len(varying), varying)
         entered = queued(m, "requests", entering, room(self.queue))
-        enable = request.enable if self.steady else entered.payload
+        enable = Const(1) if self.steady else entered.payload
         m.d.comb += [
             walker.restart.eq(wires.unit.restart),
             walker.start.eq(start),
             walker.step.eq(fires(entered)),
-            walker.live.eq(1 if self.steady else enable),
+            walker.live.eq(enable),
+            walker.skips.eq(~request.enable if self.steady else 0),
             walker.forget.eq(0 if self.steady else wires.unit.invalidate),
         ]
         decision = Cat(enable & ~walker.same, walker.at, walker.follows)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from amaranth import Module, ResetInserter, Signal, Value
+from amaranth import Module, Mux, ResetInserter, Signal, Value
 from amaranth.utils import exact_log2
 
 from clhls.rtl_templates.bus.ports import WIDE_WORD_BYTES, Element
@@ -81,11 +81,11 @@ class Unpacker(LoadPart):
         request, advance = wires.unit.request.payload, Signal()
         twins = Signal(self._place_bits + 1, reset_less=True)
         place, start = twins[:-1], request.address[exact_log2(self.element.size_bytes) :]
-        with m.If(wires.restarted):
-            m.d.sync += twins.eq(twinned(start[: len(place)]))
-        with m.Elif(advance & words.valid):
-            m.d.sync += twins.eq(twinned(counted_up(place)))
-        m.d.comb += words.ready.eq(wires.restarted | advance & place.all())
+        following, is_last = Signal.like(place), Signal(reset_less=True)
+        m.d.comb += following.eq(Mux(wires.restarted, start, counted_up(place)))
+        with m.If(wires.restarted | advance & words.valid):
+            m.d.sync += [twins.eq(twinned(following)), is_last.eq(following.all())]
+        m.d.comb += words.ready.eq(wires.restarted | advance & is_last)
 
         stages = Module()
         m.submodules.stages = ResetInserter(wires.restarted)(stages)

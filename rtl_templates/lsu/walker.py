@@ -21,7 +21,9 @@ class Walker(wiring.Component):
 
     `same` says that the element `at` is in the word of the latest `live` one, and `follows` that it
     is in the next word of the same block of `2**block_bits` words. Neither holds after `restart` or
-    `forget`. All outputs are registers. `start` must hold in the cycle of `restart` and the next,
+    `forget`. If a whole run `skips` its elements, `same` always holds.
+
+    All outputs are registers. `start` must hold in the cycle of `restart` and the next,
     and the first step may come after those.
     """
 
@@ -29,7 +31,7 @@ class Walker(wiring.Component):
         self._place_bits = place_bits
         self._block_bits = block_bits
         self._loading = loading
-        inputs = dict.fromkeys(("restart", "step", "live", "forget"), In(1))
+        inputs = dict.fromkeys(("restart", "step", "live", "forget", "skips"), In(1))
         super().__init__(
             {**inputs, "start": In(bits), "at": Out(bits), "same": Out(1), "follows": Out(1)}
         )
@@ -68,9 +70,9 @@ class Walker(wiring.Component):
         touched = self.live | self.same
         flags = Cat(self.same, self.follows)
         with m.If(self.restart | self.forget):
-            m.d.sync += flags.eq(0)
+            m.d.sync += flags.eq(self.skips)
         with m.Elif(self.step & ends_word):
-            m.d.sync += flags.eq(Cat(0, touched & ~ends_block))
+            m.d.sync += flags.eq(Cat(self.skips, touched & ~ends_block))
         with m.Elif(self.step):
             m.d.sync += flags.eq(Cat(touched, self.follows & ~self.live))
         return m

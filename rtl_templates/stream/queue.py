@@ -58,7 +58,7 @@ class Queue(wiring.Component):
             raise ValueError(f"A counter holds 2 or more tokens of 1 bit, not {depth} of {width}")
         self._width = width
         self._depth = depth
-        self._storage = storage
+        self.storage = storage
         self._guarded = guarded
         self._direct = direct
         super().__init__({"i": In(stream.Signature(width)), "o": Out(stream.Signature(width))})
@@ -72,13 +72,13 @@ class Queue(wiring.Component):
         m.d.comb += push.eq(self.i.valid & self.i.ready)
         m.d.comb += pop.eq(self.o.valid & self.o.ready)
 
-        if self._width and self._storage == "registers":
+        if self._width and self.storage == "registers":
             self._registers(m, push, pop, full)
             return m
-        if self._storage == "chain":
+        if self.storage == "chain":
             self._chain(m, push, full)
             return m
-        if self._storage == "counter":
+        if self.storage == "counter":
             self._counter(m, push, full)
             return m
         if self._guarded or not self._width:
@@ -133,7 +133,7 @@ class Queue(wiring.Component):
         In a direct queue, the register holds an address in place of a token. That token takes the
         spare word.
         """
-        in_block = self._storage == "bram"
+        in_block = self.storage == "bram"
         # The output register holds a token, and so does the register inside a block RAM.
         cycle = Cycle(max(self._depth - in_block, 2))
         attrs = {"ram_style": "block" if in_block else "distributed", "no_rw_check": 1}

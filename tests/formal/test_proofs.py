@@ -170,7 +170,7 @@ PROOFS = {
     "unregistered reads": (
         arbiter,
         partial(reads_come_back, registers_reads=False),
-        ("entering += routes", "m.d.sync += routes"),
+        ("before += [arrived", "m.d.sync += [arrived"),
     ),
     "writes": (arbiter, bursts_are_whole, ("turns.locked.eq(inside)", "turns.locked.eq(0)")),
     "lone writer": (arbiter, lent_words_hold, ("& ~waits)", "& axi.wready)")),

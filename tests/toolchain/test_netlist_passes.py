@@ -6,12 +6,14 @@ from dataclasses import replace
 import pytest
 from amaranth import Cat, Const, Module, Mux, Signal
 from amaranth.back import rtlil
+from amaranth.lib.memory import Memory
 
 import clhls
 from clhls.backend.top import Top
 from clhls.boards import find_target
 from clhls.rtl_templates.bus.control import ID_SIGNAL
 from clhls.toolchain.implement import NETLIST, map_to_cells
+from clhls.toolchain.netlist import Netlist
 from clhls.toolchain.yosys import run_yosys
 
 pytestmark = pytest.mark.slow
@@ -21,8 +23,8 @@ MODELS = {
 }
 
 
-def mapped(text, target, folder):
-    map_to_cells(text, {}, find_target(target), folder, lambda text: None)
+def mapped(text, target, folder, **changes):
+    map_to_cells(text, {}, replace(find_target(target), **changes), folder, lambda text: None)
     return json.loads((folder / NETLIST).read_text())["modules"]["top"]
 
 
@@ -60,3 +62,33 @@ def test_the_id_changes_only_the_contents_of_luts(tmp_path):
         cells = mapped(rtlil.convert(top, emit_src=False), "generic", tmp_path)["cells"]
         wirings.append([(name, cell["connections"]) for name, cell in cells.items()])
     assert wirings[0] == wirings[1]
+
+
+@pytest.mark.parametrize(("clock_mhz", "packs"), [(100, False), (150, True)])
+def test_multipliers_and_block_rams_take_in_their_registers(clock_mhz, packs, tmp_path):
+    """The last RAM's register has an enable of its own, and so stays outside."""
+    m, stall, other, a, b = Module(), Signal(name="stall"), Signal(), Signal(18), Signal(18)
+    values = [(a * b, ~stall)]
+    for width, enable in (9, ~stall), (36, ~stall), (18, other):
+        ram = Memory(shape=width, depth=18432 // width, init=[], attrs={"no_rw_check": 1})
+        m.submodules += ram
+        write, read = ram.write_port(), ram.read_port()
+        m.d.comb += [write.addr.eq(b), write.data.eq(Cat(a, b)), write.en.eq(other)]
+        m.d.comb += [read.addr.eq(a), read.en.eq(~stall)]
+        values.append((read.data, enable))
+    outputs = [Signal(len(x), name=f"out{k}", reset_less=True) for k, (x, _) in enumerate(values)]
+    for output, (value, enable) in zip(outputs, values, strict=True):
+        with m.If(enable):
+            m.d.sync += output.eq(value)
+    text = rtlil.convert(m, ports=[stall, other, a, b, *outputs])
+    top = mapped(text, "generic", tmp_path, clock_mhz=clock_mhz)
+    netlist = Netlist(top)
+    assert len(netlist.of_type("TRELLIS_FF")) == (18 if packs else 36 + 9 + 36 + 18)
+    assert all(net in netlist.drivers for net in top["ports"]["out1"]["bits"])
+    for name in netlist.of_type("MULT18X18D") * packs:
+        inverter, _ = netlist.drivers[netlist.net(name, "CE0")]
+        assert [netlist.net(inverter, "D")] == top["ports"]["stall"]["bits"]
+    rams = [netlist.cells[name] for name in netlist.of_type("DP16KD")]
+    registered = [x for x in rams if x["parameters"]["REGMODE_B"] == "OUTREG"]
+    assert len(registered) == 2 * packs
+    assert all(x["connections"]["OCEB"] == x["connections"]["CEB"] for x in registered)
