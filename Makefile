@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.lock
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -c requirements.lock
 JOBS ?= 2
 FUZZ ?=
 BENCH ?=
@@ -18,9 +18,10 @@ help:
 	@echo "make lock    pin the newest dependencies in requirements.lock"
 	@echo "make clean   remove $(VENV), build/ and the tools' caches"
 
+# The native simulator is far faster, but its first use takes a minute or two to compile Yosys.
 demo: $(VENV)/has-clhls
 	$(BIN)/clhls compile examples/fir.cl -o build/fir
-	$(BIN)/clhls run examples/fir.cl samples=range:4096 filtered=zeros:4096 count=4096
+	$(BIN)/clhls run examples/fir.cl --backend amaranth samples=range:4096 filtered=zeros:4096 count=4096
 
 test: lint
 	$(BIN)/pytest -n $(JOBS)
