@@ -350,10 +350,11 @@ class _Passes:
 
     def _run_rolled(self, name: str) -> tuple[Kernel, Kernel] | None:
         """The kernel as it is best microcoded and then emulated, unless that is as it was given."""
-        if not (rolled := unreplicated(next(x for x in self._source.kernels if x.name == name))):
-            return None
-        upper, emulated = _run_passes(Module(self._source.name, (rolled,)), self._at("s"))
-        return upper.kernels[0], emulated.kernels[0]
+        source = self._source
+        forms = unreplicated(next(each for each in source.kernels if each.name == name))
+        modules = (_run_passes(Module(source.name, (each,)), self._at("s")) for each in forms)
+        pairs = ((upper.kernels[0], emulated.kernels[0]) for upper, emulated in modules)
+        return min(pairs, key=lambda pair: sum(1 for _ in walk(pair[0].body)), default=None)
 
     def _run_microcode(self, machine: Machine, *kernels: Kernel) -> dict[Kernel, Kernel]:
         """Each copy of an autorun kernel has a datapath of its own."""

@@ -51,18 +51,18 @@ def can_be_microcoded(kernel: Kernel) -> bool:
     return all(each.hints.ii is None or each.hints.ii_is_goal for each in loops)
 
 
-def unreplicated(source: Kernel) -> Kernel | None:
-    """A kernel of the source without its lanes and compute units, which only lengthen microcode.
+def unreplicated(source: Kernel) -> list[Kernel]:
+    """Forms of a source kernel without its lanes and compute units, which only lengthen microcode.
 
-    None if it has none, or if it has channels: their widths may depend on its lanes.
+    One has its loops rolled too. That is mostly shorter, but may lose a shift register. There are
+    none if it has channels, since their widths may depend on its lanes.
     """
     nodes, attributes = list(walk(source.body)), source.attributes
     unrolls = any(isinstance(node, Loop) and node.hints.unroll for node in nodes)
     is_replicated = unrolls or attributes.simd > 1 or attributes.compute_units > 1
     is_alone = source.kind != "autorun" and not any(isinstance(x, ChannelAccess) for x in nodes)
-    if not (is_replicated and is_alone):
-        return None
-    return roll_up(replace(source, attributes=replace(attributes, compute_units=1)))
+    single = replace(source, attributes=replace(attributes, compute_units=1, simd=1))
+    return [single, *[roll_up(single)] * unrolls] if is_replicated and is_alone else []
 
 
 def microcode(kernel: Kernel, room: Resources, target: Target) -> Kernel:
