@@ -24,7 +24,7 @@ from clhls.nests.walks import Move, State, Walk, find_walks, states_of, waits_fo
 from clhls.passes.loops.iterations import IterationCopier
 from clhls.passes.loops.recurrence_cycles import is_integer_logic
 
-_LIKELY_TRIPS = 16
+_LIKELY_TRIPS = 8
 """Of an inner loop that takes a word or a field."""
 
 
@@ -119,16 +119,17 @@ class _Machine(IterationCopier):
             self.new[result] = b.result(copy, value, skipped, result.name)
 
     def _open(self, first_value: Callable[[Node], Node]) -> None:
+        """The state takes the name of the first cursor, which is what remarks then blame."""
         b = self.b
-        self._bits = [b.carried(const(1, k == 0), "state") for k in range(len(self._states))]
+        for each in self._walks:
+            name = next((x.name for x in each.start.symbols if isinstance(x, Carried)), "")
+            position = b.carried(evaluated(b, each.start, first_value), name)
+            self._positions.append(position)
+            self._places |= {load: (position, gap) for load, gap in each.loads.items()}
+        name = self._positions[0].name
+        self._bits = [b.carried(const(1, k == 0), name) for k in range(len(self._states))]
         for bit in self._bits:
             bit.next = FALSE
-        for each in self._walks:
-            name = next((x.name for x in each.start.symbols if isinstance(x, Carried)), "position")
-            self._positions.append(
-                position := b.carried(evaluated(b, each.start, first_value), name)
-            )
-            self._places |= {load: (position, gap) for load, gap in each.loads.items()}
 
     def _enter(self, number: int) -> None:
         """Its guard names the earlier states too, so that later passes see them to be exclusive."""

@@ -189,12 +189,12 @@ class _Window:
         """How far past the first head the ring is read."""
 
     def open(self) -> None:
-        self.heads = [self._b.carried(each, "ahead") for each in self._first_heads]
+        self.heads = [self._b.carried(x, self._ring.run.cursor.name) for x in self._first_heads]
 
     def advance(self, step: Node) -> tuple[Node, Node]:
         """Gives the next place, and whether the ring holds enough for another iteration."""
         b, ring, most = self._b, self._ring, self._ring.run.step
-        wanted = b.carried(b.add(ring.place, self._lead), "place")
+        wanted = b.carried(b.add(ring.place, self._lead), ring.run.cursor.name)
         wanted.next = _chosen(b, [b.add(wanted, k) for k in range(most + 1)], step)
         row = [*self.heads, *self._following(wanted)]
         for k, head in enumerate(self.heads):
