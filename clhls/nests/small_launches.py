@@ -32,7 +32,7 @@ from clhls.passes.loops.iterations import IterationCopier
 from clhls.target import Resources
 
 _FEWEST_WORDS, _MOST_WORDS = 256, 1 << 15
-_RAM_SHARES = (0.8, 0.5, 0.3, 0.15)
+_RAM_SHARES = (0.8, 0.55, 0.3, 0.15)
 """For one copy of each buffer. Loads that are not taps of a window need replicas too."""
 _QUEUE_BRAMS = 4
 """The model leaves out the deepest queues, which each of the two versions has."""
@@ -113,26 +113,33 @@ def _tested(
     room: Resources,
     search: Search,
 ) -> OnChip | None:
-    """With the largest copies that leave room for the rewrites that cost little."""
+    """Its copies are made smaller for as long as the RAM that is freed gains more than that."""
     prices, room = search.prices, replace(room, brams=room.brams - _QUEUE_BRAMS)
+    best: tuple[float, Design, dict[Resident, Extent]] | None = None
     for size in _sizes(extents, prices.ram_bytes(room)):
         residents = {_sized(x, end, size): end for x, end in extents.items()}
         reuse = reuses(shape, residents, prices, size)
         residents = {x: end for x, end in residents.items() if reuse[x.memory] > _TESTED_GAIN}
         if not any(each.is_written and each.words >= _FEWEST_WORDS for each in residents):
-            return None
-        moved = _moved(shape, residents)
-        choices = Choices(moved, prices, sizes, {}, widely=True)
+            break
+        choices = Choices(_moved(shape, residents), prices, sizes, {}, widely=True)
         start = search.cheapest([choices], room)
         if start.area.fits(room):
             (design,) = search.divide([search.ladder([choices], start, room)], room)
-            kernel, guard = built(design), IterationCopier()
-            fits = _fits(guard, residents)
-            with guard.guarded(fits):
-                kernel = guard.run(kernel)
-            own = (replace(x, summary=f"on chip, {x.summary}") for x in kernel.notes.rewrites)
-            return OnChip(kernel, fits, design, (_describe(kernel, [*residents]), *own))
-    return None
+            merit = sum(each.size_bytes for each in residents) / design.cycles
+            if best and merit <= best[0]:
+                break
+            best = merit, design, residents
+    return best and _guarded(*best[1:])
+
+
+def _guarded(design: Design, residents: dict[Resident, Extent]) -> OnChip:
+    guard = IterationCopier()
+    fits = _fits(guard, residents)
+    with guard.guarded(fits):
+        kernel = guard.run(built(design))
+    own = (replace(each, summary=f"on chip, {each.summary}") for each in kernel.notes.rewrites)
+    return OnChip(kernel, fits, design, (_describe(kernel, [*residents]), *own))
 
 
 def _sizes(extents: dict[Resident, Extent], ram_bytes: int) -> Iterator[int]:
