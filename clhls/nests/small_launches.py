@@ -7,7 +7,7 @@ Where they do not, `speculation.py` finds out by trying.
 from __future__ import annotations
 
 from bisect import bisect
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
 from math import ceil
@@ -32,8 +32,8 @@ from clhls.passes.loops.iterations import IterationCopier
 from clhls.target import Resources
 
 _FEWEST_WORDS, _MOST_WORDS = 256, 1 << 15
-_RAM_SHARES = (0.8, 0.55, 0.3, 0.15)
-"""For one copy of each buffer. Loads that are not taps of a window need replicas too."""
+_RAM_SHARE = 0.8
+"""The most for one copy of each buffer. Line buffers and replicas need RAM too."""
 _QUEUE_BRAMS = 4
 """The model leaves out the deepest queues, which each of the two versions has."""
 _TESTED_GAIN = 1.5
@@ -63,7 +63,7 @@ def with_small_launches(
         return None
     shape = reshaped(plain.kernel) or plain.kernel
     if may_assume(shape) and (extents := _extents(shape)):
-        found, gain = _tested(shape, plain.sizes, extents, room, search), _TESTED_GAIN
+        found, gain = _tested(shape, chosen, extents, room, search), _TESTED_GAIN
     else:
         found, gain = _tried(plain, buffers, room, search), _TRIED_GAIN
     if not found or found.design.cycles * gain > chosen.cycles:
@@ -108,7 +108,7 @@ def _extents(kernel: Kernel) -> dict[Resident, Extent]:
 
 def _tested(
     shape: Kernel,
-    sizes: Sequence[int],
+    rival: Design,
     extents: dict[Resident, Extent],
     room: Resources,
     search: Search,
@@ -122,12 +122,12 @@ def _tested(
         residents = {x: end for x, end in residents.items() if reuse[x.memory] > _TESTED_GAIN}
         if not any(each.is_written and each.words >= _FEWEST_WORDS for each in residents):
             break
-        choices = Choices(_moved(shape, residents), prices, sizes, {}, widely=True)
+        choices = Choices(_moved(shape, residents), prices, rival.choices.sizes, {}, widely=True)
         start = search.cheapest([choices], room)
         if start.area.fits(room):
             (design,) = search.divide([search.ladder([choices], start, room)], room)
             merit = sum(each.size_bytes for each in residents) / design.cycles
-            if best and merit <= best[0]:
+            if design.cycles > rival.cycles or (best and merit <= best[0]):
                 break
             best = merit, design, residents
     return best and _guarded(*best[1:])
@@ -143,14 +143,16 @@ def _guarded(design: Design, residents: dict[Resident, Extent]) -> OnChip:
 
 
 def _sizes(extents: dict[Resident, Extent], ram_bytes: int) -> Iterator[int]:
-    """Ever smaller values for every size, from the greatest at which one copy of each fits."""
+    """For all sizes at once: the greatest at which a copy of each fits, and then powers of two."""
 
     def needed_bytes(size: int) -> int:
         sized = (_sized(*pair, size) for pair in extents.items())
         return sum(each.words * (each.word_bytes + each.is_written) for each in sized)
 
-    for share in _RAM_SHARES:
-        yield bisect(range(1, _MOST_WORDS), share * ram_bytes, key=needed_bytes)
+    size = bisect(range(1, _MOST_WORDS + 1), _RAM_SHARE * ram_bytes, key=needed_bytes)
+    while size:
+        yield size
+        size = power_of_two(size) // 2
 
 
 def _sized(resident: Resident, known: Extent, size: int) -> Resident:

@@ -53,22 +53,27 @@ class Survey:
     def of(self, kernel: Kernel, given: Given, tiled_levels: int) -> Findings:
         """Takes an outlined loop, and the levels of it that are in a band round it."""
         options = list(self._unrollings(kernel, given))
+        square = (
+            squared(kernel, may_assume=self.may_assume)
+            if self.widely and not self.is_aliased
+            else None
+        )
         if not self.is_aliased:
             options += self._windows(kernel, given)
+            options += self._windows(square, given) if square else ()
             options += read_ahead.options(kernel, self.prices, given)
             options += self._sharing_units(kernel, given)
         cheap = [each for each in options if each.lanes == 1]
         may_tile = self.widely and not (self.is_aliased or tiled_levels)
-        for band in self._bands(kernel) if may_tile else ():
+        for band in self._bands(kernel, square) if may_tile else ():
             model = Model(band.nest.kernel, self.prices, given)
             written = model if band.nest.kernel is kernel else Model(kernel, self.prices, given)
             options += tilings(band, model, written.operations())
             tiled_levels = max(tiled_levels, len(band.loops))
         return Findings(frontier(cheap, self.prices), frontier(options, self.prices), tiled_levels)
 
-    def _bands(self, kernel: Kernel) -> Iterator[Band]:
+    def _bands(self, kernel: Kernel, square: Kernel | None) -> Iterator[Band]:
         """Of the nest as it is, made rectangular, made perfect, and in another order."""
-        square = squared(kernel, may_assume=self.may_assume)
         shapes = [(each, 1) for each in (kernel, square, sunk(square or kernel))]
         for shape, least in *shapes, interchanged(kernel) or (None, 0):
             band = shape and find_band(shape, may_assume=self.may_assume)

@@ -14,6 +14,7 @@ from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import FALSE, Carried, Loop, Node, Op, const, walk
 from clhls.ir.objects import Ivdep, LoopHints
 from clhls.ir.opcodes import Opcode
+from clhls.nests.clipping import Clip, clip
 from clhls.nests.copier import Preamble
 from clhls.nests.independence import Independence
 from clhls.nests.nest import Nest
@@ -22,17 +23,30 @@ from clhls.passes.loops.iterations import IterationCopier
 
 
 def squared(kernel: Kernel, *, may_assume: bool) -> Kernel | None:
-    """None if the outlined nest has no loop whose count moves evenly with one round it."""
+    """None if the outlined nest has no loop whose count moves evenly, or is clipped."""
     if (root := root_of(kernel)) is None:
         return None
     nest = Nest(kernel, root)
-    slopes = {x: slope for x in loops_in(walk(root.body)) if (slope := _slope(nest, x))}
+    slopes = {
+        loop: found
+        for loop in loops_in(walk(root.body))
+        if _holds_results(loop)
+        and (found := _slope(nest, loop) or clip(nest, loop, may_assume=may_assume))
+    }
     if not slopes:
         return None
     independence = Independence(nest, may_assume=may_assume)
     squarer = _Squarer(nest, slopes, independence)
     squarer.body(kernel.body[len(nest.preamble) :])
-    return tidied(replace(kernel, body=squarer.b.body, assumptions=independence.assumptions))
+    tests = (x for each in slopes.values() if isinstance(each, Clip) for x in each.assumptions)
+    assumptions = *independence.assumptions, *tests
+    return tidied(replace(kernel, body=squarer.b.body, assumptions=assumptions))
+
+
+def _holds_results(loop: Loop) -> bool:
+    """Whether each is a value that idle iterations can carry to the end."""
+    held = {each.next for each in loop.carried if constant_step(each) is None}
+    return all(each.value in held for each in loop.results)
 
 
 @dataclass(frozen=True)
@@ -56,10 +70,8 @@ def _slope(nest: Nest, loop: Loop) -> _Slope | None:
     outer = [each for each in repeats.symbols if isinstance(each, Loop)]
     if not (len(outer) == 1 and nest.is_affine(repeats) and nest.is_rectangular(outer[0])):
         return None
-    held = {each.next for each in loop.carried if constant_step(each) is None}
     is_even = repeats.stride(outer[0]).constant is not None
-    is_held = all(each.value in held for each in loop.results)
-    return _Slope(outer[0], repeats, least) if is_even and is_held else None
+    return _Slope(outer[0], repeats, least) if is_even else None
 
 
 def _is_minimum(op: Op) -> bool:
@@ -70,7 +82,9 @@ def _is_minimum(op: Op) -> bool:
 
 
 class _Squarer(IterationCopier):
-    def __init__(self, nest: Nest, slopes: dict[Loop, _Slope], independence: Independence) -> None:
+    def __init__(
+        self, nest: Nest, slopes: dict[Loop, _Slope | Clip], independence: Independence
+    ) -> None:
         super().__init__()
         self._nest, self._slopes = nest, slopes
         self._values = Preamble(nest)
@@ -89,16 +103,15 @@ class _Squarer(IterationCopier):
             return
         assert loop.repeats is not None
         b, own = self.b, self.value(loop.repeats)
-        most = self._most_repeats(loop)
+        most, late = self._hull(loop)
         known = (each for each in literals(loop.pred) if self._nest.is_invariant(each[0]))
         pred = b.and_(self._values.all_of(known), b.le(0, most, signed=True))
         runs = b.and_(self.guard, self.value(loop.pred))
-        late = b.sub(most, own) if self._starts_late(loop) else const(32, 0)
         with b.loop(pred, self._hints(loop), most) as copy:
             number = b.carried(const(32, 0), "number")
             number.next = b.add(number, 1)
-            has_trip = b.le(late, number) if self._starts_late(loop) else b.le(number, own)
-            guard, trip = b.and_(runs, has_trip), b.sub(number, late)
+            trip = b.sub(number, late)
+            guard = b.and_(runs, b.le(trip, own))
             values = [self._carried(each, trip) for each in loop.carried]
             following = self.copy_iteration(loop, values, guard)
             held = {}
@@ -111,9 +124,19 @@ class _Squarer(IterationCopier):
             is_kept = any(x.next is result.value and x.init is result.skipped for x in loop.carried)
             self.new[result] = last if is_kept else b.select(runs, last, skipped)
 
-    def _most_repeats(self, loop: Loop) -> Node:
-        """Those of the outer loop's first iteration or of its last. Below 0, it never runs."""
+    def _hull(self, loop: Loop) -> tuple[Node, Node]:
+        """The new loop's repeats, and how many of its iterations come before the source's first."""
         b, slope = self.b, self._slopes[loop]
+        if isinstance(slope, Clip):
+            late = b.sub(self.value(slope.counter.init), self.value(slope.first))
+            return self._values.polynomial(slope.repeats), late
+        assert loop.repeats is not None
+        most, starts_late = self._most_repeats(loop, slope), self._starts_late(loop, slope.outer)
+        return most, b.sub(most, self.value(loop.repeats)) if starts_late else const(32, 0)
+
+    def _most_repeats(self, loop: Loop, slope: _Slope) -> Node:
+        """Those of the outer loop's first iteration or of its last. Below 0, it never runs."""
+        b = self.b
         assert loop.repeats is not None and slope.outer.repeats is not None
         ends = const(32, 0), b.resize(self.value(slope.outer.repeats), 32)
         rises = slope.repeats.stride(slope.outer).offset > 0
@@ -130,9 +153,9 @@ class _Squarer(IterationCopier):
         most = b.select(b.or_(wraps, b.lt(limit, most, signed=is_signed)), limit, most)
         return b.add(most, self._nest.affine[loop.repeats].offset)
 
-    def _starts_late(self, loop: Loop) -> bool:
+    def _starts_late(self, loop: Loop, outer: Loop) -> bool:
         """Whether it is a counter's first value that moves, as in `j = i`, and not its last."""
-        outer, affine = self._slopes[loop].outer, self._nest.affine
+        affine = self._nest.affine
         counters = (each for each in loop.carried if constant_step(each))
         return any(affine[each.init].stride(outer) != Polynomial({}) for each in counters)
 

@@ -43,7 +43,7 @@ class Nests(Statements):
         elif not self._is_ndrange and self.chance(0.2):
             nests = [self._search()]
         limits = f"--limit dsps={rng.choice([2, 8, 16])} --limit brams={rng.choice([12, 40, 200])}"
-        is_random = self.chance(0.85)
+        is_random = self.chance(0.96)
         options = rng.choice(["-O3"] if is_random else [f"-O3 --limit luts=12000 {limits}", "-O2"])
         source = self.program(header, fixed(start), *nests)
         calls = self._calls(name, may_overlap=not (restrict or self._is_ndrange))
@@ -99,7 +99,10 @@ class Nests(Statements):
     def _flat(self, body: Piece) -> Piece:
         """One index is taken apart into a row and a column. It may start and end within a row."""
         rng, (n, m, _) = self.rng, self._sizes.values()
-        kind, m = rng.choice(["int", "int", "uint", "size_t"]), rng.choice([m, m, m, "4"])
+        kind, m = (
+            rng.choice(["int", "int", "uint", "size_t"]),
+            m if self._is_ndrange else rng.choice([m, m, "4"]),
+        )
         column = rng.choice([f"id % {m}", f"id - i * {m}"])
         split = f"int h = 0, i = id / {m}, j = {column};"
         if self._is_ndrange:
@@ -253,6 +256,8 @@ class Nests(Statements):
             count = rng.choice([self._sizes["k"]] * 4 + ["3", "w", "i", "j + 1"])
             count = rng.choice([count] * 6 + ["w && p <= j", "min(w, i + 1)", "min(j - 2, k)"])
             loops, step = f"for (int p = 0; p < {count}; p++)", "p"
+            if self.chance(0.15):
+                loops = self._clipped("p", rng.choice("ij"), self._sizes["m"])
             if self.chance(0.25):
                 parts.append(statement(f"@{loops} {{\n@}}", self._guard(), self._imperfect(total)))
                 continue
@@ -273,6 +278,15 @@ class Nests(Statements):
     def _short_loop(self, name: str) -> str:
         count = self.rng.choice(["2", "3", "(flags & 3)", "w", "k"])
         return f"for (int {name} = 0; {name} < {count}; {name}++)"
+
+    def _clipped(self, name: str, centre: str, size: str) -> str:
+        """The head of a loop over the neighbours that lie within the borders."""
+        rng, reach = self.rng, self.rng.choice(["1", "1", "2", "(flags & 3)", "w / 4", "flags"])
+        first = rng.choice([f"max({centre} - {reach}, 0)"] * 3 + [centre, "1"])
+        tests = [f"<= min({centre} + {reach}, {size} - 1)", f"< min({size}, {centre} + 2)"]
+        return (
+            f"for (int {name} = {first}; {name} {rng.choice([*tests, f'<= {centre}'])}; {name}++)"
+        )
 
     def _imperfect(self, total: str) -> Piece:
         """The body of a loop over `p`, with statements round a loop that may be skipped."""
@@ -321,6 +335,9 @@ class Nests(Statements):
                 f"for (int y = -1; y <= {rng.randint(-1, 2)}; y++)\nfor (int x = -2; x < 1; x++)"
             )
             parts.append(statement(f"{loops}\ns = s * 3 + {tap(self._read[0], 0, 'y', 'x')};"))
+        elif self.chance(0.3):
+            loops = f"{self._clipped('y', 'i', n)}\n{self._clipped('x', 'j', m)}"
+            parts.append(statement(f"{loops}\ns = s * 3 + {self._read[0]}[{self._at('y', 'x')}];"))
         for _ in range(rng.randint(1, 5)):
             reach = rng.randint(-1, 1), rng.randint(-2, 1), rng.randint(-3, 2)
             parts.append(statement(f"s = s * 3 + {tap(rng.choice(self._read), *reach)};"))

@@ -12,7 +12,7 @@ from math import gcd, prod
 
 from clhls.analysis.affine import Polynomial
 from clhls.ir.nodes import Load, Loop
-from clhls.ir.objects import Memory, Space
+from clhls.ir.objects import Memory
 from clhls.nests.motion import Motion
 from clhls.nests.nest import Nest
 
@@ -99,7 +99,7 @@ class Footprint:
 
     def packed(self, axes: list[Axis], word_bytes: int) -> list[Axis]:
         """With words of up to that size, if the first axis is a run of plain elements."""
-        if not (axes and len(self.fields) == 1 and self.memory.space is Space.GLOBAL):
+        if not (axes and len(self.fields) == 1):
             return axes
         first, size = axes[0], self.record_bytes
         is_run = first.scale.constant and first.unit == size and self._index_of(first) is None

@@ -173,9 +173,9 @@ class TileModel:
                 if footprint.memory.space is Space.GLOBAL:
                     size_bytes = footprint.record_bytes * staging.packed
                     area += prices.unit(stream_unit(size_bytes, footprint.align_bytes))
-                    area += self._unpacking(staging)
                 else:
-                    arrays[footprint.memory] = Ports()
+                    arrays[footprint.memory] = Ports(banks=staging.packed)
+                area += self._unpacking(staging)
         for sweep in stages.sweeps:
             loops += len(self._tileable.store_orders[sweep]) * bool(sweep.stores)
             for store in sweep.stores:

@@ -6,13 +6,14 @@ from bisect import bisect
 from collections.abc import Iterator
 from functools import partial
 from itertools import permutations
-from math import inf, log, prod
+from math import ceil, inf, log, prod
 
 import numpy as np
 
 from clhls.cost.budget import largest_share
 from clhls.cost.trips import TYPICAL
 from clhls.ir.nodes import Const, Loop
+from clhls.ir.objects import Space
 from clhls.nests.band import Band
 from clhls.nests.estimate import Amount, Estimate, typical
 from clhls.nests.model import Model
@@ -23,6 +24,7 @@ from clhls.nests.tiles.describe import describe
 from clhls.nests.tiles.model import TileModel, accumulator_cycles
 from clhls.nests.tiles.stages import Stages
 from clhls.nests.tiles.tiling import Layout, Tileable, Tiling
+from clhls.oplib.lsu.traffic import power_of_two
 
 _LANES = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 52, 64)
 _EXTENTS = (1, 2, 4, 8, 16, 32, 48, 64, 96, 128, 192, 256, 512, 1024, 2048)
@@ -38,7 +40,8 @@ _Point = tuple[int, ...]
 def tilings(band: Band, model: Model, operations: Amount) -> list[Option]:
     """None if tiles would neither stage anything nor have lanes. `operations` are the source's."""
     prices = model.prices
-    tileable = Tileable(Stages(band), partial(accumulator_cycles, prices=prices))
+    bus_bytes = power_of_two(ceil(prices.memory.peak_bytes_per_cycle))
+    tileable = Tileable(Stages(band), partial(accumulator_cycles, prices=prices), bus_bytes)
     if not (tileable.stages.sweeps or any(tileable.footprints.values())):
         return []
     search = _Search(tileable, model, np.minimum(operations / model.operations(), 1))
@@ -81,10 +84,10 @@ class _Search:
         return [*_EXTENTS[2 * is_innermost :]]
 
     def _copy_widths(self) -> list[int]:
-        """There is no use in copying faster than the memory gives."""
-        found = (each for stage in self._tileable.footprints.values() for each in stage)
+        found = [each for stage in self._tileable.footprints.values() for each in stage]
         least = min((each.record_bytes for each in found), default=inf)
-        most = self._prices.memory.peak_bytes_per_cycle
+        is_on_chip = any(each.memory.space is not Space.GLOBAL for each in found)
+        most = inf if is_on_chip else self._tileable.bus_bytes
         return [1, *(each for each in _COPY_BYTES if least < each <= most)]
 
     def run(self) -> None:

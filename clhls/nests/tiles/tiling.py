@@ -43,7 +43,9 @@ def _chunked(sweep: Sweep) -> Iterator[list[Loop]]:
 class Tileable:
     """What all the tilings of one band have in common."""
 
-    def __init__(self, stages: Stages, distance_of: Callable[[Sweep], int]) -> None:
+    def __init__(self, stages: Stages, distance_of: Callable[[Sweep], int], bus_bytes: int) -> None:
+        """`bus_bytes` is a power of two that global memory can give in a cycle."""
+        self.bus_bytes = bus_bytes
         self.stages, self.band, self.nest = stages, stages.band, stages.nest
         loops = [*self.band.loops, *(loop for sweep in stages.sweeps for loop in sweep.loops)]
         self.most_trips = {loop: self.nest.most_trips(loop) for loop in loops}
@@ -214,11 +216,18 @@ class Layout:
             return stagings
         sizes = [prod(axis.extent for axis in each.axes) for each in stagings]
         return [
-            replace(each, axes=each.footprint.packed(each.axes, self.tiling.copy_bytes))
+            replace(each, axes=each.footprint.packed(each.axes, self._word_bytes(each)))
             if 2 * size >= max(sizes)
             else each
             for each, size in zip(stagings, sizes, strict=True)
         ]
+
+    def _word_bytes(self, staging: Staging) -> int:
+        """There is no use in copying faster than global memory gives."""
+        is_global = staging.footprint.memory.space is Space.GLOBAL
+        return min(
+            self.tiling.copy_bytes, self.tileable.bus_bytes if is_global else self.tiling.copy_bytes
+        )
 
     def _is_copied(self, footprint: Footprint) -> bool:
         """An array that is on chip already is copied only to give lanes their banks."""
