@@ -12,6 +12,7 @@ from clhls.nests.expansion import expanded, is_unordered
 from clhls.nests.interchange import along_rows
 from clhls.nests.nest import Nest
 from clhls.nests.outline import inline, loops_in, outline, root_of, tidied
+from clhls.nests.partial_sums import with_partial_sums
 from clhls.nests.restrictions import left_alone, may_assume
 from clhls.nests.swaps import in_pairs
 from clhls.nests.unflattening import flat_index, unflattened
@@ -59,6 +60,6 @@ class _Reshaper(Rewriter):
             return new, "interchanges the loops, so that the innermost goes along rows"
         if loop in self._in_bands or is_unordered(nest, may_assume=self._may_assume):
             self._in_bands.update(walk(loop.body))
-        elif new := expanded(nest):
+        elif new := expanded(with_partial_sums(nest)):
             return new, "runs the inner loops of a strip of iterations first"
         return None

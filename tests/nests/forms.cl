@@ -101,3 +101,24 @@ kernel void swapped(global const uchar *restrict unused, global short *restrict 
         to = was;
     }
 }
+
+kernel void clipped(global const uchar *restrict in, global const short *restrict unused,
+                    global int *restrict out, int w, int h, int spare) {
+    for (int y = 0; y < h; y++)
+        for (int x = 0; x < w; x++) {
+            uint hash = 0;
+            for (int j = max(y - 1, 0); j <= min(y + 1, h - 1); j++)
+                for (int i = max(x - 1, 0); i < min(x + 1, w); i++)
+                    hash = 2 * hash + in[j * w + i];
+            out[y * w + x] = hash;
+        }
+}
+
+kernel void pairs(global const uchar *restrict unused, global const short *restrict at,
+                  global int *restrict count, int n, int spare, int reach) {
+    int total = 0;
+    for (int i = 0; i < n; i++)
+        for (int j = 0; j < n; j++)
+            total += abs(at[i] - at[j]) < reach;
+    *count = total;
+}

@@ -31,6 +31,8 @@ def call(name, rng, *sizes):
         ("flat", ["one over columns", "tiles of"], 16, [(9, 17, 3), (1, 4, 2), (-3, -2, 0)]),
         ("dense", ["tiles of"], 2, [(17, 0, 131), (3, 0, 1), (2, 0, 0)]),
         ("held", [WINDOW(2, 4, "in")], 2, [(7, 4, 0), (1, 1, 0), (2, 3, 0)]),
+        ("clipped", [WINDOW(3, 2, "in")], 2, [(7, 4, 0), (1, 1, 0), (1, 3, 0)]),
+        ("pairs", ["of a strip", "tiles of"], 4, [(257, 0, 20), (1, 0, 1), (0, 0, 1)]),
         ("columns", ["interchanges", WINDOW(2, 2, "in")], 4, [(9, 5, 0), (2, 2, 0)]),
         (
             "swapped",

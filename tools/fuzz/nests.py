@@ -129,6 +129,8 @@ class Nests(Statements):
         uses = [
             "if (s < least) {\nleast = s;\nwhere = i * 16 + j;\n}",
             "if (s > 300)\nd[where++ & 63] = j;",
+            f"for (int p = {rng.choice('0j')}; p < k; p++)\nwhere += {self._operand('p')} > 99;",
+            f"for (int p = 0; p < k; p++)\nif ({rng.choice(['p', 'where'])} != j)\nwhere += p;",
             "d[(int)(s > 99) + (j & 1)] += 1;",
             f"for (int p = 0; p < (where & 3); p++)\nleast += {self._operand('p')};",
         ]
