@@ -29,7 +29,7 @@ def in_pairs(nest: Nest) -> Kernel | None:
         return None
     asking = replace(root, hints=replace(root.hints, unroll=2))
     body = [asking if node is root else node for node in nest.kernel.body]
-    return tidied(_Settler(root).run(unroll_partly(replace(nest.kernel, body=body), Diagnostics())))
+    return tidied(_Settler().run(unroll_partly(replace(nest.kernel, body=body), Diagnostics())))
 
 
 def _swapped(loop: Loop) -> list[Node]:
@@ -60,13 +60,8 @@ def _follows_from(values: list[Node], sources: set[Node]) -> bool:
 class _Settler(IterationCopier):
     """The unrolling is the optimiser's own, so the loop must not look as if the source tuned it."""
 
-    def __init__(self, root: Loop) -> None:
-        super().__init__()
-        self._hints = root.hints
-
     def loop(self, loop: Loop) -> None:
-        hints = loop.hints
+        hints, likely = loop.hints, loop.hints.likely_trips
         if not self.b.depth:
-            likely = self._hints.likely_trips
-            hints = replace(self._hints, likely_trips=likely and -(-likely // 2))
+            hints = replace(hints, unrolled=1, likely_trips=likely and -(-likely // 2))
         self.rebuild(loop, hints, loop.repeats and self.value(loop.repeats))

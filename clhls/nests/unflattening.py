@@ -33,7 +33,8 @@ def flat_index(loop: Loop, affine: Affine) -> FlatIndex | None:
         lengths = (x for x, _ in splits.values() if affine.depth(x) < affine.depth(loop))
         for length in lengths:
             parts = {node: is_row for node, (by, is_row) in splits.items() if by is length}
-            if any(parts.values()):
+            # By a constant, a quotient alone is more likely to scale the index.
+            if any(parts.values()) and not (isinstance(length, Const) and all(parts.values())):
                 return FlatIndex(counter, length, parts)
     return None
 
@@ -82,7 +83,8 @@ def unflattened(nest: Nest, *, may_assume: bool) -> Kernel | None:
     rows = max((root.hints.likely_trips or 1) // max(columns, 1), 1)
     if not isinstance(length, Const):
         width = b.select(b.lt(last, width), last, width)
-    hints = root.hints
+    # A promise of a distance would not hold between rows.
+    hints = replace(root.hints, ivdep=tuple(x for x in root.hints.ivdep if x.safelen is None))
     with b.loop(pred, replace(hints, likely_trips=rows), height):
         row = b.carried(top, "row")
         row.next = b.add(row, 1)

@@ -1,10 +1,17 @@
 """Nests that must change their form before they can have tiles or windows."""
 
+from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 
+from clhls.ir.nodes import Store, walk
+from clhls.nests import survey
+from clhls.nests.search import Search
+from clhls.nests.tiles import search as tiles
+from clhls.nests.tiles.tiling import Tiling
 from tests.harness import Call, assert_same, build, build_on_pocl, execute, open_level, run_on_pocl
 from tools.fuzz.choices import unplanned
 
@@ -54,3 +61,48 @@ def test_a_form_is_rewritten_and_stays_right(name, summaries, least_gain, sizes,
     assert [each for each in summaries if each not in found] == []
     forecast = kernel.notes.forecast
     assert forecast.cycles_as_written > least_gain * forecast.cycles
+
+
+@pytest.mark.parametrize(("rows", "level"), [("weights", "optimised"), ("own", "calm")])
+def test_a_wide_copy_may_reach_past_the_end_of_what_it_copies(rows, level, rng):
+    source = f"""
+    kernel void k(global const uchar *restrict weights, global int *restrict y, int n) {{
+        uchar own[9 * 35];
+        for (int i = 0; i < 9 * 35; i++)
+            own[i] = weights[i];
+        for (int t = 0; t < n; t++)
+            for (int i = 0; i < 9; i++) {{
+                int sum = 0;
+                for (int j = 0; j < 35; j++)
+                    sum += {rows}[i * 35 + j] ^ t;
+                y[t * 9 + i] = sum;
+            }}
+    }}"""
+    weights = rng.integers(1, 256, 9 * 35).astype(np.uint8)
+    with only_tiling(Tiling((1, 3), (1, 1), (16,), copy_bytes=4, overlaps=False)):
+        program = build(source, "-O3")
+    (kernel,) = program.compilation.optimised.kernels
+    stores = (each for each in walk(kernel.body) if isinstance(each, Store))
+    assert {x.size_bytes for x in stores if x.memory.name == f"{rows} tile"} == {4}
+    with open_level(program, level) as device:
+        _, y = execute(
+            device, [Call("k", weights, np.zeros(18, np.int32), np.int32(2))], False
+        ).arrays
+    assert y.tolist() == [int((row ^ t).sum()) for t in (0, 1) for row in weights.reshape(9, 35)]
+
+
+@contextmanager
+def only_tiling(tiling):
+    def take_it(self, forms, start, room):
+        plain = next(iter(forms))
+        found = ((x, y) for x, site in plain.sites.items() for y in site.findings.options)
+        return [
+            self.design(plain, dict([next(x for x in found if "tiles" in x[1].describe().summary)]))
+        ]
+
+    with (
+        patch.object(tiles._Search, "run", lambda self: self._estimate(tiling)),
+        patch.object(survey, "frontier", lambda options, _: options),
+        patch.object(Search, "ladder", take_it),
+    ):
+        yield

@@ -32,7 +32,7 @@ class Nests(Statements):
         header = fixed(f"__kernel void {name}({pointers}, int n, int m, int k, int w, int flags)")
         start = "".join(f"__global {kind} *{x} = {x}0 + {_MARGIN};\n" for x in "abcd")
         nests = [self._nest("ab", "c")]
-        if not self._is_ndrange and self.chance(0.4):
+        if is_several := not self._is_ndrange and self.chance(0.4):
             nests.append(self._nest(rng.choice(["ac", "cb", "ab"]), rng.choice("dddb")))
             if self.chance(0.5):
                 nests = [statement("for (int t = 0; t < (flags & 3); t++) {\n@}", sequence(nests))]
@@ -43,7 +43,8 @@ class Nests(Statements):
         elif not self._is_ndrange and self.chance(0.2):
             nests = [self._search()]
         limits = f"--limit dsps={rng.choice([2, 8, 16])} --limit brams={rng.choice([12, 40, 200])}"
-        is_random = self.chance(0.96)
+        # The real search takes too long for several nests.
+        is_random = self.chance(0.92) or is_several
         options = rng.choice(["-O3"] if is_random else [f"-O3 --limit luts=12000 {limits}", "-O2"])
         source = self.program(header, fixed(start), *nests)
         calls = self._calls(name, may_overlap=not (restrict or self._is_ndrange))

@@ -99,7 +99,7 @@ class Footprint:
 
     def packed(self, axes: list[Axis], word_bytes: int) -> list[Axis]:
         """With words of up to that size, if the first axis is a run of plain elements."""
-        if not (axes and len(self.fields) == 1):
+        if not axes or len(self.fields) > 1 or self.memory.bank_of:
             return axes
         first, size = axes[0], self.record_bytes
         is_run = first.scale.constant and first.unit == size and self._index_of(first) is None

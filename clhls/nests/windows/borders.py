@@ -127,8 +127,9 @@ class _Unbender(Preamble):
         low, high = (first + 1, second) if holds and test.code is not Opcode.EQ else (second, first)
         excess = high - low  # It is at least 0.
         sign = next((x for x in (1, -1) if (gap - excess * x).constant is not None), None)
-        most = 0 if test.code is Opcode.EQ else self._most(test, excess, tests)
-        if sign is None or most is None:
+        if sign is None:
+            return None
+        if (most := 0 if test.code is Opcode.EQ else self._most(test, excess, tests)) is None:
             return None
         start = (gap - excess * sign).offset
         return range(start, start + sign * (most + 1), sign)
