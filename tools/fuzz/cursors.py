@@ -28,7 +28,8 @@ class Cursors(Statements):
         header = fixed(f"__kernel void {name}({pointers}, int n, int m, int skip)")
         start = f"__global {kind} *a = x + {_MARGIN}, *b = y + {_MARGIN}, *out = z + {_MARGIN};\n"
         start += "uint s = 1;\nint i = skip, j = 0, o = 0, fuel = n;\n"
-        loop = self.pick({self._runs: 3, self._parser: 3, self._in_place: 4, self._modular: 1})
+        loops = {self._runs: 3, self._parser: 3, self._in_place: 4, self._modular: 1}
+        loop = self.pick({**loops, self._swaps: 2})
         end = fixed("z[0] = s + (s >> 16), z[1] = i, z[2] = j, z[3] = o;\n")
         source = self.program(header, fixed(start), loop, end)
         data, calls = np.random.default_rng(rng.getrandbits(32)), []
@@ -141,3 +142,21 @@ class Cursors(Statements):
 
         steps = sequence(step() for _ in range(rng.randint(1, 3)))
         return fixed("for (int k = 0; k < n; k++) {\n@@}\n", steps, self._output())
+
+    def _swaps(self) -> Piece:
+        """Two stores an iteration to an array on chip, at places that often meet."""
+        rng = self.rng
+        places = ["a[k] & 7", "b[k] & 7", "k & 7", "k + skip & 7", "o", "o - 1 & 7"]
+        p, q, r = (f"t[{rng.choice(places)}]" for _ in range(3))
+        stop = rng.choice(["break;", ""])
+        kinds = [
+            f"uint u = {p}, v = {q};\n{p} = u + v, {q} = u - v;",
+            f"{p} += k;\nif (a[k] & 2) {q} ^= 5;",
+            f"if (b[k] < 3) {p} = k;\ns += {r};\n{q} = {r} + 1;",
+            f"if (a[k] < 1) {p} = s;\nif (a[k] > {rng.choice(['-1', '0', '1'])}) {q} = k;",
+            f"switch (a[k]) {{\ncase 0: case 2: {p} = 1; {stop}\ncase 1: {q} = 2;\n}}",
+        ]
+        body = sequence([statement(f"{{\n{rng.choice(kinds)}\n}}"), statement(f"s += {r};")])
+        whole = "#pragma nounroll\nfor (int k = 0; k < 8; k++)"
+        loop = "for (int k = 0; k < n; k++, o = o + 1 & 7) {\n@}"
+        return fixed(f"uint t[64];\n{whole} t[k] = b[k];\n{loop}\n{whole} out[k] = t[k];\n", body)
