@@ -115,22 +115,31 @@ class Search:
         last = own[-1]
         if last.fitting and last.fastest.is_rewritten:
             return
+        plainest = replace(last.version, level="s", room=Resources())
+        if last.is_slow_to_plan and not self._for_size and self._cannot_fit(plan, plainest):
+            return
         for each in own[-1:] if last.fastest.is_rewritten else own[-2:]:
             self._slow(each)
         if not self._for_size:
             best = fastest_fitting(self._branches)
             if best and (best.cycles <= HARMLESS * last.fastest.cycles or last.is_slow_to_plan):
                 return
-            version = replace(last.version, level="s", room=Resources())
-            probe = Branch(plan, Attempt(version, is_probe=True), self.budget, for_size=False)
-            if self._must_slow and {*clear_excess(probe.fastest.area, self._ceiling)} - {"dsps"}:
-                self._branches.append(probe)
+            if self._cannot_fit(plan, plainest):
                 return
-            last = self._slowed(plan, version)
+            last = self._slowed(plan, plainest)
         if not fastest_fitting(self._branches) and self._lacks_only_dsps(last):
             device = last.version.device
             device = replace(device, family=replace(device.family, dsp_bits=0))
             self._slowed(plan, replace(last.version, device=device))
+
+    def _cannot_fit(self, plan: Planner, version: Version) -> bool:
+        """Whether its slowest design is clearly too large, even if its products were in LUTs."""
+        if not self._must_slow:
+            return False
+        probe = Branch(plan, Attempt(version, is_probe=True), self.budget, for_size=False)
+        is_hopeless = bool({*clear_excess(probe.fastest.area, self._ceiling)} - {"dsps"})
+        self._branches += [probe] * is_hopeless
+        return is_hopeless
 
     def _branch(self, plan: Planner, version: Version) -> Branch:
         first = replace(self.first(), version=version)
