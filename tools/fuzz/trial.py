@@ -119,7 +119,8 @@ def attempt(
     rng, level = Random(recipe.seed), levels[0]
     memory = {"latency": rng.choice([1, 2, 7, 7, 40]), "stall": rng.choice([0, 0.1, 0.3, 0.6])}
     try:
-        with warnings.catch_warnings(), _deadline(600 if recipe.hardware else 20):
+        seconds = 600 if recipe.hardware else 90 if recipe.shrunk else 20  # for up to three builds
+        with warnings.catch_warnings(), _deadline(seconds):
             warnings.simplefilter("error", clhls.KernelWarning)
             choices = random_choices(recipe.seed, schedules=bool(recipe.hardware or recipe.shrunk))
             if recipe.microcode:
