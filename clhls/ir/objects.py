@@ -160,6 +160,7 @@ TaskKind = Literal[
     "copy tile",
     "read ahead",
     "fetch streams",
+    "store in turn",
 ]
 
 

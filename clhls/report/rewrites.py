@@ -26,6 +26,7 @@ _TASKS: dict[TaskKind, str] = {
     "sweep": "works on a tile, in {lanes}",
     "copy tile": "copies a tile of '{variable}'",
     "read ahead": "reads ahead in '{variable}'",
+    "store in turn": "makes an iteration's stores to '{variable}' in turn",
     "fetch streams": "fetches a chunk of each stream of '{variable}'",
 }
 _LIMITS = {

@@ -250,6 +250,12 @@ def test_ivdep_is_not_offered_for_a_dependence_that_is_certain():
     assert "ivdep" not in remark["help"]
 
 
+def test_ivdep_is_not_offered_where_a_row_reads_all_those_before_it():
+    rows = "for (int r = 1; r < n; r++) for (int c = 0; c < r; c++)"
+    (remark,) = remarks_with(Design(f"{rows} b[r] = max(b[r], b[c] + 1);"), "must wait")
+    assert "ivdep" not in remark["help"]
+
+
 def test_no_copies_are_offered_that_would_not_fit():
     huge = TILES.but("t[512]", "t[65536]").but("& 511", "& 65535").but("& 511", "& 65535")
     (remark,) = remarks_with(huge, "cannot overlap")

@@ -19,7 +19,7 @@ from clhls.analysis.places import is_boundary, is_plain
 from clhls.ir.kernel import Kernel
 from clhls.ir.kinds import is_global
 from clhls.ir.nodes import FALSE, TRUE, Access, Loop, Node, Store, const, walk
-from clhls.ir.objects import LoopHints, Memory
+from clhls.ir.objects import LoopHints, Memory, Task
 from clhls.ir.rewriter import Rewriter
 from clhls.ir.semantics import bits_for
 
@@ -117,7 +117,8 @@ class _Serialiser(Rewriter):
             return super().node(node)
         if node is stores[-1]:
             b, bits = self.b, bits_for(len(stores))
-            with b.loop(TRUE, LoopHints(origin="generated"), const(bits, len(stores) - 1)):
+            hints = LoopHints(origin="generated", task=Task("store in turn", node.memory.name))
+            with b.loop(TRUE, hints, const(bits, len(stores) - 1)):
                 turn = b.carried(const(bits, 0), "turn")
                 turn.next, args = b.add(turn, 1), self.args(node)
                 for k, store in enumerate(stores[:-1]):
