@@ -9,10 +9,14 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 from clhls import driver
+from clhls.cost.time import Time
 from clhls.nests import expansion, model, optimise, search, small_launches, survey, variants
+from clhls.nests.estimate import NOTHING, Estimate, Size
 from clhls.nests.tiles import search as tiles
 from clhls.nests.windows import build as windows
 from clhls.refine.search import Search
+
+_ANY_ESTIMATE = Estimate(Time(NOTHING, NOTHING, NOTHING), Size(), NOTHING)
 
 
 @contextmanager
@@ -59,7 +63,8 @@ def random_choices(seed: int, *, schedules: bool) -> Iterator[None]:
         (tiles, "_EXTENTS", (1, 2, 1, 3, 4, 8)),
         (tiles, "frontier", all_of),
         (survey, "frontier", all_of),
-        (survey, "_LANES", (2, 4)),
+        (survey, "_LANES", (rng.choice([2, 4]),)),
+        (survey.Survey, "_estimate", lambda *_: _ANY_ESTIMATE),
         (survey, "_GAIN", 0),
         (windows, "_STRIP_STEPS", {1: (), 2: (9,), 3: (9, 9)}),
         (windows, "_WHOLE_ROW_GAIN", 1),
