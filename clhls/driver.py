@@ -18,7 +18,8 @@ from clhls.ir.kernel import Kernel, Module
 from clhls.ir.nodes import ChannelAccess, Op, walk
 from clhls.ir.text import dump
 from clhls.microcode.buffers import merge_buffers
-from clhls.microcode.machine import microcode, unreplicated
+from clhls.microcode.machine import microcode
+from clhls.microcode.replication import for_as_many_items, unreplicated
 from clhls.microcode.sharing import on_one_datapath
 from clhls.nests.optimise import optimise_nests
 from clhls.oplib import operator_cycles
@@ -324,7 +325,7 @@ class _Passes:
         pairs = list(zip(upper.kernels, emulated.kernels, strict=True))
         coded: dict[Kernel, Kernel] = {}
         for machine in version.machines:
-            pairs = [(x[0].name in machine.kernels and self._rolled(x[0].name)) or x for x in pairs]
+            pairs = [(x[0].name in machine.kernels and self._rolled(x[0])) or x for x in pairs]
             coded |= self._coded(machine, *(x for x, _ in pairs if x.name in machine.kernels))
         kernels = (coded.get(x) or self._lower(x, version.level) for x, _ in pairs)
         new = replace(upper, kernels=tuple(kernels))
@@ -348,12 +349,12 @@ class _Passes:
             return new
         return self._lowered.setdefault((dump(new), new.notes.rewrites, new.notes.forecast), new)
 
-    def _run_rolled(self, name: str) -> tuple[Kernel, Kernel] | None:
+    def _run_rolled(self, given: Kernel) -> tuple[Kernel, Kernel] | None:
         """The kernel as it is best microcoded and then emulated, unless that is as it was given."""
         source = self._source
-        forms = unreplicated(next(each for each in source.kernels if each.name == name))
+        forms = unreplicated(next(each for each in source.kernels if each.name == given.name))
         modules = (_run_passes(Module(source.name, (each,)), self._at("s")) for each in forms)
-        pairs = ((upper.kernels[0], emulated.kernels[0]) for upper, emulated in modules)
+        pairs = ((for_as_many_items(x.kernels[0], given), y.kernels[0]) for x, y in modules)
         return min(pairs, key=lambda pair: sum(1 for _ in walk(pair[0].body)), default=None)
 
     def _run_microcode(self, machine: Machine, *kernels: Kernel) -> dict[Kernel, Kernel]:

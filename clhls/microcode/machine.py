@@ -12,7 +12,6 @@ from clhls.ir.nodes import (
     FALSE,
     TRUE,
     Atomic,
-    ChannelAccess,
     Effect,
     Fence,
     Load,
@@ -38,7 +37,6 @@ from clhls.microcode.sharing import members, turn
 from clhls.microcode.translate import Program
 from clhls.passes.lower.widen_checks import widen_checks
 from clhls.passes.memory.record_dependences import record_dependences
-from clhls.passes.memory.versions import roll_up
 from clhls.passes.scalar.dead_code import dead_code
 from clhls.target import Resources, Target
 
@@ -49,20 +47,6 @@ def can_be_microcoded(kernel: Kernel) -> bool:
     """A pragma that requires an II wins."""
     loops = (node for node in walk(kernel.body) if isinstance(node, Loop))
     return all(each.hints.ii is None or each.hints.ii_is_goal for each in loops)
-
-
-def unreplicated(source: Kernel) -> list[Kernel]:
-    """Forms of a source kernel without its lanes and compute units, which only lengthen microcode.
-
-    One has its loops rolled too. That is mostly shorter, but may lose a shift register. There are
-    none if it has channels, since their widths may depend on its lanes.
-    """
-    nodes, attributes = list(walk(source.body)), source.attributes
-    unrolls = any(isinstance(node, Loop) and node.hints.unroll for node in nodes)
-    is_replicated = unrolls or attributes.simd > 1 or attributes.compute_units > 1
-    is_alone = source.kind != "autorun" and not any(isinstance(x, ChannelAccess) for x in nodes)
-    single = replace(source, attributes=replace(attributes, compute_units=1, simd=1))
-    return [single, *[roll_up(single)] * unrolls] if is_replicated and is_alone else []
 
 
 def microcode(kernel: Kernel, room: Resources, target: Target) -> Kernel:

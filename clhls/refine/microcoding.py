@@ -22,7 +22,9 @@ from clhls.target import Resources
 
 _LEAST_DATAPATH = Resources(luts=1000)
 """None is smaller, on any family."""
-_MOST_OFFERS = 3
+_MOST_OFFERS = 4
+_LEAST_CUT = 1 / 6
+"""Of an offer. A smaller cut would mostly buy the same parts again."""
 
 _Slowed = Callable[[Version], Branch]
 """Plans a version, and slows it until it fits or as far as it goes."""
@@ -92,8 +94,12 @@ def _offer_the_rest(slowed: _Slowed, bare: Branch, budget: Resources) -> None:
             return
         spent = branch.smallest.area - base
         cuts = {
-            kind: min(getattr(offer, kind), amount) - (amount - getattr(left, kind))
+            kind: _cut(getattr(offer, kind), amount, getattr(left, kind))
             for kind, amount in vars(spent).items()
             if amount > getattr(left, kind)
         }
         offer = replace(offer, **cuts)
+
+
+def _cut(offered: int, spent: int, left: int) -> int:
+    return min(offered, spent) - max(spent - left, int(_LEAST_CUT * offered))
