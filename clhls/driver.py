@@ -119,7 +119,8 @@ UNROLL_BURSTS = ModulePass(
 )
 
 ASSUME_DISTINCT = replace(
-    plain(assume_distinct), when=lambda k, c: c.options.level != "s" and may_overlap(k)
+    plain(assume_distinct),
+    when=lambda k, c: c.options.level != "s" and not k.has_one_version and may_overlap(k),
 )
 """The passes from here to the end of `OPTIMISE` also run on the kernel's other versions."""
 
@@ -375,15 +376,38 @@ class _Passes:
 
 def _run_passes(source: Module, context: Context) -> tuple[Module, Module]:
     """Gives the module to lower, and the one that the emulator must run to have the same bits."""
-    source = run_on_module((UNROLL_BURSTS,), source, context)
-    flat = run_on_module((ASSUME_DISTINCT, *FLATTEN, *CHECK), source, context)
+    source, flat = _flatten(run_on_module((UNROLL_BURSTS,), source, context), context)
+    versions = _optimise(flat, context)
+    # If one end of a widened or striped channel is emulated as the passes leave it, all must be.
+    keeps_channels = any(x.reassociated and x.optimised.has_one_version for x in versions)
     emulated, optimised = [], []
-    for original, version in zip(source.kernels, _optimise(flat, context), strict=True):
+    for original, flattened, version in zip(source.kernels, flat.kernels, versions, strict=True):
         if ASSUME_DISTINCT.applies(original, context) or version.optimised.assumptions:
             version = _allow_overlap(version, replace(source, kernels=(original,)), context)
-        emulated.append(for_emulation(version.reassociated or original))
+        given = flattened if keeps_channels and original.has_one_version else original
+        emulated.append(for_emulation(version.reassociated or given))
         optimised.append(version.optimised)
-    return replace(flat, kernels=tuple(optimised)), replace(source, kernels=tuple(emulated))
+    emulation = replace(flat if keeps_channels else source, kernels=tuple(emulated))
+    return replace(flat, kernels=tuple(optimised)), emulation
+
+
+def _flatten(source: Module, context: Context) -> tuple[Module, Module]:
+    """The source, with a mark on the kernels whose channels change, and what is made of that.
+
+    A marked kernel may no longer take its buffers to be distinct, so it is flattened again.
+    """
+    flat = run_on_module((ASSUME_DISTINCT, *FLATTEN, *CHECK), source, context)
+    changed = set(flat.channels).difference(source.channels)
+
+    def marked(kernel: Kernel, flattened: Kernel) -> Kernel:
+        calls = (node for node in walk(flattened.body) if isinstance(node, ChannelAccess))
+        is_new = not kernel.has_one_version and any(call.channel in changed for call in calls)
+        return replace(kernel, has_one_version=True) if is_new else kernel
+
+    kernels = tuple(map(marked, source.kernels, flat.kernels)) if changed else source.kernels
+    if kernels == source.kernels:
+        return source, flat
+    return _flatten(replace(source, kernels=kernels), context)
 
 
 def for_emulation(kernel: Kernel) -> Kernel:

@@ -141,6 +141,8 @@ class Kernel:
     assumptions: tuple[Node, ...] = ()
     """Bits that must be 1 for this body to be right, such as `width <= stride`. Each is made of
     operations on leaves alone, which need stand in no body. Other launches run a fallback."""
+    has_one_version: bool = False
+    """No fallback could use its widened or striped channels, so no pass may assume anything."""
     guests: tuple[Kernel, ...] = ()
     """The kernels that run as microcode on this one's datapath. See `microcode.sharing`."""
     notes: Notes = Notes()

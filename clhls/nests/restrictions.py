@@ -14,8 +14,8 @@ def is_tuned(kernel: Kernel) -> bool:
 
 
 def may_assume(kernel: Kernel) -> bool:
-    """Whether it has launches, which can test what a rewrite needs."""
-    return kernel.kind != "autorun"
+    """Whether it has launches, which can test what a rewrite needs, and may have a fallback."""
+    return kernel.kind != "autorun" and not kernel.has_one_version
 
 
 def left_alone(kernel: Kernel) -> set[Loop]:
