@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from clhls.analysis.affine import Affine, Polynomial
+from clhls.analysis.counted import constant_step
 from clhls.analysis.cursors import leads, step_of
 from clhls.analysis.inequalities import Inequalities, Terms, combined
 from clhls.analysis.predicates import literals
@@ -22,6 +23,7 @@ from clhls.ir.opcodes import Opcode
 _ONE: Terms = {(): 1}
 _HALF = 1 << 31
 _MOST_GUARDS = 12
+_SMALL_DIVISOR = 16
 
 
 class Directions:
@@ -147,7 +149,8 @@ class Directions:
             match symbol:
                 case Op(code=Opcode.LSHR | Opcode.UDIV, width=32, args=[span, Const(value=by)]):
                     step = by if symbol.code is Opcode.UDIV else 1 << min(by, 31)
-                    if 0 < step < _HALF and repeats.where(bool).terms == {(symbol,): 1}:
+                    is_count = repeats.where(bool).terms == {(symbol,): 1}
+                    if 0 < step < _HALF and is_count and _is_distance(loop, step):
                         yield self._affine[span] - self._affine[symbol] * step
                 case Op(code=Opcode.SDIV | Opcode.ASHR, args=[whole, Const(signed=by)]) if by > 0:
                     step = by if symbol.code is Opcode.SDIV else 1 << min(by, 30)
@@ -179,6 +182,15 @@ class Directions:
             step, parts = node, node.args
         promises = isinstance(step, Op) and step.no_wrap
         return promises and all(self._is_exact(part, depth - 1) for part in parts)
+
+
+def _is_distance(loop: Loop, step: int) -> bool:
+    """Whether what is divided to count the trips can be taken not to wrap, as a hash would.
+
+    If it had its top bit, a counter would cross 2 GB, or the loop make over 10^8 trips.
+    """
+    steps = (constant_step(each) for each in loop.carried)
+    return step <= _SMALL_DIVISOR or any(each and not each % step for each in steps)
 
 
 def _bounds(value: Polynomial) -> Iterator[Polynomial]:

@@ -50,6 +50,23 @@ def test_a_guard_keeps_a_row_from_the_next():
     assert "<>" in vectors(*nest)
 
 
+@pytest.mark.parametrize(
+    ("trips", "guard"),
+    [
+        ("i * 2654435761u >> 29", "1"),
+        ("i * 2654435761u / 1000000000u", "1"),
+        ("(uint)(-1 - i) >> 29", "1"),
+        ("(uint)w >> 29", "w < 0"),
+    ],
+)
+def test_trips_may_be_the_top_bits_of_a_value_that_wraps(trips, guard):
+    assert "=<" in vectors(ROWS, (0, f"(int)({trips})", 1), "j + 1", "j", guard)
+
+
+def test_a_long_step_keeps_a_row_from_the_next():
+    assert vectors(ROWS, (0, "m", 64), "i * m + j", "i * m + j") == {"=="}
+
+
 def test_no_vector_that_happens_is_ruled_out():
     rng = Random(0)
 
