@@ -10,7 +10,6 @@ from functools import cache
 from math import gcd
 
 from clhls.analysis.affine import ZERO, Affine, Polynomial
-from clhls.analysis.cases import replaced
 from clhls.analysis.directions import Directions
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import Access, Const, Load, Loop, Op, walk
@@ -113,7 +112,7 @@ class Overlap:
             match monomial:
                 case (Op(code=Opcode.AND, width=32, args=[x, Const(value=mask)]) as masked,):
                     if not mask & mask + 1:
-                        offset = replaced(offset, masked, self._affine[x])
+                        offset += (self._affine[x] - self._affine[masked]) * factor
                         period = gcd(period, factor * (mask + 1), 1 << 32)
         return offset, period
 

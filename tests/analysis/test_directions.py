@@ -100,3 +100,14 @@ def test_no_vector_that_happens_is_ruled_out():
                 if written == read
             }
             assert happen <= found, (texts, sizes)
+
+
+def test_a_mask_inside_another_keeps_its_own_period():
+    """The two meet where `p` is 3."""
+    source = """kernel void k(global int *a, uint p, uint q) {
+        uint row = p & 3, next = (p + 1) & 3;
+        a[((q + row) & 63) + 64 * row] = a[((q + next + 3) & 63) + 64 * next + 192];
+    }"""
+    code = run_passes(translate(source), driver.TIDY * 2)
+    (store,), (load,) = nodes(code, Store), nodes(code, Load)
+    assert not Overlap(Affine(code.body)).apart(store, load, 0)
