@@ -33,6 +33,8 @@ class _Wrapper(Rewriter):
         self._leaders, self._ranges = leaders, Ranges(kernel.body)
         loops = (node for node in walk(kernel.body) if isinstance(node, Loop))
         self._loops = {carried: loop for loop in loops for carried in loop.carried}
+        self._counters: dict[Node, bool] = {}
+        """What `_is_counter` has said of the remainders so far."""
 
     def node(self, node: Node) -> Node | None:
         if not (isinstance(node, Op) and node.code in _DIVISIONS and node in self._leaders):
@@ -40,7 +42,8 @@ class _Wrapper(Rewriter):
         b, (x, divisor) = self.b, self.args(node)
         if isinstance(divisor, Const):
             return self._by_constant(node, divisor.signed) or super().node(node)
-        if not (node.code in _REMAINDERS and self._is_counter(node)):
+        self._counters[node] = node.code in _REMAINDERS and self._is_counter(node)
+        if not self._counters[node]:
             return super().node(node)
         if node.code is Opcode.SREM:
             divisor = b.select(b.lt(divisor, 0, signed=True), b.sub(0, divisor), divisor)
@@ -86,7 +89,9 @@ class _Wrapper(Rewriter):
                 case Op(args=[Op(code=Opcode.ADD, args=[p, Const(value=1)]), n]) if (
                     node.code is remainder.code and n is divisor
                 ):
-                    pending.append(p)
+                    if not self._counters.get(node, True):
+                        return False
+                    pending += [] if node in self._counters else [p]
                 case Op(code=Opcode.SELECT):
                     pending += node.args[1:]
                 case Carried() if divisor not in walk([self._loops[node]]):

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import replace
-from functools import partial
 
 from clhls.analysis.counted import cone
 from clhls.ir.kernel import Kernel, Module
@@ -47,10 +46,11 @@ def stripe_channels(module: Module) -> Module:
     for kernel in module.kernels:
         is_task = kernel.kind == "task" and kernel.attributes.compute_units == 1
         for body in bodies(kernel):
-            for run in runs_in(body, partial(_may_join, body)):
+            order = _Order(body)
+            for run in runs_in(body, order.may_join):
                 end = run[0].channel, type(run[0])
                 runs[end].append(run)
-                makers[run[0]] = _conditions(run, body)
+                makers[run[0]] = order.conditions(run)
                 is_unrolled = body is not kernel.body and _is_unrolled(run)
                 longest[end] = max(longest[end], len(run) * is_unrolled)
                 barred.update([] if is_task and run[0].blocking else end[:1])
@@ -79,17 +79,27 @@ def _is_unrolled(run: Run) -> bool:
     return len({each.span for each in run}) < len(run)
 
 
-def _may_join(body: list[Node], run: Run, call: ChannelAccess) -> bool:
-    """Reads are made where the first stands, so their conditions must be known there."""
-    return all(isinstance(node, Op) for node in _conditions([run[0], call], body))
+class _Order:
+    """Reads are made where the first of their run stands, so their conditions must move there."""
 
+    def __init__(self, body: list[Node]) -> None:
+        self._body, self._places = body, {node: k for k, node in enumerate(body)}
+        self._ready: dict[Node, int] = {}
+        """For each value: the place of the last effect that it needs."""
+        for k, node in enumerate(body):
+            needs = (self._ready.get(arg, -1) for arg in node.args)
+            self._ready[node] = max(needs) if isinstance(node, Op) else k
 
-def _conditions(run: Run, body: list[Node]) -> list[Node]:
-    """What the later reads' predicates are made of, from the first read on."""
-    if isinstance(run[0], ChannelWrite) or len(run) == 1:
-        return []
-    between = walk(body[body.index(run[0]) : body.index(run[-1])])
-    return cone((each.pred for each in run), {node: k for k, node in enumerate(between)})
+    def may_join(self, run: Run, call: ChannelAccess) -> bool:
+        is_known = self._ready.get(call.pred, -1) < self._places[run[0]]
+        return is_known or isinstance(call, ChannelWrite)
+
+    def conditions(self, run: Run) -> list[Node]:
+        """What the later reads' predicates are made of, from the first read on."""
+        if isinstance(run[0], ChannelWrite):
+            return []
+        between = self._body[self._places[run[0]] : self._places[run[-1]]]
+        return cone((each.pred for each in run), {node: k for k, node in enumerate(between)})
 
 
 class _Striper(Rewriter):
