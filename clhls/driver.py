@@ -437,7 +437,8 @@ def _allow_overlap(fast: _Version, source: Module, context: Context) -> _Version
         flat = run_on_module((*FLATTEN, *CHECK), replace(source, kernels=(kernel,)), quiet)
         return _optimise(flat, quiet)[0]
 
-    given = version(original, replace(context.options, level=min(context.options.level, "2")))
+    alone = replace(original, has_one_version=True)  # with no fallback, it may assume nothing
+    given = version(alone, replace(context.options, level=min(context.options.level, "2")))
     rewrites = fast.optimised.notes.rewrites
     is_needed = fast.optimised.assumptions or rewrites != given.optimised.notes.rewrites
     if not (is_needed or gains_by_distinct_buffers(fast.optimised, given.optimised)):

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import permutations
+from math import gcd
 
 from clhls.analysis.affine import Affine
 from clhls.analysis.cases import Cases, Fork, Step, lengths
@@ -89,7 +90,7 @@ class _Gatherer(Rewriter):
         places: dict[int, tuple[Node, Node]] = {}
         for store, step in steps.items() if node is last else ():
             self._place(step, self.value(store.pred), self.value(store.value), places)
-        like = replace(node, align_bytes=min(node.size_bytes, *(x.align_bytes for x in steps)))
+        like = replace(node, align_bytes=gcd(node.size_bytes, *(x.align_bytes for x in steps)))
         for distance, (pred, value) in sorted(places.items()):
             self.copy(like, [pred, self.b.add(self.value(first.offset), distance), value, TRUE])
         return None
