@@ -114,15 +114,16 @@ class _Squarer(IterationCopier):
             guard = b.and_(runs, b.le(trip, own))
             values = [self._carried(each, trip) for each in loop.carried]
             following = self.copy_iteration(loop, values, guard)
-            held = {}
+            held: dict[Carried, Node] = {}
             for old, new, value in zip(loop.carried, values, following, strict=True):
                 if isinstance(new, Carried) and constant_step(old) is None:
-                    held[old.next] = new.next = b.select(guard, value, new)
+                    held[old] = new.next = b.select(guard, value, new)
         for result in loop.results:
             skipped = self.value(result.skipped)
-            last = b.result(copy, held[result.value], skipped, result.name)
-            is_kept = any(x.next is result.value and x.init is result.skipped for x in loop.carried)
-            self.new[result] = last if is_kept else b.select(runs, last, skipped)
+            holders = [each for each in held if each.next is result.value]
+            keeper = next((each for each in holders if each.init is result.skipped), None)
+            last = b.result(copy, held[keeper or holders[0]], skipped, result.name)
+            self.new[result] = last if keeper else b.select(runs, last, skipped)
 
     def _hull(self, loop: Loop) -> tuple[Node, Node]:
         """The new loop's repeats, and how many of its iterations come before the source's first."""
