@@ -11,7 +11,7 @@ from clhls.analysis.affine import Polynomial
 from clhls.analysis.counted import constant_step
 from clhls.analysis.predicates import literals
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import FALSE, Carried, Loop, Node, Op, const, walk
+from clhls.ir.nodes import Carried, Loop, Node, Op, const, walk
 from clhls.ir.objects import Ivdep, LoopHints
 from clhls.ir.opcodes import Opcode
 from clhls.nests.clipping import Clip, clip
@@ -20,6 +20,8 @@ from clhls.nests.independence import Independence
 from clhls.nests.nest import Nest
 from clhls.nests.outline import loops_in, root_of, tidied
 from clhls.passes.loops.iterations import IterationCopier
+
+_COMPARISONS = (Opcode.EQ, Opcode.SLT, Opcode.ULT)
 
 
 def squared(kernel: Kernel, *, may_assume: bool) -> Kernel | None:
@@ -70,8 +72,32 @@ def _slope(nest: Nest, loop: Loop) -> _Slope | None:
     outer = [each for each in repeats.symbols if isinstance(each, Loop)]
     if not (len(outer) == 1 and nest.is_affine(repeats) and nest.is_rectangular(outer[0])):
         return None
-    is_even = repeats.stride(outer[0]).constant is not None
-    return _Slope(outer[0], repeats, least) if is_even else None
+    slope, is_even = _Slope(outer[0], repeats, least), repeats.stride(outer[0]).constant is not None
+    return slope if is_even and not _may_run_wrapped(nest, loop, slope) else None
+
+
+def _may_run_wrapped(nest: Nest, loop: Loop, slope: _Slope) -> bool:
+    """Whether it may run where the moving count is below 0, which an unsigned `min` discards."""
+    if slope.least is None or _is_signed(slope.least):
+        return False
+    assert slope.outer.repeats is not None
+    affine, repeats = nest.affine, slope.repeats
+    fall = affine[slope.outer.repeats] * min(repeats.stride(slope.outer).offset, 0)
+    fewest = (repeats.start(slope.outer) + fall).constant
+    for test, holds in literals(loop.pred):
+        if isinstance(test, Op) and test.code in _COMPARISONS and test.args[0].width == 32:
+            gap = affine[test.args[1]] - affine[test.args[0]]
+            if test.code is Opcode.SLT and repeats == (gap - 1 if holds else gap * -1):
+                return False
+            differ = holds != (test.code is Opcode.EQ)
+            if fewest == -1 and differ and repeats + 1 in (gap, gap * -1):
+                return False
+    return fewest is None or fewest < 0
+
+
+def _is_signed(minimum: Op) -> bool:
+    test = minimum.args[0]
+    return isinstance(test, Op) and test.code is Opcode.SLT
 
 
 def _is_minimum(op: Op) -> bool:
@@ -139,19 +165,17 @@ class _Squarer(IterationCopier):
         """Those of the outer loop's first iteration or of its last. Below 0, it never runs."""
         b = self.b
         assert loop.repeats is not None and slope.outer.repeats is not None
-        ends = const(32, 0), b.resize(self.value(slope.outer.repeats), 32)
         rises = slope.repeats.stride(slope.outer).offset > 0
-        fewest, most = (
-            self._values.polynomial(slope.repeats, {slope.outer: ends[k]})
-            for k in (not rises, rises)
-        )
+        end = b.resize(self.value(slope.outer.repeats), 32) if rises else const(32, 0)
+        most = self._values.polynomial(slope.repeats, {slope.outer: end})
         if slope.least is None:
             return most
-        test, *arms = slope.least.args
-        limit = self.value(next(filter(self._nest.is_invariant, arms)))
-        is_signed = isinstance(test, Op) and test.code is Opcode.SLT
-        wraps = FALSE if is_signed else b.lt(fewest, 0, signed=True)
-        most = b.select(b.or_(wraps, b.lt(limit, most, signed=is_signed)), limit, most)
+        limit = self.value(next(filter(self._nest.is_invariant, slope.least.args[1:])))
+        if _is_signed(slope.least):
+            is_limited = b.lt(limit, most, signed=True)
+        else:  # A count of -1 stays, since the loop then never runs.
+            is_limited = b.lt(limit, b.add(most, 1))
+        most = b.select(is_limited, limit, most)
         return b.add(most, self._nest.affine[loop.repeats].offset)
 
     def _starts_late(self, loop: Loop, outer: Loop) -> bool:

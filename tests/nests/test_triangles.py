@@ -36,3 +36,24 @@ def test_two_variables_with_one_update_keep_their_own_values_in_an_empty_row(rng
         out[2 * i + 1] = q;
     }"""
     assert "tiles of" in rewrites_checked(body, [(5, 0)], rng)
+
+
+@pytest.mark.parametrize(
+    ("kind", "bound", "limits", "is_tiled"),
+    [
+        ("uint", "j < i", (3, 1 << 30, -1), True),
+        ("int", "j < i - 2", (3, 1 << 30, -1), True),
+        ("int", "i + j < n", (3, 1 << 30), True),
+        ("uint", "j < i - 2", (3,), False),
+    ],
+)
+def test_a_far_limit_on_a_row_changes_nothing(kind, bound, limits, is_tiled, rng):
+    body = f"""
+    for ({kind} i = 0; i < n; i++) {{
+        int sum = 0;
+        for ({kind} j = 0; j < m && {bound}; j++)
+            sum += b[j] * a[i + j];
+        out[i] = sum;
+    }}"""
+    sizes = [(7, each) for each in limits]
+    assert ("tiles of" in rewrites_checked(body, sizes, rng)) == is_tiled
