@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from clhls.analysis.affine import ZERO, Affine, Polynomial
-from clhls.ir.nodes import Access, Const, Input, Loop, Node, Op, cone
+from clhls.ir.nodes import Access, Const, Input, Loop, Node, Op
 from clhls.ir.opcodes import Opcode
 
 
@@ -30,6 +30,10 @@ class _Bounds:
         self._affine = affine
         self._limits: dict[Node, Polynomial | None] = {}
         self.sizes: dict[Node, None] = {}
+        self._varying: set[Node] = set()
+        for op in (each for each in affine.order if isinstance(each, Op)):
+            if any(map(self._varies, op.args)):
+                self._varying.add(op)
 
     def greatest(self, values: Iterable[Polynomial]) -> Polynomial | None:
         """Term by term."""
@@ -55,16 +59,30 @@ class _Bounds:
         return value
 
     def _limit(self, symbol: Node) -> Polynomial | None:
-        if symbol not in self._limits:
-            self._limits[symbol] = None
-            match symbol:
-                case Loop(repeats=Node() as last) if last.width == 32 or isinstance(last, Const):
-                    self._limits[symbol] = self._affine[last]
-                case Op(code=Opcode.SELECT, width=32, args=[_, *arms]):
-                    self._limits[symbol] = self.greatest(self._affine[each] for each in arms)
+        """Without recursion into selects, of which an unrolled loop makes long chains."""
+        pending = [symbol]
+        while symbol not in self._limits:
+            values = self._candidates(pending[-1])
+            parts = (x for each in values for x in each.symbols if x in self._varying)
+            if unknown := [x for x in parts if x not in self._limits]:
+                pending.append(unknown[0])
+            else:
+                self._limits[pending.pop()] = self.greatest(values) if values else None
         return self._limits[symbol]
 
+    def _candidates(self, symbol: Node) -> list[Polynomial]:
+        """The symbol is no more than the greatest of these."""
+        match symbol:
+            case Loop(repeats=Node() as last) if last.width == 32 or isinstance(last, Const):
+                return [self._affine[last]]
+            case Op(code=Opcode.SELECT, width=32, args=[_, *arms]):
+                return [self._affine[each] for each in arms]
+        return []
+
     def _is_size(self, node: Node) -> bool:
-        if node not in self.sizes and all(isinstance(x, Op | Input | Const) for x in cone([node])):
+        if not self._varies(node):
             self.sizes[node] = None
         return node in self.sizes
+
+    def _varies(self, node: Node) -> bool:
+        return node in self._varying or not isinstance(node, Op | Input | Const)

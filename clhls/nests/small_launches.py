@@ -202,11 +202,13 @@ def _size_bits(known: Extent) -> int:
 
 
 def _size(values: Rewriter, node: Node) -> Node:
-    def rebuilt(each: Node) -> Node:
-        if isinstance(each, Op) and each not in values.new:
-            values.new[each] = values.b.op(
-                each.code, each.width, [*map(rebuilt, each.args)], each.attr
-            )
-        return values.value(each)
-
-    return values.b.resize(rebuilt(node), 32)
+    pending = [node]
+    while pending:
+        each = pending.pop()
+        if not isinstance(each, Op) or each in values.new:
+            continue
+        if missing := [x for x in each.args if isinstance(x, Op) and x not in values.new]:
+            pending += each, *missing
+        else:
+            values.new[each] = values.b.op(each.code, each.width, values.args(each), each.attr)
+    return values.b.resize(values.value(node), 32)
