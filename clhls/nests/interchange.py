@@ -86,11 +86,13 @@ def _rebuilt(
     values = Preamble(nest)
     b, numbers = values.b, {}
     entry = values.all_of(literals(*(loop.pred for loop in loops)))
+    fuse = False if any(loop.hints.fuse is False for loop in loops) else None
     with ExitStack() as opened:
         for loop in order:
             assert loop.repeats is not None
             b.span = loop.span
             hints = LoopHints(id=loop.hints.id, likely_trips=loop.hints.likely_trips, ivdep=ivdep)
+            hints = replace(hints, fuse=fuse, rolled=loop.hints.rolled)
             opened.enter_context(
                 b.loop(TRUE if b.depth else entry, hints, values.value(loop.repeats))
             )
