@@ -1,4 +1,4 @@
-"""Two ways to take one part of a wide word, both smaller than a plain multiplexer."""
+"""Ways to take one part of a wide word that are smaller than a plain multiplexer."""
 
 from __future__ import annotations
 
@@ -34,6 +34,15 @@ def multiplexed(m: Module, whole: Value, twins: Value, name: str) -> Value:
         index = index[:-2]
     chosen = Signal(len(whole) >> len(index), name=name)
     m.d.comb += chosen.eq(choose(index, parts(whole, len(chosen))))
+    return chosen
+
+
+def one_of_eight(m: Module, whole: Value, is_odd: Value, quarters: Value) -> Value:
+    """In five LUTs a bit, and two levels. `quarters` is a one-hot register that names a pair."""
+    eighths = parts(whole, len(whole) // 8)
+    pairs = zip(quarters, eighths[::2], eighths[1::2], strict=True)
+    chosen = Signal(len(eighths[0]), name="eighth")
+    m.d.comb += chosen.eq(reduce(or_, (Mux(hot, Mux(is_odd, b, a), 0) for hot, a, b in pairs)))
     return chosen
 
 

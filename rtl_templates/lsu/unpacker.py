@@ -16,6 +16,7 @@ from clhls.rtl_templates.lsu.selection import (
     SELECT_BITS_PER_STAGE,
     multiplexed,
     multiplexed_luts,
+    one_of_eight,
     picked_in_stages,
     picking,
     twinned,
@@ -85,18 +86,23 @@ class Unpacker(LoadPart):
         m.d.comb += following.eq(Mux(wires.restarted, start, counted_up(place)))
         with m.If(wires.restarted | advance & words.valid):
             m.d.sync += [twins.eq(twinned(following)), is_last.eq(following.all())]
+            if self._direct_bits == SELECT_BITS_PER_STAGE:
+                quarters = Signal(4, reset_less=True)
+                m.d.sync += quarters.eq(1 << following[1:])
         m.d.comb += words.ready.eq(wires.restarted | advance & is_last)
 
-        stages = Module()
+        stages, rest = Module(), self._place_bits - self._direct_bits
         m.submodules.stages = ResetInserter(wires.restarted)(stages)
-        return self._select(stages, advance, words.valid | ~request.enable, words.payload, twins)
+        if self._direct_bits == SELECT_BITS_PER_STAGE:
+            word = one_of_eight(stages, words.payload, place[0], quarters)
+        else:
+            word = multiplexed(stages, words.payload, twins[rest:], "chosen")
+        return self._finish(stages, advance, words.valid | ~request.enable, word, place[:rest])
 
-    def _select(
-        self, m: Module, advance: Signal, valid: Value, word: Value, twins: Value
+    def _finish(
+        self, m: Module, advance: Signal, valid: Value, word: Value, place: Value
     ) -> Stream:
-        rest = self._place_bits - self._direct_bits
-        word = multiplexed(m, word, twins[rest:], "chosen")
-        valid, word = picked_in_stages(m, advance, valid, word, twins[:rest])
+        valid, word = picked_in_stages(m, advance, valid, word, place)
         found = new_stream(len(word), "found")
         m.d.comb += [found.valid.eq(valid), found.payload.eq(word), advance.eq(found.ready)]
         if self.queue:
