@@ -10,6 +10,8 @@ from functools import cache, partial
 
 import clhls
 from bench import measure, suite, tables, timing
+from bench.processor import comparison
+from bench.processor import measure as processor
 from bench.store import Result
 from bench.suite import Design
 from bench.targets import targets
@@ -17,6 +19,7 @@ from clhls.cli.common import count
 from clhls.cli.synth import seed_list
 
 PAGE = suite.ROOT / "docs" / "measurements" / "benchmark.md"
+PLOT = "time-against-area.svg"
 _COSTS = "costs"
 
 Step = tuple[str, Callable[[], Result]]
@@ -77,7 +80,11 @@ def write_page() -> str:
     """Gives the table of targets."""
     look = cache(measure.figures)
     costs = timing.costs().facts()
+    pairs = comparison.pairs(look)
+    if plot := comparison.plot(pairs):
+        PAGE.with_name(PLOT).write_text(plot, "utf-8")
     filled = {
+        "processor": comparison.table(pairs),
         "costs": tables.costs(costs),
         "workloads": tables.workloads(),
         "kernels": tables.kernels(suite.STANDARD, look),
@@ -102,6 +109,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     first = _steps("simulate", measure.simulation, chosen)
     if not args.cycles_only:
         first += _steps("synthesize", measure.mapping, chosen)
+    if "processor" in (args.tables or suite.TABLES):
+        rivals = [design for design in chosen if design in suite.AGAINST_PROCESSOR]
+        first += _steps("run on the processor", processor.simulation, rivals)
+        if rivals and not args.cycles_only:
+            first.append(("implement the processor", processor.implementation))
     if _COSTS in (args.tables or [_COSTS] * (not args.kernels)):
         first.append(("time the compiler", timing.costs))
     second = []

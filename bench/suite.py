@@ -78,6 +78,7 @@ AGAINST_BASELINES = [
     (design, replace(design, direct=True))
     for design in (BY_NAME["vector_add"], NARROW, BY_NAME["fir"], BY_NAME["histogram"])
 ]
+AGAINST_PROCESSOR = [design for design in STANDARD if design.source.parent == KERNELS]
 
 
 def _rival(name: str, size: int, clock_mhz: int, unroll: int = 1, bus_width: int = 256) -> Design:
@@ -111,6 +112,7 @@ TABLES = {
     "kernels": STANDARD,
     "clock": [*STREAMS, *FLOATS],
     "baselines": [design for pair in AGAINST_BASELINES for design in pair],
+    "processor": AGAINST_PROCESSOR,
     "bambu": [design for design, _ in AGAINST_BAMBU],
     "bambu-unrolled": [design for design, _ in AGAINST_BAMBU_UNROLLED],
 }

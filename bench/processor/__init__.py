@@ -1,0 +1,1 @@
+"""A soft processor, VexRiscv, that runs the benchmark's kernels as C."""
