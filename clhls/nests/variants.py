@@ -78,7 +78,10 @@ def reuses(
 
     def uses(site: Access) -> float:
         """In the words that could be copied in the same time."""
-        is_regular = all(isinstance(each, Loop) for each in affine[site.offset].symbols)
+        offset = affine[site.offset]
+        is_affine = all(isinstance(x, Loop) or not affine.depth(x) for x in offset.symbols)
+        steps = (offset.stride(loop).constant for loop in affine.nest(site)[-1:])
+        is_regular = is_affine and None not in steps
         width = site.size_bytes
         alone, streamed = (
             prices.memory.cycles([Transfer(width, run_bytes=x)]) for x in (width, inf)
