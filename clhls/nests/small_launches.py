@@ -13,9 +13,10 @@ from functools import reduce
 from math import ceil
 
 from clhls.analysis.affine import Affine
+from clhls.analysis.counted import constant_step
 from clhls.analysis.overlap import may_overlap
 from clhls.ir.kernel import Kept, Kernel, Rewrite
-from clhls.ir.nodes import FALSE, TRUE, Load, Node, Op, const
+from clhls.ir.nodes import FALSE, TRUE, Carried, Load, Node, Op, cone, const
 from clhls.ir.rewriter import Rewriter
 from clhls.nests import residency, speculation
 from clhls.nests.choices import Choices
@@ -64,14 +65,27 @@ def with_small_launches(
     shape = reshaped(plain.kernel) or plain.kernel
     if may_assume(shape) and (extents := _extents(shape)):
         found, gain = _tested(shape, chosen, extents, room, search), _TESTED_GAIN
-    else:
+    elif _may_come_back(plain.kernel, buffers):
         found, gain = _tried(plain, buffers, room, search), _TRIED_GAIN
+    else:
+        return None
     if not found or found.design.cycles * gain > chosen.cycles:
         return None
     joined = speculation.or_else(found.kernel, found.is_done, kernel)
     notes = replace(joined.notes, rewrites=(*found.rewrites, *kernel.notes.rewrites))
     assumptions = *joined.assumptions, *found.kernel.assumptions
     return replace(joined, notes=notes, assumptions=assumptions), found.design.area
+
+
+def _may_come_back(kernel: Kernel, buffers: list[Resident]) -> bool:
+    """One pass whose addresses follow from its counter is taken to visit each word once."""
+    affine = Affine(kernel.body)
+    sites = [site for each in buffers for site in each.sites]
+    sources = cone(each.offset for each in sites)
+    return any(len(affine.nest(each)) > 1 for each in sites) or any(
+        isinstance(x, Load) or (isinstance(x, Carried) and constant_step(x) is None)
+        for x in sources
+    )
 
 
 def _tried(

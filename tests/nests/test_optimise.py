@@ -188,3 +188,13 @@ def test_each_scan_of_a_buffer_has_its_own_stride_tested():
     call = Call("k", a, a.copy(), *np.array([5, 8, 0], np.int32), global_size=8)
     with unplanned():
         check(source, call, options="-O3", levels=SOFTWARE)
+
+
+def test_no_attempt_is_made_for_one_pass_that_its_counter_steers():
+    source = """
+    kernel void k(global int *restrict p, global const int *restrict keys, int bit, int n) {
+        for (int i = 0; i < n; i++)
+            p[PLACE] += p[PLACE | bit];
+    }"""
+    assert "on chip" not in rewrites(source, "-O3 -DPLACE=(i^bit)")
+    assert "on chip" in rewrites(source, "-O3 -DPLACE=keys[i]")
