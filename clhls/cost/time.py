@@ -13,6 +13,8 @@ Cycles = TypeVar("Cycles", float, NDArray[np.float64])
 """One figure, or one for each of several sizes of a launch."""
 
 _SHARPNESS = 8
+RIVALRY = 2 ** (1 / _SHARPNESS)
+"""How much longer than either `side_by_side` takes two equal jobs to be."""
 
 
 @dataclass(frozen=True)

@@ -259,7 +259,9 @@ class _Bodies:
     def _drains(self, loop: Loop) -> bool:
         if loop.hints.max_concurrency == 1:
             return True
-        if not loops_in(loop.body):
+        # While one work-group waits for its last iteration, the loop serves another.
+        in_groups = any(each.hints.origin == "groups" for each in self._affine.nest(loop)[-1:])
+        if in_groups or not loops_in(loop.body):
             return False
         for each in self._carried[loop.hints.label]:
             source, sink = self._sites[each.source], self._sites[each.sink]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from math import log
 from typing import TypeVar
 
+from clhls.cost.time import RIVALRY
 from clhls.ir.nodes import Loop, walk
 from clhls.nests.choices import Choices
 from clhls.nests.estimate import Estimate, typical
@@ -100,7 +101,9 @@ class Search:
         designs = path[-1]
         for k, ladder in enumerate(ladders):
             others = measure([*designs[:k], *designs[k + 1 :]])[1]
-            alike = (x for x in ladder if x.cycles <= _AS_FAST * designs[k].cycles)
+            alike = [x for x in ladder if x.cycles <= _AS_FAST * designs[k].cycles]
+            # To speed up only one of two loops that run side by side is no sure gain.
+            alike += ladder[:1] * (ladder[0].cycles <= _AS_FAST * RIVALRY * designs[k].cycles)
             fitting = [x for x in alike if (x.area + others).fits(room)] or [designs[k]]
             designs[k] = min(fitting, key=lambda each: self.prices.weight(each.area))
         return designs

@@ -12,7 +12,7 @@ MOST_LOSS = 1.03
 @pytest.mark.parametrize(
     ("kernel", "target", "options", "cycles", "luts"),
     [
-        ("multiply", "ulx3s-25f", "-O3", 95_778, 7_676),
+        ("multiply", "ulx3s-25f", "-O3", 65_310, 7_676),
         ("blur", "ulx3s-25f", "-O2", 41_138, 3_946),
         ("transpose", "ulx3s-25f", "-O3", 38_427, 2_932),
         ("closure", "icebreaker", "-O3", 794_671, 1_414),

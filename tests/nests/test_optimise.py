@@ -198,3 +198,20 @@ def test_no_attempt_is_made_for_one_pass_that_its_counter_steers():
     }"""
     assert "on chip" not in rewrites(source, "-O3 -DPLACE=(i^bit)")
     assert "on chip" in rewrites(source, "-O3 -DPLACE=keys[i]")
+
+
+def test_no_lanes_go_to_one_of_two_phases_that_run_side_by_side():
+    source = """
+    __attribute__((reqd_work_group_size(256, 1, 1)))
+    kernel void k(global const float *restrict a, global float *restrict out, int n) {
+        local float tile[256];
+        float sum = 0;
+        for (int t = 0; t < n; t++) {
+            tile[get_local_id(0) * 77 % 256] = a[t * 256 + get_local_id(0)];
+            barrier(CLK_LOCAL_MEM_FENCE);
+            sum += tile[get_local_id(0) ^ 1] * tile[t & 255];
+            barrier(CLK_LOCAL_MEM_FENCE);
+        }
+        out[get_global_id(0)] = sum;
+    }"""
+    assert rewrites(source, "-O3") == ""
