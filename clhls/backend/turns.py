@@ -35,6 +35,7 @@ def take_turns(host: Core, guests: Sequence[Core]) -> None:
         core.start = Signal(name=f"launch{k}")
         m.d.sync += waiting[k].eq(core.start | waiting[k] & ~ends)
         core.probes.checks = []
+        core.probes.clusters |= host.probes.clusters  # a board stalls those at a fault
         for check, strobe, offset in checks:
             if _may_be_of(own_arguments(core.kernel), check):
                 own = Signal(name="check")

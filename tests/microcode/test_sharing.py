@@ -34,7 +34,7 @@ def calls():
 @pytest.fixture(scope="module")
 def program():
     with microcoded(Resources()):
-        return build(THREE)
+        return build(THREE, "--monitors", target="icebreaker")
 
 
 @pytest.mark.slow
@@ -50,6 +50,12 @@ def test_launches_that_come_together_each_have_their_own_inputs():
 def test_a_fault_names_the_kernel_whose_turn_it_is(program):
     with pytest.raises(clhls.KernelFault, match=r"kernel.cl:5:.*'reverse'.*'a' out of bounds"):
         program.run("reverse", 3, np.zeros(2, np.int32), backend="amaranth")
+
+
+@pytest.mark.slow
+def test_a_board_has_the_checks_of_each_kernel(program):
+    table, _ = program._contents.probes
+    assert {("reverse", "a"), ("count", "keys")} <= {(x.kernel, x.memory) for x in table.checks}
 
 
 @pytest.mark.slow
