@@ -51,6 +51,8 @@ class Probes:
     """For each load with a scoreboard: its stores, each with a bit that is high while awaited."""
     moving: Signal = field(default_factory=lambda: Signal(name="moving"))
     """High if a token moves in this cycle."""
+    run: tuple[Signal, Signal] | None = None
+    """The pipeline's own `start` and `done`, where kernels take turns and a launch has others."""
 
 
 @dataclass

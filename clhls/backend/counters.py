@@ -59,6 +59,11 @@ class Counters:
         self._m.d.sync += level.eq(level + up - down)
         return level
 
+    def _between(self, start: Signal, done: Signal) -> Value:
+        started = Signal(name="started")
+        self._m.d.sync += started.eq(start | started & ~done)
+        return start | started
+
     def _bus(self, axi: Any) -> dict[str, Value]:
         beats = {"read": axi.rvalid & axi.rready, "write": axi.wvalid & axi.wready}
         bursts = {"read": axi.arvalid & axi.arready, "write": axi.awvalid & axi.awready}
@@ -69,14 +74,14 @@ class Counters:
 
     def _core(self, kernel: KernelPlan, unit: int, core: Core) -> Value:
         """Gives a bit that is high while the unit runs."""
-        started = Signal(name="started")
-        self._m.d.sync += started.eq(core.start | started & ~core.done)
-        busy = core.start | started
+        start, done = core.probes.run or (core.start, core.done)
+        running = self._between(start, done)
+        busy = running | self._between(core.start, core.done) if core.probes.run else running
         self._count((kernel, "busy", unit), busy)
         waits = (waits for x, waits in core.probes.waits if not isinstance(x.channel, Dispatch))
         self._count((kernel, "channel waits"), Cat(waits).any())
-        finishing = self._level(_moves(core.probes, kernel.body, -1, -1), core.done) != 0
-        self._body(core.probes, kernel.body, busy, wanted=Const(1), answered=finishing)
+        finishing = self._level(_moves(core.probes, kernel.body, -1, -1), done) != 0
+        self._body(core.probes, kernel.body, running, wanted=Const(1), answered=finishing)
         for access, lsu in core.probes.units.items():
             assert isinstance(access, Access)
             self._access(access, lsu)

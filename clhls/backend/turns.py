@@ -28,6 +28,8 @@ def take_turns(host: Core, guests: Sequence[Core]) -> None:
     with m.If(Mux(running, end, ~Array(waiting)[current] & Cat(waiting).any())):
         m.d.sync += current.eq(Mux(current == len(cores) - 1, 0, current + 1))
 
+    for core in cores:
+        core.probes.run = core.start, core.done
     host.done, checks = Signal(name="done"), host.probes.checks
     for k, core in enumerate(cores):
         ends = end & (current == k)

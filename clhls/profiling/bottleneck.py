@@ -262,7 +262,9 @@ def _channels(root: Activity) -> set[tuple[Channel, int]]:
 
 
 def _joined(launched: str, roots: Sequence[Activity]) -> list[Activity]:
-    """The launched kernel, and those that it can reach through channels."""
+    """The launched kernel, or the one whose datapath runs it, and those that channels reach."""
+    hosts = {x.name: root.kernel.kernel.name for root in roots for x in root.kernel.kernel.guests}
+    launched = hosts.get(launched, launched)
     ends = {root: _channels(root) if unit_count(root.kernel) == 1 else set() for root in roots}
     joined = [root for root in roots if root.kernel.kernel.name == launched]
     for root in joined:

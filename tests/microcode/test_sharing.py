@@ -59,6 +59,16 @@ def test_a_board_has_the_checks_of_each_kernel(program):
 
 
 @pytest.mark.slow
+def test_a_profile_follows_a_launch_to_the_datapath(program):
+    result = program.run("reverse", 2, np.zeros(2, np.int32), backend="amaranth", profile=True)
+    kernels = result.profile["kernels"]
+    assert result.profile["bottleneck"]["kernel"] == "nothing"
+    assert sum(len(line["loops"]) for line in kernels["nothing"]["lines"]) == 2
+    assert sum(x["count"] for line in kernels["nothing"]["lines"] for x in line["accesses"]) == 4
+    assert all(x["share"] < 0.1 for line in kernels["reverse"]["lines"] for x in line["stalls"])
+
+
+@pytest.mark.slow
 def test_the_report_says_whose_datapath_it_is(program):
     kernels = program.report()["kernels"]
     assert kernels["count"]["rewrites"][0]["summary"].endswith("on the datapath of 'nothing'")
