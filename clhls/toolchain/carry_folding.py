@@ -52,7 +52,7 @@ def fold_into_carries(netlist: Netlist) -> None:
 
 
 def _is_operand(netlist: Netlist, name: str, pin: str) -> bool:
-    return bool(name) and netlist.cells[name]["type"] == "CCU2C" and pin != "CIN"
+    return netlist.is_a(name, "CCU2C") and pin != "CIN"
 
 
 def _table(netlist: Netlist, name: str, half: str) -> Table:

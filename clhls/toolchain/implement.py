@@ -116,7 +116,7 @@ def map_to_cells(
     ]
     YOSYS.run(["-p", "; ".join(script)], folder / "yosys.log", "synthesizing", progress)
     design = json.loads((folder / NETLIST).read_text(encoding="utf-8"))
-    netlist = Netlist(design["modules"]["top"])
+    netlist = Netlist(design["modules"]["top"], sources)
     if target.family.name == "ecp5":
         fold_into_carries(netlist)
         use_output_registers(netlist, target)

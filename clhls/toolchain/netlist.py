@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 Net = int | str
@@ -12,9 +12,14 @@ Cell = dict[str, Any]
 
 
 class Netlist:
-    """`drivers` and `loads` give each net's cells, by name, with their pins. A port has no name."""
+    """`drivers` and `loads` give each net's cells, by name, with their pins. A port has no name.
 
-    def __init__(self, module: dict[str, Any]) -> None:
+    `libraries` are the names of users' Verilog files. Their cells may be set up in any way, so
+    `is_a` and `of_type` hide them from the passes.
+    """
+
+    def __init__(self, module: dict[str, Any], libraries: Collection[str] = ()) -> None:
+        self._libraries = libraries
         self.cells: dict[str, Cell] = module["cells"]
         self.drivers: dict[Net, tuple[str, str]] = {}
         self.loads: dict[Net, dict[tuple[str, str], None]] = defaultdict(dict)
@@ -26,7 +31,13 @@ class Netlist:
                 self.loads[net]["", name] = None
 
     def of_type(self, kind: str) -> list[str]:
-        return [name for name, cell in self.cells.items() if cell["type"] == kind]
+        return [name for name in self.cells if self.is_a(name, kind)]
+
+    def is_a(self, name: str, kind: str) -> bool:
+        if not name or self.cells[name]["type"] != kind:
+            return False
+        places = self.cells[name].get("attributes", {}).get("src", "").split("|")
+        return not any(each.rpartition(":")[0] in self._libraries for each in places)
 
     def net(self, name: str, pin: str) -> Net:
         net: Net = self.cells[name]["connections"][pin][0]

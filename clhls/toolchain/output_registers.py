@@ -64,7 +64,7 @@ def _flip_flops_after(netlist: Netlist, name: str, pins: list[str]) -> dict[str,
     found = {}
     for pin in filter(netlist.cells[name]["connections"].get, pins):
         match list(netlist.loads[netlist.net(name, pin)]):
-            case [(cell, "DI")] if cell and _is_plain(netlist, cell):
+            case [(cell, "DI")] if _is_plain(netlist, cell):
                 found[pin] = cell
             case [_, *_]:
                 return {}
@@ -73,10 +73,10 @@ def _flip_flops_after(netlist: Netlist, name: str, pins: list[str]) -> dict[str,
 
 def _is_plain(netlist: Netlist, name: str) -> bool:
     """Whether it is a flip-flop on the rising edge, with no reset, which starts at zero."""
-    cell = netlist.cells[name]
-    if cell["type"] != "TRELLIS_FF" or netlist.net(name, "LSR") != "0":
+    if not netlist.is_a(name, "TRELLIS_FF") or netlist.net(name, "LSR") != "0":
         return False
-    settings = (cell["parameters"][key].strip() for key in ("CLKMUX", "LSRMUX", "REGSET"))
+    parameters = netlist.cells[name]["parameters"]
+    settings = (parameters[key].strip() for key in ("CLKMUX", "LSRMUX", "REGSET"))
     return [*settings] == ["CLK", "LSR", "RESET"]
 
 

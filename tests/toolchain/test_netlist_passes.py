@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 
 import pytest
-from amaranth import Cat, Const, Module, Mux, Signal
+from amaranth import Cat, Const, Instance, Module, Mux, Signal
 from amaranth.back import rtlil
 from amaranth.lib.memory import Memory
 
@@ -23,8 +23,9 @@ MODELS = {
 }
 
 
-def mapped(text, target, folder, **changes):
-    map_to_cells(text, {}, replace(find_target(target), **changes), folder, lambda text: None)
+def mapped(text, target, folder, sources=None, **changes):
+    device = replace(find_target(target), **changes)
+    map_to_cells(text, sources or {}, device, folder, lambda text: None)
     return json.loads((folder / NETLIST).read_text())["modules"]["top"]
 
 
@@ -92,3 +93,22 @@ def test_multipliers_and_block_rams_take_in_their_registers(clock_mhz, packs, tm
     registered = [x for x in rams if x["parameters"]["REGMODE_B"] == "OUTREG"]
     assert len(registered) == 2 * packs
     assert all(x["connections"]["OCEB"] == x["connections"]["CEB"] for x in registered)
+
+
+LIBRARY = """module product(input clock, input [1:0] a, output reg y, output z);
+  wire p;
+  MULT18X18D #(.REG_OUTPUT_CLK("CLK0")) m(.CLK0(clock), .CE0(1'b1), .A0(a[0]), .B0(a[1]), .P0(p));
+  always @(posedge clock) y <= p;
+  DP16KD r(.CLKA(clock), .ADA4(a[0]), .DOA0(z));
+endmodule
+"""
+
+
+def test_the_cells_of_a_library_stay_as_they_are(tmp_path):
+    """Its multiplier's output register is already in use, and its RAM leaves much unsaid."""
+    m, clock, a, y, z = Module(), Signal(), Signal(2), Signal(), Signal()
+    m.submodules += Instance("product", i_clock=clock, i_a=a, o_y=y, o_z=z)
+    text = rtlil.convert(m, ports=[clock, a, y, z])
+    top = mapped(text, "generic", tmp_path, {"k_library0.v": LIBRARY}, clock_mhz=150)
+    kinds = sorted(cell["type"] for cell in top["cells"].values() if cell["type"][0] != "$")
+    assert kinds == ["DP16KD", "MULT18X18D", "TRELLIS_FF"]
