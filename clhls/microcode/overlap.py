@@ -118,9 +118,14 @@ class _Overlapper(Rewriter):
         """What must be in no later a stage than each node."""
         sources = {node: list(node.args) for node in nodes}
         sites: dict[int, list[Node]] = defaultdict(list)
+        checks: list[Node] = []
         for node in nodes:
             if isinstance(node, Effect):
                 sites[node.site].append(node)
+            if isinstance(node, Check):
+                checks.append(node)
+            elif isinstance(node, Store):
+                sources[node] += checks  # a fault stops it before it reaches memory
         for each in self._dependences:
             if each.loop in (None, loop.hints.label):
                 for source, sink in product(sites[each.source], sites[each.sink]):

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+import clhls
+from clhls.ir.objects import BUFFER_ALIGN_BYTES
 from clhls.target import Resources
 from tests.harness import Call, build, check
 from tools.fuzz.microcoded import microcoded
@@ -67,3 +69,23 @@ def test_a_hot_loop_stays_a_pipeline(rng):
         cycles.append(program.run("k", *got, count, backend="native").cycles)
         assert all(map(np.array_equal, want, got))
     assert cycles[1] - cycles[0] == 214  # the bus takes 2.25 cycles for an item
+
+
+@pytest.mark.slow
+def test_an_overlapped_store_is_checked_before_it_reaches_memory():
+    """The check's offset is wider than the store's, and so takes longer."""
+    source = """kernel void k(global int *restrict a, global int *restrict b, int n) {
+        for (int i = 0; i < n; i++) {
+            global int *p = a + b[i];
+            p[n] = 7;
+            b[i] = ((i * i + 3) * i + 1) * i * i;
+        }
+    }"""
+    with microcoded(Resources(luts=400, dsps=8, brams=30)):
+        program = build(source, target="icebreaker")
+    with program.open("amaranth") as device:
+        a, beyond = (device.buffer(np.zeros(4, np.int32)) for _ in range(2))
+        b = device.buffer(np.int32([BUFFER_ALIGN_BYTES // 4 - 2, 0]))
+        with pytest.raises(clhls.KernelFault, match="writes 'a' out of bounds"):
+            device.launch("k", a, b, 2).wait()
+        assert not beyond.read().any()
