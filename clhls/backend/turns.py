@@ -52,7 +52,8 @@ def _may_be_of(arguments: Sequence[Argument], check: Check) -> bool:
 
 
 def _share_inputs(m: Module, host: Core, guests: Sequence[Core], current: Signal) -> None:
-    m.d.comb += host.inputs.pop(turn(host.kernel)).eq(current)
+    if turn(host.kernel) in host.inputs:  # kernels that do nothing leave no datapath
+        m.d.comb += host.inputs.pop(turn(host.kernel)).eq(current)
     host.inputs.pop(DISTINCT, None)  # the host's says nothing of a guest's buffers, and 0 is safe
     for leaf in list(host.inputs):
         if lent := lender(host.kernel, leaf):

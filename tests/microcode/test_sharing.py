@@ -47,6 +47,13 @@ def test_launches_that_come_together_each_have_their_own_inputs():
 
 
 @pytest.mark.slow
+def test_kernels_that_do_nothing_take_turns_too():
+    with microcoded(Resources()):
+        idle = build("kernel void a(void) {} kernel void b(void) {}")
+    assert 0 < idle.run("b", backend="amaranth").cycles < 20
+
+
+@pytest.mark.slow
 def test_a_fault_names_the_kernel_whose_turn_it_is(program):
     with pytest.raises(clhls.KernelFault, match=r"kernel.cl:5:.*'reverse'.*'a' out of bounds"):
         program.run("reverse", 3, np.zeros(2, np.int32), backend="amaranth")
