@@ -14,18 +14,18 @@ from clhls.rtl_templates.stream.parts import choose, parts
 SELECT_BITS_PER_STAGE = 3
 
 
-def twinned(index: Value) -> Value:
+def with_inverse(index: Value) -> Value:
     """For the register that steers `multiplexed`: the index, and the inverse of its top bit."""
     return Cat(index, ~index[-1:])
 
 
-def multiplexed(m: Module, whole: Value, twins: Value, name: str) -> Value:
-    """The part of `whole` that a `twinned` index names, in the same cycle.
+def multiplexed(m: Module, whole: Value, selects: Value, name: str) -> Value:
+    """The part of `whole` that an index `with_inverse` names, in the same cycle.
 
     A choice among four takes two LUTs, if the first passes on a select bit when its own inputs are
     not wanted. Synthesis would undo that if it could see that both have the same top bit.
     """
-    index, is_low = twins[:-1], twins[-1:]
+    index, is_low = selects[:-1], selects[-1:]
     if len(index) >= 2:
         a, b, c, d = parts(whole, len(whole) // 4)
         first, whole = (Signal(len(a), name=f"{name}_{x}") for x in ("first", "quarter"))

@@ -24,7 +24,7 @@ from clhls.rtl_templates.lsu.selection import (
     multiplexed_luts,
     picked,
     picking,
-    twinned,
+    with_inverse,
 )
 from clhls.rtl_templates.stream.counters import Cycle
 from clhls.rtl_templates.stream.parts import choose, fires, join, new_stream, registered
@@ -130,9 +130,9 @@ class SharedBuffer(Elaboratable):
             m.d.sync += address.eq(wanted)
         word = read.data
         if not self._share.copies:
-            twins = Signal(_CHUNK_BITS + 1, reset_less=True)
-            m.d.sync += twins.eq(twinned(choose(turn, [each.chunk for each in readers])))
-            word = multiplexed(m, word, twins, "chunk")
+            selects = Signal(_CHUNK_BITS + 1, reset_less=True)
+            m.d.sync += selects.eq(with_inverse(choose(turn, [each.chunk for each in readers])))
+            word = multiplexed(m, word, selects, "chunk")
         m.d.comb += [each.offered.payload.eq(word) for each in readers]
 
         owner = Cat(

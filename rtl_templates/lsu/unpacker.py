@@ -19,7 +19,7 @@ from clhls.rtl_templates.lsu.selection import (
     one_of_eight,
     picked_in_stages,
     picking,
-    twinned,
+    with_inverse,
 )
 from clhls.rtl_templates.stream.parts import new_stream, queued, registered
 
@@ -80,12 +80,12 @@ class Unpacker(LoadPart):
         words = self.source.add_to(m, wanted, replace(wires, more=i.valid))
 
         request, advance = wires.unit.request.payload, Signal()
-        twins = Signal(self._place_bits + 1, reset_less=True)
-        place, start = twins[:-1], request.address[exact_log2(self.element.size_bytes) :]
+        selects = Signal(self._place_bits + 1, reset_less=True)
+        place, start = selects[:-1], request.address[exact_log2(self.element.size_bytes) :]
         following, is_last = Signal.like(place), Signal(reset_less=True)
         m.d.comb += following.eq(Mux(wires.restarted, start, counted_up(place)))
         with m.If(wires.restarted | advance & words.valid):
-            m.d.sync += [twins.eq(twinned(following)), is_last.eq(following.all())]
+            m.d.sync += [selects.eq(with_inverse(following)), is_last.eq(following.all())]
             if self._direct_bits == SELECT_BITS_PER_STAGE:
                 quarters = Signal(4, reset_less=True)
                 m.d.sync += quarters.eq(1 << following[1:])
@@ -96,7 +96,7 @@ class Unpacker(LoadPart):
         if self._direct_bits == SELECT_BITS_PER_STAGE:
             word = one_of_eight(stages, words.payload, place[0], quarters)
         else:
-            word = multiplexed(stages, words.payload, twins[rest:], "chosen")
+            word = multiplexed(stages, words.payload, selects[rest:], "chosen")
         return self._finish(stages, advance, words.valid | ~request.enable, word, place[:rest])
 
     def _finish(
