@@ -13,6 +13,7 @@ from dataclasses import replace
 from math import ceil
 
 from clhls.cost.duration import Durations, short_trips
+from clhls.cost.memory import BURST_LOSS, Transfer, memory_timing
 from clhls.cost.queues import plan_queue, plan_reorder_buffer
 from clhls.ir.kinds import has_variable_latency
 from clhls.ir.nodes import Carried, Loop, Node, Op
@@ -21,6 +22,7 @@ from clhls.plan.queues import DEEPEST_SIDE_QUEUE, QueuePlan
 from clhls.rtl_templates.stream.reorder import tag_bits
 from clhls.schedule.loops.bodies import PlanLoop, Shape, iteration_cycles, plan_body
 from clhls.schedule.loops.context import Facts, Setting
+from clhls.target import Target
 
 _LARGEST_RING = 250
 _EDGE_CYCLES = 4
@@ -52,9 +54,19 @@ def _closes_before_its_trail(plan: LoopPlan) -> bool:
     return all(index(each.slots[0]) == index(each) > index(plan.turn) for each in real)
 
 
-def _reads_across(body: Body) -> bool:
-    """Whether neighbouring invocations, and not iterations, touch neighbouring elements."""
-    return any(x.strides[1:2] == (x.size_bytes,) != x.strides[:1] for x in body.units)
+def _gains_by_slots(body: Body, lap_cycles: float, target: Target) -> bool:
+    """Whether a longer lap saves the memory's time: it makes longer bursts, or shares more loads.
+
+    The second is not worth crowding a cache in which each row has a line of its own.
+    """
+    strides = {x: (*x.strides, "unknown", "unknown")[:2] for x in body.units}
+    if any(outer == x.size_bytes != inner for x, (inner, outer) in strides.items()):
+        return True
+    shared = [x for x, (inner, outer) in strides.items() if outer == 0 != inner]
+    if any(unit.kind == "cached" and x not in shared for x, unit in body.units.items()):
+        return False
+    cycles = memory_timing(target).cycles([Transfer(each.size_bytes) for each in shared])
+    return cycles > BURST_LOSS * lap_cycles
 
 
 class _RingPlanner:
@@ -143,13 +155,14 @@ class _RingPlanner:
         return self._setting.varying(facts, real), self._setting.varying(facts, sim_only)
 
     def _slots(self, plan: LoopPlan, trailing: list[Trailing]) -> int:
-        """Enough to fill the ring. Where more make longer bursts, enough to fill the whole body."""
-        body, durations = plan.body, Durations(short_trips)
-        reach = durations.latency(body) if _reads_across(body) else durations.reach(plan)
+        """Enough to fill the ring, or the whole body if that saves the memory's time."""
+        body, durations, target = plan.body, Durations(short_trips), self._facts.target
         interval = durations.interval(body)
         lags = (body.clusters[body.index(each)].lag(each) + 1 for each in trailing)
-        laps = [reach + _EDGE_CYCLES + interval, *lags]
-        return min(ceil(max(laps) / interval), self._most)
+        lap = max([durations.reach(plan) + _EDGE_CYCLES + interval, *lags])
+        if _gains_by_slots(body, lap, target):
+            lap = max(lap, durations.latency(body) + _EDGE_CYCLES + interval)
+        return min(ceil(lap / interval), self._most)
 
     def _trail(self, plan: LoopPlan, feedback: Trailing) -> QueuePlan:
         """A RAM is slower than registers, which a short ring has no time for on its slowest way."""
