@@ -29,7 +29,7 @@ _PRODUCTS = 4
 """The DSPs that a multiplier takes, if it has one cycle."""
 
 # What each part adds, as the cost model counts it for a typical program.
-_FULL_PACE_LUTS = 250
+_FULL_RATE_LUTS = 250
 _SECOND_FIELD_LUTS = 300
 _CIRCUIT_LUTS = 30
 _STEPPER_LUTS_PER_BIT = 2.5
@@ -66,12 +66,12 @@ class Design:
 def choose_design(
     bodies: Sequence[list[Node]], room: Resources, target: Target, least_cycles: int
 ) -> Design:
-    """First comes the pace, and then whatever saves the most instructions for each LUT."""
+    """First comes the issue rate, and then whatever saves the most instructions for each LUT."""
     design = Design(multiplies=bool(target.family.dsp_bits) and 2 * room.dsps >= _PRODUCTS)
-    if room.luts >= _FULL_PACE_LUTS:
+    if room.luts >= _FULL_RATE_LUTS:
         lacks_dsps = design.multiplies and room.dsps < _PRODUCTS
         design = replace(design, cycles=max(least_cycles, 1 + lacks_dsps))
-        room -= Resources(luts=_FULL_PACE_LUTS)
+        room -= Resources(luts=_FULL_RATE_LUTS)
     turns = min(design.cycles, 2)  # of each DSP in an instruction's time
     room = replace(room, dsps=turns * room.dsps - _PRODUCTS * design.multiplies)
     if room.luts <= 0:

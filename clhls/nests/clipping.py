@@ -53,7 +53,7 @@ def clip(nest: Nest, loop: Loop, *, may_assume: bool) -> Clip | None:
 
 
 def _operands(node: Node, *, greatest: bool) -> list[Node]:
-    """Those of a signed `max`, or else of a `min`. None for any other node."""
+    """Those of a signed `max`, or else of a `min`. Any other node has none."""
     match node:
         case Op(code=Opcode.SELECT, width=32, args=[Op(code=Opcode.SLT, args=compared), *arms]):
             return arms if arms == (compared[::-1] if greatest else compared) else []

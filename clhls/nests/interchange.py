@@ -2,7 +2,7 @@
 
 `for (k) for (j) c[j] += ...` becomes `for (j) for (k) c[j] += ...`, and the sum then stays in a
 register. Each place still gets its updates in the source's order, provided that the loops which are
-now outermost are independent. The caller must check that.
+now outermost are independent. Whoever calls `interchanged` must check that.
 """
 
 from __future__ import annotations

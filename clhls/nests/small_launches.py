@@ -107,7 +107,7 @@ def _tried(
 
 
 def _extents(kernel: Kernel) -> dict[Resident, Extent]:
-    """Of the buffers that it loads from. None, if one that is updated has no extent."""
+    """Of the buffers that it loads from. Empty if one that is updated has no extent."""
     affine, found = Affine(kernel.body), {}
     for memory, sites in residency.global_sites(kernel).items():
         resident = Resident(memory, tuple(sites), 0, 0, residency.word_bytes(sites))

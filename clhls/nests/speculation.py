@@ -27,7 +27,7 @@ _MOST_LANES = 4
 
 
 def updated_buffers(kernel: Kernel) -> list[Resident]:
-    """Those that the kernel both loads and stores, with no words yet. None if it may not rerun."""
+    """Those that the kernel both loads and stores, with no words yet. Empty if it can't rerun."""
     loops = [node for node in walk(kernel.body) if isinstance(node, Loop)]
     in_order = all(each.hints.origin in ("source", "generated") for each in loops)
     if not (in_order and is_repeatable(kernel)):
