@@ -43,7 +43,7 @@ def test_the_reported_ii_is_the_simulated_one(name, tmp_path):
     # Whole bursts, and whole rounds of the invocations that take turns.
     n = 8 if loop["ii"] > 30 else 4 * loop["interleaving"] if loop["interleaving"] > 1 else 64
     short, long = cycles(program, name, [n, 2 * n])
-    promised = n * max(loop["ii"], loop["bus_cycles"])
+    promised = round(n * max(loop["ii"], loop["bus_cycles"]))
     assert loop["ii_exact"] == (name not in ESTIMATED)
     if loop["interleaving"] > 1:
         assert any("by up to a cycle for each invocation" in each for each in loop["stalls"])

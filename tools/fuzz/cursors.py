@@ -38,7 +38,9 @@ class Cursors(Statements):
             scalars = map(np.int32, (n, rng.choice([-3, 1, 2, 7]), rng.randrange(5)))
             calls.append(Call(name, x, x if not restrict and n < longest else y, z, *scalars))
         target = replace(find_target("generic"), bus_width=rng.choice([32, 64, 256, 256]))
-        return Case(source, calls, target=find_target("icebreaker") if self.chance(0.2) else target)
+        small = find_target("icebreaker")
+        has_room = 2 * len(calls) * 3 * x.nbytes <= 1 << small.address_bits
+        return Case(source, calls, target=small if self.chance(0.2) and has_room else target)
 
     def _near(self, array: str, index: str) -> str:
         more = self.rng.choice(["", "", "", "", " + 1", " + 1", " - 1", " + 2", " + (s & 1)"])
