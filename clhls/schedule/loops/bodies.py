@@ -278,7 +278,7 @@ class _BodyPlanner:
         ]
         times = (Durations(short_trips).invocation(x) for x in plans if not x.exclusive)
         needs = [ceil(each.duration_cycles / each.cycles) for each in times]
-        needs += [each.response.queue.depth for each in plans if each.tag]
+        needs += [x.response.queue.depth if x.tag else x.interleaving + 1 for x in plans if x.head]
         most = self._most_tokens(2 * index + 1, 2 * index + 2) or DEEPEST_SIDE_QUEUE
         return min(max(needs, default=0), most)
 
