@@ -24,7 +24,7 @@ demo: $(VENV)/has-clhls
 	$(BIN)/clhls run examples/fir.cl --backend amaranth samples=range:4096 filtered=zeros:4096 count=4096
 
 test: lint
-	$(BIN)/pytest -n $(JOBS)
+	$(BIN)/pytest -n $(JOBS) --dist worksteal
 
 quick: lint
 	$(BIN)/pytest -n $(JOBS) -m "not slow"

@@ -161,7 +161,7 @@ class Durations:
             return Time(0.0, 0.0, 0.0)
         time = self.iteration(plan).repeated(trips)
         fill = time.fill_cycles * (trips if plan.controller == "ring" else 1)
-        fill += self.latency(plan.body) - self.reach(plan)
+        fill += self.latency(plan.body) - self.reach(plan) if plan.turn else 0
         time = Time(time.cycles, time.bus_cycles, fill + self.bypass(plan))
         return time.drained() if plan.exclusive else time
 
