@@ -40,7 +40,7 @@ from clhls.plan.design import (
 from clhls.plan.queues import DEEPEST_SIDE_QUEUE
 from clhls.plan.units import LoadPlan, StorePlan
 from clhls.schedule.loops.context import Facts, Setting
-from clhls.schedule.lsu.choose import Demand, choose_units
+from clhls.schedule.lsu.choose import COLD_CYCLES, Demand, choose_units
 from clhls.schedule.lsu.scoreboards import most_tables, plan_scoreboards, watch
 from clhls.schedule.lsu.shared_buffers import share_buffers
 from clhls.schedule.pipeline.graph import Edge, Graph
@@ -266,9 +266,19 @@ class _BodyPlanner:
         )
         for access, unit in choose_units(demand, facts.target).items():
             if isinstance(unit, LoadPlan) and not (shape.single or facts.least_queues):
-                unit = with_room(unit, self._invocations_beside(access), facts.target)
+                batch = self._batch_after(self.layout.index[access])
+                unit = with_room(unit, max(batch, self._invocations_beside(access)), facts.target)
             body.units[access] = unit
         body.units |= share_buffers(body.units, facts.target)
+
+    def _batch_after(self, index: int) -> int:
+        """How many invocations must come at once for a short ring's tokens to share their loads.
+
+        One that comes a lap late stays an iteration behind, and so does each that takes its slot.
+        """
+        later = (x for loop, x in self._body.loops.items() if self.layout.index[loop] > index)
+        sharing = (x for x in later if any(each.strides[1:2] == (0,) for each in x.body.units))
+        return max(map(_batch, sharing), default=0)
 
     def _invocations_beside(self, load: Access) -> int:
         """How many a loop that starts with the load has under way. Their answers must wait."""
@@ -290,6 +300,8 @@ class _BodyPlanner:
                 cluster.link = self._facts.link([], [], 1)
                 continue
             needs = [self._in_flight(operation, interval) for operation in cluster.variable_latency]
+            if cluster.variable_latency:
+                needs.append(self._batch_after(index))
             for order in body.orders:
                 if isinstance(order.source, Store) and order.sink == index + 1:
                     cycles = Durations(short_trips).write(body, order.source)
@@ -302,10 +314,12 @@ class _BodyPlanner:
             if values == [self._shape.end] and link.queue.storage != "registers":
                 link.queue = plan_queue(1, depth, self._facts.target, "counter")
             for plan in (body.loops[x] for x in cluster.variable_latency if isinstance(x, Loop)):
-                # Its results may have to wait for the others, as they can in a reorder buffer.
-                if len(cluster.variable_latency) > 1 and not plan.tag:
+                # Its results may have to wait for the others, or come in a batch to slow units.
+                waiting = depth if len(cluster.variable_latency) > 1 else 0
+                waiting = waiting or _batch(plan) * (interval >= COLD_CYCLES)
+                if waiting and not plan.tag:  # a reorder buffer has room for all
                     response = plan.response
-                    plan.response = self._facts.link(response.values, response.sim_only, depth)
+                    plan.response = self._facts.link(response.values, response.sim_only, waiting)
 
     def _in_flight(self, operation: Node, interval: int) -> int:
         """The tokens that must be able to wait beside an operation for it never to starve."""
@@ -342,6 +356,14 @@ class _BodyPlanner:
             bounds.append((slowed, Bottleneck(slowing, "", self._shape.loop.span)))
         body.ii, bottleneck = max(bounds, key=lambda bound: bound[0])
         body.bottleneck = bottleneck if body.ii > 1 else None
+
+
+def _batch(plan: LoopPlan) -> int:
+    """How many invocations of a short ring start together and end together; 0 for other loops."""
+    if plan.tag or not plan.turn:
+        return 0
+    is_short = plan.interleaving < Durations(short_trips).latency(plan.body) / 2
+    return plan.interleaving if is_short else 0
 
 
 def _cluster_interval(cluster: Cluster) -> tuple[int, Bottleneck | None]:

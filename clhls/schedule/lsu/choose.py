@@ -14,7 +14,7 @@ from clhls.plan.units import AtomicPlan, LoadPlan, StorePlan
 from clhls.schedule.lsu.atomics import plan_atomic
 from clhls.target import OnChipMemory, Target
 
-_COLD_CYCLES = 24
+COLD_CYCLES = 24
 """An access that comes no oftener than this gains nothing from keeping a beat, unless the memory
 needs bursts."""
 _LINE_LOSS = 1 / 2
@@ -149,7 +149,7 @@ class _Chooser:
 
     def _plain_kind(self, access: Access, burst_words: int) -> _Choice:
         demand, stride = self._demand, self._strides(access)[0]
-        if demand.interval >= _COLD_CYCLES and burst_words == 1:
+        if demand.interval >= COLD_CYCLES and burst_words == 1:
             return "pipelined", "it is used too seldom to gain from keeping a line"
         in_one_beat = access.size_bytes <= min(access.align_bytes, self._timing.beat_bytes)
         keeps_up = len(demand.accesses) * self._timing.beat_cycles <= demand.interval
@@ -189,7 +189,7 @@ class _Chooser:
             and load not in demand.stale
         ):
             return "cached", "the next address waits for its data, as in a walk through a table"
-        is_hot = demand.interval < _COLD_CYCLES and load not in demand.stale
+        is_hot = demand.interval < COLD_CYCLES and load not in demand.stale
         if is_hot and may_cache:
             revisits = isinstance(outer, int) and abs(outer) < self._timing.beat_bytes
             if revisits and (demand.refills_often or not (near or inner == "unknown")):
