@@ -19,6 +19,7 @@ from clhls.ir.nodes import (
     FALSE,
     Access,
     Atomic,
+    Carried,
     Const,
     Declare,
     Load,
@@ -26,6 +27,7 @@ from clhls.ir.nodes import (
     Node,
     Op,
     Store,
+    cone,
     undef,
     walk,
 )
@@ -45,7 +47,7 @@ _MOST_FILL_TRIPS = 16_384
 def promote(kernel: Kernel) -> Kernel:
     """Gives the same kernel if there is nothing to promote."""
     fills = [node for node in walk(kernel.body) if isinstance(node, Loop) and _is_fill(node)]
-    in_fills = {node for loop in fills for node in loop.body}
+    in_fills = _fixed_by_unrolling(fills)
     accesses = _accesses(kernel)
     chosen_memories = {
         memory
@@ -70,6 +72,17 @@ def promote(kernel: Kernel) -> Kernel:
 def _is_fill(loop: Loop) -> bool:
     short = isinstance(loop.repeats, Const) and loop.repeats.value < _MOST_FILL_TRIPS
     return short and loop.hints.origin == "generated"
+
+
+def _fixed_by_unrolling(fills: list[Loop]) -> set[Node]:
+    """What is in them, but for the loads that a loop round them moves, as a tile's do."""
+    counters = {carried for loop in fills for carried in loop.carried}
+
+    def moves(load: Load) -> bool:
+        return any(isinstance(x, Carried) and x not in counters for x in cone([load.offset]))
+
+    nodes = (node for loop in fills for node in loop.body)
+    return {node for node in nodes if not (isinstance(node, Load) and moves(node))}
 
 
 def _accesses(kernel: Kernel) -> dict[Memory, list[Access]]:

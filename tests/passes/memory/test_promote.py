@@ -88,3 +88,15 @@ def test_bounds_are_still_checked(index):
     after = optimise(translate(kernel(f"int row[4] = {{n, 1, 2, 3}}; out[0] = row[{index}];")))
     with pytest.raises(clhls.KernelFault, match="'row'"):
         interpret(after, np.zeros(1, np.int32), np.zeros(1, np.int32), np.int32(4), lowered=True)
+
+
+def test_an_array_that_is_copied_from_at_a_moving_offset_stays_a_ram(tmp_path):
+    source = tmp_path / "rows.c"
+    source.write_text("""#include <string.h>
+    void rows(const int *given, int *out, int n) {
+        int table[1024];
+        memcpy(table, given, sizeof table);
+        for (int i = 0; i < n; i++) memcpy(out + 256 * i, table + 256 * (i & 3), 1024);
+    }""")
+    area = clhls.compile(source, options="--top rows -O1").report()["area"]
+    assert area["brams"] and area["ffs"] < 32 * 1024 / 4
