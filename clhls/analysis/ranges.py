@@ -37,13 +37,12 @@ from clhls.ir.nodes import (
     walk,
 )
 from clhls.ir.objects import BUFFER_ALIGN_BYTES, Memory, Space
-from clhls.ir.opcodes import Opcode
+from clhls.ir.opcodes import COMPARISONS, Opcode
 from clhls.ir.semantics import to_signed
 
 _PLAIN_UPDATES = 2
 _MOST_UPDATES = 24
 _MOST_MEMORY_UPDATES = 6
-_COMPARISONS = {Opcode.EQ, Opcode.ULT, Opcode.SLT}
 _LOGIC = {Opcode.NOT, Opcode.AND, Opcode.OR}
 
 Assumptions = dict[Node, Fact]
@@ -90,7 +89,7 @@ class Ranges:
                 if node.repeats:
                     paths = accumulations(node).items()
                     self._sums |= {c: p for c, p in paths if Family.SUM in map(family, p)}
-            elif isinstance(node, Op) and node.code in _COMPARISONS:
+            elif isinstance(node, Op) and node.code in COMPARISONS:
                 for one, other in node.args, node.args[::-1]:
                     base, offset = base_and_offset(one)
                     for carried in operands(base, Opcode.ADD) or [base]:
@@ -237,7 +236,7 @@ class Ranges:
         """What the outcomes of comparisons say of their operands."""
         assumed: Assumptions = {}
         for node, truth in conditions:
-            if isinstance(node, Op) and node.code in _COMPARISONS:
+            if isinstance(node, Op) and node.code in COMPARISONS:
                 x, y = (assumed.get(arg) or self[arg] for arg in node.args)
                 for arg, known in zip(node.args, _compared(node.code, truth, x, y), strict=True):
                     assumed[arg] = known
@@ -289,7 +288,7 @@ def _compares(condition: Node) -> bool:
     if not isinstance(condition, Op):
         return False
     near = [condition, *condition.args] if condition.code in _LOGIC else [condition]
-    return any(isinstance(each, Op) and each.code in _COMPARISONS for each in near)
+    return any(isinstance(each, Op) and each.code in COMPARISONS for each in near)
 
 
 def _compared(code: Opcode, truth: bool, x: Fact, y: Fact) -> tuple[Fact, Fact]:

@@ -107,3 +107,7 @@ OPAQUE = frozenset({Opcode.MATH, Opcode.EXTERNAL})
 COMMUTATIVE = frozenset(
     {Opcode.ADD, Opcode.MUL, Opcode.AND, Opcode.OR, Opcode.XOR, Opcode.EQ, Opcode.FADD, Opcode.FMUL}
 )
+
+
+COMPARISONS = Opcode.EQ, Opcode.SLT, Opcode.ULT
+"""Of integers."""

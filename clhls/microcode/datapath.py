@@ -15,6 +15,7 @@ from clhls.microcode import logic
 from clhls.microcode.assemble import Assembled
 from clhls.microcode.encoding import Encoding, rom, rom_brams
 from clhls.microcode.isa import (
+    OPERANDS,
     PLACE_BITS,
     SHIFTS,
     STORE_DISTANCE,
@@ -27,8 +28,6 @@ from clhls.microcode.isa import (
 from clhls.microcode.logic import Shape
 from clhls.microcode.translate import Program
 from clhls.target import Family
-
-_OPERANDS = 3
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ class Datapath:
         self._register_bits = bits_for(len(assembled.initial))
         self.address_bits = bits_for(len(assembled.instructions))
         contents = b"".join(each.to_bytes(WORD_BYTES, "little") for each in assembled.initial)
-        ports = _OPERANDS - (program.design.cycles > 1)
+        ports = OPERANDS - (program.design.cycles > 1)
         hints = MemoryHints(banks=1, max_replicas=ports)
         self.registers = self._ram("registers", len(contents), contents, hints)
         self._stores_bytes = None in program.contents.stores_bytes

@@ -7,6 +7,8 @@ from enum import Enum, auto
 from functools import cache
 from typing import NamedTuple
 
+OPERANDS = 3
+"""The most that an instruction reads."""
 WORD_BITS = 32
 WORD_BYTES = 4
 PLACE_BITS = 5

@@ -17,7 +17,7 @@ from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import TRUE, Const, Loop, Node, Op, Print, Role, const, launch_input
 from clhls.ir.opcodes import Attribute, MathFunction, Opcode
 from clhls.ir.rewriter import Rewriter
-from clhls.microcode.isa import WORD_BITS, word_count
+from clhls.microcode.isa import OPERANDS, WORD_BITS, word_count
 from clhls.passes.scalar.dead_code import dead_code
 from clhls.passes.scalar.narrow import narrow
 
@@ -29,7 +29,6 @@ _CHEAPER_BY_A_CONSTANT = (
     Opcode.FDIV,
     Opcode.MUL,
 )
-_OPERANDS = 3
 _REMEMBERED = 1024
 
 
@@ -72,7 +71,7 @@ def kind(op: Op) -> Hashable:
 
 def fits_an_instruction(op: Op) -> bool:
     """Whether its operands and its result are few and narrow enough."""
-    return len(op.args) <= _OPERANDS and all(x.width <= WORD_BITS for x in (op, *op.args))
+    return len(op.args) <= OPERANDS and all(x.width <= WORD_BITS for x in (op, *op.args))
 
 
 @dataclass(frozen=True)

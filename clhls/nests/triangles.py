@@ -13,15 +13,13 @@ from clhls.analysis.predicates import literals
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import Carried, Loop, Node, Op, const, walk
 from clhls.ir.objects import Ivdep, LoopHints
-from clhls.ir.opcodes import Opcode
+from clhls.ir.opcodes import COMPARISONS, Opcode
 from clhls.nests.clipping import Clip, clip
 from clhls.nests.copier import Preamble
 from clhls.nests.independence import Independence
 from clhls.nests.nest import Nest
 from clhls.nests.outline import loops_in, root_of, tidied
 from clhls.passes.loops.iterations import IterationCopier
-
-_COMPARISONS = (Opcode.EQ, Opcode.SLT, Opcode.ULT)
 
 
 def squared(kernel: Kernel, *, may_assume: bool) -> Kernel | None:
@@ -85,7 +83,7 @@ def _may_run_wrapped(nest: Nest, loop: Loop, slope: _Slope) -> bool:
     fall = affine[slope.outer.repeats] * min(repeats.stride(slope.outer).offset, 0)
     fewest = (repeats.start(slope.outer) + fall).constant
     for test, holds in literals(loop.pred):
-        if isinstance(test, Op) and test.code in _COMPARISONS and test.args[0].width == 32:
+        if isinstance(test, Op) and test.code in COMPARISONS and test.args[0].width == 32:
             gap = affine[test.args[1]] - affine[test.args[0]]
             if test.code is Opcode.SLT and repeats == (gap - 1 if holds else gap * -1):
                 return False

@@ -16,7 +16,7 @@ from clhls.analysis.predicates import Literal, conjunction, literals
 from clhls.cost.trips import ASSUMED_SIZES, TYPICAL, Trips
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import TRUE, Input, Load, Loop, Node, Op, Role, cone, const
-from clhls.ir.opcodes import Opcode
+from clhls.ir.opcodes import COMPARISONS, Opcode
 from clhls.nests.band import Band
 from clhls.nests.copier import Preamble
 from clhls.nests.outline import tidied
@@ -24,7 +24,6 @@ from clhls.nests.outline import tidied
 _MOST_CHOICES = 16
 """For one load, as at the corner of a 7 x 7 window."""
 _DEEPEST_CHOICE = 4
-_COMPARISONS = (Opcode.EQ, Opcode.SLT, Opcode.ULT)
 
 
 def unbent(band: Band) -> Kernel | None:
@@ -117,7 +116,7 @@ class _Unbender(Preamble):
     def _held(self, gap: Polynomial, condition: Literal, tests: list[Node]) -> range | None:
         """The values that `gap` can have where the condition holds, if they are few."""
         test, holds = condition
-        if not (isinstance(test, Op) and test.code in _COMPARISONS and test.args[0].width == 32):
+        if not (isinstance(test, Op) and test.code in COMPARISONS and test.args[0].width == 32):
             return None
         first, second = (self._affine[each] for each in test.args)
         if not (self.nest.is_affine(first) and self.nest.is_affine(second)):

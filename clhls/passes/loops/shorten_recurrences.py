@@ -13,7 +13,7 @@ from clhls.analysis.counted import constant_step
 from clhls.analysis.recurrences import recurrences
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import FALSE, TRUE, Carried, Const, Loop, Node, Op, Undef, const, walk
-from clhls.ir.opcodes import Opcode
+from clhls.ir.opcodes import COMPARISONS, Opcode
 from clhls.ir.rewriter import Rewriter
 from clhls.passes.loops.late_forms import Form, Forms, Line, arms, depth
 from clhls.passes.loops.recurrence_cycles import Cycles, recurrence_cycles
@@ -23,7 +23,6 @@ from clhls.target import Target
 
 _MOST_ARMS = 4
 """Each arm of a choice has an adder of its own, and each pair of arms a comparison."""
-_COMPARISONS = Opcode.EQ, Opcode.SLT, Opcode.ULT
 
 
 def shorten_recurrences(kernel: Kernel, target: Target) -> Kernel:
@@ -88,7 +87,7 @@ class _Shortener(Rewriter):
     def node(self, node: Node) -> Node | None:
         if not isinstance(node, Op) or node not in self._leaders:
             return super().node(node)
-        if node.code in _COMPARISONS:
+        if node.code in COMPARISONS:
             return self._comparison(node)
         form = self._formed(node) if node.width > 1 else None
         if form is None or max(len(arms(form)), depth(form)) > _MOST_ARMS:

@@ -315,8 +315,8 @@ class _BodyPlanner:
                 link.queue = plan_queue(1, depth, self._facts.target, "counter")
             for plan in (body.loops[x] for x in cluster.variable_latency if isinstance(x, Loop)):
                 # Its results may have to wait for the others, or come in a batch to slow units.
-                waiting = depth if len(cluster.variable_latency) > 1 else 0
-                waiting = waiting or _batch(plan) * (interval >= COLD_CYCLES)
+                batch = _batch(plan) if interval >= COLD_CYCLES else 0
+                waiting = depth if len(cluster.variable_latency) > 1 else batch
                 if waiting and not plan.tag:  # a reorder buffer has room for all
                     response = plan.response
                     plan.response = self._facts.link(response.values, response.sim_only, waiting)
