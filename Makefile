@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -c requirements.lock
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.lock
 JOBS ?= 2
 FUZZ ?=
 BENCH ?=
@@ -55,7 +55,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/has-clhls: pyproject.toml requirements.lock | $(BIN)/python
-	$(INSTALL) -e .
+	$(INSTALL) --no-compile -e .
 	touch $@
 
 $(VENV)/has-tools: pyproject.toml requirements.lock | $(BIN)/python
