@@ -10,9 +10,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from clhls import driver
+from clhls.compilation import Compilation, compile_module
 from clhls.cost.budget import budget
 from clhls.diagnostics import Diagnostics
+from clhls.driver import RESOLVE
 from clhls.frontend import Token, read_tokens, translate_tokens
 from clhls.garbage import seldom_collected
 from clhls.ir.kernel import Kernel, Module
@@ -24,6 +25,7 @@ from clhls.passes.manager import Context, run_on_module
 from clhls.probes import ProbeTable
 from clhls.saved.archive import Archive, pack
 from clhls.saved.source import SavedSource
+from clhls.stages import for_emulation
 from clhls.target import Target
 
 _LOG = logging.getLogger("clhls")
@@ -82,11 +84,11 @@ class Compiled:
         module = self._resolved
         if any(map(_may_reassociate, module.kernels)):  # the optimiser then decides the bits
             return self.compilation.emulated
-        return replace(module, kernels=tuple(map(driver.for_emulation, module.kernels)))
+        return replace(module, kernels=tuple(map(for_emulation, module.kernels)))
 
     @cached_property
-    def compilation(self) -> driver.Compilation:
-        compilation = driver.compile_module(
+    def compilation(self) -> Compilation:
+        compilation = compile_module(
             self.source, self.text, self.filename, self.options, self.target, self.diagnostics
         )
         self.log_messages()
@@ -146,9 +148,9 @@ class Compiled:
 
     @cached_property
     def _resolved(self) -> Module:
-        options = replace(self.options, debug=Debug())  # the driver prints and times its own run
+        options = replace(self.options, debug=Debug())  # the compilation prints and times its own
         context = Context(options, self.target, budget(options, self.target), self.diagnostics)
-        return run_on_module(driver.RESOLVE, self.source, context)
+        return run_on_module(RESOLVE, self.source, context)
 
 
 def _may_reassociate(kernel: Kernel) -> bool:

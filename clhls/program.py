@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clhls import probes
+from clhls.compilation import Compilation
 from clhls.compiled import Compiled
 from clhls.diagnostics import Span
-from clhls.driver import Compilation
 from clhls.errors import CompileError, LaunchError, ToolchainError
 from clhls.frontend import read_source
 from clhls.ir.kernel import Module

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 from clhls.cost.area import program_area
 from clhls.cost.duration import likely_durations
@@ -38,17 +39,23 @@ class Version:
     machines: tuple[Machine, ...] = ()
 
 
+Origin = Literal["level", "probe", "size", "no DSPs", "microcode", "offer"]
+"""Why a version is tried. Of a probe only the slowest design is planned, which is quick."""
+
+
 @dataclass(frozen=True)
 class Attempt:
     """Everything that is decided about a program."""
 
+    origin: Origin
     version: Version
+    budget: Resources
+    must_fit: bool
+    """If so, a kernel with clearly too many LUTs will be slowed, and is not tuned for speed."""
+    step: int = 0
+    """How far it is slowed, among the attempts at this version."""
     decisions: tuple[Decisions, ...] | None = None
     """For each kernel. None asks for the fastest design."""
-    bound: Resources | None = None
-    """A kernel with clearly more LUTs is sure to be slowed, so its speed need not be tuned."""
-    is_probe: bool = False
-    """It asks for the slowest design, which is quick to plan and shows whether any can fit."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +96,3 @@ class Trial:
     def _cycles(self, kernels: Iterable[KernelPlan]) -> float:
         durations = likely_durations(self.plan.target)
         return sum(durations.latency(each.body) for each in kernels)
-
-
-Planner = Callable[[Attempt], Trial]

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from math import inf
 
-from clhls.cost.budget import clear_excess, size_rank
+from clhls.cost.budget import size_rank
 from clhls.plan.decisions import Decisions
-from clhls.refine.attempts import Attempt, Planner, Trial
+from clhls.refine.attempts import Attempt, Trial
 from clhls.refine.slowing import Slower
 from clhls.target import Resources
 
@@ -21,16 +22,26 @@ _SLOW_TO_PLAN_LUTS = 80_000
 
 
 class Branch:
-    """Its *steps* are ever slower and smaller decisions. Step 0 is the first attempt."""
+    """Its *steps* are ever slower and smaller decisions. Step 0 is the first attempt.
 
-    def __init__(self, plan: Planner, first: Attempt, budget: Resources, *, for_size: bool) -> None:
-        self._plan, self._budget, self._for_size = plan, budget, for_size
-        self.version, self.fastest = first.version, plan(first)
-        self._trials = {0: self.fastest}
+    A method that gives an attempt gives None if that has been made.
+    """
+
+    def __init__(self, first: Attempt, for_size: bool) -> None:
+        self.first, self.version, self.budget = first, first.version, first.budget
+        self._for_size = for_size
+        self._trials: dict[int, Trial] = {}
+
+    def record(self, step: int, trial: Trial) -> None:
+        self._trials[step] = trial
 
     @property
     def trials(self) -> list[Trial]:
         return list(self._trials.values())
+
+    @property
+    def fastest(self) -> Trial:
+        return self._trials[0]
 
     @property
     def is_slow_to_plan(self) -> bool:
@@ -38,9 +49,7 @@ class Branch:
 
     @property
     def fitting(self) -> Trial | None:
-        """The least slowed so far of those that fit the budget."""
-        step = self._first_within(self._budget)
-        return None if step is None else self._trials[step]
+        return self.least_slowed(self.budget)
 
     @property
     def slowest(self) -> Trial:
@@ -50,37 +59,33 @@ class Branch:
     def smallest(self) -> Trial:
         return min(
             self._trials.values(),
-            key=lambda x: (bool(x.missed_pragmas), size_rank(x.area, self._budget)),
+            key=lambda x: (bool(x.missed_pragmas), size_rank(x.area, self.budget)),
         )
 
-    def slow_to_fit(self, most_allowance: float = inf) -> None:
-        """Tries the last step that is allowed, and once one fits, those before it."""
-        if not self.fitting:
-            self._try(max(k for k, (share, _) in enumerate(self._steps) if share <= most_allowance))
-        # The mildest step may be smaller than the slowest, but only by a little.
-        is_near = most_allowance == inf and not clear_excess(self.slowest.area, self._budget)
-        if is_near and not self.fitting:
-            self._try(1)
-        self.least_slowed(self._budget)
-
     def least_slowed(self, room: Resources) -> Trial | None:
-        """By bisection, if a step is known to fit."""
-        while high := self._first_within(room):
-            low = max(k for k in self._trials if k < high)
-            loss = self._trials[high].cycles / self._trials[low].cycles - 1
-            if high == low + 1 or loss <= _FINEST:
-                break
-            self._try((low + high) // 2)
-        return None if high is None else self._trials[high]
+        """Of the trials so far that fit."""
+        step = self._first_within(room)
+        return None if step is None else self._trials[step]
 
-    def shrink(self) -> None:
-        """The slowest step is mostly the smallest, but the mildest may be."""
-        self._try(len(self._steps) - 1)
-        self._try(1)
+    def last_step(self, most_allowance: float = inf) -> Attempt | None:
+        allowed = (k for k, (share, _) in enumerate(self._steps) if share <= most_allowance)
+        return self._attempt(max(allowed))
 
-    def _try(self, step: int) -> None:
-        if step not in self._trials:
-            self._trials[step] = self._plan(Attempt(self.version, self._steps[step][1]))
+    def mildest_step(self) -> Attempt | None:
+        return self._attempt(1)
+
+    def middle_step(self, room: Resources) -> Attempt | None:
+        """Between the first that is known to fit and the one before it that is known not to."""
+        if not (high := self._first_within(room)):
+            return None
+        low = max(k for k in self._trials if k < high)
+        loss = self._trials[high].cycles / self._trials[low].cycles - 1
+        return self._attempt((low + high) // 2) if loss > _FINEST else None
+
+    def _attempt(self, step: int) -> Attempt | None:
+        if step in self._trials:
+            return None
+        return replace(self.first, step=step, decisions=self._steps[step][1])
 
     def _first_within(self, room: Resources) -> int | None:
         return min((k for k, trial in self._trials.items() if trial.fits(room)), default=None)
@@ -97,7 +102,7 @@ class Branch:
             (None if x.kernel.name in hurried else Slower(x, own, fastest.plan.target), own)
             for x, own in zip(fastest.plan.kernels, fastest.decisions, strict=True)
         ]
-        is_scarce = self._for_size or fastest.area.dsps > self._budget.dsps
+        is_scarce = self._for_size or fastest.area.dsps > self.budget.dsps
         shares: dict[tuple[Decisions, ...], float] = {}
         for share in _FEW_ALLOWANCES if self.is_slow_to_plan else _ALLOWANCES:
             cycles = share * fastest.cycles

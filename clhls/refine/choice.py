@@ -9,6 +9,8 @@ from clhls.cost.budget import shares, size_rank
 from clhls.plan.design import Shrunk
 from clhls.refine.attempts import Trial
 from clhls.refine.branch import Branch
+from clhls.refine.refusal import refuse_if_too_large
+from clhls.refine.search import Search
 from clhls.target import Resources
 
 HARMLESS = 1.05
@@ -18,37 +20,64 @@ _OVERLAP = Resources(luts=400, ffs=400)
 _OVERLAP_GAIN = 2
 
 
+def choose(search: Search) -> Trial:
+    """The fastest that fits, or else the smallest, unless that is clearly too large."""
+    best = _small_but_not_idle(search) if search.for_size else _fast(search)
+    if search.options.must_fit and not best.fits(search.budget):
+        refuse_if_too_large(best.plan, search.options, search.budget)
+    return best
+
+
 def fastest_fitting(branches: Sequence[Branch]) -> Trial | None:
     """Of two that are nearly as fast, the one that was not slowed."""
     fitting = [(each.fitting, each) for each in branches if each.fitting]
 
     def cycles(pair: tuple[Trial, Branch]) -> float:
-        return pair[0].cycles * (1 if pair[0] is pair[1].fastest else HARMLESS)
+        is_whole = pair[0] is pair[1].fastest and pair[1].first.origin != "probe"
+        return pair[0].cycles * (1 if is_whole else HARMLESS)
 
     return min(fitting, key=cycles)[0] if fitting else None
 
 
-def smallest(branches: Sequence[Branch], budget: Resources, ceiling: Resources) -> Trial:
-    """One that can be built at all, within the `ceiling`, comes first."""
-    trials = (x for each in branches for x in each.trials if not x.missed_pragmas)
-    return min(trials, key=lambda x: (not x.fits(ceiling), size_rank(x.area, budget)))
+def smallest(search: Search) -> Trial:
+    """One that can be built at all comes first."""
+    trials = (each for each in search.trials if not each.missed_pragmas)
+    return min(trials, key=lambda x: (not x.fits(search.ceiling), size_rank(x.area, search.budget)))
 
 
-def small_but_not_idle(branches: Sequence[Branch], budget: Resources, ceiling: Resources) -> Trial:
-    """The smallest mostly waits for memory, so a little more may be several times as fast."""
-    least = smallest(branches, budget, ceiling)
+def room_for_overlap(least: Trial, budget: Resources) -> Resources:
     most = vars(least.area + _OVERLAP).items()
-    room = Resources(**{kind: min(amount, getattr(budget, kind)) for kind, amount in most})
-    quick = next(each for each in branches if least in each.trials).least_slowed(room)
+    return Resources(**{kind: min(amount, getattr(budget, kind)) for kind, amount in most})
+
+
+def _small_but_not_idle(search: Search) -> Trial:
+    """The smallest mostly waits for memory, so a little more may be several times as fast."""
+    least = smallest(search)
+    quick = _branch_of(least, search).least_slowed(room_for_overlap(least, search.budget))
     return quick if quick and _OVERLAP_GAIN * quick.cycles <= least.cycles else least
 
 
-def with_its_loss(best: Trial, fastest: Trial, budget: Resources) -> Trial:
+def _fast(search: Search) -> Trial:
+    own = reversed(search.branches("level"))
+    plain = next(each for each in own if not each.fastest.missed_pragmas)
+    best = fastest_fitting(search.branches())
+    if best is None and not search.must_slow:
+        return plain.fastest
+    best = best or smallest(search)
+    return _with_its_loss(best, _branch_of(best, search) if best.is_rewritten else plain)
+
+
+def _branch_of(trial: Trial, search: Search) -> Branch:
+    return next(each for each in search.branches() if trial in each.trials)
+
+
+def _with_its_loss(best: Trial, unslowed: Branch) -> Trial:
     """Notes in the Plan what it cost to fit, if that is worth telling."""
+    fastest = unslowed.fastest
     slowdown = best.cycles / fastest.unshared_cycles
     is_trimmed = (best is fastest or best.is_rewritten) and slowdown <= HARMLESS
-    if is_trimmed or (best is fastest and best.fits(budget)):
+    if is_trimmed or (best is fastest and best.fits(unslowed.budget)):
         return best
-    used = shares(fastest.area, budget)
+    used = shares(fastest.area, unslowed.budget)
     shrunk = Shrunk(slowdown, max(used, key=used.__getitem__), fastest.area)
     return replace(best, plan=replace(best.plan, shrunk=shrunk))

@@ -1,23 +1,26 @@
-"""Plans each attempt of the search again and again, until its decisions stand.
+"""The one loop of the planner. Nothing else in the compiler asks for a plan.
 
-A kernel is planned, its `Tuner` sees the outcome, and if that revises the decisions, it is planned
-once more.
+In each turn, every kernel is planned once. If an outcome makes a kernel's `Tuner` revise its
+decisions, the next turn plans those. Otherwise the design is recorded as a trial, and the first of
+the `moves` that has something to propose gives the next attempt.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cache
 from typing import Protocol
 
-from clhls.cost.queues import plan_queue
 from clhls.ir.kernel import Kernel, Module
 from clhls.options import Options
 from clhls.plan.decisions import Decisions, Needs
 from clhls.plan.design import KernelPlan, Plan
 from clhls.plan.verifier import verify_plan
-from clhls.refine.attempts import Attempt, Trial, Version
-from clhls.refine.search import best_trial
-from clhls.refine.tuning import Tuner
+from clhls.refine.attempts import Version
+from clhls.refine.choice import choose
+from clhls.refine.moves import next_attempt
+from clhls.refine.search import Search
+from clhls.refine.tuning import Draft
 from clhls.schedule.planner import plan_kernel
 from clhls.target import Target
 
@@ -32,33 +35,29 @@ class Passes(Protocol):
 
 def plan_program(passes: Passes, options: Options, target: Target) -> tuple[Module, Plan]:
     """Also gives the module, of those that the passes made, that the Plan is for."""
-    best = best_trial(_Planner(passes, options, target).trial, options, target)
+    search, plan = Search(options, target), _planner(passes, options)
+    draft = None
+    while attempt := draft.attempt if draft else next_attempt(search):
+        draft = draft or Draft(attempt, passes.optimise(attempt.version), target)
+        outcomes = [plan(x.kernel, x.decisions, attempt.version.device) for x in draft.tuners]
+        if trial := draft.revise(outcomes):
+            search.record(attempt, trial)
+            draft = None
+    best = choose(search)
     for each in best.plan.kernels:
         verify_plan(each)
     return best.module, best.plan
 
 
-class _Planner:
+def _planner(
+    passes: Passes, options: Options
+) -> Callable[[Kernel, Decisions, Target], KernelPlan | Needs]:
     """Nothing is planned twice."""
+    expand = cache(passes.expand)
 
-    def __init__(self, passes: Passes, options: Options, target: Target) -> None:
-        self._optimise, self._options, self._target = passes.optimise, options, target
-        self._expand, self._outcome = cache(passes.expand), cache(self._plan)
+    @cache
+    def plan(kernel: Kernel, decisions: Decisions, device: Target) -> KernelPlan | Needs:
+        expanded = expand(kernel, Decisions(decisions.ii_budgets), device)
+        return plan_kernel(expanded, decisions, options, device)
 
-    def trial(self, attempt: Attempt) -> Trial:
-        module, target = self._optimise(attempt.version), self._target
-        tuners = [Tuner(kernel, attempt, k) for k, kernel in enumerate(module.kernels)]
-        plans = [self._settle(each, attempt.version.device) for each in tuners]
-        channels = {x: plan_queue(x.width, x.capacity, target) for x in module.channels}
-        unshared = tuple(x.unshared or own for x, own in zip(tuners, plans, strict=True))
-        decisions = tuple(each.decisions for each in tuners)
-        return Trial(module, decisions, Plan(module.name, target, plans, channels), unshared)
-
-    def _settle(self, tuner: Tuner, device: Target) -> KernelPlan:
-        while True:
-            if plan := tuner.revise(self._outcome(tuner.kernel, tuner.decisions, device)):
-                return plan
-
-    def _plan(self, kernel: Kernel, decisions: Decisions, device: Target) -> KernelPlan | Needs:
-        expanded = self._expand(kernel, Decisions(decisions.ii_budgets), device)
-        return plan_kernel(expanded, decisions, self._options, device)
+    return plan

@@ -7,7 +7,7 @@ share one datapath. What is then left of the budget is offered to the datapaths,
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from clhls.cost.area import kernel_area, total
@@ -16,8 +16,9 @@ from clhls.cost.cells import bram_count
 from clhls.microcode.isa import WORD_BITS, WORD_BYTES
 from clhls.microcode.machine import can_be_microcoded
 from clhls.microcode.sharing import groups_of
-from clhls.refine.attempts import Machine, Trial, Version
+from clhls.refine.attempts import Attempt, Machine, Trial, Version
 from clhls.refine.branch import Branch
+from clhls.refine.search import Search
 from clhls.target import Resources
 
 _LEAST_DATAPATH = Resources(luts=1000)
@@ -26,16 +27,53 @@ _MOST_OFFERS = 4
 _LEAST_CUT = 1 / 6
 """Of an offer. A smaller cut would mostly buy the same parts again."""
 
-_Slowed = Callable[[Version], Branch]
-"""Plans a version, and slows it until it fits or as far as it goes."""
 
-
-def try_microcode(slowed: _Slowed, dedicated: Sequence[Branch], budget: Resources) -> None:
+def microcode_another_kernel(search: Search) -> Attempt | None:
     """For a program of which no version fits without microcode."""
-    device = dedicated[0].version.device
-    best = min(dedicated, key=lambda each: _rank(each, budget))
-    trial, areas = best.smallest, _areas(best.smallest)
-    if bram_count(device.family, WORD_BITS, array_bytes(trial) // WORD_BYTES) > budget.brams:
+    dedicated = _dedicated(search)
+    can_do_without = any(x.fits(search.ceiling) for each in dedicated for x in each.trials)
+    if can_do_without or not search.must_slow or any(x.fitting for x in search.branches()):
+        return None
+    best = min(dedicated, key=_rank)
+    device = search.version(search.level).device
+    attempts = (
+        search.begin("microcode", Version("s", Resources(), device, machines))
+        for machines in _ever_more_machines(best.smallest, search.budget)
+    )
+    return next(filter(None, attempts), None)
+
+
+def offer_the_rest(search: Search) -> Attempt | None:
+    """A datapath only estimates its parts, so each offer is cut by what the last was overspent."""
+    coded, offered = search.branches("microcode"), search.branches("offer")
+    if not coded or len(offered) == _MOST_OFFERS or any(each.fitting for each in offered):
+        return None
+    bare = coded[-1] if coded[-1].fitting else min([*_dedicated(search), *coded], key=_rank)
+    machines = {each.kernels[0]: each for each in bare.version.machines}
+    own, least = _areas(bare.fastest), _areas(bare.smallest)
+    base = sum((own[name] - least[name] for name in machines), bare.smallest.area)
+    offer = left = search.budget - base
+    if not machines or left.luts <= 0:
+        return None
+    for each in offered:
+        offer = _cut(offer, each.smallest.area - base, left)
+    luts, brams = offer.luts // len(machines), offer.brams // len(machines)
+    dsps = (left.dsps - offer.dsps) // len(machines)
+    offers = (
+        replace(x, room=Resources(luts, 0, x.room.dsps - dsps, own[name].brams + brams))
+        for name, x in machines.items()
+    )
+    return search.begin("offer", replace(bare.version, machines=tuple(offers)))
+
+
+def _dedicated(search: Search) -> list[Branch]:
+    return [each for each in search.branches() if not each.version.machines]
+
+
+def _ever_more_machines(trial: Trial, budget: Resources) -> Iterator[tuple[Machine, ...]]:
+    """For one kernel of the trial, then two, and so on, but only those that may fit."""
+    family, areas = trial.plan.target.family, _areas(trial)
+    if bram_count(family, WORD_BITS, array_bytes(trial) // WORD_BYTES) > budget.brams:
         return
     kernels = [each.kernel for each in trial.plan.kernels]
     possible = dict.fromkeys(each.name for each in kernels if can_be_microcoded(each))
@@ -43,22 +81,14 @@ def try_microcode(slowed: _Slowed, dedicated: Sequence[Branch], budget: Resource
     for count in range(1, len(names) + 1):
         coded = names[:count]
         rest = sum((area for name, area in areas.items() if name not in coded), Resources())
-        if count < len(names) and not (rest + _LEAST_DATAPATH).fits(budget):
-            continue
-        groups = groups_of([each for each in kernels if each.name in coded])
-        room = Resources(dsps=max(budget.dsps - rest.dsps, 0) // len(groups))
-        machines = tuple(Machine(each, room) for each in groups)
-        bare = slowed(Version("s", Resources(), device, machines))
-        if bare.fitting or _rank(bare, budget) < _rank(best, budget):
-            best = bare
-        if bare.fitting:
-            break
-    if best.version.machines:
-        _offer_the_rest(slowed, best, budget)
+        if count == len(names) or (rest + _LEAST_DATAPATH).fits(budget):
+            groups = groups_of([each for each in kernels if each.name in coded])
+            room = Resources(dsps=max(budget.dsps - rest.dsps, 0) // len(groups))
+            yield tuple(Machine(each, room) for each in groups)
 
 
-def _rank(branch: Branch, budget: Resources) -> tuple[float, float]:
-    return size_rank(branch.smallest.area, budget)
+def _rank(branch: Branch) -> tuple[float, float]:
+    return size_rank(branch.smallest.area, branch.budget)
 
 
 def array_bytes(trial: Trial) -> int:
@@ -75,31 +105,10 @@ def _areas(trial: Trial) -> dict[str, Resources]:
     return areas
 
 
-def _offer_the_rest(slowed: _Slowed, bare: Branch, budget: Resources) -> None:
-    """A datapath only guesses what its parts take, so an offer is cut by what it was overspent."""
-    machines = {each.kernels[0]: each for each in bare.version.machines}
-    own, least = _areas(bare.fastest), _areas(bare.smallest)
-    base = sum((own[name] - least[name] for name in machines), bare.smallest.area)
-    left = budget - base
-    offer = left
-    for _ in range(_MOST_OFFERS if left.luts > 0 else 0):
-        luts, brams = offer.luts // len(machines), offer.brams // len(machines)
-        dsps = (left.dsps - offer.dsps) // len(machines)
-        offers = (
-            replace(x, room=Resources(luts, 0, x.room.dsps - dsps, own[name].brams + brams))
-            for name, x in machines.items()
-        )
-        branch = slowed(replace(bare.version, machines=tuple(offers)))
-        if branch.fitting:
-            return
-        spent = branch.smallest.area - base
-        cuts = {
-            kind: _cut(getattr(offer, kind), amount, getattr(left, kind))
-            for kind, amount in vars(spent).items()
-            if amount > getattr(left, kind)
-        }
-        offer = replace(offer, **cuts)
-
-
-def _cut(offered: int, spent: int, left: int) -> int:
-    return min(offered, spent) - max(spent - left, int(_LEAST_CUT * offered))
+def _cut(offer: Resources, spent: Resources, left: Resources) -> Resources:
+    amounts = vars(offer).copy()
+    for kind, amount in vars(spent).items():
+        if (excess := amount - getattr(left, kind)) > 0:
+            offered = amounts[kind]
+            amounts[kind] = min(offered, amount) - max(excess, int(_LEAST_CUT * offered))
+    return Resources(**amounts)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import clhls
-from clhls import driver
+from clhls import compiled
 from clhls.boards import built_in_boards
 from clhls.program import from_bytes, translate
 
@@ -37,7 +37,7 @@ def result(program, backend):
 
 
 def test_saving_loading_and_emulating_plan_nothing(program, monkeypatch):
-    monkeypatch.delattr(driver, "compile_module")
+    monkeypatch.delattr(compiled, "compile_module")
     loaded = from_bytes(program.to_bytes())
     assert loaded.manifest == program.manifest
     assert loaded.to_bytes() == program.to_bytes()

@@ -8,7 +8,7 @@ from random import Random
 from types import SimpleNamespace
 from unittest.mock import patch
 
-from clhls import driver
+from clhls import compilation
 from clhls.cost.time import Time
 from clhls.nests import expansion, model, optimise, search, small_launches, survey, variants
 from clhls.nests.estimate import NOTHING, Estimate, Size
@@ -24,10 +24,10 @@ def unplanned() -> Iterator[None]:
     """The compiler stops after the passes, which is all that the interpreter needs."""
 
     def passes_only(passes, options, target):
-        module = passes.optimise(Search(options, target).first().version)
+        module = passes.optimise(Search(options, target).version(options.level))
         return module, SimpleNamespace(kernels=[SimpleNamespace(kernel=x) for x in module.kernels])
 
-    with patch.object(driver, "plan_program", passes_only):
+    with patch.object(compilation, "plan_program", passes_only):
         yield
 
 

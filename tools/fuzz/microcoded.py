@@ -8,12 +8,12 @@ from dataclasses import replace
 from math import inf
 from unittest.mock import patch
 
-from clhls import driver
+from clhls import compilation
 from clhls.microcode import overlap
 from clhls.microcode.machine import can_be_microcoded
 from clhls.microcode.sharing import groups_of
 from clhls.refine import loop
-from clhls.refine.attempts import Attempt, Machine
+from clhls.refine.attempts import Machine
 from clhls.refine.search import Search
 from clhls.target import Resources
 
@@ -34,12 +34,18 @@ def microcoded(room: Resources) -> Iterator[None]:
     """Each datapath may take `room`. A loop overlaps its iterations even where that loses."""
 
     def planned(passes, options, target):
-        version = replace(Search(options, target).first().version, level="s")
+        version = replace(Search(options, target).version(options.level), level="s")
         kernels = {x.name: x for x in passes.optimise(version).kernels if can_be_microcoded(x)}
-        groups = groups_of(kernels.values())
-        attempt = Attempt(replace(version, machines=tuple(Machine(x, room) for x in groups)))
-        with patch.object(loop, "best_trial", lambda plan, *_: plan(attempt)):
+        machines = tuple(Machine(each, room) for each in groups_of(kernels.values()))
+        version = replace(version, machines=machines)
+        with (
+            patch.object(loop, "next_attempt", lambda search: search.begin("microcode", version)),
+            patch.object(loop, "choose", lambda search: search.trials[0]),
+        ):
             return loop.plan_program(passes, options, target)
 
-    with patch.object(driver, "plan_program", planned), patch.object(overlap, "_LEAST_GAIN", inf):
+    with (
+        patch.object(compilation, "plan_program", planned),
+        patch.object(overlap, "_LEAST_GAIN", inf),
+    ):
         yield
