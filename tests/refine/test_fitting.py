@@ -101,3 +101,13 @@ def test_the_smallest_design_still_keeps_its_loads_in_flight():
     }"""
     (loop,) = build(source, "-Os", target="ulx3s-25f").report()["kernels"]["k"]["loops"]
     assert loop["ii"] < 10
+
+
+def test_a_loop_with_lean_units_still_compares_addresses():
+    source = """kernel void k(global uchar d[64][64]) {
+        for (int k = 0; k < 64; k++)
+            for (int i = 0; i < 64; i++)
+                for (int j = 0; j < 64; j++) d[i][j] = min((int)d[i][j], d[i][k] + d[k][j]);
+    }"""
+    report = build(source, "--limit luts=4000", target="icebreaker").report()
+    assert report["area"]["luts"] <= 4000 and report["shrunk"]["slowdown"] < 1.1
