@@ -14,16 +14,19 @@ from math import gcd
 
 from clhls.ir.nodes import Carried, Const, Loop, Node, Op, walk
 from clhls.ir.opcodes import Opcode
-from clhls.ir.semantics import to_signed
 
 _MOST_TERMS = 16
+_LINEAR = {Opcode.ADD, Opcode.SUB, Opcode.NOT, Opcode.MUL, Opcode.SHL}
+_LINEAR |= {Opcode.ZEXT, Opcode.SEXT, Opcode.SLICE, Opcode.CONCAT}
 _MASK, _SIGN = (1 << 32) - 1, 1 << 31
 
 Monomial = tuple[Node, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Polynomial:
+    """Never changed. It is not frozen only because that makes it twice as slow to build."""
+
     terms: Mapping[Monomial, int]
     """Coefficients are signed, and never 0. The constant's monomial is empty."""
 
@@ -32,25 +35,29 @@ class Polynomial:
         totals: dict[Monomial, int] = {}
         for monomial, coefficient in terms:
             totals[monomial] = totals.get(monomial, 0) + coefficient
-        return Polynomial({m: to_signed(c & _MASK, 32) for m, c in totals.items() if c & _MASK})
+        return Polynomial({m: (c & _MASK ^ _SIGN) - _SIGN for m, c in totals.items() if c & _MASK})
 
     def __hash__(self) -> int:
         return hash(frozenset(self.terms.items()))
 
     def __add__(self, other: Polynomial | int) -> Polynomial:
+        return self._plus(other, 1)
+
+    def __sub__(self, other: Polynomial | int) -> Polynomial:
+        return self._plus(other, -1)
+
+    def _plus(self, other: Polynomial | int, sign: int) -> Polynomial:
         terms = dict(self.terms)
         for monomial, more in [((), other)] if isinstance(other, int) else other.terms.items():
-            if total := terms.get(monomial, 0) + more & _MASK:
+            if total := terms.get(monomial, 0) + sign * more & _MASK:
                 terms[monomial] = (total ^ _SIGN) - _SIGN
             else:
                 terms.pop(monomial, None)
         return Polynomial(terms)
 
-    def __sub__(self, other: Polynomial | int) -> Polynomial:
-        return self + other * -1
-
     def __mul__(self, factor: int) -> Polynomial:
-        return Polynomial.sum_of((m, c * factor) for m, c in self.terms.items())
+        terms = self.terms.items()
+        return Polynomial({m: (p ^ _SIGN) - _SIGN for m, c in terms if (p := c * factor & _MASK)})
 
     @property
     def offset(self) -> int:
@@ -147,7 +154,7 @@ class Affine:
 
     def _analyse(self, body: list[Node]) -> None:
         for node in body:
-            if isinstance(node, Op) and node.width >= 32:
+            if isinstance(node, Op) and node.width >= 32 and node.code in _LINEAR:
                 self._record(node, self._evaluate(node))
             elif isinstance(node, Loop):
                 # Once with the carried values as symbols, to see which are inductions.
@@ -157,14 +164,14 @@ class Affine:
                 self._analyse(node.body)
 
     def _record(self, node: Node, value: Polynomial | None) -> None:
-        if value is not None and len(value.terms) <= _MOST_TERMS and self._is_linear(value):
+        if value is not None and len(value.terms) <= _MOST_TERMS:
             self._values[node] = value
         else:
             self._values.pop(node, None)
 
     def _is_linear(self, value: Polynomial) -> bool:
         """No iteration number is squared, or multiplied by a node that varies in its loop."""
-        for monomial in value.terms:
+        for monomial in (each for each in value.terms if len(each) > 1):
             loops = [self.depth(s) for s in monomial if isinstance(s, Loop)]
             others = [self.depth(s) for s in monomial if not isinstance(s, Loop)]
             if loops and (len(set(loops)) < len(loops) or max(others, default=0) >= min(loops)):
@@ -175,7 +182,8 @@ class Affine:
         step = self[carried.next] - self[carried]
         if carried.width < 32 or not self.is_fixed(step, self.depth(loop) - 1):
             return None
-        return self[carried.init] + self.product(step, Polynomial({(loop,): 1}))
+        value = self[carried.init] + self.product(step, Polynomial({(loop,): 1}))
+        return value if self._is_linear(value) else None
 
     def _evaluate(self, op: Op) -> Polynomial | None:
         match op.code, op.args:
@@ -187,9 +195,9 @@ class Affine:
                 return self[a] * -1 - 1
             case Opcode.MUL, [a, b]:
                 product = self.product(self[a], self[b])
-                is_scaling = isinstance(b, Const)
-                counts = any(isinstance(symbol, Loop) for symbol in product.symbols)
-                return product if self._expand_products or is_scaling or counts else None
+                if any(isinstance(symbol, Loop) for symbol in product.symbols):
+                    return product if self._is_linear(product) else None
+                return product if self._expand_products or isinstance(b, Const) else None
             case Opcode.SHL, [a, Const(value=count)] if count < 32:
                 return self[a] * (1 << count)
             case Opcode.ZEXT | Opcode.SEXT, [a] if a.width >= 32:

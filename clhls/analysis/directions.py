@@ -32,6 +32,7 @@ class Directions:
         self._leaves: dict[Node, int] = {}
         self._gathers: dict[Access, object] = {}
         self._facts: dict[Access, list[Polynomial]] = {}
+        self._as_first: dict[Access, list[Terms]] = {}
         self._leads = cache(leads)
 
     def between(self, a: Access, b: Access, start: str = "") -> Iterator[str]:
@@ -55,6 +56,7 @@ class Directions:
         same_levels = len(vector) - len(vector.lstrip("="))
         levels = dict(zip(self._affine.nest(a), vector, strict=False))
 
+        @cache
         def of_second(symbol: Node) -> int:
             is_same = self._affine.depth(symbol) <= same_levels
             is_same |= isinstance(symbol, Loop) and levels.get(symbol) == "="
@@ -71,7 +73,9 @@ class Directions:
             for loop, direction in levels.items()
             if (sign := {"<": 1, "=": 0, ">": -1}[direction])
         ]
-        facts += [*map(first, self.facts(a)), *map(second, self.facts(b))]
+        if a not in self._as_first:
+            self._as_first[a] = [*map(first, self.facts(a))]
+        facts += [*self._as_first[a], *map(second, self.facts(b))]
         gap = combined((1, second(self._affine[b.offset])), (-1, first(self._affine[a.offset])))
         above = combined((1, gap), (-a.size_bytes, _ONE))
         below = combined((-1, gap), (-b.size_bytes, _ONE))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import NamedTuple
 
 
@@ -59,6 +60,7 @@ class Fact(NamedTuple):
     def trailing_known(self) -> int:
         return trailing_ones(self.zeros | self.ones)
 
+    @lru_cache(maxsize=1 << 12)  # noqa: B019
     def join(self, other: Fact) -> Fact:
         """What holds of a value that is either."""
         hulls = [
@@ -69,6 +71,7 @@ class Fact(NamedTuple):
         low, high = min(hulls, key=lambda hull: hull[1] - hull[0])
         return fact(self.width, low, high, self.zeros & other.zeros, self.ones & other.ones)
 
+    @lru_cache(maxsize=1 << 12)  # noqa: B019
     def meet(self, other: Fact) -> Fact:
         """What holds of a value that is both. If none can be, anything will do."""
         ranges = [
@@ -96,6 +99,7 @@ def trailing_ones(value: int) -> int:
     return (value ^ value + 1).bit_length() - 1
 
 
+@lru_cache(maxsize=1 << 14)
 def fact(width: int, low: int, high: int, zeros: int = 0, ones: int = 0) -> Fact:
     """The range and the bits, each tightened by the other."""
     size = 1 << width
@@ -119,6 +123,7 @@ def fact(width: int, low: int, high: int, zeros: int = 0, ones: int = 0) -> Fact
     return Fact(width, low, high, zeros | common & ~low, ones | common & low)
 
 
+@lru_cache(maxsize=1 << 12)
 def of_bits(width: int, zeros: int = 0, ones: int = 0) -> Fact:
     zeros, ones = zeros & mask(width), ones & mask(width)
     return Fact(width, ones, mask(width) & ~zeros, zeros, ones)

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import product
 
 _MOST_BOUNDS = 6
 """On each side of a variable. Elimination can square their number at each step."""
@@ -20,25 +19,29 @@ Terms = dict[tuple[int, ...], int]
 
 def combined(*scaled: tuple[int, Terms]) -> Terms:
     """The sum of the polynomials, each times its factor."""
-    totals: Terms = defaultdict(int)
+    totals: Terms = {}
     for factor, terms in scaled:
         for monomial, coefficient in terms.items():
-            totals[monomial] += factor * coefficient
-    return {monomial: total for monomial, total in totals.items() if total}
+            totals[monomial] = totals.get(monomial, 0) + factor * coefficient
+    return {m: total for m, total in totals.items() if total} if 0 in totals.values() else totals
 
 
 def _times(a: Terms, b: Terms) -> Terms:
-    pairs = product(a.items(), b.items())
-    return combined(*((c * d, {tuple(sorted(m + n)): 1}) for (m, c), (n, d) in pairs))
+    rows = [(c, {tuple(sorted(m + n)): d for n, d in b.items()} if m else b) for m, c in a.items()]
+    return combined(*rows)
 
 
 def _split(terms: Terms) -> tuple[int, Terms, Terms] | None:
     """The highest variable `x`, and the `c` and `r` of `c * x + r`. None for a constant."""
-    highest = max((monomial[-1] for monomial in terms if monomial), default=None)
-    if highest is None:
+    if not (variables := [monomial[-1] for monomial in terms if monomial]):
         return None
-    factor = {m[:-1]: c for m, c in terms.items() if m and m[-1] == highest}
-    return highest, factor, {m: c for m, c in terms.items() if not m or m[-1] != highest}
+    highest, factor, rest = max(variables), {}, {}
+    for monomial, coefficient in terms.items():
+        if monomial and monomial[-1] == highest:
+            factor[monomial[:-1]] = coefficient
+        else:
+            rest[monomial] = coefficient
+    return highest, factor, rest
 
 
 class Inequalities:

@@ -81,18 +81,20 @@ class Builder:
 
         A shift by a constant costs nothing, so one with a promise is kept apart from one without.
         """
-        depth = max([self._depths.get(arg, 0) for arg in args])
-        scope = self._scopes[depth]
+        depth = 0
+        for arg in args:
+            if (inner := self._depths.get(arg, 0)) > depth:
+                depth = inner
+        ops = self._scopes[depth].ops
         key = code, width, frozenset(args) if code in COMMUTATIVE else tuple(args), attr
         if no_wrap and code is Opcode.SHL and isinstance(args[1], Const):
             key = code, width, tuple(args), True
-        if key not in scope.ops:
-            node = Op(code=code, width=width, args=list(args), attr=attr, span=self.span)
-            node.no_wrap = no_wrap
-            scope.ops[key] = self.append(node, depth)
+        if (node := ops.get(key)) is None:
+            node = Op(code=code, width=width, args=[*args], attr=attr, no_wrap=no_wrap)
+            ops[key] = self.append(node, depth)
         elif not no_wrap:
-            scope.ops[key].no_wrap = False
-        return scope.ops[key]
+            node.no_wrap = False
+        return node
 
     def like(self, op: Op, args: Sequence[Node]) -> Node:
         """The same operation, with its promise, on operands that stand for the same values."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NoReturn
+
 from clhls.ir import nodes
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import ARGUMENT_ROLES, TRUE, Access, Input, Leaf, Loop, Node, Op, Role
@@ -10,6 +12,7 @@ from clhls.ir.opcodes import FloatMode, MathFunction, Opcode
 from clhls.libraries import LibraryFunction
 
 _FLOAT_WIDTHS = (16, 32, 64)
+_UNPLACED = Leaf, nodes.Carried, nodes.Result
 
 _UNIFORM = {
     **dict.fromkeys([Opcode.NOT, Opcode.CLZ, Opcode.POPCOUNT, Opcode.REG], 1),
@@ -37,7 +40,7 @@ class _Verifier:
 
     def body(self, body: list[Node]) -> None:
         for node in body:
-            placed = not isinstance(node, Leaf | nodes.Carried | nodes.Result)
+            placed = not isinstance(node, _UNPLACED)
             self._require(placed, node, "may not stand in a body")
             if isinstance(node, Loop):
                 self._loop(node)
@@ -51,11 +54,14 @@ class _Verifier:
 
     def _require(self, holds: bool, node: Node, rule: str) -> None:
         if not holds:
-            kind = node.code.name if isinstance(node, Op) else type(node).__name__
-            raise AssertionError(
-                f"{node.span}: in kernel '{self._kernel.name}', {kind} '{node.name}' of width "
-                f"{node.width} on widths {[arg.width for arg in node.args]} {rule}"
-            )
+            self._fail(node, rule)
+
+    def _fail(self, node: Node, rule: str) -> NoReturn:
+        kind = node.code.name if isinstance(node, Op) else type(node).__name__
+        raise AssertionError(
+            f"{node.span}: in kernel '{self._kernel.name}', {kind} '{node.name}' of width "
+            f"{node.width} on widths {[arg.width for arg in node.args]} {rule}"
+        )
 
     def _define(self, node: Node) -> None:
         self._require(node not in self._seen, node, "stands in two places")
@@ -64,13 +70,16 @@ class _Verifier:
 
     def _uses(self, node: Node, args: list[Node]) -> None:
         for arg in args:
+            if arg.width > 0 and arg in self._visible:
+                continue
             self._require(arg.width > 0, node, "uses a node that has no value")
-            in_scope = isinstance(arg, Leaf) or arg in self._visible
-            self._require(in_scope, node, f"uses a value from {arg.span} that is not in scope")
+            if not isinstance(arg, Leaf):
+                self._fail(node, f"uses a value from {arg.span} that is not in scope")
             if isinstance(arg, Input) and arg.role in ARGUMENT_ROLES:
                 kinds = [each.kind for each in self._kernel.arguments][arg.index : arg.index + 1]
                 wanted = "value" if arg.role is Role.VALUE else "buffer"
                 self._require(kinds == [wanted], node, f"uses an argument that is no {wanted}")
+            self._visible.add(arg)
 
     def _loop(self, loop: Loop) -> None:
         shaped = len(loop.args) in (2, 3) and loop.pred.width == loop.again.width == 1

@@ -43,25 +43,27 @@ def simplest(
     if rule := _BINARY.get(code):
         x, y = args
         return rule(b, code, x, y) or _choice_of_constants(b, code, width, x, y)
-    match code, args, attr:
-        case Opcode.SLICE, [x], int(low):
-            return wiring.slice_(b, x, low, width)
-        case Opcode.CONCAT, _, _:
+    match code:
+        case Opcode.SLICE if isinstance(attr, int):
+            return wiring.slice_(b, args[0], attr, width)
+        case Opcode.SELECT:
+            return logic.select(b, *args)
+        case Opcode.CONCAT:
             return wiring.concat(b, args, width)
-        case Opcode.ZEXT | Opcode.SEXT, [x], _:
-            return wiring.extend(b, code, x, width)
-        case Opcode.SELECT, [condition, x, y], _:
-            return logic.select(b, condition, x, y)
-        case Opcode.NOT, [Op(code=Opcode.NOT, args=[x])], _:
-            return x
+        case Opcode.ZEXT | Opcode.SEXT:
+            return wiring.extend(b, code, args[0], width)
+        case Opcode.NOT if inverted := logic.operands(args[0], code):
+            return inverted[0]
     return None
 
 
 def _choice_of_constants(b: Builder, code: Opcode, width: int, x: Node, y: Node) -> Node | None:
     """Works out both cases of an operation between a constant and a choice of two."""
-    match x, y:
-        case Op(code=Opcode.SELECT, args=[condition, Const() as p, Const() as q]), Const():
-            return b.select(condition, b.op(code, width, [p, y]), b.op(code, width, [q, y]))
-        case Const(), Op(code=Opcode.SELECT, args=[condition, Const() as p, Const() as q]):
-            return b.select(condition, b.op(code, width, [x, p]), b.op(code, width, [x, q]))
-    return None
+    choice = x if isinstance(y, Const) else y if isinstance(x, Const) else None
+    if not isinstance(choice, Op) or choice.code is not Opcode.SELECT:
+        return None
+    condition, *arms = choice.args
+    if not all(isinstance(arm, Const) for arm in arms):
+        return None
+    p, q = (b.op(code, width, [arm, y] if choice is x else [x, arm]) for arm in arms)
+    return b.select(condition, p, q)

@@ -18,19 +18,19 @@ if TYPE_CHECKING:
 def slice_(b: Builder, x: Node, low: int, width: int) -> Node | None:
     if width == x.width:
         return x
-    match x:
-        case Undef():
-            return undef(width)
-        case Op(code=Opcode.SLICE, args=[base], attr=int(inner)):
-            return b.slice(base, inner + low, width)
-        case Op(code=Opcode.ZEXT, args=[base]) if low >= base.width:
+    if not isinstance(x, Op):
+        return undef(width) if isinstance(x, Undef) else None
+    match x.code, x.args:
+        case Opcode.SLICE, [base] if isinstance(x.attr, int):
+            return b.slice(base, x.attr + low, width)
+        case Opcode.ZEXT, [base] if low >= base.width:
             return const(width, 0)
-        case Op(code=Opcode.ZEXT | Opcode.SEXT, args=[base]):
+        case Opcode.ZEXT | Opcode.SEXT, [base]:
             low = min(low, base.width - 1)
             return b.op(x.code, width, [b.slice(base, low, min(width, base.width - low))])
-        case Op(code=Opcode.CONCAT, args=parts):
+        case Opcode.CONCAT, parts:
             return b.concat(*_overlapping(b, parts, low, low + width))
-        case Op(code=Opcode.SELECT, args=[condition, Const() as p, Const() as q]):
+        case Opcode.SELECT, [condition, Const() as p, Const() as q]:
             p_bits, q_bits = b.slice(p, low, width), b.slice(q, low, width)
             return b.select(condition, p_bits, q_bits)
     return None
