@@ -1,6 +1,7 @@
 """What is done to the cells after Yosys, proved against Yosys's own models of them."""
 
 import json
+import subprocess
 from dataclasses import replace
 
 import pytest
@@ -15,6 +16,7 @@ from clhls.rtl_templates.bus.control import ID_SIGNAL
 from clhls.toolchain.implement import NETLIST, map_to_cells
 from clhls.toolchain.netlist import Netlist
 from clhls.toolchain.yosys import run_yosys
+from tests.boards import ecp5_models
 
 pytestmark = pytest.mark.slow
 MODELS = {
@@ -65,10 +67,49 @@ def test_the_id_changes_only_the_contents_of_luts(tmp_path):
     assert wirings[0] == wirings[1]
 
 
+REGISTERS_BENCH = """
+module bench;
+  reg clk = 0, stall = 1, other = 1;
+  reg [17:0] a = 0, b = 0;
+  wire [98:0] x, y;
+  integer cycle, equal = 0, changes = 0;
+  top gold(.out0(x[35:0]), .out1(x[44:36]), .out2(x[80:45]), .out3(x[98:81]), .rst(1'b0), .*);
+  gate gate(.out0(y[35:0]), .out1(y[44:36]), .out2(y[80:45]), .out3(y[98:81]), .rst(1'b0), .*);
+  always @(x[80:36]) changes = changes + 1;
+  initial begin
+    for (cycle = 0; cycle < 500; cycle = cycle + 1) begin
+      #1 {a, b, stall, other} = {$random, $random};
+      {a[10:3], b[10:3]} = 0;
+      other = other && a[2:0] != b[2:0];  // a read during a write is left undefined
+      #1 clk = 1;
+      #1 clk = 0;
+      equal = equal + (x === y && cycle >= 10);  // the RTL starts unknown
+    end
+    $display("%0d %0d", equal, changes > 100);
+  end
+endmodule
+"""
+
+
+def simulated(text, top, bench, folder):
+    """What the bench prints, with the RTL as `top` and its cells as `gate`."""
+    (folder / "gold.il").write_text(text)
+    (folder / "gate.json").write_text(json.dumps({"modules": {"gate": top}}))
+    run_yosys(
+        f"read_verilog -defer {MODELS['generic']}; read_json gate.json; hierarchy -top gate; "
+        "proc; flatten -wb; read_rtlil gold.il; proc; write_verilog both.v",
+        folder,
+    )
+    (folder / "bench.v").write_text(bench + ecp5_models.models())
+    subprocess.run(["iverilog", "-g2012", "bench.v", "both.v"], cwd=folder, check=True)
+    return subprocess.check_output(["vvp", "a.out"], cwd=folder, text=True).split()
+
+
 @pytest.mark.parametrize(("clock_mhz", "packs"), [(100, False), (150, True)])
 def test_multipliers_and_block_rams_take_in_their_registers(clock_mhz, packs, tmp_path):
     """The last RAM's register has an enable of its own, and so stays outside."""
-    m, stall, other, a, b = Module(), Signal(name="stall"), Signal(), Signal(18), Signal(18)
+    m, stall, other = Module(), Signal(name="stall"), Signal(name="other")
+    a, b = Signal(18, name="a"), Signal(18, name="b")
     values = [(a * b, ~stall)]
     for width, enable in (9, ~stall), (36, ~stall), (18, other):
         ram = Memory(shape=width, depth=18432 // width, init=[], attrs={"no_rw_check": 1})
@@ -93,6 +134,7 @@ def test_multipliers_and_block_rams_take_in_their_registers(clock_mhz, packs, tm
     registered = [x for x in rams if x["parameters"]["REGMODE_B"] == "OUTREG"]
     assert len(registered) == 2 * packs
     assert all(x["connections"]["OCEB"] == x["connections"]["CEB"] for x in registered)
+    assert simulated(text, top, REGISTERS_BENCH, tmp_path) == ["490", "1"]
 
 
 LIBRARY = """module product(input clock, input [1:0] a, output reg y, output z);

@@ -1,11 +1,13 @@
-"""A stand-in for the ECP5's block RAM, of which Yosys has no model. Its ports are single bits."""
+"""Stand-ins for the ECP5's block RAM and multiplier, of which Yosys has no models."""
 
 BUSES = {"DI": 18, "AD": 14, "CS": 3}
 
 PORT = """
   wire [17:0] di{p} = {{{DI}}};
   wire [13:0] ad{p} = {{{AD}}};
-  reg [35:0] do{p} = 0;
+  reg [35:0] do{p} = 0, held{p} = 0;
+  wire [35:0] out{p} = REGMODE_{p} == "OUTREG" ? held{p} : do{p};
+  always @(posedge CLK{p}) if (OCE{p}) held{p} <= do{p};
   wire [35:0] data{p} = DATA_WIDTH_{p} == 36 ? {{diB, diA}} : di{p};
   always @(posedge CLK{p}) if (CE{p}) begin : port{p}
     integer k, at;
@@ -30,7 +32,7 @@ BODY = """
                       : address / (width / 9 * 8) * width;
   endfunction
   {ports}
-  assign {{{DOB}, {DOA}}} = DATA_WIDTH_B == 36 ? doB : {{doB[17:0], doA[17:0]}};
+  assign {{{DOB}, {DOA}}} = DATA_WIDTH_B == 36 ? outB : {{outB[17:0], outA[17:0]}};
 """
 
 
@@ -38,8 +40,26 @@ def _bits(name, count):
     return ", ".join(f"{name}{k}" for k in reversed(range(count)))
 
 
-def dp16kd():
-    """Without output registers or chip selects, which Yosys does not use."""
+def models():
+    return _block_ram() + _multiplier()
+
+
+def _multiplier():
+    """Of its registers, it has only the one at the output."""
+    a, b, c, product = _bits("A", 18), _bits("B", 18), _bits("C", 18), _bits("P", 36)
+    return f"""module MULT18X18D
+  #(parameter REG_OUTPUT_CLK = "NONE", REG_OUTPUT_CE = "CE0", REG_OUTPUT_RST = "RST0")
+  (input CLK0, CE0, RST0, SIGNEDA, SIGNEDB, SOURCEA, SOURCEB, {a}, {b}, {c}, output {product});
+  wire signed [35:0] product = $signed({{SIGNEDA & A17, {a}}}) * $signed({{SIGNEDB & B17, {b}}});
+  reg [35:0] held = 0;
+  always @(posedge CLK0) if (CE0) held <= RST0 ? 0 : product;
+  assign {{{product}}} = REG_OUTPUT_CLK == "CLK0" ? held : product;
+endmodule
+"""
+
+
+def _block_ram():
+    """Without chip selects, which Yosys does not use."""
     contents = [f"INITVAL_{k:02X}" for k in reversed(range(64))]
     words = [f"{name}_{p}" for name in ("REGMODE", "CSDECODE") for p in "AB"]
     words += ["RESETMODE", "ASYNC_RESET_RELEASE", "GSR", "CLKAMUX", "CLKBMUX"]
