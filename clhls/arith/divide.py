@@ -5,7 +5,7 @@ from __future__ import annotations
 from clhls.arith.bits import Bits, cat
 from clhls.arith.extents import trailing_zeros, trimmed
 from clhls.arith.fixed import Fixed
-from clhls.arith.steps import iterates, repeat
+from clhls.arith.steps import iterates, repeat, sections
 
 
 def divide(a: Bits, b: Bits, *, signed: bool) -> tuple[Bits, Bits]:
@@ -54,8 +54,11 @@ def _divide_in_steps(low: Bits, high: Bits, divisor: Bits) -> tuple[Bits, Bits]:
         fits = ~difference[-1]
         return cat(fits, digits), fits.pick(difference[:-1], partial[:-1])
 
-    quotient, rest = repeat(low.width, step, low, high.resized(divisor.width))
-    return quotient, rest
+    rest, parts = high.resized(divisor.width), []
+    for each in reversed(sections(low, low.width)):
+        digits, rest = repeat(len(each), step, low[each.start : each.stop], rest)
+        parts.append(digits)
+    return cat(*reversed(parts)), rest
 
 
 def square_root(square: Bits) -> tuple[Bits, Bits]:
@@ -66,8 +69,10 @@ def square_root(square: Bits) -> tuple[Bits, Bits]:
         def step(pairs: Bits, root: Bits, rest: Bits) -> tuple[Bits, ...]:
             return pairs.padded(2), *_root_digit(pairs[-2:], root[:-1], rest[:-1])
 
-        state = square[:-2], root.resized(steps + 1), rest.resized(steps + 2)
-        _, root, rest = repeat(steps, step, *state)
+        for each in reversed(sections(square, steps)):
+            pairs, width = square[2 * each.start : 2 * each.stop], steps - each.start + 1
+            state = pairs, root.resized(width), rest.resized(width + 1)
+            _, root, rest = repeat(len(each), step, *state)
         return root, rest
     for position in reversed(range(0, square.width - 2, 2)):
         root, rest = _root_digit(square[position : position + 2], root, rest)

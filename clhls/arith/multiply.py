@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from clhls.arith.bits import Bits, cat
 from clhls.arith.extents import trailing_zeros, trimmed
 from clhls.arith.fixed import Fixed, total
-from clhls.arith.steps import iterates, repeat
+from clhls.arith.steps import iterates, repeat, sections
 from clhls.ir.opcodes import Opcode
 from clhls.ir.semantics import to_signed
 
@@ -171,5 +171,7 @@ def _in_steps(x: Fixed, y: Fixed, top: int) -> Fixed:
         return digits.padded(1), so_far.padded(1)[:width] + digits[-1].pick(x.word(width), 0)
 
     digits = y.word(width) if y.signed else y.bits
-    _, product = repeat(digits.width, step, digits, digits.const(0, width))
+    product = digits.const(0, width)
+    for each in reversed(sections(digits, digits.width)):
+        _, product = repeat(len(each), step, digits[each.start : each.stop], product)
     return Fixed.of(product, signed=signed)

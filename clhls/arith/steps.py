@@ -11,14 +11,26 @@ from clhls.ir.objects import LoopHints
 
 _FEWEST_STEPS = 6
 """With fewer, the loop's registers cost what it saves."""
+ALL_STEPS = 1 << 16
+"""More than any circuit has."""
 
 
 class IterativeBuilder(Builder):
     """Circuits that are built on one of these iterate where they can."""
 
+    most_steps = ALL_STEPS
+    """Of one loop. More are shared out among a chain of loops, which can all be busy at once."""
+
 
 def iterates(operand: Bits, steps: int) -> bool:
     return isinstance(operand.b, IterativeBuilder) and steps >= _FEWEST_STEPS
+
+
+def sections(operand: Bits, steps: int) -> list[range]:
+    """The steps of each loop in the chain."""
+    assert isinstance(operand.b, IterativeBuilder)
+    count = -(-steps // operand.b.most_steps)
+    return [range(k * steps // count, (k + 1) * steps // count) for k in range(count)]
 
 
 def repeat(steps: int, step: Callable[..., Sequence[Bits]], *state: Bits) -> list[Bits]:

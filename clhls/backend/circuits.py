@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from operator import or_
 
 from amaranth import (
@@ -21,7 +21,7 @@ from clhls.backend.cluster import ClusterBuilder
 from clhls.backend.operators import fit
 from clhls.backend.pipeline import Pipeline, leaf_value
 from clhls.backend.shared import Shared
-from clhls.ir.nodes import Loop, Op
+from clhls.ir.nodes import Loop, Node, Op
 from clhls.plan.design import Circuit, Cluster, Port, SharedOperator
 
 
@@ -90,7 +90,7 @@ class Datapath(Elaboratable):
             return platform.instance(self)
         self._m = m = Module()
         cluster, leaves = circuit.cluster, partial(leaf_value, shared)
-        pipe = Pipeline(m, shared, cluster, self._name, leaves, single=bool(circuit.steps))
+        pipe = Pipeline(m, shared, cluster, self._name, leaves, single=circuit.single)
         self._pipe = pipe
         m.d.comb += [pipe.valid[0].eq(self.valid), pipe.go.eq(self.go)]
         for port, signal in self.operands.items():
@@ -110,7 +110,8 @@ class Datapath(Elaboratable):
         """The loop needs no counter: it runs on for ever, and its results are read on time."""
         m, shared, pipe, cluster = self._m, self._shared, self._pipe, self.circuit.cluster
         step, stage = self.circuit.steps[loop], cluster.stage[loop]
-        inner = Pipeline(m, shared, step, shared.name(f"{pipe.name}_step"), pipe.held, single=False)
+        outside = pipe.held if pipe.single else cache(partial(self._kept, stage))
+        inner = Pipeline(m, shared, step, shared.name(f"{pipe.name}_step"), outside, single=False)
         m.d.comb += inner.go.eq(pipe.go)
         state = {
             each: shared.signal(each, f"_{pipe.name}", reset_less=True) for each in loop.carried
@@ -126,6 +127,14 @@ class Datapath(Elaboratable):
         for result in loop.results:
             pipe.define(result, stage + cluster.latency[loop], inner.value(result.value, 0))
         inner.finish()
+
+    def _kept(self, stage: int, node: Node) -> Value:
+        """What the value was when the latest operation left the stage."""
+        pipe, value = self._pipe, self._pipe.value(node, stage)
+        if not pipe.defines(node):
+            return value
+        kept = self._shared.signal(node, f"_{pipe.name}_kept", reset_less=True)
+        return pipe.register(kept, Mux(pipe.valid[stage], value, kept))
 
 
 class _Operator:

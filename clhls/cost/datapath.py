@@ -93,6 +93,12 @@ class _Stages:
         stage, words = self.values[node]
         return self._register(node, words[0], ("held", stage))
 
+    def kept(self, node: Node, stage: int) -> Word:
+        """For a loop that starts in the stage."""
+        if self._single or node not in self.values:
+            return self.held(node)
+        return self._register(node, self.value(node, stage), ("kept", stage))
+
     def operator(self, op: Op) -> None:
         stage = self.cluster.stage[op]
         args = [self.value(arg, stage) for arg in op.args]
@@ -309,9 +315,7 @@ class _Datapath:
 
     def _shared(self, operator: SharedOperator) -> None:
         circuit, gates, site = operator.circuit, self.gates, operator.sites[0]
-        stages = _Stages(
-            self, circuit.cluster, self._invariant, single=bool(circuit.steps), site=site
-        )
+        stages = _Stages(self, circuit.cluster, self._invariant, single=circuit.single, site=site)
         stages.count_for(site, "operators")
         turns = gates.sources(len(operator.sites))
         for port in circuit.ports:
@@ -330,8 +334,8 @@ class _Datapath:
             gates.keep(stages.value(circuit.results[op.code], circuit.timing.latency)[: op.width])
 
     def _iterate(self, loop: Loop, outer: _Stages, step: Cluster, site: Op) -> None:
-        inner = _Stages(self, step, outer.held, single=False, site=site)
         stage = outer.cluster.stage[loop]
+        inner = _Stages(self, step, partial(outer.kept, stage=stage), single=False, site=site)
         for each in loop.carried:
             inner.define(each, 0, self.gates.sources(each.width))
         for node in step.nodes:

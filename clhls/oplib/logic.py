@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from clhls.cost.chaining import pipeline_cycles
 from clhls.cost.operators import gates_area
@@ -45,12 +45,15 @@ def operator_cycles(op: Op, target: Target) -> int:
 
 @lru_cache(_REMEMBERED)
 def _cycles(signature: Signature, target: Target) -> int:
-    return pipeline_cycles(logic(signature, target, False)[0], target)
+    return pipeline_cycles(logic(signature, target, 0)[0], target)
 
 
 @lru_cache(_REMEMBERED)
-def logic(signature: Signature, target: Target, iterative: bool) -> tuple[list[Node], list[Node]]:
-    """The circuit's nodes, and its result for each of the signature's codes."""
+def logic(signature: Signature, target: Target, steps: int) -> tuple[list[Node], list[Node]]:
+    """The circuit's nodes, and its result for each of the signature's codes.
+
+    Unless `steps` is 0, it iterates where it can, in loops of at most so many steps.
+    """
     b = Builder()
     args = [
         b.resize(each.input, width, signed=each.signed) if isinstance(each, Port) else each
@@ -58,15 +61,15 @@ def logic(signature: Signature, target: Target, iterative: bool) -> tuple[list[N
     ]
     results = [b.op(code, signature.width, args, signature.attr) for code in signature.codes]
     b.append(Print(args=[TRUE, *results], format=""))
-    expand = expand_iteratively if iterative else expand_operators
+    expand = partial(expand_iteratively, most_steps=steps) if steps else expand_operators
     *nodes, outputs = clean_up(expand(lower_math(Kernel("", "task", (), b.body)), target)).body
     return nodes, outputs.args[1:]
 
 
 @lru_cache(_REMEMBERED)
-def logic_area(signature: Signature, target: Target, *, iterative: bool = False) -> Resources:
+def logic_area(signature: Signature, target: Target, *, steps: int = 0) -> Resources:
     """All of the circuit but its pipeline registers."""
-    nodes, results = logic(signature, target, iterative)
+    nodes, results = logic(signature, target, steps)
     loops = [node for node in nodes if isinstance(node, Loop)]
     ends = [arg for loop in loops for each in loop.carried for arg in each.args]
     state = sum(each.width for loop in loops for each in loop.carried)

@@ -151,9 +151,14 @@ class Circuit:
     """Without the multiplexers."""
 
     @property
+    def single(self) -> bool:
+        """Whether it works on one operation at a time."""
+        return bool(self.steps) and self.cluster.ii == 1
+
+    @property
     def interval_cycles(self) -> int:
         """From one operation to the next."""
-        return self.timing.latency if self.steps else 1
+        return self.timing.latency if self.single else self.cluster.ii
 
 
 @dataclass(frozen=True)

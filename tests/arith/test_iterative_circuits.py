@@ -1,10 +1,12 @@
 """The circuits that take a cycle for each digit give the same bits as the operations."""
 
+from functools import partial
 from itertools import product
 
 import numpy as np
 import pytest
 
+from clhls.arith.steps import ALL_STEPS
 from clhls.boards import find_target
 from clhls.passes.lower.clean_up import clean_up
 from clhls.passes.lower.expand import expand_iteratively
@@ -14,8 +16,8 @@ from tests.passes.stages import agree, kernel, loops, structure
 WITHOUT_DSPS = find_target("hx8k-breakout")
 
 
-def iterated(code):
-    return clean_up(expand_iteratively(narrow(structure(code)), WITHOUT_DSPS))
+def iterated(code, most_steps):
+    return clean_up(expand_iteratively(narrow(structure(code)), WITHOUT_DSPS, most_steps))
 
 
 def check_on_pairs(expression, kind, values):
@@ -23,7 +25,11 @@ def check_on_pairs(expression, kind, values):
     body = f"for (int i = 0; i < n; i++) {{ {kind} x = in[2 * i], y = in[2 * i + 1];"
     source = kernel(f"{body} out[i] = {expression}; }}", kind, kind)
     arguments = pairs.ravel(), np.zeros(len(pairs), values.dtype), np.int32(len(pairs))
-    assert len(loops(agree(source, arguments, through=iterated))) > 1
+    whole, chained = (
+        loops(agree(source, arguments, through=partial(iterated, most_steps=steps)))
+        for steps in (ALL_STEPS, 5)
+    )
+    assert 1 < len(whole) < len(chained)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from clhls.arith.bits import Bits
 from clhls.arith.operators import COMPOSITE, circuit, operator_name
-from clhls.arith.steps import IterativeBuilder
+from clhls.arith.steps import ALL_STEPS, IterativeBuilder
 from clhls.ir.builder import Builder, N
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import Const, Loop, Node, Op, walk
@@ -70,9 +70,11 @@ def expand_operators(kernel: Kernel, target: Target, kept: Container[Node] = ())
     return _Expander(_OperatorBuilder(target.family), kept).run(kernel)
 
 
-def expand_iteratively(kernel: Kernel, target: Target) -> Kernel:
+def expand_iteratively(kernel: Kernel, target: Target, most_steps: int = ALL_STEPS) -> Kernel:
     """As `expand_operators`, but divisions, square roots and products in LUTs become loops."""
-    return dead_code(Rewriter(_IterativeOperatorBuilder(target.family)).run(kernel))
+    builder = _IterativeOperatorBuilder(target.family)
+    builder.most_steps = most_steps
+    return dead_code(Rewriter(builder).run(kernel))
 
 
 class _CircuitBuilder(Builder):

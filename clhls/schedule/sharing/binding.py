@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain, count
 
 from clhls.arith.multiply import DSP_WORTH_LUTS
 from clhls.arith.operators import composites
+from clhls.arith.steps import ALL_STEPS
 from clhls.cost.operators import picking_luts
 from clhls.cost.queues import LUTS_PER_BRAM
 from clhls.ir.nodes import Node, Op
@@ -21,6 +23,9 @@ from clhls.schedule.pipeline.graph import Graph
 from clhls.schedule.sharing.circuits import design, instant_circuit
 from clhls.schedule.sharing.operators import Common
 from clhls.target import Resources, Target
+
+_FEWEST_STEPS = 3
+"""A loop with fewer is no smaller than a stage for each."""
 
 
 def worth_keeping(ops: Iterable[Op], budget: IIBudget, target: Target) -> list[Op]:
@@ -66,7 +71,7 @@ def choose_circuits(
 
 def _own_circuit(op: Op, target: Target, *, single: bool) -> Circuit:
     """A new object, so that no other operation shares it."""
-    return replace(design(signature_of([op]), target, 1, iterative=False, single=single))
+    return replace(design(signature_of([op]), target, 1, most_steps=0, single=single))
 
 
 def bind_sim_only(sim_only: list[Node], first_copy: int, target: Target) -> dict[Op, Binding]:
@@ -113,20 +118,33 @@ def _cheapest(
     single: bool,
     common: Common | None = None,
 ) -> tuple[Circuit, int]:
-    """The pipelined circuit or the iterative one, and what enough copies of it are worth."""
+    """The pipelined circuit or an iterative one, and what enough copies of it are worth."""
     signature, turns = signature_of(ops), _turns(ops)
     sites = min(turns, budget.interval_cycles)
     if common:
         signature, sites, single = common.signature, common.sites, True
+    sized = partial(design, signature, target, sites, single=single)
+    sizes = [0]
+    if budget.iterative:
+        sizes += [ALL_STEPS, *_sections(sized(most_steps=ALL_STEPS), turns, budget)]
     options = []
-    for iterative in dict.fromkeys((False, budget.iterative)):
-        circuit = design(signature, target, sites, iterative=iterative, single=single)
-        if circuit.interval_cycles <= budget.interval_cycles:
+    for steps in sizes:
+        if (circuit := sized(most_steps=steps)).interval_cycles <= budget.interval_cycles:
             copies = _copies(circuit, turns, budget.interval_cycles)
             picking = picking_luts(circuit.ports, -(-turns // copies))
-            area = logic_area(signature, target, iterative=iterative)
+            area = logic_area(signature, target, steps=steps)
             options.append((circuit, copies * (_worth(area) + picking)))
     return min(options, key=lambda option: option[1])
+
+
+def _sections(whole: Circuit, turns: int, budget: IIBudget) -> list[int]:
+    """The steps for each of a chain of loops, if area is short and `whole` would be copied."""
+    interval = budget.interval_cycles
+    if budget.slowing != "area" or not whole.steps or whole.interval_cycles * turns <= interval:
+        return []
+    step_cycles = max(each.stages for each in whole.steps.values())
+    steps = ((interval // -(-turns // copies) - 1) // step_cycles for copies in range(1, turns + 1))
+    return [each for each in steps if each >= _FEWEST_STEPS][:1]
 
 
 class ReservationTable:

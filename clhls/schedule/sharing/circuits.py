@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from clhls.arith.operators import operator_name
+from clhls.arith.steps import ALL_STEPS
 from clhls.cost.chaining import Arrival, Chain
 from clhls.cost.delays import INSTANT, Clock, is_wiring, lut_levels, varying_bits
 from clhls.ir.nodes import Const, Input, Leaf, Loop, Node, Op
@@ -22,18 +23,22 @@ _REMEMBERED = 1024
 
 
 def design(
-    signature: Signature, target: Target, sites: int, *, iterative: bool, single: bool
+    signature: Signature, target: Target, sites: int, *, most_steps: int, single: bool
 ) -> Circuit:
-    """For up to `sites` operations. In a `single` body, the result comes from a register."""
+    """For up to `sites` operations. In a `single` body, the result comes from a register.
+
+    If `most_steps` is 0, it takes an operation in every cycle. With `ALL_STEPS` it works on one at
+    a time. In between, it takes the next as soon as each of its loops has made its few steps.
+    """
     levels = lut_levels(2 * sites) if sites > 1 else 0
-    return _design(signature, target, levels, iterative, single)
+    return _design(signature, target, levels, most_steps, single)
 
 
 @lru_cache(_REMEMBERED)
 def _design(
-    signature: Signature, target: Target, levels: int, iterative: bool, single: bool
+    signature: Signature, target: Target, levels: int, most_steps: int, single: bool
 ) -> Circuit:
-    nodes, results = logic(signature, target, iterative)
+    nodes, results = logic(signature, target, most_steps)
     clock = Clock(target, {})
     timings = {node: clock.timing(node) for node in nodes}
     steps = {}
@@ -56,8 +61,13 @@ def _design(
     entry_ps = [chain.ready[each].time_ps for each in inputs]
     entry_ps += [_entry_ps(chain, graph, node, timings[node]) for node in nodes]
     cluster = _cluster(graph, chain, timings, last)
-    kept = cluster.lifetimes.items()
-    bits = sum(varying_bits(v) * (n > 0 and not is_wiring(v) if steps else n) for v, n in kept)
+    kept = cluster.lifetimes
+    if steps and most_steps < ALL_STEPS:
+        cluster.ii = max(timings[loop].latency for loop in steps)
+        cluster.spacings = list(range(1, cluster.ii))
+    elif steps:
+        kept = {value: 1 for value, stages in kept.items() if stages and not is_wiring(value)}
+    bits = sum(varying_bits(value) * cluster.registers(stages) for value, stages in kept.items())
     return Circuit(
         name=_name(signature),
         ports=signature.ports,
@@ -66,14 +76,14 @@ def _design(
         steps=steps,
         multiplexed=levels > 0,
         timing=Timing(max(entry_ps, default=0), last, _end_ps(chain, results, last)),
-        area=logic_area(signature, target, iterative=iterative) + Resources(ffs=bits),
+        area=logic_area(signature, target, steps=most_steps) + Resources(ffs=bits),
     )
 
 
 def instant_circuit(op: Op, target: Target) -> Circuit:
     """One that takes no time, for a simulation-only operation."""
     signature = signature_of([op])
-    nodes, (result,) = logic(signature, target, False)
+    nodes, (result,) = logic(signature, target, 0)
     cluster = Cluster(nodes, dict.fromkeys(nodes, 0), {}, {}, {}, stages=1, ii=1)
     name, results = _name(signature), {op.code: result}
     return Circuit(name, signature.ports, results, cluster, {}, False, INSTANT, Resources())
