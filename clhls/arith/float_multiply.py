@@ -7,6 +7,7 @@ from fractions import Fraction
 from clhls.arith import divide as integer
 from clhls.arith.bits import Bits, cat
 from clhls.arith.fixed import Fixed
+from clhls.arith.multiply import multiply as integer_product
 from clhls.arith.packing import Float, Outcome, finish, pack, step_down
 from clhls.arith.shifts import leading_zeros, normalise_within
 from clhls.ir.floats import decode, encode
@@ -31,6 +32,10 @@ def multiply(x: Float, y: Float) -> Bits:
     # A subnormal constant's own range would hide the carry that comes once it is normalised.
     second = _known if y.normal.value else Fixed.of
     product = Fixed.of(factors[0], form.fraction_bits) * second(factors[1], form.fraction_bits)
+    if mode.lut_bits and y.bits.value is None:
+        product = Fixed.holding(
+            _partly_in_luts(*factors, mode.lut_bits), product.low, product.high, product.point
+        )
     exponent = x.exponent + (scale - form.bias)
     # The product of two subnormals is far too small for their leading zeros to matter.
     if mode.flush_denormals or x.bits.node is y.bits.node:
@@ -40,6 +45,13 @@ def multiply(x: Float, y: Float) -> Bits:
     # A subnormal stays one unless the constant's exponent lifts it.
     zeros = leading_zeros(x.significand).at_most(max(scale.low - form.bias, 0))
     return finish(form, mode, outcome, exponent, product, zeros=zeros)
+
+
+def _partly_in_luts(x: Bits, y: Bits, lut_bits: int) -> Bits:
+    cut, width = y.width - lut_bits, x.width + lut_bits
+    low = (Fixed.of(x) * Fixed.of(y[:cut])).bits
+    high = integer_product(x.resized(width), y[cut:].resized(width), dsp_bits=0)
+    return cat(low[:cut], low[cut:].resized(width) + high)
 
 
 def _normalised(x: Float, y: Float, outcome: Outcome, product: Bits) -> Bits:

@@ -172,6 +172,8 @@ class Task:
     variable: str = ""
     """The name of the buffer or array that it moves."""
     lanes: int = 1
+    is_lean: bool = False
+    """Its load-store units are to be small rather than fast."""
 
 
 @dataclass(frozen=True)

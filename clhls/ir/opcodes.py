@@ -84,6 +84,8 @@ class FloatMode:
     reassociate: bool = False
     flush_denormals: bool = False
     finite_only: bool = False
+    lut_bits: int = 0
+    """Of FMUL: so many top bits of one significand are multiplied in LUTs, to spare DSPs."""
 
 
 @dataclass(frozen=True)

@@ -234,6 +234,7 @@ class _BodyPlanner:
         sequential = facts.lowered.sequential.intersection(accesses)
         fed = {hazard.sink for hazard in facts.hazards.of(loop)}
         watched = (each.store for watches in self._watches.values() for each in watches)
+        task = loop.hints.task if loop else None
         demand = Demand(
             accesses=accesses,
             interval=interval,
@@ -246,7 +247,7 @@ class _BodyPlanner:
             sequential=sequential,
             steady={x for x in sequential - fed if self._setting.is_invariant(facts, x.args[0])},
             near={store for cluster in body.clusters if (store := _lone_store(cluster))},
-            lean=shape.label in facts.decisions.lean,
+            lean=shape.label in facts.decisions.lean or bool(task and task.is_lean),
             counted={*watched, *(order.source for order in body.orders)},
             least_queues=facts.least_queues,
         )
