@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from random import Random
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -14,6 +14,7 @@ from clhls.nests import expansion, model, optimise, search, small_launches, surv
 from clhls.nests.estimate import NOTHING, Estimate, Size
 from clhls.nests.tiles import search as tiles
 from clhls.nests.windows import build as windows
+from clhls.refine import loop, moves
 from clhls.refine.search import Search
 
 _ANY_ESTIMATE = Estimate(Time(NOTHING, NOTHING, NOTHING), Size(), NOTHING)
@@ -32,7 +33,17 @@ def unplanned() -> Iterator[None]:
 
 
 @contextmanager
-def random_choices(seed: int, *, schedules: bool) -> Iterator[None]:
+def first_design() -> Iterator[None]:
+    """The planner keeps the optimiser's first design, even if that is over the budget."""
+    with (
+        patch.object(loop, "next_attempt", moves.start),
+        patch.object(loop, "choose", lambda search: search.trials[0]),
+    ):
+        yield
+
+
+@contextmanager
+def random_choices(seed: int) -> Iterator[None]:
     """The choices are only ever among rewrites that the optimiser holds to be right. No estimate
     matters then, so the model is spared the search for dependences.
     """
@@ -45,8 +56,10 @@ def random_choices(seed: int, *, schedules: bool) -> Iterator[None]:
     def any_design(self, forms, start, room):
         design = self.design(rng.choice([*forms]), {})
         for _ in range(3):
-            moves = [*self._moves(design, cheap=False)]
-            design = rng.choice(moves or [design])
+            others = self._moves(design, cheap=False)
+            design = rng.choice(
+                [x for x in others if len(x.chosen) > len(design.chosen)] or [design]
+            )
         return [design]
 
     def as_written(self, forms, room):
@@ -73,12 +86,12 @@ def random_choices(seed: int, *, schedules: bool) -> Iterator[None]:
         *[(optimise, "with_small_launches", lambda *_: None)] * (rng.random() < 0.6),
         (small_launches, "_TRIED_GAIN", 0),
         (small_launches, "_TESTED_GAIN", 0),
-        (small_launches, "_MOST_WORDS", rng.choice([1024, 2048, 4096])),
+        (small_launches, "_MOST_WORDS", rng.choice([256, 512, 2048])),
         (small_launches, "_sizes", lambda *_: [rng.choice([4, 8, 16])]),
         (search.Search, "cheapest", as_written),
         (search.Search, "ladder", any_design),
     ]
-    with ExitStack() as patched, nullcontext() if schedules else unplanned():
+    with ExitStack() as patched:
         for owner, name, value in replacements:
             patched.enter_context(patch.object(owner, name, value))
         yield

@@ -2,18 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from math import prod
+
 import numpy as np
 
 from tests.harness import Call
-from tools.fuzz.pieces import Piece, fixed, sequence, statement
+from tools.fuzz.pieces import Piece, fixed, render, sequence, statement
 from tools.fuzz.statements import Case, Statements
 
 _SIZES = (0, 1, 2, 3, 4, 5, 7, 8, 9)
 _ROW = 16
 """Longer than any loop, and than any reach from it."""
-_MARGIN = 4 * _ROW * _ROW
-_LENGTH = 2 * _MARGIN + _ROW**3
+_MARGIN = 5 * _ROW
+"""More than any subscript lies below 0, unless it reaches into another plane."""
+_LENGTH = _ROW**3 + 8 * _ROW**2
+_BUDGETS = {"luts": (4000, 8000, 12000, 20000), "dsps": (0, 2, 8, 28), "brams": (4, 12, 40, 200)}
 _TYPES = {"uint": np.uint32, "uchar": np.uint8, "ushort": np.uint16, "float": np.float32}
+
+
+def _weight(code: Piece) -> int:
+    """Its loops and accesses."""
+    text = render(code)
+    return text.count("for (") + text.count("[")
 
 
 class Nests(Statements):
@@ -25,30 +36,38 @@ class Nests(Statements):
         self._sum = "float" if kind == "float" else "uint"
         self._is_ndrange = self.chance(0.3)
         is_fixed = self.chance(0.3)
-        self._sizes = {x: str(rng.choice(_SIZES[2:])) if is_fixed else x for x in "nmk"}
+        counts = map(str, self._counts(_SIZES[1:])) if is_fixed else "nmk"
+        self._sizes = dict(zip("nmk", counts, strict=True))
         self._pitch = rng.choice([self._sizes["m"], self._sizes["m"], str(_ROW), "w"])
-        restrict = "restrict " * self.chance(0.6)
+        restrict = "restrict " * self.chance(0.7)
         pointers = ", ".join(f"__global {kind} *{restrict}{x}0" for x in "abcd")
         header = fixed(f"__kernel void {name}({pointers}, int n, int m, int k, int w, int flags)")
-        start = "".join(f"__global {kind} *{x} = {x}0 + {_MARGIN};\n" for x in "abcd")
-        nests = [self._nest("ab", "c")]
-        if is_several := not self._is_ndrange and self.chance(0.4):
-            nests.append(self._nest(rng.choice(["ac", "cb", "ab"]), rng.choice("dddb")))
-            if self.chance(0.5):
-                nests = [statement("for (int t = 0; t < (flags & 3); t++) {\n@}", sequence(nests))]
-        elif not self._is_ndrange and self.chance(0.25):
-            nests = [self._chain()]
-        elif not self._is_ndrange and self.chance(0.2):
-            nests = [self._time_steps()]
-        elif not self._is_ndrange and self.chance(0.2):
-            nests = [self._search()]
-        limits = f"--limit dsps={rng.choice([2, 8, 16])} --limit brams={rng.choice([12, 40, 200])}"
-        # The real search takes too long for several nests.
-        is_random = self.chance(0.92) or is_several
-        options = rng.choice(["-O3"] if is_random else [f"-O3 --limit luts=12000 {limits}", "-O2"])
-        source = self.program(header, fixed(start), *nests)
+        while not min(3 + self.budget, 6) <= _weight(nests := self._nests()) <= 4 + 2 * self.budget:
+            pass
+        start = "".join(f"__global {kind} *{x} = {x}0 + {self._margin};\n" for x in "abcd")
+        limits = (f"--limit {kind}={rng.choice(amounts)}" for kind, amounts in _BUDGETS.items())
+        is_random = self.chance(0.93)
+        options = " ".join(["-O3" if is_random else rng.choice(["-O3", "-O2"]), *limits])
+        source = self.program(header, fixed(start), nests)
         calls = self._calls(name, may_overlap=not (restrict or self._is_ndrange))
-        return Case(source, calls, options=options, random_choices=is_random)
+        target = rng.choice(["generic", "ulx3s-85f"])
+        return Case(source, calls, target=target, options=options, random_choices=is_random)
+
+    def _nests(self) -> Piece:
+        rng, self._margin = self.rng, _MARGIN
+        if self._is_ndrange or self.chance(0.3):
+            return self._nest("ab", "c")
+        if self.chance(0.45):
+            return rng.choice([self._chain, self._time_steps, self._search])()
+        first = self._nest("ab", "c")
+        both = sequence([first, self._nest(rng.choice(["ac", "cb", "ab"]), rng.choice("dddb"))])
+        return rng.choice([both, statement("for (int t = 0; t < (flags & 3); t++) {\n@}", both)])
+
+    def _counts(self, choices: Sequence[int]) -> list[int]:
+        """Of three loops. Their product sets the time to simulate, so it is held to the size."""
+        while prod(counts := self.rng.choices(choices, k=3)) > 4 * self.budget**2:
+            pass
+        return counts
 
     def _calls(self, name: str, *, may_overlap: bool) -> list[Call]:
         rng, numbers = self.rng, np.random.default_rng(self.rng.getrandbits(32))
@@ -57,18 +76,21 @@ class Nests(Statements):
             a, b = (each / np.float32(-77) + np.float32(1) for each in (a, b))
         calls = []
         for overlaps in False, False, may_overlap:
-            n, m, k = (rng.choice([*_SIZES, *_SIZES[3:]]) for _ in range(3))
+            n, m, k = self._counts([*_SIZES, *_SIZES[3:]])
             # Work-items may not write one place, so their rows never reach into each other.
             w = rng.choice([9, 11] if self._is_ndrange else [0, 1, 3, m, m, m + 1, 11])
             scalars = map(np.int32, (n, m, k, w, rng.randrange(8)))
             sizes = {"global_size": (rng.choice([9, 12]), 10)} if self._is_ndrange else {}
-            calls.append(Call(name, a, b, a if overlaps else c, d, *scalars, **sizes))
+            aliased = [(a, b, a, d)] * 3 + [(a, b, b, d), (a, b, c, c), (a, b, c, a), (a, a, a, a)]
+            buffers = rng.choice(aliased) if overlaps else (a, b, c, d)
+            calls.append(Call(name, *buffers, *scalars, **sizes))
         return calls
 
     def _nest(self, read: str, written: str) -> Piece:
         rng, (n, m, k) = self.rng, self._sizes.values()
         self._read, self._written = read, written
         self._planes = not self._is_ndrange and self.chance(0.15)
+        self._margin += _ROW * _ROW * self._planes
         if self.chance(0.2):
             return self._scans()
         if self.chance(0.1):

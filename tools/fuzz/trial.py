@@ -7,7 +7,7 @@ import time
 import traceback
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
@@ -17,7 +17,7 @@ import clhls
 from tests import harness
 from tests.collisions import spoilt_collisions
 from tools.fuzz.channels import Channels
-from tools.fuzz.choices import random_choices
+from tools.fuzz.choices import first_design, random_choices, unplanned
 from tools.fuzz.cold import Cold
 from tools.fuzz.counters import Counters
 from tools.fuzz.cursors import Cursors
@@ -67,6 +67,8 @@ PROFILES = [*_WRITERS, "mutants"]
 
 Arrays = list[Any]
 
+_POCL_OPTIONS = "-cl-opt-disable"
+"""Its optimiser takes far longer than these kernels take to run."""
 _MAX_CYCLES = 300_000
 _MAX_CYCLES_TOGETHER = 30_000
 """A kernel that polls in vain looks busy, so only this ends it."""
@@ -106,7 +108,8 @@ class Failure:
 def references(cases: Sequence[Case]) -> list[Arrays | None]:
     """What PoCL gives for each case. Building them together saves most of its time."""
     plain = [case for case in cases if case.calls and not case.has_channels]
-    program = plain and harness.build_on_pocl("".join(render(case.source) for case in plain))
+    text = "".join(render(case.source) for case in plain)
+    program = plain and harness.build_on_pocl(text, _POCL_OPTIONS)
     return [harness.run_on_pocl(program, c.calls) if c in plain else None for c in cases]
 
 
@@ -122,10 +125,7 @@ def attempt(
         seconds = 600 if recipe.hardware else 90 if recipe.shrunk else 20  # for up to three builds
         with warnings.catch_warnings(), _deadline(seconds):
             warnings.simplefilter("error", clhls.KernelWarning)
-            choices = random_choices(recipe.seed, schedules=bool(recipe.hardware or recipe.shrunk))
-            if recipe.microcode:
-                choices = microcoded(rng.choice(ROOMS))
-            with choices if case.random_choices or recipe.microcode else nullcontext():
+            with _steered(recipe, case, rng):
                 program = _built(recipe, case, text)
             for level in levels[1 : levels.index(last) + 1 if last else None]:
                 most = _MAX_CYCLES_TOGETHER if recipe.profile == "handovers" else _MAX_CYCLES
@@ -147,6 +147,19 @@ def attempt(
             return None
         return Failure(level, _cause(error), "".join(traceback.format_exception(error, limit=-3)))
     return None
+
+
+@contextmanager
+def _steered(recipe: Recipe, case: Case, rng: Random) -> Iterator[None]:
+    """Takes from the compiler the choices that are to be made at random."""
+    with ExitStack() as steering:
+        if recipe.microcode:
+            steering.enter_context(microcoded(rng.choice(ROOMS)))
+        elif case.random_choices:
+            steering.enter_context(random_choices(recipe.seed))
+            if not recipe.shrunk:
+                steering.enter_context(first_design() if recipe.hardware else unplanned())
+        yield
 
 
 def _built(recipe: Recipe, case: Case, text: str) -> clhls.Program:
@@ -179,7 +192,7 @@ def shrunk(recipe: Recipe, case: Case, failure: Failure, seconds: float) -> tupl
         if needs_pocl:
             if attempt(recipe, case, text, None, "emulator"):
                 return False
-            want = harness.run_on_pocl(harness.build_on_pocl(text), case.calls)
+            want = harness.run_on_pocl(harness.build_on_pocl(text, _POCL_OPTIONS), case.calls)
         found = attempt(recipe, case, text, want, failure.level)
         if found is None or (found.level, found.cause) != (failure.level, failure.cause):
             return False
