@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from clhls.cost.delays import LUT_INPUTS, Clock
@@ -107,13 +107,18 @@ def _is_select(node: Node) -> bool:
     return isinstance(node, Op) and node.code is Opcode.SELECT
 
 
+def chained(body: list[Node], clock: Clock, inputs: Mapping[Node, Arrival]) -> Chain:
+    """Straight-line code, with each node as early as it can be."""
+    chain = Chain(clock)
+    chain.ready.update(inputs)
+    for node in body:
+        chain.place_first(node, clock.timing(node), node.args, chain.earliest(node.args))
+    return chain
+
+
 def pipeline_cycles(body: list[Node], target: Target) -> int:
     """The stages that straight-line code takes, if its inputs come from a feedback FIFO."""
     clock = Clock(target, {})
-    chain = Chain(clock)
-    for node in body:
-        for arg in node.args:
-            if isinstance(arg, Input):
-                chain.ready[arg] = Arrival(0, clock.early_read_ps(arg))
-        chain.place_first(node, clock.timing(node), node.args, chain.earliest(node.args))
-    return chain.earliest(body) + 1
+    inputs: list[Node] = [arg for node in body for arg in node.args if isinstance(arg, Input)]
+    arrivals = {each: Arrival(0, clock.early_read_ps(each)) for each in inputs}
+    return chained(body, clock, arrivals).earliest(body) + 1

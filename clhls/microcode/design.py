@@ -7,10 +7,11 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from clhls.cost.trips import Trips, typical_size
+from clhls.ir.kernel import Kernel
 from clhls.ir.kinds import is_global
 from clhls.ir.nodes import Effect, Loop, Node, Op
 from clhls.ir.opcodes import Opcode
-from clhls.microcode.hot_loops import can_stay, loop_area, loop_key
+from clhls.microcode.hot_loops import can_stay, loop_key
 from clhls.microcode.operators import (
     Work,
     expansion,
@@ -19,20 +20,12 @@ from clhls.microcode.operators import (
     kind,
     primitive_work,
 )
-from clhls.oplib import operator_cost
+from clhls.microcode.parts import Parts
 from clhls.target import Resources, Target
 
 SLOWEST_CYCLES = 3
-TRAP_CYCLES = 24
-"""About what it takes to leave the datapath, serve a port and come back."""
 _PRODUCTS = 4
 """The DSPs that a multiplier takes, if it has one cycle."""
-
-# What each part adds, as the cost model counts it for a typical program.
-_FULL_RATE_LUTS = 250
-_SECOND_FIELD_LUTS = 300
-_CIRCUIT_LUTS = 30
-_STEPPER_LUTS_PER_BIT = 2.5
 
 _MOVES = 0.25
 """The instructions that only move a second field to a register, as a share of the others."""
@@ -64,26 +57,22 @@ class Design:
 
 
 def choose_design(
-    bodies: Sequence[list[Node]], room: Resources, target: Target, least_cycles: int
+    kernels: Sequence[Kernel], room: Resources, target: Target, parts: Parts, least_cycles: int
 ) -> Design:
-    """First comes the issue rate, and then whatever saves the most instructions for each LUT."""
+    """First comes the issue rate, and then whatever saves the most time for each LUT."""
     design = Design(multiplies=bool(target.family.dsp_bits) and 2 * room.dsps >= _PRODUCTS)
-    if room.luts >= _FULL_RATE_LUTS:
-        lacks_dsps = design.multiplies and room.dsps < _PRODUCTS
-        design = replace(design, cycles=max(least_cycles, 1 + lacks_dsps))
-        room -= Resources(luts=_FULL_RATE_LUTS)
-    turns = min(design.cycles, 2)  # of each DSP in an instruction's time
-    room = replace(room, dsps=turns * room.dsps - _PRODUCTS * design.multiplies)
     if room.luts <= 0:
         return design
-    runs = [x for body in bodies for x in _runs(None, body, Trips(body, typical_size(body)), 1)]
-    least = _LEAST_GAIN * sum(each.time(design) for each in runs)
-    loops = {x.loop: loop_area(x.loop, target) for x in runs if x.loop and x.time(design) > least}
+    lacks_dsps = design.multiplies and room.dsps < _PRODUCTS
+    design = replace(design, cycles=max(least_cycles, 1 + lacks_dsps))
+    turns = min(design.cycles, 2)  # of each DSP in an instruction's time
+    room = replace(room, dsps=turns * room.dsps - _PRODUCTS * design.multiplies)
+    choices = _Choices(kernels, parts, design)
     while True:
-        now = sum(each.time(design) for each in runs)
+        now = choices.cycles(design)
         offers = [
-            (now - sum(each.time(better) for each in runs), area, better)
-            for better, area in _upgrades(design, runs, loops, target)
+            (now - choices.cycles(better), area, better)
+            for better, area in choices.upgrades(design)
             if area.luts <= room.luts and area.dsps <= room.dsps
         ]
         if not (worthy := [each for each in offers if each[0] > _LEAST_GAIN * now]):
@@ -92,27 +81,22 @@ def choose_design(
         room -= area
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Run:
     """What one body does in a launch, without the loops in it."""
 
     loop: Loop | None
-    """If it is one that could stay a pipeline."""
     invocations: float
     iterations: float
     forms: Counter[Op]
     effects: int
     traps: int
 
-    def time(self, design: Design) -> float:
-        """In the places of instructions."""
-        if self.loop and loop_key(self.loop) in design.loops:
-            cycles = 2 * TRAP_CYCLES * self.invocations + max(self.traps, 1) * self.iterations
-            return cycles / design.cycles
+    def instructions(self, design: Design) -> float:
+        """The places that an iteration takes."""
         works = ((design.work(form), count) for form, count in self.forms.items())
         count = self.effects + sum((work.executed + work.waits) * count for work, count in works)
-        moves = 0 if design.two_fields else _MOVES * count
-        return self.iterations * (count + moves + self.traps * TRAP_CYCLES / design.cycles)
+        return count if design.two_fields else count * (1 + _MOVES)
 
 
 def _runs(loop: Loop | None, body: list[Node], trips: Trips, invocations: float) -> Iterator[_Run]:
@@ -121,31 +105,54 @@ def _runs(loop: Loop | None, body: list[Node], trips: Trips, invocations: float)
         general_form(x) for x in body if isinstance(x, Op) and x.code is not Opcode.TABLE
     )
     effects, traps = sum(isinstance(node, Effect) for node in body), sum(map(is_global, body))
-    yield _Run(
-        loop if loop and can_stay(loop) else None, invocations, iterations, forms, effects, traps
-    )
+    yield _Run(loop, invocations, iterations, forms, effects, traps)
     for node in body:
         if isinstance(node, Loop):
             yield from _runs(node, node.body, trips, iterations)
 
 
-def _upgrades(
-    design: Design, runs: list[_Run], loops: dict[Loop, Resources], target: Target
-) -> Iterator[tuple[Design, Resources]]:
-    if not design.two_fields:
-        yield replace(design, two_fields=True), Resources(luts=_SECOND_FIELD_LUTS)
-    for loop, area in loops.items():
-        yield replace(design, loops=design.loops | {loop_key(loop)}), area
-    for form in dict.fromkeys(form for each in runs for form in each.forms):
-        key = kind(form)
-        if not is_large(form, multiplies=design.multiplies) or key in design.circuits:
-            continue
-        steps = expansion(form, multiplies=design.multiplies).loops
-        if steps and key not in design.steppers:
-            bits = sum(each.width for loop in steps for each in loop.carried)
-            area = Resources(luts=round(_STEPPER_LUTS_PER_BIT * bits))
-            yield replace(design, steppers=design.steppers | {key}), area
-        # A long circuit would make every instruction wait as long.
-        if form.code is not Opcode.MATH and not (steps and form.code in _ITERATED):
-            area = operator_cost(form, target).area + Resources(luts=_CIRCUIT_LUTS)
-            yield replace(design, circuits=design.circuits | {key}), area
+class _Choices:
+    """What could be added to the `bare` design, and how long a launch of each kernel takes."""
+
+    def __init__(self, kernels: Sequence[Kernel], parts: Parts, bare: Design) -> None:
+        self._parts = parts
+        self._runs = {
+            run: each
+            for each in kernels
+            for run in _runs(None, each.body, Trips(each.body, typical_size(each.body)), 1)
+        }
+        forms = (form for each in self._runs for form in each.forms)
+        self._large = {kind(x): x for x in forms if is_large(x, multiplies=bare.multiplies)}
+        least = _LEAST_GAIN * self.cycles(bare)
+        self._pipelined = {
+            run.loop: parts.pipelined(kernel, run.loop)
+            for run, kernel in self._runs.items()
+            if run.loop and can_stay(run.loop) and self._cycles(run, bare) > least
+        }
+
+    def cycles(self, design: Design) -> float:
+        return sum(self._cycles(each, design) for each in self._runs)
+
+    def upgrades(self, design: Design) -> Iterator[tuple[Design, Resources]]:
+        """Each with what it adds."""
+        parts = self._parts
+        if not design.two_fields:
+            yield replace(design, two_fields=True), parts.second_field
+        for loop, each in self._pipelined.items():
+            yield replace(design, loops=design.loops | {loop_key(loop)}), each.area
+        for key, form in ((k, x) for k, x in self._large.items() if k not in design.circuits):
+            steps = expansion(form, multiplies=design.multiplies).loops
+            if steps and key not in design.steppers:
+                area = sum(map(parts.stepper, steps), Resources())
+                yield replace(design, steppers=design.steppers | {key}), area
+            # A long circuit would make every instruction wait as long.
+            if form.code is not Opcode.MATH and not (steps and form.code in _ITERATED):
+                area = parts.circuit(form, (self._large[each] for each in design.circuits))
+                yield replace(design, circuits=design.circuits | {key}), area
+
+    def _cycles(self, run: _Run, design: Design) -> float:
+        if run.loop and loop_key(run.loop) in design.loops and run.loop in self._pipelined:
+            call = self._parts.cycles(0, 1, design.cycles)
+            return run.invocations * (call + self._pipelined[run.loop].cycles)
+        instructions = run.instructions(design)
+        return run.iterations * self._parts.cycles(instructions, run.traps, design.cycles)

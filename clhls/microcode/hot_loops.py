@@ -5,22 +5,13 @@ from __future__ import annotations
 from collections.abc import Container, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from clhls.cost.delays import is_wiring
 from clhls.ir.builder import Builder
-from clhls.ir.kinds import is_global
 from clhls.ir.nodes import Check, Declare, Leaf, Load, Loop, Node, Op, Store, undef, walk
 from clhls.ir.objects import Handover
 from clhls.ir.rewriter import Rewriter
-from clhls.microcode.isa import word_count
-from clhls.oplib import operator_cost
-from clhls.target import Resources, Target
 
 _MOST_NODES = 400
 """A longer loop would not fit beside a datapath, and is not worth the time to price."""
-_CONTROL_LUTS = 120
-_UNIT_LUTS = 200
-_WORD_LUTS = 50
-"""To hand a word to the loop or back, or to carry it."""
 
 
 def loop_key(loop: Loop) -> Hashable:
@@ -40,14 +31,6 @@ def can_stay(loop: Loop) -> bool:
 def staying(bodies: Sequence[list[Node]], keys: Container[Hashable]) -> Iterator[Loop]:
     loops = (node for body in bodies for node in walk(body) if isinstance(node, Loop))
     return (each for each in loops if loop_key(each) in keys and can_stay(each))
-
-
-def loop_area(loop: Loop, target: Target) -> Resources:
-    call = LoopCall.of(loop)
-    words = sum(word_count(each.width) for each in (*call.args, *loop.carried, *loop.results))
-    luts = _CONTROL_LUTS + _UNIT_LUTS * sum(map(is_global, loop.body)) + _WORD_LUTS * words
-    ops = (node for node in loop.body if isinstance(node, Op) and not is_wiring(node))
-    return sum((operator_cost(op, target).area for op in ops), Resources(luts=luts))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

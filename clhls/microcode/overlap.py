@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise, product
 from typing import NamedTuple
 
@@ -34,10 +35,11 @@ from clhls.ir.nodes import (
     undef,
 )
 from clhls.ir.rewriter import Rewriter
-from clhls.microcode.design import TRAP_CYCLES, Design
+from clhls.microcode.design import Design
 from clhls.microcode.hot_loops import staying
 from clhls.microcode.logic import any_of
 from clhls.microcode.operators import Work
+from clhls.microcode.parts import Parts
 
 _SLACK = 0.8
 """A stage's chain takes at most this share of a trip, which leaves the assembler some choice."""
@@ -53,17 +55,17 @@ class _Place(NamedTuple):
     """In instructions, from the start of the trip."""
 
 
-def overlap_iterations(kernel: Kernel, design: Design, distance: int) -> Kernel:
+def overlap_iterations(kernel: Kernel, design: Design, parts: Parts, distance: int) -> Kernel:
     """Needs recorded dependences. A result can be read `distance` instructions later."""
-    return _Overlapper(kernel, design, distance).run(kernel)
+    return _Overlapper(kernel, design, parts, distance).run(kernel)
 
 
 class _Overlapper(Rewriter):
-    def __init__(self, kernel: Kernel, design: Design, distance: int) -> None:
+    def __init__(self, kernel: Kernel, design: Design, parts: Parts, distance: int) -> None:
         super().__init__()
         self._dependences = kernel.dependences
         self._trips = Trips(kernel.body, typical_size(kernel.body))
-        self._design, self._distance = design, distance
+        self._design, self._parts, self._distance = design, parts, distance
         self._left_alone = {*scopes(kernel.body).values(), *staying([kernel.body], design.loops)}
         """Those that have arrays of their own, and those that will be no microcode."""
 
@@ -106,9 +108,10 @@ class _Overlapper(Rewriter):
         period = max(_SLACK * executed, whole / _MOST_CUTS, *times)
         places, longest = _cut(groups, times, sources, period)
         cuts, trips = max(each.stage for each in places.values()), self._trips[loop]
-        traps = sum(map(is_global, nodes)) * TRAP_CYCLES / self._design.cycles
-        before = trips * (max(executed, whole) + traps)
-        after = (trips + cuts) * (max(executed + cuts * _STAGE_INSTRUCTIONS, longest) + traps)
+        traps = sum(map(is_global, nodes))
+        trip = partial(self._parts.cycles, traps=traps, interval_cycles=self._design.cycles)
+        before = trips * trip(max(executed, whole))
+        after = (trips + cuts) * trip(max(executed + cuts * _STAGE_INSTRUCTIONS, longest))
         ends_in_time = loop.again not in places or not places[loop.again].stage
         if not (cuts and ends_in_time and after < _LEAST_GAIN * before):
             return None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from clhls.cost.chaining import Chain
+from clhls.cost.chaining import chained
 from clhls.cost.delays import Clock
 from clhls.ir.builder import Builder
 from clhls.ir.kernel import Kernel
@@ -27,6 +27,7 @@ from clhls.microcode.assemble import Assembled, assemble
 from clhls.microcode.datapath import Datapath
 from clhls.microcode.design import SLOWEST_CYCLES, Design, choose_design
 from clhls.microcode.overlap import overlap_iterations
+from clhls.microcode.parts import Parts
 from clhls.microcode.translate import Program, translate
 from clhls.passes.lower.clean_up import clean_up
 from clhls.passes.lower.expand import expand_operators
@@ -51,13 +52,13 @@ def _candidates(
     kernels: Sequence[Kernel], room: Resources, target: Target
 ) -> Iterator[tuple[Program, Assembled]]:
     """From the fastest to the one that takes the least RAM."""
-    bodies = [each.body for each in kernels]
-    for design in dict.fromkeys(choose_design(bodies, room, target, x) for x in (1, 2)):
+    bodies, parts = [each.body for each in kernels], Parts(target)
+    for design in dict.fromkeys(choose_design(kernels, room, target, parts, x) for x in (1, 2)):
         shortest = translate(bodies, design, inlined=())
         distance = _result_distance(shortest, target)
         programs = [shortest]
         if design.cycles < SLOWEST_CYCLES and _may_inline(bodies, design, room, target):
-            overlapped = [overlap_iterations(each, design, distance).body for each in kernels]
+            overlapped = [overlap_iterations(x, design, parts, distance).body for x in kernels]
             programs.insert(0, translate(overlapped, design, _innermost(overlapped)))
         for program in programs:
             for pads in dict.fromkeys([distance > _LEAST_DISTANCE and room.brams > 0, False]):
@@ -92,9 +93,7 @@ def _result_distance(program: Program, target: Target) -> int:
     if not (loop := next((node for node in kernel.body if isinstance(node, Loop)), None)):
         return _LEAST_DISTANCE  # the program only halts
     accesses = [node for node in loop.body if isinstance(node, Access)]
-    chain = Chain(clock := Clock(target, {each.memory: "bram" for each in accesses}))
-    for node in loop.body:
-        chain.place_first(node, clock.timing(node), node.args, chain.earliest(node.args))
+    chain = chained(loop.body, Clock(target, {each.memory: "bram" for each in accesses}), {})
     reads, writes = (
         [chain.stage[x] for x in accesses if isinstance(x, kind) and x.memory is datapath.registers]
         for kind in (Load, Store)
