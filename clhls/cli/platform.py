@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--backend", choices=BACKENDS, help="what runs the kernels (default: emulator)")
     add("--target", help="one of `clhls targets`, or a board file (default: generic)")
-    add("--port", help="the board's serial port")
+    add("--port", help="the board's serial port, or its IP address")
     add("--options", metavar="TEXT", help="more compiler options, as in --options=-O3")
     add("--platform-name", metavar="NAME", help="for a host that looks for another platform")
     add("--device-type", choices=DEVICE_TYPES, help="for a host that looks for a GPU or a CPU")

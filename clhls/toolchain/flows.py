@@ -65,6 +65,8 @@ class Flow:
     """Takes the place of `synthesis` at a fast clock."""
     fast_arguments: tuple[str, ...] = ()
     """For nextpnr, at a fast clock."""
+    patience_s: int = 900
+    """The placer logs each of its iterations, so a silence this long is one that does not end."""
     clock_buffer: str | None = None
     """Where nextpnr cannot choose a clock's pin: the cell that makes a clock of any signal."""
     untimed_ps: int = 0
@@ -120,9 +122,11 @@ FLOWS = {
         bitstream="bit",
     ),
     "ice40": Flow(
-        synthesis="synth_ice40",
+        # A tile's eight flip-flops share an enable. With many enables, the placer never ends.
+        synthesis="synth_ice40 -dffe_min_ce_use 4",
         nextpnr=_ice40_tool("nextpnr-ice40", _NEXTPNR_PHASES),
         part_arguments=_ice40_part,
+        patience_s=240,
         flip_flop=FlipFlop("SB_DFF", "C", "D", shares_cell_with="SB_LUT4"),
         sites={"ICESTORM_LC": _LUT, "ICESTORM_DSP": _DSP, "ICESTORM_RAM": _BRAM},
         constraints="pcf",

@@ -27,8 +27,6 @@ _UTILISATION = re.compile(r"^Info:\s+(\w+):\s+(\d+)/\s*(\d+)\s+\d+%$", re.MULTIL
 _ROUTER_ROW = re.compile(r"Info: +(\d+) \|[ \d]+\|[ \d]+\| +(\d+)\|")
 _ROUTER_PATIENCE = 300_000
 """Iterations in which the connections that remain reach no new low."""
-_PLACER_PATIENCE_S = 900
-"""The placer logs each of its iterations, so a silence this long is one that does not end."""
 _FAST_LUTS = 5
 """A clock that has no time for so many levels is worth more of the tools' effort."""
 _KERNEL_CLOCK = re.compile(r"(\$glbnet\$|.*\.)?clk")
@@ -158,7 +156,7 @@ def place_and_route(
     command += flow.fast_arguments if _is_fast(target) else ()
     command += ["--pack-only"] if seed is None else ["--seed", str(seed)]
     try:
-        flow.nextpnr.run(command, log, step, progress, _RouterWatch(log), _PLACER_PATIENCE_S)
+        flow.nextpnr.run(command, log, step, progress, _RouterWatch(log), flow.patience_s)
     except ToolchainError:
         if log.exists():
             _refuse_overuse(target, log)

@@ -90,9 +90,8 @@ class Tool:
                     file.write(line)
                     watch(line)
                     (errors if "ERROR" in line else last).append(line)
-                    for words, phase in phases.items():
-                        if words in line:
-                            progress(f"{step}: {phase}")
+                    for words in [each for each in phases if each in line]:
+                        progress(f"{step}: {phases.pop(words)}")
             except Empty:
                 process.kill()
                 raise Stalled(

@@ -57,6 +57,18 @@ def test_adders_take_in_their_operands_and_the_id_comes_back(target, tmp_path):
         assert sum(cell["type"] == "LUT4" for cell in top["cells"].values()) <= 33
 
 
+def test_lone_flip_flops_of_an_ice40_take_no_tile_for_their_enable(tmp_path):
+    m, enables, d, lone, word = Module(), Signal(9), Signal(8), Signal(8), Signal(8)
+    for k, enable in enumerate(enables):
+        with m.If(enable):
+            m.d.sync += lone[k].eq(d[k]) if k < 8 else word.eq(d)
+    top = mapped(rtlil.convert(m, ports=[enables, d, lone, word]), "icebreaker", tmp_path)
+    assert (
+        len({x["connections"]["E"][0] for x in top["cells"].values() if "E" in x["connections"]})
+        == 1
+    )
+
+
 def test_the_id_changes_only_the_contents_of_luts(tmp_path):
     program = clhls.compile_source("__kernel void k(void) {}")
     wirings = []
