@@ -66,6 +66,7 @@ from clhls.passes.memory.split_writes import split_writes
 from clhls.passes.memory.versions import assume_distinct
 from clhls.passes.ndrange.channel_loops import order_channel_loops
 from clhls.passes.ndrange.global_ids import recognise_global_ids
+from clhls.passes.ndrange.grid_strides import count_grid_strides, merge_grid_strides
 from clhls.passes.ndrange.launch import lower_ndrange
 from clhls.passes.ndrange.lone_loops import lone_loops
 from clhls.passes.scalar.balance import balance
@@ -170,6 +171,8 @@ OPTIMISE: tuple[Step, ...] = (
     Pass("expand-math", lambda k, c: expand_math(k, _math_to_share(k, c))),
     plain(regroup_extremes),
     plain(recognise_global_ids),
+    replace(plain(merge_grid_strides), when=lambda k, c: c.options.level != "1"),
+    replace(plain(count_grid_strides), when=lambda k, c: c.options.level == "3"),
     plain(lone_loops),
     steady("lower-ndrange", lambda k, c: lower_ndrange(k, c.diagnostics)),
     plain(repeat_autorun),
