@@ -31,7 +31,7 @@ def interchanged(kernel: Kernel) -> tuple[Kernel, int] | None:
     if (root := root_of(kernel)) is None:
         return None
     nest = Nest(kernel, root)
-    loops = _perfect_nest(nest)
+    loops = perfect_nest(nest)
     if not loops or loops_in(loops[-1].body):
         return None
     updates = [x for x in loops[-1].body if isinstance(x, Access) and x.memory in nest.written]
@@ -70,7 +70,7 @@ def along_rows(nest: Nest, *, may_assume: bool) -> Kernel | None:
     return tidied(replace(kernel, assumptions=band.assumptions))
 
 
-def _perfect_nest(nest: Nest) -> list[Loop]:
+def perfect_nest(nest: Nest) -> list[Loop]:
     loops: list[Loop] = []
     loop: Loop | None = nest.root
     while loop and only_counts(nest, loop) and loop.hints.origin == "source":

@@ -14,6 +14,7 @@ from clhls.nests.nest import Nest
 from clhls.nests.outline import inline, loops_in, outline, root_of, tidied
 from clhls.nests.partial_sums import with_partial_sums
 from clhls.nests.restrictions import left_alone, may_assume
+from clhls.nests.skewing import gathered
 from clhls.nests.swaps import in_pairs
 from clhls.nests.unflattening import flat_index, unflattened
 
@@ -56,6 +57,8 @@ class _Reshaper(Rewriter):
             return new, "unrolls the loop by two, so that each access has one buffer"
         if new := unflattened(nest, may_assume=self._may_assume):
             return new, "makes a loop over rows and one over columns"
+        if new := gathered(nest):
+            return new, "gathers the updates of each place, which the source scatters"
         if new := along_rows(nest, may_assume=self._may_assume):
             return new, "interchanges the loops, so that the innermost goes along rows"
         if loop in self._in_bands or is_unordered(nest, may_assume=self._may_assume):

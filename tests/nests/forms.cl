@@ -122,3 +122,10 @@ kernel void pairs(global const uchar *restrict unused, global const short *restr
             total += abs(at[i] - at[j]) < reach;
     *count = total;
 }
+
+kernel void scattered(global const uchar *restrict a, global const short *restrict b,
+                      global uint *restrict c, int n, int m, int spare) {
+    for (int i = 0; i < n; i++)
+        for (int j = 0; j < m; j++)
+            c[i + j] = 2 * c[i + j] + a[i] * b[j];
+}

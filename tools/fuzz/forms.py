@@ -1,0 +1,84 @@
+"""Nests that must change their whole form first: grid-stride loops and scattered updates."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from tools.fuzz.nests import Nests
+from tools.fuzz.pieces import Piece, fixed, statement
+from tools.fuzz.statements import Case
+
+
+class Forms(Nests):
+    """Half are for a memory so small that counts are cut, and copies have lean units."""
+
+    def case(self) -> Case:
+        return replace(super().case(), target=self.rng.choice(["icebreaker", "ulx3s-85f"]))
+
+    def _nest(self, read: str, written: str) -> Piece:
+        if self.chance(0.3):
+            return super()._nest(read, written)
+        self._read, self._written, self._planes = read, written, False
+        if not self._is_ndrange:
+            return self._scatter()
+        return self._partial_sums() if self.chance(0.4) else self._shared_out()
+
+    def _striding(self, name: str, dimension: int, size: str, scale: int = 1) -> str:
+        rng, d = self.rng, dimension
+        item, items = rng.choice(
+            [(f"get_global_id({d})", f"get_global_size({d})")] * 3
+            + [
+                (
+                    f"(get_group_id({d}) * get_local_size({d}) + get_local_id({d}))",
+                    f"get_num_groups({d}) * get_local_size({d})",
+                )
+            ]
+        )
+        kind, first = rng.choice(["int", "int", "uint"]), rng.choice(["0", "0", "1", "k"])
+        first = rng.choice([first, "-2"]) if name == "p" else first
+        test = f"{name} {rng.choice(['<', '<', '<='])} {size}"
+        return (
+            f"for ({kind} {name} = {item} * {scale} + {first}; {test}; {name} += {items} * {scale})"
+        )
+
+    def _shared_out(self) -> Piece:
+        """Some have an effect of a work-item's own, which must keep them as they are."""
+        rng, (n, m, _) = self.rng, self._sizes.values()
+        self._pitch = "32"
+        rows = rng.choice([self._striding("u", 1, f"{n} + 6"), "int u = get_global_id(1);"])
+        columns = self._striding("v", 0, f"3 * {m}", rng.choice([1, 1, 2]))
+        own = [
+            "",
+            "",
+            "",
+            f"{self._written}[u * 32 + v] += get_global_id(0);",
+            "if (v == 13) break;",
+        ]
+        value = f"{self._read[0]}[u * 32 + v + 1] + {self._operand('k')}"
+        body = fixed(f"{self._written}[u * 32 + v] += {value};\n@", statement(rng.choice(own)))
+        return fixed(f"{rows} {{\n{columns} {{\nint i = u, j = v, p = 1;\n@}}\n}}\n", body)
+
+    def _partial_sums(self) -> Piece:
+        rng, (n, m, _) = self.rng, self._sizes.values()
+        loop = self._striding("p", 0, f"{n} * {m}", rng.choice([1, 1, 3]))
+        x, y = (f"{each}[(int)p + {rng.choice(['0', 'i * 9'])}]" for each in self._read)
+        update = rng.choice([f"s += {x} * {y};", f"s = s * 3 + {x};", f"if ({x} > s) s = {y} + p;"])
+        start = f"int i = get_global_id(1), j = get_global_id(0);\n{self._sum} s = j;"
+        return fixed(f"{start}\n{loop}\n{update}\n{self._written}[i * 16 + j] = s;\n")
+
+    def _scatter(self) -> Piece:
+        rng, (n, m, _) = self.rng, self._sizes.values()
+        place = rng.choice(["i + j", "i + j", "i - j", "j - i + k", "-i - j", "2 * i + j"])
+        out = f"{self._written}[{place}]"
+        x = f"{self._read[0]}[{rng.choice(['i', 'i', 'i + j', 'j * 3'])}]"
+        y = f"{self._read[1]}[{rng.choice(['j', 'j', 'i - j'])}]"
+        update = rng.choice([f"{out} += {x} * {y};", f"{out} = {out} / 2 + {x};", f"{out} = {y};"])
+        loops = [
+            rng.choice(
+                [f"for (int {name} = {rng.choice('001')}; {name} < {size}; {name}++)"] * 3
+                + [f"for (int {name} = {size} - 1; {name} >= 0; {name}--)"]
+            )
+            for name, size in (("i", n), ("j", rng.choice([m, m, "w", "3"])))
+        ]
+        rng.shuffle(loops)
+        return statement("\n".join(loops) + " {\n@}", statement(f"@{update}", self._guard()))
