@@ -9,7 +9,8 @@ from itertools import combinations
 from clhls.analysis.affine import Affine
 from clhls.cost.trips import ASSUMED_SIZES, TYPICAL
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import Const, Loop, Op, walk
+from clhls.ir.nodes import Const, Loop, Op, cone, walk
+from clhls.ir.opcodes import Opcode
 from clhls.nests.outline import loops_in
 from clhls.nests.tiles.footprint import factored
 from clhls.nests.unflattening import flat_index
@@ -17,19 +18,32 @@ from clhls.passes.loops.iterations import IterationCopier
 
 _WINDOW_SIDE = 9
 _WIDEST_STRIDE = 4
+_FEATURES = 64
 
 
 def guessed(kernel: Kernel) -> Kernel:
-    """A window of two dimensions or more is small, and a loop over a flat index covers a grid."""
+    """A window of two dimensions or more is small, and so is the number of features by which each
+    point searches for its nearest neighbour. A loop over a flat index covers a grid."""
     loops = loops_in(walk(kernel.body))
     unknown = {x for x in loops if not (isinstance(x.repeats, Const) or x.hints.likely_trips)}
     affine = Affine(kernel.body)
     sliding = unknown.intersection(_sliding(kernel, affine))
     trips = {x: ASSUMED_SIZES[TYPICAL] ** 2 for x in unknown if flat_index(x, affine)}
+    trips |= {x: _FEATURES for x in unknown if _scores_candidates(x, affine)}
     for outer in sliding:
         for inner in sliding.intersection(outer.body):
             trips[outer] = trips[inner] = _WINDOW_SIDE
     return _Hinter(trips).run(kernel) if trips else kernel
+
+
+def _scores_candidates(loop: Loop, affine: Affine) -> bool:
+    """Whether the loop round it compares its result with the best so far, for each of many."""
+    around = affine.nest(loop)
+    if len(around) < 2 or not loop.results or loops_in(loop.body):
+        return False
+    bests = (each.next for each in around[-1].carried)
+    tests = (x.args[0] for x in bests if isinstance(x, Op) and x.code is Opcode.SELECT)
+    return not cone(tests).isdisjoint(loop.results)
 
 
 def _sliding(kernel: Kernel, affine: Affine) -> Iterator[Loop]:
