@@ -14,6 +14,7 @@ from clhls.microcode.machine import microcode
 from clhls.nests.optimise import optimise_nests
 from clhls.oplib import operator_cycles
 from clhls.passes.loops.autorun import repeat_autorun
+from clhls.passes.loops.cap_counts import cap_counts
 from clhls.passes.loops.channel_bursts import unroll_channel_bursts
 from clhls.passes.loops.count_loops import count_loops
 from clhls.passes.loops.final_counters import final_counters
@@ -206,6 +207,7 @@ MICROCODE = Pass(
 )
 
 LOWER = (
+    Pass("cap-counts", lambda k, c: cap_counts(k, c.target), lambda k, c: c.options.level == "3"),
     replace(plain(merge_buffers), when=MICROCODE.when),
     plain(note_trips),
     plain(widen_checks),

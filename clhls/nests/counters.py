@@ -33,30 +33,33 @@ def tiles(
     most_trips: int,
     size: int,
     is_full: Node = TRUE,
+    *,
+    is_counted: bool = True,
 ) -> Iterator[Tile]:
     """Opens a loop over tiles of `size` iterations, unless one tile is sure to hold them all.
 
-    Unless `is_full`, each tile has one iteration.
+    Unless `is_full`, each tile has one iteration. To count the tiles beforehand takes a divider,
+    but `Trips` can only follow a loop that `is_counted`.
     """
-    repeats = b.resize(repeats, 32)
     if most_trips <= size:
         yield Tile(const(32, 0), b.resize(repeats, bits_for(most_trips)))
         return
+    width = 32 if is_counted else min(max(repeats.width, size.bit_length() + 1), 32)
+    repeats, step = b.resize(repeats, width), b.select(is_full, const(width, size), 1)
     divides = isinstance(repeats, Const) and (repeats.value + 1) % size == 0
-    is_even, step = (
-        size == 1 or (divides and is_full is TRUE),
-        b.select(is_full, const(32, size), 1),
-    )
+    is_even = size == 1 or (divides and is_full is TRUE)
     with b.loop(pred, hints, b.binary(Opcode.UDIV, repeats, size) if is_even else None) as loop:
         origin = b.carried(const(32, 0), "tile")
-        origin.next = b.add(origin, step)
+        origin.next = b.add(origin, b.resize(step, 32))
         is_first = b.carried(TRUE, "first tile")
         is_first.next = FALSE
         last = b.select(is_full, const(bits_for(size), size - 1), 0)
         if not is_even:
             left = b.carried(repeats, "trips left")
-            left.next = b.sub(left, step)
-            loop.again = b.le(step, left)
+            left.next, loop.again = b.sub(left, step), b.le(step, left)
+            if not is_counted:  # The test is made a tile ahead.
+                loop.again = more = b.carried(b.le(step, repeats), "more tiles")
+                more.next = b.le(b.shl(step, 1), left)
             last = b.select(loop.again, last, b.resize(left, last.width))
         yield Tile(origin, last, is_first)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
+from clhls.cost.budget import shares
 from clhls.ir.kernel import Kernel, Rewrite
 from clhls.ir.nodes import Load, Loop, Store, walk
 from clhls.nests import read_ahead, streams
@@ -19,6 +20,7 @@ from clhls.nests.outline import loops_in, root_of, tidied
 from clhls.nests.prices import Prices
 from clhls.nests.sinking import sunk
 from clhls.nests.sketch import Sketch, counter_name, trips_name
+from clhls.nests.thrift import with_fewer_dsps
 from clhls.nests.tiles.search import tilings
 from clhls.nests.triangles import squared
 from clhls.nests.unrolling import unrolled_inside, widened, widest
@@ -26,10 +28,13 @@ from clhls.nests.windows.borders import unbent
 from clhls.nests.windows.build import Sliding, build_windows
 from clhls.nests.windows.describe import describe
 from clhls.nests.windows.taps import MOST_DIMENSIONS, find_windows, loads_left
+from clhls.target import Resources
 
 _LANES = (2, 4, 8, 16, 32, 64)
 _GAIN = 1.05
 """Lanes are doubled for as long as that gains this much."""
+_SCARCE = 0.75
+"""Of the budget."""
 
 
 @dataclass(frozen=True)
@@ -66,11 +71,24 @@ class Survey:
         cheap = [each for each in options if each.lanes == 1]
         may_tile = self.widely and not (self.is_aliased or tiled_levels)
         for band in self._bands(kernel, square) if may_tile else ():
-            model = Model(band.nest.kernel, self.prices, given)
-            written = model if band.nest.kernel is kernel else Model(kernel, self.prices, given)
-            options += tilings(band, model, written.operations())
+            options += self._tilings(kernel, band, given)
             tiled_levels = max(tiled_levels, len(band.loops))
         return Findings(frontier(cheap, self.prices), frontier(options, self.prices), tiled_levels)
+
+    def _tilings(self, kernel: Kernel, band: Band, given: Given) -> list[Option]:
+        """If the fastest runs out of DSPs, also those that outdo it with thriftier multipliers."""
+        prices = self.prices
+        model = Model(band.nest.kernel, prices, given)
+        written = model if band.nest.kernel is kernel else Model(kernel, prices, given)
+        found = tilings(band, model, written.operations())
+        area = prices.area(found[-1].estimate.size) if found else Resources()
+        used = shares(area, prices.budget)
+        if used["dsps"] > max(_SCARCE, used["luts"] * _GAIN):
+            thrifty = with_fewer_dsps(band.nest.kernel, prices)
+            if other := thrifty and find_band(thrifty, may_assume=self.may_assume):
+                more = tilings(other, Model(other.nest.kernel, prices, given), written.operations())
+                found += [each for each in more if each.cycles * _GAIN < found[-1].cycles]
+        return found
 
     def _bands(self, kernel: Kernel, square: Kernel | None) -> Iterator[Band]:
         """Of the nest as it is, made rectangular, made perfect, and in another order."""

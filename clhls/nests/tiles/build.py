@@ -9,8 +9,9 @@ from functools import partial
 from clhls.cost.trips import Trips
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import FALSE, TRUE, Carried, Loop, Node
-from clhls.nests.buffers import Buffer, HintsOf
+from clhls.nests.buffers import Buffer
 from clhls.nests.counters import Position, positions
+from clhls.nests.prices import Prices
 from clhls.nests.tiles.stages import Segment, Sweep
 from clhls.nests.tiles.staging import Place
 from clhls.nests.tiles.sweep import build_sweep
@@ -18,8 +19,8 @@ from clhls.nests.tiles.tile import TileContext
 from clhls.nests.tiles.tiling import Layout
 
 
-def build_tiles(layout: Layout, hints_of: HintsOf, trips: Trips) -> Kernel:
-    context, stages = TileContext(layout, hints_of, trips), layout.stages
+def build_tiles(layout: Layout, prices: Prices, trips: Trips) -> Kernel:
+    context, stages = TileContext(layout, prices, trips), layout.stages
     context.note_whole_loops()
     if layout.tiling.overlaps:
         _allocate_states(context)

@@ -18,7 +18,7 @@ def describe(layout: Layout) -> Rewrite:
     laned = [f"{n} along {counter_name(loop)}" for loop, n in layout.lanes.items() if n > 1]
     summary = f"tiles of {size}" + f", with {lanes} lanes ({', '.join(laned)})" * (lanes > 1)
     kept = [_kept(layout, each) for stagings in layout.stagings.values() for each in stagings]
-    held = sum(shape.size_bytes for shape, _ in layout.point_buffers())
+    held = sum(shape.size_bytes for shape, *_ in layout.point_buffers())
     kept += [Kept("results", held, "each point of a tile has a word until it is stored")] * bool(
         held
     )

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from math import ceil, inf, prod
 
@@ -18,12 +19,10 @@ from clhls.nests.estimate import NOTHING, Amount, Estimate, Ports, Size
 from clhls.nests.model import Model
 from clhls.nests.prices import Prices, arrivals
 from clhls.nests.tiles.stages import Segment, Sweep
-from clhls.nests.tiles.tiling import Layout, Stage, Staging, Tileable
-from clhls.nests.units import stream_unit, strided_unit
+from clhls.nests.tiles.tiling import RAM_CYCLES, Layout, Stage, Staging, Tileable
+from clhls.nests.units import Unit, stream_unit, strided_unit
 from clhls.target import Resources
 
-_RAM_CYCLES = 3
-"""To read an accumulator, choose between that and its init, and write it back."""
 _START_CYCLES = 12
 """For a loop to start, and its first iteration to pass its queues."""
 
@@ -34,8 +33,20 @@ def accumulator_cycles(sweep: Sweep, prices: Prices) -> int:
     for each in (x.carried for x in sweep.accumulators):
         done, makers = arrivals(ops, prices.operator_cycles, {each: 0}), cone([each.next])
         if not prices.fit_one_stage(each, [op for op in ops if op in done and op in makers]):
-            slowest = max(slowest, ceil(done.get(each.next, 1)) + _RAM_CYCLES)
+            slowest = max(slowest, ceil(done.get(each.next, 1)) + RAM_CYCLES)
     return slowest
+
+
+def operand_cycles(sweep: Sweep, prices: Prices) -> int:
+    """How much later than its operands an accumulator is needed. It is cheaper to read it then."""
+    loads: dict[Node, float] = {node: 0.0 for node in sweep.nodes if isinstance(node, Load)}
+    if not (loads and sweep.accumulators):
+        return 0
+    ops = [node for node in sweep.nodes if isinstance(node, Op)]
+    ready = arrivals(ops, prices.operator_cycles, loads)
+    waiting = arrivals(ops, prices.operator_cycles, {x.carried: 0 for x in sweep.accumulators})
+    inputs = (arg for op in ops if op in waiting for arg in op.args if arg not in waiting)
+    return int(min((ready[each] for each in inputs if each in ready), default=0))
 
 
 @dataclass(frozen=True)
@@ -86,6 +97,7 @@ class TileModel:
         }
         self._direct = {each: self._direct_accesses(each) for each in self._stages.segments}
         self._fixed = sum(map(self._segment_size, self._stages.segments), Size())
+        self._units = [*self._unstaged_units()]
 
     def estimate(self, layout: Layout) -> Estimate:
         tally = self._tally(layout)
@@ -143,15 +155,24 @@ class TileModel:
             return Size()
         prices, direct = self._prices, self._direct[segment]
         areas = [prices.operator_area(x) for x in self._built(segment) if isinstance(x, Op)]
-        inner = self._tileable.orders[segment][-1]
-        for access in filter(is_global, direct):
-            areas.append(
-                prices.unit(strided_unit(access, self._stride(access, inner), prices.memory))
-            )
         reads = Counter(x.memory for x in direct if isinstance(x, Load) and not is_global(x))
         arrays = {x.memory: Ports(1, reads[x.memory] or 1) for x in direct if not is_global(x)}
         own = Size(sum(areas, Resources()), arrays)
         return sum((each.size for each in self._inner[segment]), own)
+
+    def _unstaged_units(self) -> Iterator[Unit]:
+        memory = self._prices.memory
+        for segment in (each for each in self._stages.segments if each.roots):
+            inner = self._tileable.orders[segment][-1]
+            for access in filter(is_global, self._direct[segment]):
+                yield strided_unit(access, self._stride(access, inner), memory)
+        for sweep in self._stages.sweeps:
+            yield from (strided_unit(each, each.size_bytes, memory) for each in sweep.stores)
+
+    def _unit_area(self, layout: Layout, unit: Unit) -> Resources:
+        is_plain = unit.size_bytes <= min(unit.align_bytes, self._prices.memory.beat_bytes)
+        is_lean = layout.tiling.is_lean and is_plain
+        return self._prices.unit(replace(unit, kind="pipelined") if is_lean else unit)
 
     def _stride(self, access: Access, loop: Loop) -> Stride:
         offset = self._tileable.offset(access)
@@ -163,7 +184,8 @@ class TileModel:
         loops = sum(map(layout.is_split, layout.extents)) + 2 * len(stages.sweeps)
         moving = sum(layout.extents[each] > 1 for each in layout.loops)
         loops += moving * sum(bool(each.roots) for each in stages.segments)
-        area, arrays = Resources(), {}
+        area = sum((self._unit_area(layout, each) for each in self._units), Resources())
+        arrays = {}
         for stagings in layout.stagings.values():
             for staging in stagings:
                 footprint = staging.footprint
@@ -172,18 +194,16 @@ class TileModel:
                     area += prices.buffer(staging.shape(size_bytes), in_step=False)
                 if footprint.memory.space is Space.GLOBAL:
                     size_bytes = footprint.record_bytes * staging.packed
-                    area += prices.unit(stream_unit(size_bytes, footprint.align_bytes))
+                    area += self._unit_area(layout, stream_unit(size_bytes, footprint.align_bytes))
                 else:
                     arrays[footprint.memory] = Ports(banks=staging.packed)
                 area += self._unpacking(staging)
         for sweep in stages.sweeps:
             loops += len(self._tileable.store_orders[sweep]) * bool(sweep.stores)
-            for store in sweep.stores:
-                area += prices.unit(strided_unit(store, store.size_bytes, prices.memory))
             for varying, each in self._per_lane[sweep].items():
                 area += each * prod(layout.lanes[loop] for loop in varying)
-        for shape, is_picked in layout.point_buffers():
-            area += prices.buffer(shape, in_step=not is_picked)
+        for shape, in_step, is_picked in layout.point_buffers():
+            area += prices.buffer(shape, in_step=in_step)
             area += prices.selector(shape.width, shape.banks if is_picked else 1)
         return self._fixed + Size(area + prices.loop * loops, arrays)
 
@@ -263,7 +283,7 @@ class TileModel:
 
     def _sweep_steps(self, layout: Layout, sweep: Sweep, counts: dict[Loop, Amount]) -> Amount:
         least = layout.least_groups(sweep)
-        steps = NOTHING + ceil(self._tileable.distances[sweep] / prod(least.values()))
+        steps = NOTHING + ceil(layout.distance(sweep) / prod(least.values()))
         for loop in layout.loops:
             lanes, extent = layout.lanes[loop], layout.extents[loop]
             ragged = np.ceil((self._trips[loop] - (counts[loop] - 1) * extent) / lanes)
@@ -296,6 +316,8 @@ class TileModel:
             if staging.footprint.memory.space is Space.GLOBAL:
                 size = elements * staging.footprint.record_bytes
                 run, stride = self._runs(staging, lengths)
+                if staging.is_lean:
+                    run, stride = NOTHING + staging.footprint.record_bytes * staging.packed, inf
                 like = Transfer(0, stride_bytes=stride, align_bytes=staging.footprint.align_bytes)
                 tally.first_copies.append(_Traffic(size, run, like))
                 tally.traffic.append(_Traffic((fills - 1) * size, run, like))
@@ -317,16 +339,19 @@ class TileModel:
         """The cycles of the loop that does it, if the sweep stores."""
         order = self._tileable.store_orders[sweep]
         count = prod(self._trips[loop] for loop in order) + NOTHING
-        tally.traffic += (self._traffic(each, order[-1], count, means) for each in sweep.stores)
+        tally.traffic += (
+            self._traffic(layout, each, order[-1], count, means) for each in sweep.stores
+        )
         return [count] * bool(sweep.stores)
 
     def _traffic(
-        self, access: Access, inner: Loop, count: Amount, means: dict[Loop, Amount]
+        self, layout: Layout, access: Access, inner: Loop, count: Amount, means: dict[Loop, Amount]
     ) -> _Traffic:
         """Of an access that comes so often, in a nest whose innermost loop is `inner`."""
         size, stride = access.size_bytes, self._stride(access, inner)
         count, run = count / means[inner] if stride == 0 else count, NOTHING + size
-        if isinstance(stride, int) and 0 < abs(stride) <= self._prices.memory.beat_bytes:
+        is_near = isinstance(stride, int) and 0 < abs(stride) <= self._prices.memory.beat_bytes
+        if is_near and not layout.tiling.is_lean:
             run = means[inner] * size
         like = Transfer(0, isinstance(access, Store), align_bytes=access.align_bytes)
         return _Traffic(count * self._fullness * size, run, like)
@@ -338,7 +363,7 @@ class TileModel:
         order = [x for x in self._tileable.orders[segment] if layout.extents[x] > 1]
         inner = (order or self._tileable.orders[segment])[-1]
         for access in filter(is_global, self._direct[segment]):
-            tally.traffic.append(self._traffic(access, inner, points, means))
+            tally.traffic.append(self._traffic(layout, access, inner, points, means))
         for each in self._inner[segment]:
             tally.inner_bus = tally.inner_bus + points * each.time.bus_cycles
             tally.inner_moved = tally.inner_moved + points * each.moved_bytes

@@ -42,7 +42,8 @@ class Outgoing:
         context, sweep, b = self._context, self._sweep, self._context.b
         layout, depth = context.layout, b.depth
         names = "', '".join(each.memory.name for each in sweep.stores)
-        hints = LoopHints(origin="generated", task=Task("write back", names))
+        task = Task("write back", names, is_lean=layout.tiling.is_lean)
+        hints = LoopHints(origin="generated", task=task)
         b.span = sweep.stores[0].span
         with ExitStack() as loops:
             at: dict[Loop, Position] = {}

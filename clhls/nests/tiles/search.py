@@ -25,6 +25,7 @@ from clhls.nests.tiles.model import TileModel, accumulator_cycles
 from clhls.nests.tiles.stages import Stages
 from clhls.nests.tiles.tiling import Layout, Tileable, Tiling
 from clhls.oplib.lsu.traffic import power_of_two
+from clhls.target import OnChipMemory
 
 _LANES = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 52, 64)
 _EXTENTS = (1, 2, 4, 8, 16, 32, 48, 64, 96, 128, 192, 256, 512, 1024, 2048)
@@ -48,7 +49,7 @@ def tilings(band: Band, model: Model, operations: Amount) -> list[Option]:
     search.run()
 
     def option(layout: Layout, estimate: Estimate) -> Option:
-        build = partial(build_tiles, layout, prices.hints, model.values[TYPICAL])
+        build = partial(build_tiles, layout, prices, model.values[TYPICAL])
         return Option(estimate, build, partial(describe, layout), prod(layout.tiling.lanes))
 
     return frontier((option(*pair) for pair in search.tried.values()), prices)
@@ -66,6 +67,7 @@ class _Search:
             *map(self._extents, loops),
             *(self._chunks(each) for each in tileable.chunked),
             self._copy_widths(),
+            [0, 1] if isinstance(self._prices.target.memory, OnChipMemory) else [0],
             [0, 1] if sweeps else [0],
         ]
 
@@ -92,8 +94,8 @@ class _Search:
 
     def run(self) -> None:
         count = len(self._tileable.band.loops)
-        sizes = (min(4, len(scale) - 1) for scale in self._scales[count:-2])
-        point = (*[0] * count, *sizes, 0, len(self._scales[-1]) - 1)
+        sizes = (min(4, len(scale) - 1) for scale in self._scales[count:-3])
+        point = (*[0] * count, *sizes, 0, 0, len(self._scales[-1]) - 1)
         for price in _AREA_PRICES:
             cost = partial(self._cost, price=price)
             while True:
@@ -139,9 +141,11 @@ class _Search:
     def _tiling(self, point: _Point) -> Tiling:
         values = [scale[place] for scale, place in zip(self._scales, point, strict=True)]
         count = len(self._tileable.band.loops)
-        lanes, extents, chunks = values[:count], values[count : 2 * count], values[2 * count : -2]
+        lanes, extents, chunks = values[:count], values[count : 2 * count], values[2 * count : -3]
         groups = (-(-extent // each) for each, extent in zip(lanes, extents, strict=True))
-        return Tiling(tuple(lanes), tuple(groups), tuple(chunks), values[-2], bool(values[-1]))
+        copy_bytes, is_lean, overlaps = values[-3:]
+        sizes = tuple(lanes), tuple(groups), tuple(chunks)
+        return Tiling(*sizes, copy_bytes, bool(overlaps), bool(is_lean))
 
     def _estimate(self, tiling: Tiling) -> Estimate:
         if tiling not in self.tried:

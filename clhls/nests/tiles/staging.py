@@ -39,6 +39,7 @@ class Staged:
     ) -> None:
         self._b, self._values, self._tiles = values.b, values, tiles
         self._footprint, self._axes = staging.footprint, staging.axes
+        self._task = Task("copy tile", staging.footprint.memory.name, is_lean=staging.is_lean)
         name = f"{self._footprint.memory.name} tile"
         self._buffers = {
             part: allocate(name, loads[0], staging.shape(part[1]))
@@ -57,7 +58,7 @@ class Staged:
         b.span = footprint.loads[0].span
         corner = {loop: self._lowest(loop) for loop in footprint.strides}
         depth = b.depth
-        hints = LoopHints(origin="generated", task=Task("copy tile", footprint.memory.name))
+        hints = LoopHints(origin="generated", task=self._task)
         with ExitStack() as loops:
             places: list[Position] = []
             for axis in reversed(self._axes):

@@ -18,6 +18,7 @@ from clhls.ir.opcodes import Opcode
 from clhls.ir.semantics import bits_for
 from clhls.nests.buffers import Buffer, Lane
 from clhls.nests.counters import odometer
+from clhls.nests.tiles.model import operand_cycles
 from clhls.nests.tiles.outgoing import Outgoing
 from clhls.nests.tiles.stages import Accumulator, Sweep
 from clhls.nests.tiles.staging import Place
@@ -67,6 +68,9 @@ class _Sweeper:
                 resumes.next = ends[len(inner)]
             self._starts = b.and_(resumes, is_first_chunk)
             self._index = context.point_index([self._digits[loop] for loop in layout.loops])
+            self._late_index = self._index
+            for _ in range(operand_cycles(sweep, context.prices)):
+                self._late_index = b.op(Opcode.REG, 32, [self._late_index])
             self._checks: dict[tuple[Node, ...], Check] = {}
             for lane in product(*map(range, layout.tiling.lanes)):
                 self._build_lane(lane)
@@ -148,11 +152,11 @@ class _Sweeper:
         b, context = self._b, self._context
         state = context.states.get(accumulator)
         if init is None and context.inits[accumulator] is not state:
-            init = context.inits[accumulator].read(lane, self._index)
+            init = context.inits[accumulator].read(lane, self._late_index)
         if state is None or (init is not None and not self._layout.keeps_state(self._sweep)):
             assert init is not None
             return init
-        kept = state.read(lane, self._index)
+        kept = state.read(lane, self._late_index)
         return kept if init is None else b.select(self._starts, init, kept)
 
     def _is_in_tile(self, place: Place, check: Check) -> Node:

@@ -10,17 +10,19 @@ from math import ceil
 from clhls.cost.trips import Trips
 from clhls.ir.nodes import TRUE, Carried, Load, Loop, Node, Result
 from clhls.ir.objects import Ivdep, LoopHints, Task, TaskKind
-from clhls.nests.buffers import Buffer, BufferShape, HintsOf
+from clhls.nests.buffers import Buffer, BufferShape
 from clhls.nests.copier import PointCopier, Preamble, total
 from clhls.nests.counters import Tile, tiles
+from clhls.nests.prices import Prices
 from clhls.nests.tiles.stages import Accumulator, Sweep
 from clhls.nests.tiles.staging import Place, Staged
 from clhls.nests.tiles.tiling import Layout, Stage
+from clhls.passes.loops.cap_counts import capped, count_bits
 
 
 class TileContext:
-    def __init__(self, layout: Layout, hints_of: HintsOf, trips: Trips) -> None:
-        self._trips = trips
+    def __init__(self, layout: Layout, prices: Prices, trips: Trips) -> None:
+        self._trips, self.prices = trips, prices
         self.layout, self.stages, self.nest = layout, layout.stages, layout.stages.nest
         self.values = Preamble(self.nest)
         self.b = self.values.b
@@ -31,7 +33,7 @@ class TileContext:
         self.finals: dict[Node, Buffer] = {}
         """By the value in the sweep's innermost loop. One buffer may be in all three tables."""
         self._staged: dict[tuple[Stage, Load], Staged] = {}
-        self._hints_of = hints_of
+        self._count_bits = count_bits(self.nest.kernel, prices.target)
         self._entry = self.values.all_of(self.stages.band.entry)
 
     @property
@@ -42,7 +44,8 @@ class TileContext:
     def hints(self, loop: Loop, kind: TaskKind) -> LoopHints:
         """For a loop over points or over chunks, which the source's memories do not order."""
         promise = Ivdep(memories=tuple(self.nest.written))
-        return LoopHints(id=loop.hints.id, ivdep=(promise,), task=Task(kind))
+        task = Task(kind, is_lean=self.layout.tiling.is_lean)
+        return LoopHints(id=loop.hints.id, ivdep=(promise,), task=task)
 
     def likely_extent(self, loop: Loop) -> int:
         """The iterations in a tile or a chunk, at the typical size."""
@@ -54,7 +57,7 @@ class TileContext:
         return max(ceil(trips[loop] / (extents[loop] if is_full else 1)), 1)
 
     def allocate(self, name: str, source: Node, shape: BufferShape) -> Buffer:
-        buffer = Buffer(self.b, name, source.span, shape, self._hints_of(shape))
+        buffer = Buffer(self.b, name, source.span, shape, self.prices.hints(shape))
         buffer.declare()
         return buffer
 
@@ -81,7 +84,7 @@ class TileContext:
                 for inner in layout.needs_whole.get(loop, ()):
                     last = b.resize(repeats[loops.index(inner)], 32)
                     is_full = b.and_(is_full, b.lt(last, layout.extents[inner]))
-                cut = tiles(b, pred, hints, count, most, size, is_full)
+                cut = tiles(b, pred, hints, count, most, size, is_full, is_counted=False)
                 self.tiles[loop] = opened.enter_context(cut)
                 pred = TRUE if layout.is_split(loop) else pred
                 if not is_band:
@@ -108,7 +111,8 @@ class TileContext:
 
     def repeats(self, loop: Loop) -> Node:
         assert loop.repeats is not None
-        return self.values.value(loop.repeats)
+        repeats, bits = self.values.value(loop.repeats), self._count_bits.get(loop)
+        return capped(self.b, repeats, bits) if bits else repeats
 
     def stage(self, stages: Sequence[Stage], depth: int, pred: Node) -> None:
         """Copies the footprints that belong inside so many loops over tiles and chunks."""

@@ -7,9 +7,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from math import prod
+from typing import NamedTuple
 
 from clhls.analysis.affine import Polynomial
 from clhls.ir.nodes import TRUE, Access, Const, Load, Loop, Store, walk
@@ -20,6 +21,9 @@ from clhls.nests.tiles.footprint import Axis, Footprint, footprints, words_in
 from clhls.nests.tiles.stages import Segment, Stages, Sweep
 
 Stage = Segment | Sweep
+
+RAM_CYCLES = 3
+"""To read an accumulator, choose between that and its init, and write it back."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,8 @@ class Tiling:
     """What the largest copies move in a cycle, if that is more than an element."""
     overlaps: bool
     """Whether the segments of one tile run beside the sweeps of another, which takes more RAM."""
+    is_lean: bool = False
+    """Whether the load-store units move an element at a time, and all sums are kept in RAM."""
 
 
 def _chunked(sweep: Sweep) -> Iterator[list[Loop]]:
@@ -127,6 +133,7 @@ class Staging:
     depth: int
     """How many of the loops over tiles, and then over the stage's chunks, are round the copy."""
     copies: int
+    is_lean: bool
 
     @property
     def banked_axes(self) -> list[Axis]:
@@ -144,6 +151,16 @@ class Staging:
         readers = prod(axis.reach for axis in rotated[1:])
         width = 8 * size_bytes * self.packed
         return BufferShape(width, words_in(self.axes), lanes, self.copies, spread, readers)
+
+
+class PointBuffer(NamedTuple):
+    """A buffer with words for each point."""
+
+    shape: BufferShape
+    in_step: bool = False
+    """Whether its banks are always written together, and so can share block RAMs."""
+    is_picked: bool = True
+    """Whether some loop reads one of its lanes at a time."""
 
 
 class Layout:
@@ -189,7 +206,12 @@ class Layout:
 
     def is_interleaved(self, sweep: Sweep) -> bool:
         """Whether the points take turns in the lanes, to give a slow accumulator time."""
-        return self.tileable.distances[sweep] > 1
+        return self.distance(sweep) > 1
+
+    def distance(self, sweep: Sweep) -> int:
+        """The iterations that an accumulator has to come round. A lean one has no register."""
+        least = 1 + RAM_CYCLES if self.tiling.is_lean and sweep.accumulators else 1
+        return max(self.tileable.distances[sweep], least)
 
     def keeps_state(self, sweep: Sweep) -> bool:
         """Whether the accumulators wait in RAM between some iterations."""
@@ -197,7 +219,7 @@ class Layout:
 
     def least_groups(self, sweep: Sweep) -> dict[Loop, int]:
         """A ragged tile is padded to these, so that an accumulator always has time to return."""
-        least, wanted = {}, self.tileable.distances[sweep]
+        least, wanted = {}, self.distance(sweep)
         for loop in sorted(self.loops, key=lambda each: -self.groups[each]):
             least[loop] = min(self.groups[loop], wanted)
             wanted = -(-wanted // least[loop])
@@ -246,26 +268,30 @@ class Layout:
             depth = max(depth, len(self.loops))
         lanes = self.lanes if isinstance(stage, Sweep) else {}
         copies = 2 if any(map(self.is_split, round_it[:depth])) else 1
-        return Staging(footprint, footprint.axes(self.extents, lanes), depth, copies)
+        return Staging(
+            footprint, footprint.axes(self.extents, lanes), depth, copies, self.tiling.is_lean
+        )
 
     def waits_for_points(self, sweep: Sweep) -> bool:
         """Whether it runs only in tiles where the segment before finds a point that needs it."""
         return not all(self.tileable.nest.is_invariant(node) for node, _ in sweep.conditions)
 
-    def point_buffers(self) -> Iterator[tuple[BufferShape, bool]]:
-        """Each buffer with words for each point, and whether some loop picks among its lanes."""
+    def point_buffers(self) -> Iterator[PointBuffer]:
         for node in self.stages.crossing:
-            yield self.points(node.width), True
+            yield PointBuffer(self.points(node.width))
         for sweep in self.stages.sweeps:
-            finals = dict.fromkeys(sweep.finals.values())
+            finals = dict.fromkeys(sweep.finals.values(), True)
             for each in sweep.accumulators:
                 is_stored, width = each in sweep.stored_inits, each.carried.width
+                own = partial(PointBuffer, is_picked=False)
                 if self.tiling.overlaps:
-                    yield from [(self.points(width), False)] * is_stored
-                    yield from [(self.points(width, 1), False)] * self.keeps_state(sweep)
-                elif (is_stored or self.keeps_state(sweep)) and each.carried.next not in finals:
-                    yield self.points(width), False
-            yield from ((self.points(value.width), True) for value in finals)
+                    yield from [own(self.points(width), False)] * is_stored
+                    yield from [own(self.points(width, 1), True)] * self.keeps_state(sweep)
+                elif each.carried.next in finals:
+                    finals[each.carried.next] = not is_stored
+                elif is_stored or self.keeps_state(sweep):
+                    yield own(self.points(width), not is_stored)
+            yield from (PointBuffer(self.points(x.width), in_step) for x, in_step in finals.items())
             for store in sweep.stores:
-                yield self.outgoing(sweep, store.value.width), True
-                yield from [(self.outgoing(sweep, 1), True)] * self.may_skip(sweep, store)
+                widths = [store.value.width] + [1] * self.may_skip(sweep, store)
+                yield from (PointBuffer(self.outgoing(sweep, each)) for each in widths)
