@@ -21,6 +21,7 @@ from tools.fuzz.choices import first_design, random_choices, unplanned
 from tools.fuzz.cold import Cold
 from tools.fuzz.counters import Counters
 from tools.fuzz.cursors import Cursors
+from tools.fuzz.forms import Forms
 from tools.fuzz.handovers import Handovers
 from tools.fuzz.microcoded import ROOMS, microcoded
 from tools.fuzz.mutants import directly_written, mutant
@@ -57,6 +58,7 @@ _WRITERS: dict[str, type[_Writer]] = {
     "recurrences": Recurrences,
     "rings": Rings,
     "nests": Nests,
+    "forms": Forms,
     "cold": Cold,
     "ndrange": NDRange,
     "channels": Channels,
