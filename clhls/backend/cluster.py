@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import memory
 
 from clhls.backend.channel_calls import ChannelCalls
@@ -33,6 +33,7 @@ from clhls.ir.objects import Memory
 from clhls.ir.opcodes import Opcode
 from clhls.libraries import LibraryFunction
 from clhls.plan.design import Cluster, Interlock
+from clhls.rtl_templates.lsu.write_back import HIT_CYCLES
 
 _DEEPEST_WIRING = 8
 """Wiring is left as an expression, but Amaranth copies an expression at every use."""
@@ -85,7 +86,7 @@ class ClusterBuilder:
         """`offers` are all high when what the cluster's entry waits for elsewhere is there."""
         m, pipe, cluster = self._m, self._pipe, self._cluster
         for snoop in self._snoops:
-            self._bypass(*snoop)
+            self._finish_load(*snoop)
         self.entry += [(each, self._is_clear(each)) for each in cluster.interlocks]
         if cluster.spacings:
             self.entry.append(("interval", ~pipe.too_soon))
@@ -152,9 +153,11 @@ class ClusterBuilder:
     def _ram(self, access: Load | Store, stage: int, args: list[Value]) -> None:
         pipe, ram = self._pipe, self._shared.rams[access.memory]
         present, moves = pipe.valid[stage], pipe.moves(stage)
+        cached = self._shared.caches.get(access.memory)
+        blocked = [cached.cache.blocked] if cached else []
         if isinstance(access, Store) and access in self._cluster.sequenced:
             turns, taken = self._turns.setdefault(access.memory, []), ram.taken_from(access)
-            is_free = ~Cat(*turns, *([] if taken is None else [taken])).any()
+            is_free = ~Cat(*turns, *blocked, *([] if taken is None else [taken])).any()
             due, goes = pipe.once(stage, args[0], is_free, access.memory.name)
             self.room.append((access, ~due | goes))
             turns.append(due)
@@ -165,19 +168,40 @@ class ClusterBuilder:
             ram.write(access, present, moves & pred, index, data)
             if (taken := ram.taken_from(access)) is not None:
                 self.room.append((access, ~(present & pred & taken)))
+            for each in blocked:
+                self.needs(stage, ~each, 2, access)
             return
         # A word that is used only in the next stage may be overwritten by a bubble's.
         is_passing = self._cluster.ii == 1 and not pipe.single and ram.reads_alone(access)
         word = ram.read(access, present, pipe.go if is_passing else moves, args[1])
-        if access not in self._cluster.bypasses:
+        if access not in self._cluster.bypasses and not cached:
             pipe.define(access, stage + 1, word)
             return
         fresh = self._shared.signal(access, "_fresh", reset_less=True)
         self._snoops.append((access, word, fresh, args[1]))
         pipe.define(access, stage + self._cluster.latency[access], fresh)
 
-    def _bypass(self, load: Load, word: Value, fresh: Signal, index: Value) -> None:
-        """Replaces the word read by what older tokens store while the load is in its two stages."""
+    def _finish_load(self, load: Load, word: Value, fresh: Signal, index: Value) -> None:
+        """Puts in the load's register the word that was read, or a newer one."""
+        is_bypassed, stored = Const(0), word
+        if load in self._cluster.bypasses:
+            is_bypassed, stored = self._bypass(load, fresh, index)
+        if load.memory not in self._shared.caches:
+            self._pipe.register(fresh, Mux(is_bypassed, stored, word))
+            return
+        m, cache = self._m, self._shared.caches[load.memory].cache
+        answered = self._catch_miss(load, fresh.name, is_bypassed)
+        # Synthesis does not know how late the RAM's word comes, and would not choose it last.
+        other = Signal(len(fresh), name=f"{fresh.name}_other", attrs={"keep": 1})
+        is_other = Signal(name=f"{fresh.name}_is_other", attrs={"keep": 1})
+        is_stored = ~answered if load in self._cluster.bypasses else 0
+        m.d.comb += other.eq(Mux(is_stored, stored, cache.answer))
+        m.d.comb += is_other.eq(answered | is_bypassed)
+        with m.If(self._pipe.go | answered):
+            m.d.sync += fresh.eq(Mux(is_other, other, word))
+
+    def _bypass(self, load: Load, fresh: Signal, index: Value) -> tuple[Value, Value]:
+        """Whether older tokens store to the word while the load is in its two stages, and what."""
         pipe, stage = self._pipe, self._cluster.stage[load]
 
         def stored_to(place: Value) -> tuple[Value, Value]:
@@ -192,7 +216,23 @@ class ClusterBuilder:
         was_hit = pipe.register(Signal(name=f"{fresh.name}_hit", reset_less=True), hit)
         was_stored = pipe.register(Signal.like(fresh, name_suffix="_stored"), data)
         hit, data = stored_to(pipe.value(load.offset, stage + 1))
-        pipe.register(fresh, Mux(hit | was_hit, Mux(hit, data, was_stored), word))
+        return hit | was_hit, Mux(hit, data, was_stored)
+
+    def _catch_miss(self, load: Load, name: str, is_bypassed: Value) -> Value:
+        """The cluster stands still until the cache has the word. Gives the bit that says so."""
+        m, pipe, stage = self._m, self._pipe, self._cluster.stage[load]
+        ports = self._shared.caches[load.memory]
+        miss, (pred, word) = ports.misses[load], (pipe.value(x, stage + 1) for x in load.args)
+        found = ports.differences(load, word)
+        differences = Signal(len(found), name=f"{name}_differences", reset_less=True)
+        is_wanted = Signal(name=f"{name}_wanted")
+        pipe.register(is_wanted, pipe.valid[stage + 1] & pred & ~is_bypassed)
+        m.d.comb += miss.missed.eq(is_wanted & pipe.register(differences, found).any())
+        m.d.comb += miss.word.eq(pipe.value(load.offset, stage + HIT_CYCLES))
+        with m.If(miss.answered):
+            m.d.sync += is_wanted.eq(0)
+        self.room.append((load, ~miss.missed))
+        return miss.answered
 
     def _is_clear(self, interlock: Interlock) -> Value:
         pipe, store = self._pipe, interlock.store

@@ -40,7 +40,10 @@ def build_core(plan: KernelPlan, *, monitors: bool) -> Core:
     shared.operators.finish()
 
     finishing = Signal()
-    idle = Cat(shared.units[store].idle for store in shared.flushes).all()
+    caches = [each.cache for each in shared.caches.values()]
+    is_written = Cat(shared.units[store].idle for store in shared.flushes).all()
+    idle = Cat(is_written, *(each.idle for each in caches)).all() if caches else is_written
+    m.d.comb += [each.flush.eq(finishing) for each in caches]
     m.d.sync += finishing.eq(body.leaves | finishing & ~idle)
     m.d.sync += done.eq(finishing & idle)
     for reasons in shared.flushes.values():
@@ -53,7 +56,8 @@ def build_core(plan: KernelPlan, *, monitors: bool) -> Core:
             ]
             m.d.comb += unit.invalidate.eq(Cat(start, *stale).any())
     if monitors:
-        m.d.comb += core.probes.moving.eq(Cat(start, ~idle, *shared.moving).any())
+        flushing = [finishing] if caches else []
+        m.d.comb += core.probes.moving.eq(Cat(start, ~is_written, *flushing, *shared.moving).any())
     shared.finish()
     return core
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from itertools import cycle
 
@@ -24,30 +25,13 @@ def pick(choices: Sequence[tuple[Value, Value]]) -> Value:
     return level[0][1]
 
 
-class RamPorts:
-    """The schedule never reads a word in the cycle that it is written, unless it bypasses."""
+class Sites(ABC):
+    """The loads and stores that share the ports of a RAM or a cache."""
 
     def __init__(self, m: Module, lanes: list[Ram], name: str) -> None:
         """`lanes` are banks side by side in one wide word. The first one's sites address all."""
         self._m, self._lanes = m, {lane.memory: lane for lane in lanes}
-        self._first = ram = lanes[0]
-        attrs = {"ram_style": _STYLES[ram.storage], "no_rw_check": 1}
-        contents, size = ram.memory.contents or b"", ram.memory.element_bytes
-        init = [
-            int.from_bytes(contents[k : k + size], "little") for k in range(0, len(contents), size)
-        ]
-        # Synthesis makes the replicas, but would not know to let each read share a write's port.
-        self._arrays = [
-            memory.Memory(
-                shape=ram.width * len(lanes), depth=max(ram.depth, 2), init=init, attrs=attrs
-            )
-            for _ in range(max(len(ram.readers), 1) if ram.second_writes else 1)
-        ]
-        for k, array in enumerate(self._arrays):
-            m.submodules[f"{name}_replica{k}" if k else name] = array
-        self._read_ports = [
-            x.read_port() for x, _ in zip(cycle(self._arrays), ram.readers, strict=False)
-        ]
+        self._first = lanes[0]
         self._reads: dict[Load, tuple[Value, Value, Value]] = {}
         self._writes: dict[Store, tuple[Value, Value, Value]] = {}
         self._writing = {store: Signal(name=f"{name}_write") for x in lanes for store in x.stores}
@@ -56,9 +40,7 @@ class RamPorts:
     def read(self, load: Load, present: Value, moves: Value, index: Value) -> Value:
         """The word, from the cycle after the token `moves` until another does."""
         self._reads[load] = present, moves, index
-        ram = self._lanes[load.memory]
-        port = next(k for k, loads in enumerate(ram.readers) if load in loads)
-        return self._read_ports[port].data.word_select([*self._lanes].index(ram.memory), ram.width)
+        return self._data(load)
 
     def reads_alone(self, load: Load) -> bool:
         """Whether nothing else uses its port."""
@@ -80,22 +62,19 @@ class RamPorts:
         rivals = [self._writing[rival] for stores in ram.writers[:rank] for rival in stores]
         return Cat(rivals).any() if rivals and ram.arbitrated else None
 
+    @abstractmethod
     def finish(self) -> None:
-        comb, ram = self._m.d.comb, self._first
-        reads = [[self._reads[load] for load in loads] for loads in ram.readers]
+        """Joins the ports to the sites, once all are known."""
+
+    @abstractmethod
+    def _data(self, load: Load) -> Value: ...
+
+    def _read_sites(self) -> list[tuple[Value, Value]]:
+        """The address and the enable of each read port."""
+        reads = [[self._reads[load] for load in loads] for loads in self._first.readers]
         addresses = [pick([(present, index) for present, _, index in sites]) for sites in reads]
         enables = [Cat(moves for _, moves, _ in sites).any() for sites in reads]
-        if ram.second_writes:
-            self._write_twice(addresses, enables)
-            return
-        for port, address, enable in zip(self._read_ports, addresses, enables, strict=True):
-            comb += [port.addr.eq(address), port.en.eq(enable)]
-        if ram.writers:
-            write = self._arrays[0].write_port(granularity=ram.width)
-            for k, lane in enumerate(self._lanes.values()):
-                enable, address, data = self._port(lane.stores)
-                comb += [write.en[k].eq(enable), write.data.word_select(k, lane.width).eq(data)]
-                comb += [] if k else [write.addr.eq(address)]
+        return list(zip(addresses, enables, strict=True))
 
     def _port(self, stores: list[Store]) -> tuple[Value, Value, Value]:
         """The enable, address and data of a write port that the stores share."""
@@ -103,6 +82,50 @@ class RamPorts:
         address = pick([(present, index) for present, index, _ in sites])
         data = pick([(present, data) for present, _, data in sites])
         return Cat(self._writing[store] for store in stores).any(), address, data
+
+
+class RamPorts(Sites):
+    """The schedule never reads a word in the cycle that it is written, unless it bypasses."""
+
+    def __init__(self, m: Module, lanes: list[Ram], name: str) -> None:
+        super().__init__(m, lanes, name)
+        ram = lanes[0]
+        attrs = {"ram_style": _STYLES[ram.storage], "no_rw_check": 1}
+        contents, size = ram.memory.contents or b"", ram.memory.element_bytes
+        init = [
+            int.from_bytes(contents[k : k + size], "little") for k in range(0, len(contents), size)
+        ]
+        # Synthesis makes the replicas, but would not know to let each read share a write's port.
+        self._arrays = [
+            memory.Memory(
+                shape=ram.width * len(lanes), depth=max(ram.depth, 2), init=init, attrs=attrs
+            )
+            for _ in range(max(len(ram.readers), 1) if ram.second_writes else 1)
+        ]
+        for k, array in enumerate(self._arrays):
+            m.submodules[f"{name}_replica{k}" if k else name] = array
+        self._read_ports = [
+            x.read_port() for x, _ in zip(cycle(self._arrays), ram.readers, strict=False)
+        ]
+
+    def _data(self, load: Load) -> Value:
+        ram = self._lanes[load.memory]
+        port = next(k for k, loads in enumerate(ram.readers) if load in loads)
+        return self._read_ports[port].data.word_select([*self._lanes].index(ram.memory), ram.width)
+
+    def finish(self) -> None:
+        comb, ram, reads = self._m.d.comb, self._first, self._read_sites()
+        if ram.second_writes:
+            self._write_twice([x for x, _ in reads], [x for _, x in reads])
+            return
+        for port, (address, enable) in zip(self._read_ports, reads, strict=True):
+            comb += [port.addr.eq(address), port.en.eq(enable)]
+        if ram.writers:
+            write = self._arrays[0].write_port(granularity=ram.width)
+            for k, lane in enumerate(self._lanes.values()):
+                enable, address, data = self._port(lane.stores)
+                comb += [write.en[k].eq(enable), write.data.word_select(k, lane.width).eq(data)]
+                comb += [] if k else [write.addr.eq(address)]
 
     def _write_twice(self, addresses: list[Value], enables: list[Value]) -> None:
         """The second write takes the read's port, whose data then stays as it was."""

@@ -9,12 +9,24 @@ from typing import Any
 from amaranth import Cat, Module, Signal, Value
 from amaranth.lib import stream
 
+from clhls.backend.caches import CachePorts
 from clhls.backend.core import Core
-from clhls.backend.rams import RamPorts, pick
+from clhls.backend.rams import RamPorts, Sites, pick
 from clhls.backend.units import atomic_unit, load_unit, shared_buffers, store_unit
-from clhls.ir.nodes import Access, ChannelAccess, ChannelRead, Const, Input, Load, Node, Op, Store
+from clhls.ir.nodes import (
+    Access,
+    ChannelAccess,
+    ChannelRead,
+    Const,
+    Input,
+    Load,
+    Node,
+    Op,
+    Store,
+    buffer_address,
+)
 from clhls.ir.objects import Memory
-from clhls.plan.design import KernelPlan
+from clhls.plan.design import KernelPlan, Ram
 from clhls.plan.units import LoadPlan, StorePlan
 
 
@@ -34,8 +46,10 @@ class Shared:
         """For each store, the reasons to hurry."""
         self.moving: list[Value] = []
         self._channel_calls: dict[Any, list[tuple[Value, Value | None]]] = {}
-        self.rams: dict[Memory, RamPorts] = {}
-        for lanes in plan.rams:
+        self.rams: dict[Memory, Sites] = {}
+        self.caches = {ram.memory: self._add_cache(ram) for ram, *_ in plan.rams if ram.cache}
+        self.rams.update(self.caches)
+        for lanes in (each for each in plan.rams if not each[0].cache):
             ports = RamPorts(m, lanes, self.name(f"{lanes[0].memory.name}_ram", lanes[0].memory))
             self.rams.update({lane.memory: ports for lane in lanes})
         for access, unit_plan in self.unit_plans.items():
@@ -46,6 +60,14 @@ class Shared:
         self.watches = {k: v for body in plan.body.walk() for k, v in body.watches.items()}
         for load, watches in self.watches.items():
             self._watch(load, [each.store for each in watches])
+
+    def _add_cache(self, ram: Ram) -> CachePorts:
+        name = self.name(f"{ram.memory.name}_cache", ram.memory)
+        ports = CachePorts(self._m, ram, name, self.input(buffer_address(ram.memory)))
+        self.core.readers.append(ports.loader.bus)
+        self.core.writers.append(ports.storer.bus)
+        self.moving.append(ports.cache.blocked)
+        return ports
 
     def _add_unit(self, access: Access, plan: Any) -> None:
         if isinstance(plan, LoadPlan):

@@ -14,6 +14,7 @@ from typing import Literal
 from amaranth import Const, Module, Mux, Signal, Value
 
 from clhls.backend.core import Probes
+from clhls.ir.kinds import is_cached
 from clhls.ir.nodes import Node, Store
 from clhls.plan.design import Body, Cluster, Interlock, Order
 
@@ -83,7 +84,7 @@ class HoldFinder:
             if access in cluster.stage:
                 yield waits, self._code(Hold("port", access))
         for reason, ready in self._probes.clusters[cluster].room:
-            if isinstance(reason, Store):
+            if isinstance(reason, Store) or (isinstance(reason, Node) and is_cached(reason)):
                 yield ~ready, self._code(Hold("port", reason))
             elif isinstance(reason, Node):  # a load unit is also full when no one takes its answers
                 yield ~ready & (beyond != 0), beyond

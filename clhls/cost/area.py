@@ -14,7 +14,7 @@ from clhls.cost.cells import delay_area, logic, ram_area, tally_area
 from clhls.cost.datapath import ARGUMENTS, datapath_areas
 from clhls.cost.delays import is_rom, varying_bits
 from clhls.cost.operators import operator_area
-from clhls.cost.unit_areas import interconnect_area, unit_area
+from clhls.cost.unit_areas import cache_area, interconnect_area, unit_area
 from clhls.diagnostics import Span
 from clhls.ir.dispatch import Dispatch
 from clhls.ir.kinds import waits_to_read
@@ -81,7 +81,9 @@ def _count(plan: KernelPlan, target: Target) -> list[Item]:
     for site, table in tables:
         if isinstance(table, Op) and (is_rom(table) or table.code is Opcode.EXTERNAL):
             items.append(Item(site.span, "operators", operator_area(table, target), homes[site]))
-    for ram, *beside in plan.rams:
+    caches = {ram.memory: ram.cache for ram, *_ in plan.rams if ram.cache}
+    items += [Item(x.span, f"cache of '{x.name}'", cache_area(caches[x], target)) for x in caches]
+    for ram, *beside in (lanes for lanes in plan.rams if not lanes[0].cache):
         replica = ram_area(family, ram.storage, ram.width * (1 + len(beside)), ram.depth)
         what = f"on-chip memory '{ram.memory.name}'"
         for k, port in enumerate(ram.readers):
@@ -89,6 +91,7 @@ def _count(plan: KernelPlan, target: Target) -> list[Item]:
     items = [replace(item, area=item.area * units) for item in items]
 
     lsus = [unit for body in plan.body.walk() for unit in body.units.values()] * units
+    lsus += [unit for each in caches.values() for unit in (each.loader, each.storer)]
     if lsus:
         loads = [unit for unit in lsus if isinstance(unit, LoadPlan)]
         stores = [unit for unit in lsus if isinstance(unit, StorePlan)]

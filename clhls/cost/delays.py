@@ -11,6 +11,7 @@ from clhls.ir.opcodes import Opcode
 from clhls.libraries import LibraryFunction
 from clhls.plan.timing import Timing
 from clhls.rtl_templates.bus.ports import WIDE_WORD_BYTES
+from clhls.rtl_templates.lsu.write_back import HIT_CYCLES
 from clhls.target import Target
 
 LUT_INPUTS = 4
@@ -108,6 +109,8 @@ class Clock:
         setup_ps = delays.bram_setup_ps + self.lut_ps  # the LUT picks among sites on one port
         if not isinstance(access, Load):
             return Timing(setup_ps)
+        if access.memory.space is Space.CACHED:
+            return Timing(setup_ps, HIT_CYCLES)
         if self._storage[access.memory] == "bram":
             return Timing(setup_ps, 1, delays.bram_read_ps)
         memory = access.memory

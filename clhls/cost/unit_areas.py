@@ -8,7 +8,7 @@ from clhls.cost.cells import bram_count, logic, lutram_luts, tally_area
 from clhls.cost.delays import registers_reads
 from clhls.cost.queues import plan_queue, queue_area
 from clhls.plan.queues import QueuePlan
-from clhls.plan.units import AtomicPlan, LoadPlan, StorePlan
+from clhls.plan.units import AtomicPlan, CachePlan, LoadPlan, StorePlan
 from clhls.rtl_templates.lsu.part import Figures, choice_luts
 from clhls.target import Family, Resources, Target
 
@@ -21,6 +21,11 @@ def _queues(*plans: QueuePlan | None) -> Resources:
 
 def unit_area(plan: LoadPlan | StorePlan | AtomicPlan, target: Target) -> Resources:
     return plan.area if isinstance(plan, AtomicPlan) else priced(plan.figures, target.family)
+
+
+def cache_area(plan: CachePlan, target: Target) -> Resources:
+    figures = plan.shape.figures + plan.loader.figures + plan.storer.figures
+    return priced(figures, target.family)
 
 
 def priced(figures: Figures, family: Family) -> Resources:

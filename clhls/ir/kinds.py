@@ -14,6 +14,11 @@ def is_on_chip(node: Node) -> bool:
     return isinstance(node, Access) and node.memory.space is not Space.GLOBAL
 
 
+def is_cached(node: Node) -> bool:
+    """Such an access counts as on chip, but may stall its pipeline."""
+    return isinstance(node, Access) and node.memory.space is Space.CACHED
+
+
 def has_variable_latency(node: Node) -> bool:
     """Whether the node answers in its own time, between two clusters."""
     return isinstance(node, Loop) or (is_global(node) and not isinstance(node, Store))

@@ -111,6 +111,11 @@ def _input(role: Role, index: int, width: int) -> Input:
     return Input(width=width, role=role, index=index)
 
 
+def buffer_address(memory: Memory) -> Input:
+    assert memory.argument is not None
+    return launch_input(Role.ADDRESS, memory.argument)
+
+
 TRUE, FALSE = const(1, 1), const(1, 0)
 DISTINCT = launch_input(Role.DISTINCT, 0, 1)
 

@@ -23,6 +23,7 @@ class Space(Enum):
     CONSTANT = "constant"  # a table whose contents the source gives
     LOCAL = "local"
     PRIVATE = "private"
+    CACHED = "cached"  # a buffer argument behind a write-back cache, which is used as a RAM is
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,8 @@ class Memory:
     buffer, and an access past them is a fault."""
     contents: bytes | None = field(default=None, repr=False)
     hints: MemoryHints = field(default_factory=MemoryHints)
+    cache_bytes: int = 0
+    """Of a cached buffer, whose `size_bytes` is all that an address can reach."""
     reuse_distance: int | None = None
     """For the circular buffer of a delay line: the stores between a word's store and its load."""
     bank_of: Memory | None = field(default=None, repr=False)

@@ -60,19 +60,23 @@ def word_bytes(sites: Sequence[Access]) -> int:
     return gcd(_WIDEST_WORD_BYTES, *(gcd(x.size_bytes, x.align_bytes) for x in sites))
 
 
-def bounded_buffers(kernel: Kernel, most_bytes: int) -> list[Resident]:
+def own_buffers(kernel: Kernel) -> dict[Memory, list[Access]]:
     """Those that the kernel loads from, and has to itself."""
     nodes = list(walk(kernel.body))
     if any(isinstance(node, Fence) for node in nodes):
-        return []
+        return {}
     signals = [node for node in nodes if hands_over(node)]
-    own = {
+    return {
         memory: accesses
         for memory, accesses in global_sites(kernel).items()
         if all(is_ordinary(x) and (isinstance(x, Load) or x.args[3] is TRUE) for x in accesses)
         and any(isinstance(each, Load) for each in accesses)
         and not any(exposes(each, memory) or publishes(each, memory) for each in signals)
     }
+
+
+def bounded_buffers(kernel: Kernel, most_bytes: int) -> list[Resident]:
+    own = own_buffers(kernel)
     ranges = Ranges(kernel.body if own else [])
     found = (_reach(memory, accesses, ranges) for memory, accesses in own.items())
     return [each for each in found if 0 < each.size_bytes <= most_bytes]

@@ -1,7 +1,8 @@
 """Gives a kernel a second version, for the launches whose buffers are small enough for the chip.
 
 Where the launch's sizes bound the addresses, it tests them, and that version has every rewrite.
-Where they do not, `speculation.py` finds out by trying.
+Where they do not, the kernel gets a cache if that pays. Otherwise `speculation.py` finds out by
+trying.
 """
 
 from __future__ import annotations
@@ -13,10 +14,9 @@ from functools import reduce
 from math import ceil
 
 from clhls.analysis.affine import Affine
-from clhls.analysis.counted import constant_step
 from clhls.analysis.overlap import may_overlap
 from clhls.ir.kernel import Kept, Kernel, Rewrite
-from clhls.ir.nodes import FALSE, TRUE, Carried, Load, Node, Op, cone, const
+from clhls.ir.nodes import FALSE, TRUE, Load, Node, Op, const
 from clhls.ir.rewriter import Rewriter
 from clhls.nests import residency, speculation
 from clhls.nests.choices import Choices
@@ -28,6 +28,7 @@ from clhls.nests.restrictions import may_assume
 from clhls.nests.search import Design, Search
 from clhls.nests.selections import select_loaded
 from clhls.nests.variants import built, reuses
+from clhls.nests.write_back import may_come_back, with_caches
 from clhls.oplib.lsu.traffic import power_of_two
 from clhls.passes.loops.iterations import IterationCopier
 from clhls.target import Resources
@@ -55,37 +56,37 @@ class OnChip:
 def with_small_launches(
     plain: Choices, chosen: Design, kernel: Kernel, room: Resources, search: Search
 ) -> tuple[Kernel, Resources] | None:
-    """`kernel` after a version on chip, and that version's area, if it is much faster."""
-    prices = search.prices
-    if may_overlap(plain.kernel) or not (buffers := speculation.updated_buffers(plain.kernel)):
+    """`kernel` after a version on chip or with caches, and the area that this adds, if it pays."""
+    buffers = _unbounded(plain.kernel, search.prices.ram_bytes(room))
+    shape = (buffers and reshaped(plain.kernel)) or plain.kernel
+    extents = _extents(shape) if buffers and may_assume(shape) else {}
+    found = _tested(shape, chosen, extents, room, search) if extents else None
+    if found and found.design.cycles * _TESTED_GAIN <= chosen.cycles:
+        return _joined(found, kernel)
+    spare = replace(room, brams=room.brams - _QUEUE_BRAMS)
+    if cached := with_caches(kernel, plain.sizes, spare, search.prices):
+        return cached
+    sites = [site for each in buffers for site in each.sites]
+    if extents or not (sites and may_come_back(sites, Affine(plain.kernel.body))):
         return None
-    bounded = {x.memory for x in residency.bounded_buffers(plain.kernel, prices.ram_bytes(room))}
-    if bounded.issuperset(each.memory for each in buffers):
-        return None
-    shape = reshaped(plain.kernel) or plain.kernel
-    if may_assume(shape) and (extents := _extents(shape)):
-        found, gain = _tested(shape, chosen, extents, room, search), _TESTED_GAIN
-    elif _may_come_back(plain.kernel, buffers):
-        found, gain = _tried(plain, buffers, room, search), _TRIED_GAIN
-    else:
-        return None
-    if not found or found.design.cycles * gain > chosen.cycles:
-        return None
+    found = _tried(plain, buffers, room, search)
+    is_faster = found and found.design.cycles * _TRIED_GAIN <= chosen.cycles
+    return _joined(found, kernel) if found and is_faster else None
+
+
+def _unbounded(kernel: Kernel, ram_bytes: int) -> list[Resident]:
+    """The buffers that it updates, unless all are known to fit."""
+    if may_overlap(kernel) or not (buffers := speculation.updated_buffers(kernel)):
+        return []
+    bounded = {each.memory for each in residency.bounded_buffers(kernel, ram_bytes)}
+    return [] if bounded.issuperset(each.memory for each in buffers) else buffers
+
+
+def _joined(found: OnChip, kernel: Kernel) -> tuple[Kernel, Resources]:
     joined = speculation.or_else(found.kernel, found.is_done, kernel)
     notes = replace(joined.notes, rewrites=(*found.rewrites, *kernel.notes.rewrites))
     assumptions = *joined.assumptions, *found.kernel.assumptions
     return replace(joined, notes=notes, assumptions=assumptions), found.design.area
-
-
-def _may_come_back(kernel: Kernel, buffers: list[Resident]) -> bool:
-    """One pass whose addresses follow from its counter is taken to visit each word once."""
-    affine = Affine(kernel.body)
-    sites = [site for each in buffers for site in each.sites]
-    sources = cone(each.offset for each in sites)
-    return any(len(affine.nest(each)) > 1 for each in sites) or any(
-        isinstance(x, Load) or (isinstance(x, Carried) and constant_step(x) is None)
-        for x in sources
-    )
 
 
 def _tried(

@@ -20,7 +20,7 @@ from clhls.ir.opcodes import Opcode
 from clhls.plan.decisions import Slowing
 from clhls.plan.queues import QueuePlan
 from clhls.plan.timing import Timing
-from clhls.plan.units import AtomicPlan, LoadPlan, StorePlan
+from clhls.plan.units import AtomicPlan, CachePlan, LoadPlan, StorePlan
 from clhls.target import Resources, Target
 
 _DUAL_PORT_WORDS = 1024
@@ -375,6 +375,8 @@ class Ram:
     arbitrated: bool = False
     second_writes: list[Store] = field(default_factory=list)
     """Those of the stores that write through the read port, which is idle then."""
+    cache: CachePlan | None = None
+    """If the variable is a buffer, of which the RAM holds a part."""
 
     @property
     def stores(self) -> list[Store]:
@@ -386,6 +388,8 @@ class Ram:
 
     @property
     def depth(self) -> int:
+        if self.cache:
+            return self.cache.shape.words
         assert self.memory.size_bytes is not None
         words = self.copies * self.memory.size_bytes // self.memory.element_bytes
         return max(words, _DUAL_PORT_WORDS) if self.second_writes else words

@@ -32,7 +32,7 @@ class _Printer:
         yield f"kernel {plan.kernel.name}"
         for ram in (ram for banks in plan.rams for ram in banks):
             ports = counted(len(ram.readers), "read port") + ", arbitrated" * ram.arbitrated
-            ports += ", 2 write ports" * bool(ram.second_writes)
+            ports += ", 2 write ports" * bool(ram.second_writes) + ", a cache" * bool(ram.cache)
             yield f"  ram {ram.memory.name}: {ram.depth} x {ram.width} in {ram.storage}, {ports}"
         yield from _indented(self._body(plan.body))
 

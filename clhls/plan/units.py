@@ -12,6 +12,7 @@ from clhls.rtl_templates.bus.ports import Element, Words
 from clhls.rtl_templates.lsu.load_steps import Walk
 from clhls.rtl_templates.lsu.part import Figures, Part, find, total
 from clhls.rtl_templates.lsu.store import StoreEntrance, Writer
+from clhls.rtl_templates.lsu.write_back import CacheShape
 from clhls.target import Resources
 
 
@@ -83,6 +84,19 @@ class StorePlan(UnitPlan):
         """The width of `retired`; 0 if the unit does not count."""
         writer = find(self.parts, Writer)
         return writer.counts.width if writer and writer.counts else 0
+
+
+@dataclass(frozen=True)
+class CachePlan:
+    """A write-back cache, with the units that fill it and empty it."""
+
+    shape: CacheShape
+    loader: LoadPlan
+    storer: StorePlan
+
+    @property
+    def miss_cycles(self) -> int:
+        return self.shape.figures.latency_cycles + self.loader.latency_cycles
 
 
 @dataclass(frozen=True, kw_only=True)

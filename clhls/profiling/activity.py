@@ -12,6 +12,7 @@ from clhls.backend.stalls import Hold
 from clhls.cost.memory import MemoryCost, MemoryTiming
 from clhls.diagnostics import Span
 from clhls.ir.dispatch import Dispatch
+from clhls.ir.kinds import is_cached
 from clhls.ir.nodes import Access, Atomic, ChannelAccess, ChannelRead, Const, Loop, Node, Store
 from clhls.ir.objects import Channel
 from clhls.plan.design import Body, Bottleneck, Cluster, Interlock, KernelPlan, LoopPlan, Order
@@ -207,6 +208,9 @@ def _describe(activity: Activity, hold: Hold) -> Stall:
             return Stall("dependence", subject.span, text)
         case Access() if subject in activity.body.units:
             return _memory(activity, subject)
+        case Access() if is_cached(subject):
+            text = f"the cache of '{subject.memory.name}' fetches or writes back"
+            return Stall("latency", subject.span, text)
         case Access():
             text = f"another store has the one write port of '{subject.memory.name}'"
             return Stall(

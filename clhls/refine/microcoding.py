@@ -93,7 +93,10 @@ def _rank(branch: Branch) -> tuple[float, float]:
 
 def array_bytes(trial: Trial) -> int:
     """Of one copy of each array of the kernel that has most. Microcode cannot do with less."""
-    memories = ([ram.memory for rams in each.rams for ram in rams] for each in trial.plan.kernels)
+    memories = (
+        [ram.memory for rams in each.rams for ram in rams if not ram.cache]
+        for each in trial.plan.kernels
+    )
     return max(sum(bank.size_bytes or 0 for bank in each) for each in memories)
 
 

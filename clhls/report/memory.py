@@ -101,7 +101,7 @@ def _memory(memory: Memory, banks: list[Ram], wide: int, loop: Loop | None, to: 
         "banks": len(banks),
         "bank_bits": [*first.memory.bank_bits],
         "banks_in_a_word": wide,
-        "replicas": len(busiest.readers),
+        "replicas": len(busiest.readers) + bool(busiest.cache),
         "copies": max(bank.copies for bank in banks),
         "read_ports": sum(len(bank.readers) for bank in banks),
         "write_ports": sum(bool(x.writers) + bool(x.second_writes) for x in banks),
@@ -119,6 +119,8 @@ def _memory(memory: Memory, banks: list[Ram], wide: int, loop: Loop | None, to: 
 
 
 def _purpose(memory: Memory, loop: Loop | None) -> str:
+    if memory.cache_bytes:
+        return "a write-back cache of the buffer"
     if memory.reuse_distance is not None:
         return f"a delay line of {counted(memory.reuse_distance, 'word')}"
     if memory.space is Space.PRIVATE and loop and loop.hints.origin == "groups":
@@ -133,6 +135,8 @@ def _storage(memory: Memory, bank: Ram, target: Target) -> str:
 
 
 def _banks(bank: Memory) -> str:
+    if bank.cache_bytes:
+        return "a cache has one"
     reasons = [_BANKS[bank.banked_for]]
     if bank.rotates:
         reasons.append("neighbours at a run-time offset reach them through a rotating network")
@@ -143,6 +147,8 @@ def _banks(bank: Memory) -> str:
 
 def _replicas(bank: Ram) -> str:
     ports, reads = len(bank.readers), sum(map(len, bank.readers))
+    if bank.cache:
+        return f"{counted(ports, 'read')} in a cycle, and one more replica finds what is evicted"
     if ports == bank.memory.hints.max_replicas and reads > ports:
         return f"'max_replicates' allows no more, so a bank's {reads} reads take turns"
     if ports > 1:

@@ -14,7 +14,7 @@ from clhls.cost.area import kernel_area, total
 from clhls.cost.duration import Durations, short_trips
 from clhls.diagnostics import Diagnostic, counted
 from clhls.ir.kernel import Kernel, Module
-from clhls.ir.kinds import is_global
+from clhls.ir.kinds import is_cached, is_global
 from clhls.ir.nodes import Access, Atomic, ChannelAccess, Load, Loop, Store, walk
 from clhls.ir.objects import Memory, Space
 from clhls.plan.decisions import Slowing
@@ -143,6 +143,8 @@ def _remedy(plan: LoopPlan, bottleneck: Bottleneck, checks: _Checks) -> str:
             return f"{promise}; else {copy}" if checks.may_promise(plan, bottleneck) else copy
         case "memory", _ if not plan.body.loops and checks.may_promise(plan, bottleneck):
             return promise
+        case "port", [access, *_] if is_cached(access):
+            return ""
         case "port", [Store(), *_]:
             return f"split '{name}' into arrays that are each written once in an iteration"
         case "port", [Load(memory=memory), *_] if checks.has_room_to_double(memory):

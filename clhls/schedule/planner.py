@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from clhls.cost.delays import Clock
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import Input, walk
+from clhls.ir.kinds import is_cached
+from clhls.ir.nodes import Access, Input, buffer_address, walk
 from clhls.options import Options
 from clhls.plan.decisions import Decisions, Needs
 from clhls.plan.design import KernelPlan
@@ -21,7 +22,13 @@ from clhls.schedule.onchip.memories import (
     choose_storage,
     most_replicas,
 )
-from clhls.schedule.onchip.rams import contended_second_ports, plan_rams, ports_to_share, wide_words
+from clhls.schedule.onchip.rams import (
+    contended_second_ports,
+    plan_rams,
+    ports_to_share,
+    wide_words,
+    with_cache,
+)
 from clhls.schedule.pipeline.cuts import late_reads, uncut_interlocks
 from clhls.schedule.pipeline.hazards import Hazards
 from clhls.schedule.pipeline.liveness import liveness
@@ -48,7 +55,7 @@ def plan_kernel(
     alive = liveness(lowered.body, {loop: each.bits for loop, each in lowered.loops.items()})
     hazards = Hazards(lowered.body, alive.live, kernel.dependences, copies, met.shared_ports)
     common = common_kinds(lowered.body, alive.live - alive.sim_only, decisions)
-    dual = frozenset(each for each, kind in storage.items() if can_write_twice(kind, target))
+    dual = frozenset(each for each, kind in storage.items() if can_write_twice(each, kind, target))
     dual -= met.one_write_port | met.arbitrated
     limits = Limits(Clock(target, storage), replicas, met.arbitrated, common, dual)
     facts = Facts(target, decisions, lowered, alive, hazards, limits, options.least_queues)
@@ -66,6 +73,7 @@ def plan_kernel(
     )
     if needs != met:
         return needs
+    rams = [with_cache(each, target, least=options.least_queues) for each in rams]
     operators = plan_operators(body, across_bodies=bool(common))
     return KernelPlan(
         kernel, body, _inputs(facts), wide_words(body, rams), operators, hazards.invalidators
@@ -76,4 +84,5 @@ def _inputs(facts: Facts) -> list[Input]:
     live = [node for node in walk(facts.lowered.body) if node in facts.liveness.live]
     used = [arg for node in live for arg in node.args]
     used += [bit for control in facts.lowered.loops.values() for bit in control.bits]
+    used += [buffer_address(x.memory) for x in live if isinstance(x, Access) and is_cached(x)]
     return [leaf for leaf in dict.fromkeys(used) if isinstance(leaf, Input)]

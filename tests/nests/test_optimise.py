@@ -43,7 +43,7 @@ def numbers(rng, count, dtype=i32):
         ("scan", SMALL, "tiles of"),
         ("gram", SMALL, "splits the loop into 2; tiles of"),
         ("stages", SMALL, "fuses the loop with the one at line 3"),
-        ("heapify", SMALL, "works on 'heap' on chip"),
+        ("heapify", SMALL, "words of 'heap'"),
     ],
 )
 def test_each_level_rewrites_what_it_promises(name, options, summary):

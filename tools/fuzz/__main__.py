@@ -32,6 +32,7 @@ def main(argv: list[str] | None = None) -> int:
     add("--least-queues", action="store_true", help="every queue at its least depth")
     add("--small", action="store_true", help="each design within a random small budget")
     add("--microcode", action="store_true", help="every kernel as microcode")
+    add("--caches", action="store_true", help="tiny write-back caches on the updated buffers")
     add("--shrink", type=float, default=60, metavar="SECONDS", help="of CPU, a failure")
     add("--out", type=Path, default=Path("build/fuzz"), help="for failures and seeds")
     add("--replay", type=Path, metavar="FILE", help="run a saved failure")
@@ -43,7 +44,9 @@ def main(argv: list[str] | None = None) -> int:
     args.out.mkdir(parents=True, exist_ok=True)
     size = args.size or (8 if args.hardware else 16)
     recipes = [
-        Recipe(p, 0, size, args.hardware, args.least_queues, args.small, args.microcode)
+        Recipe(
+            p, 0, size, args.hardware, args.least_queues, args.small, args.microcode, args.caches
+        )
         for p in args.profiles or PROFILES
     ]
     return int(sum(_campaign(recipe, args) for recipe in recipes) > 0)
@@ -52,7 +55,7 @@ def main(argv: list[str] | None = None) -> int:
 def _campaign(base: Recipe, args: argparse.Namespace) -> int:
     """Gives the number of failures."""
     name = f"{base.profile}-{base.hardware or 'software'}{'-least' * base.least_queues}"
-    name += "-small" * base.shrunk + "-microcode" * base.microcode
+    name += "-small" * base.shrunk + "-microcode" * base.microcode + "-caches" * base.caches
     state = args.out / f"{name}.seed"
     resumed = int(state.read_text()) if state.exists() else 0
     start = resumed if args.start is None else args.start

@@ -8,7 +8,7 @@ import traceback
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -16,6 +16,7 @@ from typing import Any
 import clhls
 from tests import harness
 from tests.collisions import spoilt_collisions
+from tools.fuzz.cached import tiny_caches
 from tools.fuzz.channels import Channels
 from tools.fuzz.choices import first_design, random_choices, unplanned
 from tools.fuzz.cold import Cold
@@ -89,6 +90,7 @@ class Recipe:
     shrunk: bool = False
     """Whether the design must fit a random part of the LUTs that its fastest form takes."""
     microcode: bool = False
+    caches: bool = False
 
     def case(self) -> Case:
         rng = Random(f"{self.profile} {self.seed}")
@@ -96,7 +98,8 @@ class Recipe:
             written = Recipe(rng.choice(list(_WRITERS)), self.seed, 4).case()
             return mutant(rng, rng.choice([directly_written(), [render(written.source)]]))
         size = rng.randint(-(-self.size // 3), self.size)
-        return _WRITERS[self.profile](rng, f"_{self.seed}", size).case()
+        case = _WRITERS[self.profile](rng, f"_{self.seed}", size).case()
+        return replace(case, options=f"{case.options} -O3") if self.caches else case
 
 
 @dataclass(frozen=True)
@@ -157,6 +160,8 @@ def _steered(recipe: Recipe, case: Case, rng: Random) -> Iterator[None]:
     with ExitStack() as steering:
         if recipe.microcode:
             steering.enter_context(microcoded(rng.choice(ROOMS)))
+        elif recipe.caches:
+            steering.enter_context(tiny_caches(rng.choice([4, 8, 64])))
         elif case.random_choices:
             steering.enter_context(random_choices(recipe.seed))
             if not recipe.shrunk:

@@ -149,7 +149,7 @@ class Execution:
         }
         for memory, k in routine.memories.items():
             names[f"n{k}"] = self._size(memory)
-            if memory.space is Space.GLOBAL:
+            if memory.space in (Space.GLOBAL, Space.CACHED):
                 assert memory.argument is not None
                 names[f"m{k}"] = self._storage[memory.argument]
             elif memory.space is Space.CONSTANT:

@@ -18,7 +18,7 @@ from typing import Literal, NamedTuple
 from clhls.analysis.affine import Affine
 from clhls.analysis.ranges import Ranges
 from clhls.ir.nodes import Access, Loop, Store
-from clhls.ir.objects import Memory
+from clhls.ir.objects import Memory, Space
 from clhls.passes.memory.bank_rows import Rows
 from clhls.target import MOST_LUTRAM_BITS, Family
 
@@ -84,7 +84,7 @@ class Layout:
         self.is_asked = any(
             (memory.hints.banks, memory.hints.bank_bits, memory.hints.bank_width_bytes)
         )
-        self.bits = self._asked_bits() or self._choose_bits()
+        self.bits = [] if memory.cache_bytes else self._asked_bits() or self._choose_bits()
         self.rest = [bit for bit in range(self.index_bits) if bit not in self.bits]
         self.cost = self._cost(self.bits)
 
@@ -187,6 +187,8 @@ class Layout:
     @cached_property
     def banks(self) -> dict[int, Memory]:
         """Those that hold any word at all, by the bits that pick them."""
+        if not self.bits:
+            return {0: self._bank(self._depth)}
         chosen = sum(1 << bit for bit in self.bits)
         depths: dict[int, int] = {}
         for index in map(self._index, self._offsets):
@@ -202,7 +204,7 @@ class Layout:
             memory,
             size_bytes=size * depth,
             element_bytes=size,
-            argument=None,
+            argument=memory.argument if memory.space is Space.CACHED else None,
             bank_of=memory.bank_of or memory,
             bank_bits=tuple(self.bits),
             banked_for=self._purpose,

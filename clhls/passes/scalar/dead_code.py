@@ -54,7 +54,7 @@ def _is_visible(node: Node) -> bool:
         case Load():
             return node.volatile and node.memory.space is Space.GLOBAL
         case Store() | Atomic():
-            return node.memory.space is Space.GLOBAL
+            return node.memory.space in (Space.GLOBAL, Space.CACHED)
     return isinstance(node, Effect)
 
 

@@ -18,6 +18,7 @@ from clhls.analysis.dependence import scopes
 from clhls.cost.delays import LUT_INPUTS
 from clhls.ir.identities.arithmetic import base_and_offset
 from clhls.ir.kernel import Kernel
+from clhls.ir.kinds import is_cached, is_on_chip
 from clhls.ir.nodes import (
     FALSE,
     TRUE,
@@ -35,7 +36,7 @@ from clhls.ir.nodes import (
     const,
     undef,
 )
-from clhls.ir.objects import Memory, Space
+from clhls.ir.objects import Memory
 from clhls.ir.opcodes import Opcode
 from clhls.ir.rewriter import Rewriter
 from clhls.plan.decisions import Decisions
@@ -134,10 +135,9 @@ class _Lowering(Rewriter):
             ):
                 return self._wraps(counter, end)
         args = self.args(node)
-        on_chip = isinstance(node, Access) and node.memory.space is not Space.GLOBAL
-        if isinstance(node, Access) and on_chip:
+        if isinstance(node, Access) and is_on_chip(node):
             args[1] = self._index(node.memory, args[1])
-        if isinstance(node, Effect) and not (on_chip and isinstance(node, Load)):
+        if isinstance(node, Effect) and not _is_harmless(node):
             args[0] = self.b.and_(args[0], self._enabled(node))
         if node not in self._sequential:
             return self.copy(node, args)
@@ -157,7 +157,7 @@ class _Lowering(Rewriter):
 
     def _enabled(self, effect: Effect) -> Node:
         enables = self._enables
-        if isinstance(effect, Load) and not effect.volatile and effect in enables.speculated:
+        if effect in enables.speculated and _may_run_ahead(effect):
             return enables.entered
         return self.b.and_(enables.entered, enables.alive)
 
@@ -347,6 +347,17 @@ class _Lowering(Rewriter):
                     self.lowered.persistent.add(counter)
                     counters[copies] = counter
                 self._copy_numbers[memory] = counters[copies]
+
+
+def _is_harmless(effect: Effect) -> bool:
+    return isinstance(effect, Load) and is_on_chip(effect) and not is_cached(effect)
+
+
+def _may_run_ahead(effect: Effect) -> bool:
+    """A walk through a cache that went on past its end would miss."""
+    if not isinstance(effect, Load) or effect.volatile:
+        return False
+    return not (is_cached(effect) and effect in cone([effect.offset]))
 
 
 def _unextended(value: Node) -> Node:

@@ -25,7 +25,7 @@ CopiesReason = Literal["attribute", "overlap", "writers", "concurrency", "budget
 
 def words(memory: Memory) -> int:
     assert memory.size_bytes is not None
-    return memory.size_bytes // memory.element_bytes
+    return (memory.cache_bytes or memory.size_bytes) // memory.element_bytes
 
 
 def on_chip_accesses(body: list[Node]) -> list[Access]:
@@ -33,6 +33,8 @@ def on_chip_accesses(body: list[Node]) -> list[Access]:
 
 
 def choose_storage(memory: Memory, copies: int, target: Target) -> Storage:
+    if memory.cache_bytes:
+        return "bram"
     asked, has_lutram = memory.hints.storage, target.family.has_lutram
     depth = words(memory) * copies
     if asked in ("registers", "bram") or (asked == "lutram" and has_lutram):
@@ -125,8 +127,8 @@ def _wanted_copies(memory: Memory, loop: Loop, target: Target) -> tuple[int, Cop
     return 1 << (wanted - 1).bit_length(), reason
 
 
-def can_write_twice(storage: Storage, target: Target) -> bool:
-    return storage == "bram" and target.family.has_true_dual_port
+def can_write_twice(memory: Memory, storage: Storage, target: Target) -> bool:
+    return storage == "bram" and not memory.cache_bytes and target.family.has_true_dual_port
 
 
 def most_replicas(memory: Memory, copies: int, target: Target) -> int:

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 
 from clhls.ir.kinds import is_on_chip
 from clhls.ir.nodes import Load, Store
 from clhls.ir.objects import Memory, Storage
+from clhls.oplib.lsu.caches import plan_cache
 from clhls.plan.decisions import SharedPort
 from clhls.plan.design import Body, Ram
 from clhls.schedule.exclusion import Path, clusters_of, never_together
+from clhls.target import Target
 
 
 def plan_rams(
@@ -52,6 +55,14 @@ def plan_rams(
         for store in cluster.second_writes:
             rams[store.memory].second_writes.append(store)
     return list(rams.values())
+
+
+def with_cache(ram: Ram, target: Target, *, least: bool) -> Ram:
+    if not (size_bytes := ram.memory.cache_bytes):
+        return ram
+    sites = len(ram.readers), sum(map(len, ram.readers))
+    cache = plan_cache(ram.memory.element_bytes, size_bytes, *sites, target, least=least)
+    return replace(ram, cache=cache)
 
 
 def contended_second_ports(body: Body, rams: list[Ram]) -> set[Memory]:

@@ -8,7 +8,7 @@ from functools import cache
 
 from clhls.analysis.components import components
 from clhls.cost.delays import STALL_LUTS, is_fast, lut_levels
-from clhls.ir.kinds import has_variable_latency, is_global, waits_to_write
+from clhls.ir.kinds import has_variable_latency, is_cached, is_global, waits_to_write
 from clhls.ir.nodes import Node, Store
 from clhls.plan.decisions import Needs
 from clhls.plan.design import Cluster
@@ -109,7 +109,7 @@ def _schedule(
         most = _MOST_BITS_IN_SHORT_STAGES if limits.clock.is_fast else _MOST_BITS_UNDER_ONE_ENABLE
         return scheduled(*part).register_bits > most
 
-    if graph.single or not may_part:
+    if graph.single or not may_part or any(map(is_cached, nodes)):
         return [scheduled(*nodes)]
     # The stalls of blocking writes are joined in a tree, and must then cross the loads before them.
     writes = sum(map(waits_to_write, nodes))

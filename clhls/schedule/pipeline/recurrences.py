@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from clhls.ir.kinds import waits_to_read, waits_to_write
+from clhls.ir.kinds import is_cached, waits_to_read, waits_to_write
 from clhls.ir.nodes import Carried, ChannelAccess, Const, Load, Node, Print, Store
 from clhls.plan.design import Bottleneck, Feedback
+from clhls.rtl_templates.lsu.write_back import HIT_CYCLES
 from clhls.schedule.pipeline.clusters import can_be_static
 from clhls.schedule.pipeline.graph import Edge, Graph
 
@@ -70,6 +71,8 @@ def plain(edge: Edge) -> Constraint:
         gap = int(is_held_up or (source.channel, source.index) == (sink.channel, sink.index))
     elif isinstance(source, Print) and not hazard.distance:
         gap = 0
+    elif isinstance(source, Load) and isinstance(sink, Store) and is_cached(source):
+        gap = HIT_CYCLES  # a load that misses reads its word only then
     return Constraint(source, sink, gap, hazard.distance, hazard.reason)
 
 

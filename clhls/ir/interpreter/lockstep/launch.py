@@ -33,7 +33,7 @@ BREAK_EVEN_LANES = 32
 """An operation on arrays costs about as much as this many on single values."""
 _BATCH_LANES = 8192
 _BATCH_BYTES = 1 << 26
-_SHARED_SPACES = (Space.GLOBAL, Space.CONSTANT)
+_SHARED_SPACES = (Space.GLOBAL, Space.CACHED, Space.CONSTANT)
 _PLAIN_NODES = (
     *(Op, Loop, nodes.Carried, nodes.Result, Load, Store, Atomic),
     *(nodes.Check, nodes.Declare, nodes.Barrier, nodes.Fence),
