@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import islice
+from math import prod
 from random import Random
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -48,10 +50,13 @@ def random_choices(seed: int) -> Iterator[None]:
     matters then, so the model is spared the search for dependences.
     """
     rng = Random(seed)
+    most_lanes = rng.choice([2, 3, 4, 4, 4, 4, 6, 9])  # the time to compile grows with them
 
     def try_a_few(self):
-        for _ in range(2):
-            self._estimate(self._tiling(tuple(rng.randrange(len(x)) for x in self._scales)))
+        points = iter(lambda: tuple(rng.randrange(len(x)) for x in self._scales), None)
+        tilings = (x for x in map(self._tiling, points) if prod(x.lanes) <= most_lanes)
+        for tiling in islice(tilings, 2):
+            self._estimate(tiling)
 
     def any_design(self, forms, start, room):
         design = self.design(rng.choice([*forms]), {})
