@@ -87,6 +87,7 @@ class MemoryTiming:
     beat_cycles: float = 1
     duplex: bool = False
     """Whether a read and a write can move in the same cycle."""
+    is_on_chip: bool = False
     row_bytes: float = inf
     banks: int = 1
     """Rows are spread evenly over the banks, and each bank keeps one row open."""
@@ -194,7 +195,7 @@ def memory_timing(target: Target) -> MemoryTiming:
         case IdealMemory():
             return MemoryTiming(beat_bytes, latency, duplex=True)
         case OnChipMemory():
-            return MemoryTiming(beat_bytes, latency)
+            return MemoryTiming(beat_bytes, latency, is_on_chip=True)
         case SdramChip():
             # The controller has a clock of its own, and the port takes at most a beat in a cycle.
             least, scale = memory.cycles(target.memory_mhz), target.clock_mhz / target.memory_mhz

@@ -39,7 +39,7 @@ from clhls.ir.opcodes import FloatMode, Opcode
 from clhls.nests.estimate import NOTHING, Amount, Estimate, Ports, Size
 from clhls.nests.outline import loops_in
 from clhls.nests.prices import Prices, arrivals
-from clhls.nests.units import likely_transfer, likely_unit, strided_unit
+from clhls.nests.units import likely_transfers, likely_unit, strided_unit
 from clhls.passes.memory.coalesce import coalesce
 from clhls.passes.memory.record_dependences import record_dependences
 from clhls.target import Resources
@@ -169,7 +169,7 @@ class _Bodies:
         accesses = [node for node in nodes if isinstance(node, Access)]
         memory = self._prices.memory
         arrays, turns = self._ports([each for each in accesses if not is_global(each)])
-        moves = [likely_transfer(x, memory, interleaved) for x in accesses if is_global(x)]
+        moves = likely_transfers([*filter(is_global, accesses)], memory, interleaved)
         bus_cycles = memory.cycles(moves)
         return _Body(
             max(interval, turns),

@@ -21,6 +21,7 @@ from clhls.ir.nodes import (
     walk,
 )
 from clhls.ir.objects import Memory
+from clhls.oplib.lsu.kinds import Demand
 from clhls.oplib.lsu.loads import with_room
 from clhls.plan.decisions import OUTERMOST
 from clhls.plan.design import (
@@ -38,7 +39,7 @@ from clhls.plan.units import LoadPlan
 from clhls.schedule.loops.context import Facts, Setting
 from clhls.schedule.loops.intervals import find_ii, least_occupancy, shortest_interval
 from clhls.schedule.loops.links import Links, most_tokens
-from clhls.schedule.lsu.choose import Demand, choose_units
+from clhls.schedule.lsu.choose import choose_units
 from clhls.schedule.lsu.scoreboards import most_tables, plan_scoreboards, watch
 from clhls.schedule.lsu.shared_buffers import share_buffers
 from clhls.schedule.pipeline.graph import Edge, Graph

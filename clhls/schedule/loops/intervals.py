@@ -11,15 +11,13 @@ from clhls.ir.nodes import (
     Load,
     Op,
 )
+from clhls.oplib.lsu.kinds import ALONE_CYCLES
 from clhls.plan.design import (
     Body,
     Bottleneck,
     Cluster,
     LoopPlan,
 )
-
-_ALONE_CYCLES = 1 << 12
-"""The interval of a body that has one token at a time."""
 
 
 def find_ii(body: Body, slowed: Bottleneck | None) -> None:
@@ -43,7 +41,7 @@ def find_ii(body: Body, slowed: Bottleneck | None) -> None:
 def shortest_interval(body: Body) -> int:
     """The least time between tokens that the queues need to allow for."""
     if body.single:
-        return _ALONE_CYCLES
+        return ALONE_CYCLES
     return max(*(each.ii for each in body.clusters), least_occupancy(body))
 
 

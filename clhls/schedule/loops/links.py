@@ -12,6 +12,7 @@ from clhls.ir.nodes import (
     Node,
     Store,
 )
+from clhls.oplib.lsu.kinds import COLD_CYCLES
 from clhls.plan.design import (
     Body,
     Cluster,
@@ -20,7 +21,6 @@ from clhls.plan.design import (
 from clhls.plan.queues import DEEPEST_SIDE_QUEUE
 from clhls.plan.units import LoadPlan, StorePlan
 from clhls.schedule.loops.context import Facts
-from clhls.schedule.lsu.choose import COLD_CYCLES
 from clhls.schedule.pipeline.layout import Layout
 
 
