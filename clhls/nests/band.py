@@ -63,8 +63,11 @@ def only_counts(nest: Nest, loop: Loop) -> bool:
     return counts and nest.is_rectangular(loop) and not loop.results
 
 
-def only_child(nest: Nest, loop: Loop) -> Loop | None:
-    """The one inner loop, if all else in the body may be repeated in each of its iterations."""
+def only_child(nest: Nest, loop: Loop, *, may_skip: bool = False) -> Loop | None:
+    """The one inner loop, if all else in the body may be repeated in each of its iterations.
+
+    Unless it `may_skip` some, it must run in all of the nest's iterations or in none.
+    """
     others = [
         node
         for node in loop.body
@@ -73,4 +76,6 @@ def only_child(nest: Nest, loop: Loop) -> Loop | None:
     ]
     if len(others) != 1 or not isinstance(child := others[0], Loop):
         return None
-    return child if all(nest.is_invariant(node) for node, _ in literals(child.pred)) else None
+    if all(nest.is_invariant(node) for node, _ in literals(child.pred)):
+        return child
+    return child if may_skip and child.repeats and nest.most_trips(child) <= 1 << 31 else None

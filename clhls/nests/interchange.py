@@ -31,7 +31,7 @@ def interchanged(kernel: Kernel) -> tuple[Kernel, int] | None:
     if (root := root_of(kernel)) is None:
         return None
     nest = Nest(kernel, root)
-    loops = perfect_nest(nest)
+    loops = perfect_nest(nest, may_skip=True)
     if not loops or loops_in(loops[-1].body):
         return None
     updates = [x for x in loops[-1].body if isinstance(x, Access) and x.memory in nest.written]
@@ -70,12 +70,12 @@ def along_rows(nest: Nest, *, may_assume: bool) -> Kernel | None:
     return tidied(replace(kernel, assumptions=band.assumptions))
 
 
-def perfect_nest(nest: Nest) -> list[Loop]:
+def perfect_nest(nest: Nest, *, may_skip: bool = False) -> list[Loop]:
     loops: list[Loop] = []
     loop: Loop | None = nest.root
-    while loop and only_counts(nest, loop) and loop.hints.origin == "source":
+    while loop and only_counts(nest, loop) and loop.hints.origin in ("source", "items"):
         loops.append(loop)
-        loop = only_child(nest, loop)
+        loop = only_child(nest, loop, may_skip=may_skip)
     return loops
 
 
@@ -85,7 +85,12 @@ def _rebuilt(
     """A promise about a loop need not hold in another order, so each gets `ivdep` instead."""
     values = Preamble(nest)
     b, numbers = values.b, {}
-    entry = values.all_of(literals(*(loop.pred for loop in loops)))
+    tests = literals(*(loop.pred for loop in loops))
+    entry = values.all_of(each for each in tests if nest.is_invariant(each[0]))
+    if not all(nest.is_invariant(node) for node, _ in tests):
+        # A loop that is always skipped may have any count.
+        for count in (b.resize(values.value(x.repeats), 32) for x in loops[1:] if x.repeats):
+            entry = b.and_(entry, b.not_(b.slice(count, 31)))
     fuse = False if any(loop.hints.fuse is False for loop in loops) else None
     with ExitStack() as opened:
         for loop in order:
@@ -99,5 +104,8 @@ def _rebuilt(
             numbers[loop] = number = b.carried(const(32, 0), next(iter(loop.carried), loop).name)
             number.next = b.add(number, 1)
         copier = PointCopier(values, numbers)
-        copier.body(node for loop in loops for node in loop.body if node not in loops)
+        for loop in loops:
+            varying = (each for each in literals(loop.pred) if not nest.is_invariant(each[0]))
+            copier.guard = b.and_(copier.guard, copier.all_of(varying))
+            copier.body(node for node in loop.body if node not in loops)
     return replace(nest.kernel, body=b.body)

@@ -23,7 +23,7 @@ from clhls.nests.sketch import Sketch, counter_name, trips_name
 from clhls.nests.thrift import with_fewer_dsps
 from clhls.nests.tiles.search import tilings
 from clhls.nests.triangles import squared
-from clhls.nests.unrolling import unrolled_inside, widened, widest
+from clhls.nests.unrolling import runs_unevenly, unrolled_inside, widened, widest
 from clhls.nests.windows.borders import unbent
 from clhls.nests.windows.build import Sliding, build_windows
 from clhls.nests.windows.describe import describe
@@ -31,6 +31,8 @@ from clhls.nests.windows.taps import MOST_DIMENSIONS, find_windows, loads_left
 from clhls.target import Resources
 
 _LANES = (2, 4, 8, 16, 32, 64)
+_MOST_UNITS = 16
+"""Each has loops of its own, which take time to plan."""
 _GAIN = 1.05
 """Lanes are doubled for as long as that gains this much."""
 _SCARCE = 0.75
@@ -68,6 +70,7 @@ class Survey:
             options += self._windows(square, given) if square else ()
             options += read_ahead.options(kernel, self.prices, given)
             options += self._sharing_units(kernel, given)
+            options += self._replications(kernel, given) if self.widely else ()
         cheap = [each for each in options if each.lanes == 1]
         may_tile = self.widely and not (self.is_aliased or tiled_levels)
         for band in self._bands(kernel, square) if may_tile else ():
@@ -118,6 +121,24 @@ class Survey:
         if self.widely and not self.is_aliased:
             most = widest(flat)
             yield from self._while_gaining(option(each) for each in _LANES if each <= most)
+
+    def _replications(self, kernel: Kernel, given: Given) -> Iterator[Option]:
+        """Copies of inner loops that no sweep can hold, since the data decide how long they run."""
+        root = root_of(kernel)
+        if root is None or not runs_unevenly(root):
+            return
+        time, most = self._estimate(kernel, given).time, min(widest(kernel), _MOST_UNITS)
+        if typical(time.bus_cycles) * _GAIN > typical(time.duration_cycles):
+            return
+
+        def option(units: int) -> Option:
+            built = widened(kernel, units)
+            words = partial(_describe_replication, root, units)
+            return Option(self._estimate(built, given), lambda: built, words, units)
+
+        found = list(self._while_gaining(option(each) for each in _LANES if each <= most))
+        between = (each.lanes * 3 // 2 for each in found[-1:])
+        yield from (*found, *(option(each) for each in between if each <= most))
 
     def _windows(self, kernel: Kernel, given: Given) -> Iterator[Option]:
         inner = loops_in(kernel.body)
@@ -195,3 +216,12 @@ def _describe_unrolling(root: Loop, lanes: int) -> Rewrite:
         else:
             sketch.unrolled(root)
     return Rewrite(root.span, ", with ".join(done), lanes, code=sketch.lines)
+
+
+def _describe_replication(root: Loop, units: int) -> Rewrite:
+    sketch = Sketch()
+    with sketch.loop(counter_name(root), trips_name(root), units), sketch.lanes("unit", units):
+        sketch.statements(root.body, [root])
+    return Rewrite(
+        root.span, f"{units} compute units, each with its inner loops", units, code=sketch.lines
+    )

@@ -8,7 +8,8 @@ from clhls.analysis.ranges import Ranges
 from clhls.analysis.reductions import Family, accumulations, family
 from clhls.diagnostics import Diagnostics
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import Const, Loop, Op, cone, walk
+from clhls.ir.kinds import is_global
+from clhls.ir.nodes import Const, Loop, Op, Store, cone, walk
 from clhls.nests.independence import Independence
 from clhls.nests.nest import Nest
 from clhls.nests.outline import loops_in, root_of, tidied
@@ -62,8 +63,17 @@ def _loops_below(kernel: Kernel, depth: int) -> list[Loop]:
     return inner
 
 
+def runs_unevenly(root: Loop) -> bool:
+    """Whether its inner loops store nothing to global memory, and one has no fixed count."""
+    inside = list(walk(loops_in(root.body)))
+    if any(isinstance(node, Store) and is_global(node) for node in inside):
+        return False
+    own = set(walk([root]))
+    return any(each.repeats is None or each.repeats in own for each in loops_in(inside))
+
+
 def widest(kernel: Kernel) -> int:
-    """How many iterations of the outlined loop, which is innermost, might run at once."""
+    """How many iterations of the outlined loop might run at once."""
     root = root_of(kernel)
     if root is None or root.repeats is None:
         return 1
@@ -73,7 +83,8 @@ def widest(kernel: Kernel) -> int:
             return 1
     if not Independence(nest, may_assume=False).holds(root):
         return 1
-    return min(nest.most_trips(root), _MOST_COPIES, _MOST_NODES // (1 + len(root.body)))
+    nodes = len(root.body) + sum(len(each.body) for each in loops_in(walk(root.body)))
+    return min(nest.most_trips(root), _MOST_COPIES, _MOST_NODES // (1 + nodes))
 
 
 def widened(kernel: Kernel, lanes: int) -> Kernel:

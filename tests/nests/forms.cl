@@ -129,3 +129,22 @@ kernel void scattered(global const uchar *restrict a, global const short *restri
         for (int j = 0; j < m; j++)
             c[i + j] = 2 * c[i + j] + a[i] * b[j];
 }
+
+kernel void skipping(global const uchar *restrict a, global const short *restrict b,
+                     global int *restrict c, int n, int m, int depth) {
+    for (int i = 0; i < n; i++)
+        for (int k = 0; k < depth; k++)
+            if (a[i * depth + k] & 1)
+                for (int j = 0; j < m; j++)
+                    c[i * m + j] += a[i * depth + k] * b[k * m + j];
+}
+
+kernel void uneven(global const uchar *restrict a, global const short *restrict unused,
+                   global int *restrict steps, int n, int spare, int most) {
+    for (int i = 0; i < n; i++) {
+        int k = 0;
+        for (uint x = a[i]; x > 1 && k < most; k++)
+            x = x & 1 ? 3 * x + 1 : x / 2;
+        steps[i] = k;
+    }
+}

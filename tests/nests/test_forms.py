@@ -41,6 +41,8 @@ def call(name, rng, *sizes):
         ("clipped", [WINDOW(3, 2, "in")], 2, [(7, 4, 0), (1, 1, 0), (1, 3, 0)]),
         ("pairs", ["of a strip", "tiles of"], 4, [(257, 0, 20), (1, 0, 1), (0, 0, 1)]),
         ("scattered", ["gathers", "tiles of"], 3, [(70, 5, 0), (5, 70, 0), (1, 1, 0), (0, 3, 0)]),
+        ("skipping", ["tiles of"], 8, [(9, 17, 3), (2, 0, 2), (1, 1, 1)]),
+        ("uneven", ["compute units"], 4, [(37, 0, 20), (1, 0, 0)]),
         ("columns", ["interchanges", WINDOW(2, 2, "in")], 4, [(9, 5, 0), (2, 2, 0)]),
         (
             "swapped",

@@ -1,4 +1,4 @@
-"""Nests that must change their whole form first: grid-stride loops and scattered updates."""
+"""Nests that must change their whole form first: grid strides, scatters and uneven loops."""
 
 from __future__ import annotations
 
@@ -16,9 +16,11 @@ class Forms(Nests):
         return replace(super().case(), target=self.rng.choice(["icebreaker", "ulx3s-85f"]))
 
     def _nest(self, read: str, written: str) -> Piece:
-        if self.chance(0.3):
+        if self.chance(0.2):
             return super()._nest(read, written)
         self._read, self._written, self._planes = read, written, False
+        if self.chance(0.4):
+            return self._over_rows(self.rng.choice([self._uneven, self._skipping])())
         if not self._is_ndrange:
             return self._scatter()
         return self._partial_sums() if self.chance(0.4) else self._shared_out()
@@ -65,6 +67,26 @@ class Forms(Nests):
         update = rng.choice([f"s += {x} * {y};", f"s = s * 3 + {x};", f"if ({x} > s) s = {y} + p;"])
         start = f"int i = get_global_id(1), j = get_global_id(0);\n{self._sum} s = j;"
         return fixed(f"{start}\n{loop}\n{update}\n{self._written}[i * 16 + j] = s;\n")
+
+    def _uneven(self) -> Piece:
+        """The data decide how long each point's loop runs."""
+        rng, (a, b) = self.rng, self._read
+        loop = rng.choice([f"while (j < 5 && {a}[i + j] > s)", "while (j < (i & 3) + (s > 9))"])
+        step = f"s = s / 2 + {rng.choice(['j', f'{b}[j]'])};"
+        store = f"{self._written}[{rng.choice(['i', 'i', '2 * i', 'i / 2 * flags'])}] += s + j;"
+        store = f"{self._written}[i] = s + j;" if self._is_ndrange else store
+        return fixed(f"int j = 0;\n{self._sum} s = {b}[i];\n{loop} {{\n{step}\nj++;\n}}\n{store}\n")
+
+    def _skipping(self) -> Piece:
+        """A product whose summing loop is not innermost, and skips some of its rows."""
+        rng, (_, m, k), (a, b) = self.rng, self._sizes.values(), self._read
+        skip = rng.choice(["x > 99", "p == i", f"p >= {m}", "flags & 2"])
+        out = f"{self._written}[i * 16 + j]"
+        update = f"for (int j = 0; j < {m}; j++)\n{out} = {out} / 2 + x * {b}[p * 16 + j];"
+        return fixed(
+            f"for (int p = 0; p < {k}; p++) {{\n{self._sum} x = {a}[i * 16 + p];\n@{update}\n}}\n",
+            statement(f"if ({skip})\ncontinue;"),
+        )
 
     def _scatter(self) -> Piece:
         rng, (n, m, _) = self.rng, self._sizes.values()
