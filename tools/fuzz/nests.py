@@ -63,11 +63,12 @@ class Nests(Statements):
         both = sequence([first, self._nest(rng.choice(["ac", "cb", "ab"]), rng.choice("dddb"))])
         return rng.choice([both, statement("for (int t = 0; t < (flags & 3); t++) {\n@}", both)])
 
-    def _counts(self, choices: Sequence[int]) -> list[int]:
-        """Of three loops. Their product sets the time to simulate, so it is held to the size."""
-        while prod(counts := self.rng.choices(choices, k=3)) > 4 * self.budget**2:
-            pass
-        return counts
+    def _counts(self, choices: Sequence[int], loops: int = 3) -> tuple[int, ...]:
+        """Of nested loops. Their product sets the time to simulate, so it is held to the size."""
+        while True:
+            counts = tuple(self.rng.choices(choices, k=loops))
+            if prod(max(each, 1) for each in counts) <= 8 + 4 * self.budget**2:
+                return counts
 
     def _calls(self, name: str, *, may_overlap: bool) -> list[Call]:
         rng, numbers = self.rng, np.random.default_rng(self.rng.getrandbits(32))
@@ -80,7 +81,7 @@ class Nests(Statements):
             # Work-items may not write one place, so their rows never reach into each other.
             w = rng.choice([9, 11] if self._is_ndrange else [0, 1, 3, m, m, m + 1, 11])
             scalars = map(np.int32, (n, m, k, w, rng.randrange(8)))
-            sizes = {"global_size": (rng.choice([9, 12]), 10)} if self._is_ndrange else {}
+            sizes = {"global_size": self._counts((*_SIZES[1:], 12), 2)} if self._is_ndrange else {}
             aliased = [(a, b, a, d)] * 3 + [(a, b, b, d), (a, b, c, c), (a, b, c, a), (a, a, a, a)]
             buffers = rng.choice(aliased) if overlaps else (a, b, c, d)
             calls.append(Call(name, *buffers, *scalars, **sizes))
