@@ -125,7 +125,7 @@ class _Choices:
         self._large = {kind(x): x for x in forms if is_large(x, multiplies=bare.multiplies)}
         least = _LEAST_GAIN * self.cycles(bare)
         self._pipelined = {
-            run.loop: parts.pipelined(kernel, run.loop)
+            run.loop: parts.pipelined(kernel, run.loop, run.iterations / run.invocations)
             for run, kernel in self._runs.items()
             if run.loop and can_stay(run.loop) and self._cycles(run, bare) > least
         }

@@ -20,6 +20,7 @@ from clhls.microcode.isa import PLACE_BITS, WORD_BITS, WORD_BYTES, word_count
 from clhls.microcode.logic import Shape, cut_out
 from clhls.microcode.steppers import Stepper
 from clhls.nests.model import Model
+from clhls.nests.outline import loops_in, outline
 from clhls.nests.prices import Prices
 from clhls.nests.units import Unit
 from clhls.target import Resources, Target
@@ -40,8 +41,7 @@ class Pipelined:
 class Parts:
     def __init__(self, target: Target) -> None:
         self._target, self._prices = target, Prices(target, target.free)
-        self._model = cache(lambda kernel: Model(kernel, self._prices))
-        self.stepper = cache(self._stepper)
+        self.stepper, self.pipelined = cache(self._stepper), cache(self._pipelined)
         self._word_in = self._prices.selector(WORD_BITS, 4) - self._prices.selector(WORD_BITS, 3)
         """One more input to the multiplexer of results."""
 
@@ -68,20 +68,23 @@ class Parts:
         waiting = self._registers(WORD_BITS * added)
         return self._prices.operator_area(form) + self._word_in * word_count(form.width) + waiting
 
-    def pipelined(self, kernel: Kernel, loop: Loop) -> Pipelined:
-        """With the registers that hand it its operands, and the way back for its results."""
-        model, call = self._model(kernel), LoopCall.of(loop)
-        estimate = model.as_written(loop)
-        given = self._registers(WORD_BITS * sum(word_count(each.width) for each in call.args))
-        area = estimate.size.area + given + self._word_in * 2 * word_count(call.width)
-        return Pipelined(area, float(estimate.time.duration_cycles[TYPICAL]))
-
     @cached_property
     def _trap(self) -> Time[float]:
         """The datapath runs empty, and the loop round it passes its load and its store unit."""
         units = (Unit(WORD_BYTES, WORD_BYTES, None, "pipelined", x) for x in (False, True))
         latency = self._stages + sum(map(self._prices.unit_cycles, units))
         return iteration_time(1.0, float(latency), 0.0).drained()
+
+    def _pipelined(self, kernel: Kernel, loop: Loop, trips: float) -> Pipelined:
+        """With the registers that hand it its operands, and the way back for its results."""
+        alone = outline(kernel, loop, {node: k for k, node in enumerate(walk(kernel.body))})
+        model, call = Model(alone.kernel, self._prices), LoopCall.of(loop)
+        (copy,) = loops_in(alone.kernel.body)
+        estimate = model.as_written(copy)
+        given = self._registers(WORD_BITS * sum(word_count(each.width) for each in call.args))
+        area = estimate.size.area + given + self._word_in * 2 * word_count(call.width)
+        time = estimate.time.repeated(trips / model.trips[copy])
+        return Pipelined(area, float(time.duration_cycles[TYPICAL]))
 
     def _stepper(self, loop: Loop) -> Resources:
         b, stepper = Builder(), Stepper(loop, 0, 0)
