@@ -19,7 +19,7 @@ from clhls.diagnostics import Span
 from clhls.ir.dispatch import Dispatch
 from clhls.ir.kinds import waits_to_read
 from clhls.ir.nodes import ChannelAccess, ChannelRead, Op, Store
-from clhls.ir.objects import Channel
+from clhls.ir.objects import Channel, Memory
 from clhls.ir.opcodes import Opcode
 from clhls.plan.design import Body, Cluster, KernelPlan, LoopPlan, Plan
 from clhls.plan.queues import QueuePlan
@@ -35,6 +35,8 @@ class Item:
     area: Resources
     body: Body | None = None
     """The body whose schedule decides it, if one does."""
+    array: Memory | None = None
+    """What it holds, if it is a RAM."""
 
 
 def total(items: list[Item]) -> Resources:
@@ -87,7 +89,8 @@ def _count(plan: KernelPlan, target: Target) -> list[Item]:
         replica = ram_area(family, ram.storage, ram.width * (1 + len(beside)), ram.depth)
         what = f"on-chip memory '{ram.memory.name}'"
         for k, port in enumerate(ram.readers):
-            items.append(Item(ram.memory.span, what, replica, homes[port[0]] if k else None))
+            body = homes[port[0]] if k else None
+            items.append(Item(ram.memory.span, what, replica, body, ram.memory))
     items = [replace(item, area=item.area * units) for item in items]
 
     lsus = [unit for body in plan.body.walk() for unit in body.units.values()] * units

@@ -34,7 +34,8 @@ def refuse_if_too_large(plan: Plan, options: Options, room: Resources) -> None:
         return
     kind = min(over, key=list(RESOURCE_NAMES).index)
     users = Counter[tuple[Span, str]]()
-    for item in (item for each in plan.kernels for item in kernel_area(each, plan.target)):
+    items = [item for each in plan.kernels for item in kernel_area(each, plan.target)]
+    for item in items:
         users[item.span, item.what] += getattr(item.area, kind)
     for channel, queue in plan.channels.items():
         users[channel.span, f"channel '{channel.name}'"] += getattr(queue.area, kind)
@@ -42,12 +43,14 @@ def refuse_if_too_large(plan: Plan, options: Options, room: Resources) -> None:
     bound = f"{plan.target.name} has {getattr(plan.target.free, kind):,} for kernels"
     if kind in limited:
         bound = f"--limit allows {getattr(room, kind):,}"
-    how = "as it is written" if options.level == "1" else "at its smallest"
+    how, remedy = "at its smallest", "make this smaller, or choose a larger target"
+    if options.level == "1":
+        how, remedy = "as it is written", "leave out -O1, to let the compiler slow it down"
+    elif any(x.what == what and x.array and x.array.span == span for x in items):
+        remedy = "make this array smaller, or pass a __global buffer to the kernel in its place"
     raise error(
         span,
         f"the design does not fit: {how} it needs about {getattr(area, kind):,} "
         f"{RESOURCE_NAMES[kind]}, and {bound}; {most:,} go to {what} here",
-        "leave out -O1, to let the compiler slow it down"
-        if options.level == "1"
-        else "make this smaller, or choose a larger target",
+        remedy,
     )

@@ -57,8 +57,9 @@ def test_an_array_larger_than_all_the_ram_is_refused_at_its_line():
         for (int i = 0; i < n; i++) big[a[i]] = i;
         *a = big[n];
     }"""
-    with pytest.raises(clhls.CompileError, match=r"kernel.cl:2:.* block RAMs.* memory 'big'"):
+    with pytest.raises(clhls.CompileError, match=r"kernel.cl:2:.* block RAMs.* memory 'big'") as e:
         build(source, target="icebreaker")
+    assert "pass a __global buffer" in str(e.value)
 
 
 @pytest.mark.parametrize("level", ["-O2", "-O3", "-Os"])
