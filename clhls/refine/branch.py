@@ -94,10 +94,10 @@ class Branch:
     def _steps(self) -> list[tuple[float, tuple[Decisions, ...]]]:
         """Each allowance that makes a difference, with the decisions about each kernel.
 
-        A datapath that was given LUTs for its speed keeps it.
+        A datapath that was given LUTs and block RAMs for its speed keeps it.
         """
         fastest = self.fastest
-        hurried = {x.kernels[0] for x in self.version.machines if x.room.luts}
+        hurried = {x.kernels[0] for x in self.version.machines if x.room.luts and x.room.brams}
         pairs = [
             (None if x.kernel.name in hurried else Slower(x, own, fastest.plan.target), own)
             for x, own in zip(fastest.plan.kernels, fastest.decisions, strict=True)

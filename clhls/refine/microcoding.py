@@ -59,8 +59,11 @@ def offer_the_rest(search: Search) -> Attempt | None:
         offer = _cut(offer, each.smallest.area - base, left)
     luts, brams = offer.luts // len(machines), offer.brams // len(machines)
     dsps = (left.dsps - offer.dsps) // len(machines)
+    rams = {name: own[name].brams + brams for name in machines}
+    if offer.brams < left.brams < 0:  # not even the shortest program has room at its own rate
+        rams = dict.fromkeys(machines, 0)
     offers = (
-        replace(x, room=Resources(luts, 0, x.room.dsps - dsps, own[name].brams + brams))
+        replace(x, room=Resources(luts, 0, x.room.dsps - dsps, rams[name]))
         for name, x in machines.items()
     )
     return search.begin("offer", replace(bare.version, machines=tuple(offers)))
