@@ -25,6 +25,7 @@ from clhls.passes.loops.shorten_recurrences import shorten_recurrences
 from clhls.passes.loops.sink_updates import sink_updates
 from clhls.passes.loops.split_handed_values import split_handed_values
 from clhls.passes.loops.unroll import remark_on_lost_hints, unroll_fully, unroll_partly
+from clhls.passes.loops.widen_counters import widen_counters
 from clhls.passes.loops.wrap_remainders import wrap_remainders
 from clhls.passes.lower.channels import resolve_channels
 from clhls.passes.lower.clean_up import clean_up, lower_math
@@ -178,6 +179,7 @@ OPTIMISE: tuple[Step, ...] = (
     steady("lower-ndrange", lambda k, c: lower_ndrange(k, c.diagnostics)),
     plain(repeat_autorun),
     replace(plain(final_counters), when=_aims_for_speed),
+    replace(plain(widen_counters), when=_aims_for_speed),
     plain(wrap_remainders),
     *TIDY,
     # Memory, while addresses are still the source's arithmetic.
