@@ -242,7 +242,8 @@ class ClusterBuilder:
             & (pipe.value(store.offset, k) == pipe.value(interlock.load.offset, 0))
             for k in interlock.stages
         ]
-        return ~Cat(matches).any()
+        is_wanted = pipe.value(interlock.load.pred, 0) if interlock.conditional else 1
+        return ~(Cat(matches).any() & is_wanted)
 
     def _request(self, access: Access, stage: int, args: list[Value]) -> None:
         m, pipe, unit = self._m, self._pipe, self._shared.units[access]

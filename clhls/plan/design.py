@@ -112,6 +112,8 @@ class Interlock:
     stages: range
     predicated: bool
     """Whether the store's predicate is known on entry."""
+    conditional: bool
+    """The same of the load's."""
 
 
 @dataclass(frozen=True)

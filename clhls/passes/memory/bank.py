@@ -40,7 +40,8 @@ def bank_memories(kernel: Kernel, family: Family) -> Kernel:
     if rows := _rows_to_pad(kernel, layouts, ranges, family):
         kernel = pad_rows(kernel, rows)
         layouts = _layouts(kernel, Ranges(kernel.body), rows, family)
-    return _Banker(layouts).run(kernel)
+    awaiting = {x.sink for x in kernel.dependences if x.loop is not None and x.distance is None}
+    return _Banker(layouts, awaiting).run(kernel)
 
 
 def _sites(kernel: Kernel) -> dict[Memory, list[Access]]:
@@ -90,9 +91,10 @@ def _rows_to_pad(
 
 
 class _Banker(Rewriter):
-    def __init__(self, layouts: dict[Memory, Layout]) -> None:
+    def __init__(self, layouts: dict[Memory, Layout], awaiting: set[int]) -> None:
+        """The `awaiting` sites may have to wait for an earlier iteration at their address."""
         super().__init__()
-        self._layouts = layouts
+        self._layouts, self._awaiting = layouts, awaiting
         self._rounds: dict[Access, list[list[Word]]] = {}
         """The rounds that are built in each access's place."""
         self._merged_sites: dict[int, int] = {}
@@ -126,7 +128,7 @@ class _Banker(Rewriter):
         layout = self._layouts[node.memory]
         loaded: dict[Word, Node] = {}
         for words in self._rounds[node]:
-            loaded |= _Round(self, layout, node).build(words)
+            loaded |= _Round(self, layout, node).build(words, node.site in self._awaiting)
         for load in dict.fromkeys(word.access for word in loaded):
             self.bind(load, self.b.concat(*(loaded[word] for word in layout.words[load])))
         return None
@@ -140,8 +142,8 @@ class _Round:
         self._layout, self._anchor = layout, anchor
         self._width = 8 * layout.word_bytes
 
-    def build(self, words: list[Word]) -> dict[Word, Node]:
-        """Gives what is loaded."""
+    def build(self, words: list[Word], is_exact: bool) -> dict[Word, Node]:
+        """Gives what is loaded. A load that `is_exact` is enabled only in its own bank."""
         layout, anchor = self._layout, self._anchor
         # The predicates of later loads may not be known yet, and a load does no harm.
         alike = all(word.access.pred is anchor.pred for word in words)
@@ -151,7 +153,8 @@ class _Round:
                 continue
             copy = replace(anchor, memory=layout.banks[key], align_bytes=layout.word_bytes)
             if isinstance(anchor, Load):
-                args = [self._value(anchor.pred) if alike else TRUE, offset]
+                enable = self._value(anchor.pred) if alike else TRUE
+                args = [self._b.and_(enable, pred) if is_exact else enable, offset]
                 data[key] = self._b.append(replace(copy, args=args, width=self._width))
             else:
                 self._b.append(replace(copy, args=[pred, offset, *value, TRUE]))

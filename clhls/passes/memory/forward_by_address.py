@@ -1,7 +1,7 @@
-"""Compares addresses at run time where a global load may need a store of its own iteration.
+"""Compares addresses at run time where a load may need a store of its own iteration.
 
 The stores move down past the loads, and a load takes the value of the last one whose address is
-its own. It then waits only for earlier iterations, which a store scoreboard can judge.
+its own. It then waits only for earlier iterations, which a scoreboard or an interlock can judge.
 """
 
 from __future__ import annotations
@@ -14,9 +14,10 @@ from clhls.analysis.overlap import Carry, Overlap, may_alias
 from clhls.analysis.places import is_boundary, is_plain
 from clhls.ir.kernel import Kernel
 from clhls.ir.kinds import is_global
-from clhls.ir.nodes import Access, Load, Loop, Node, Store, walk
+from clhls.ir.nodes import Access, Load, Loop, Node, Op, Store, cone, walk
 from clhls.ir.objects import Memory
 from clhls.ir.rewriter import Rewriter
+from clhls.passes.loops.recurrence_cycles import is_integer_logic
 from clhls.passes.memory.forward_values import forward_values
 
 _MOST_COMPARISONS = 32
@@ -40,7 +41,7 @@ def _runs(loop: Loop) -> Iterator[list[Access]]:
     if any(isinstance(node, Loop) or is_boundary(node) for node in loop.body):
         return
     buffers: dict[Memory, list[Access]] = defaultdict(list)
-    for access in (node for node in loop.body if isinstance(node, Access) and is_global(node)):
+    for access in (node for node in loop.body if isinstance(node, Access)):
         buffers[access.memory].append(access)
     for run in buffers.values():
         is_alike = all(
@@ -53,8 +54,19 @@ def _runs(loop: Loop) -> Iterator[list[Access]]:
                 stores += 1
             else:
                 comparisons, end = comparisons + stores, place
-        if is_alike and is_alone and 0 < comparisons <= _MOST_COMPARISONS:
+        is_slow = is_global(run[0]) or _feeds_a_late_store(run[:end], run[end:])
+        if is_alike and is_alone and 0 < comparisons <= _MOST_COMPARISONS and is_slow:
             yield run[:end]
+
+
+def _feeds_a_late_store(run: list[Access], stores: list[Access]) -> bool:
+    """On chip a wait is short. But a store that is slowly made from the last load would hold up the
+    next iteration's first store, which that load follows."""
+    if not (run and stores) or run[0].memory.reuse_distance is not None:
+        return False
+    sources = cone(stores)
+    slow = (node for node in sources if not is_integer_logic([node]) and isinstance(node, Op))
+    return any(isinstance(each, Store) for each in run) and run[-1] in cone(slow)
 
 
 def _gains(run: list[Access], loop: Loop, overlap: Overlap) -> bool:

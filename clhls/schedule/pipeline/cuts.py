@@ -49,7 +49,7 @@ def _clusters(body: Body) -> Iterator[Cluster]:
 
 
 def _before_interlocks(graph: Graph, needs: Needs) -> Iterator[Cut]:
-    """A store's predicate comes early too if it can, so that no token waits for nothing."""
+    """The predicates come early too if they can, so that no token waits for nothing."""
     pairs = [
         (edge.sink, edge.source)
         for edge in graph.edges
@@ -66,5 +66,5 @@ def _before_interlocks(graph: Graph, needs: Needs) -> Iterator[Cut]:
     recurrence = {x: group for group in components(graph.nodes, sources.__getitem__) for x in group}
     for load, store in pairs:
         values: list[Node] = [load.offset, store.offset]
-        values += [store.pred] if recurrence.get(store.pred) is not recurrence[load] else []
+        values += (x.pred for x in (store, load) if recurrence.get(x.pred) is not recurrence[load])
         yield from ((value, load) for value in values if value in recurrence)

@@ -372,7 +372,8 @@ class _Schedule:
     def _interlock(self, load: Load, store: Store) -> Interlock:
         stage = self._chain.stage
         stages = range(1, stage[store] - stage[load] + 1)
-        return Interlock(load, store, stages, store.pred not in self._problem.members)
+        known = (each.pred not in self._problem.members for each in (store, load))
+        return Interlock(load, store, stages, *known)
 
     def _leaving(self) -> set[Node]:
         """The values that a unit, an inner loop, a later cluster or the controller takes."""
