@@ -11,6 +11,7 @@ from clhls.cost.trips import ASSUMED_SIZES, TYPICAL
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import Const, Loop, Op, cone, walk
 from clhls.ir.opcodes import Opcode
+from clhls.nests.array_trips import array_trips
 from clhls.nests.outline import loops_in
 from clhls.nests.tiles.footprint import factored
 from clhls.nests.unflattening import flat_index
@@ -30,6 +31,7 @@ def guessed(kernel: Kernel) -> Kernel:
     sliding = unknown.intersection(_sliding(kernel, affine))
     trips = {x: ASSUMED_SIZES[TYPICAL] ** 2 for x in unknown if flat_index(x, affine)}
     trips |= {x: _FEATURES for x in unknown if _scores_candidates(x, affine)}
+    trips |= array_trips(unknown, affine)
     for outer in sliding:
         for inner in sliding.intersection(outer.body):
             trips[outer] = trips[inner] = _WINDOW_SIDE
