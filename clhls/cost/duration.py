@@ -32,7 +32,7 @@ def likely_trips(plan: LoopPlan) -> float:
     hints = plan.loop.hints
     if hints.origin == "fallback":
         return 0
-    return plan.trips or (hints.likely_trips or 1) / hints.unrolled
+    return hints.likely_share * (plan.trips or (hints.likely_trips or 1) / hints.unrolled)
 
 
 def short_trips(plan: LoopPlan) -> float:

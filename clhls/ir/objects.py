@@ -191,6 +191,8 @@ class LoopHints:
     """The source asks that it not be unrolled."""
     likely_trips: int | None = None
     """The source's guess, or else the compiler's, for a count that only the launch knows."""
+    likely_share: float = 1
+    """Of the times that it is reached, those in which it is likely to run."""
     task: Task | None = None
     ii: int | None = None
     ii_is_goal: bool = False

@@ -29,7 +29,12 @@ class Assembled:
     """A result is read no sooner than this many places later."""
     executed: float
     """The places that a launch is likely to take."""
-    traps: float
+    calls: dict[int, float]
+    """Its likely traps, by the number of the port."""
+
+    @property
+    def traps(self) -> float:
+        return sum(self.calls.values())
 
 
 def assemble(program: Program, distance: int, *, pads: bool = False) -> Assembled:
@@ -65,6 +70,9 @@ def assemble(program: Program, distance: int, *, pads: bool = False) -> Assemble
         for routine, listing in zip(routines, listings, strict=True)
         for line in _instructions(listing)
     ]
+    calls: dict[int, float] = defaultdict(float)
+    for line, count in (each for each in counts if each[0].code is Code.TRAP):
+        calls[line.number] += count
     return Assembled(
         instructions,
         tuple(addresses[each.entry] for each in program.mains),
@@ -72,7 +80,7 @@ def assemble(program: Program, distance: int, *, pads: bool = False) -> Assemble
         [*initial, *[0] * (max(numbers.values()) + 1 - len(initial))],
         distance,
         executed=sum(count * (distance if _empties(line) else 1) for line, count in counts),
-        traps=sum(count for line, count in counts if line.code is Code.TRAP),
+        calls=calls,
     )
 
 

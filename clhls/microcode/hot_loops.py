@@ -48,10 +48,11 @@ class LoopCall(Node):
         width = sum(each.width for each in loop.results)
         return LoopCall(loop=loop, args=args, width=width, span=loop.span)
 
-    def build(self, b: Builder, pred: Node, args: Sequence[Node]) -> Node:
+    def build(self, b: Builder, pred: Node, args: Sequence[Node], share: float) -> Node:
+        """It has that `share` of the traps."""
         loop, copier = self.loop, Rewriter(b)
         copier.new.update(zip(self.args, args, strict=True))
-        hints = replace(loop.hints, max_concurrency=None)
+        hints = replace(loop.hints, max_concurrency=None, likely_share=share)
         with b.loop(pred, hints, loop.repeats and copier.value(loop.repeats)) as copy:
             copier.iteration(loop, copy)
         results = [b.result(copy, copier.value(x.value), undef(x.width)) for x in loop.results]

@@ -26,6 +26,7 @@ from clhls.ir.nodes import (
 from clhls.ir.objects import LoopHints
 from clhls.ir.opcodes import Opcode
 from clhls.ir.rewriter import Rewriter
+from clhls.microcode.assemble import Assembled
 from clhls.microcode.datapath import Datapath, Trap
 from clhls.microcode.hot_loops import LoopCall
 from clhls.microcode.isa import WORD_BYTES, word_count
@@ -69,7 +70,7 @@ def microcode(kernel: Kernel, room: Resources, target: Target) -> Kernel:
         stretch = round(assembled.executed / assembled.traps)
         trap = datapath.run(start, answer, LoopHints(origin="generated", likely_trips=stretch))
         served = [(b.eq(trap.port, each.number), each) for each in ports]
-        answers = [(pred, _serve(b, each, pred, trap, program)) for pred, each in served]
+        answers = [(pred, _serve(b, each, pred, trap, program, assembled)) for pred, each in served]
         b.span = kernel.span
         options = [(pred, b.resize(x, answer_bits)) for pred, x in answers if x.width]
         answer.next, start.next = chosen(b, options) if options else answer, trap.resume
@@ -93,7 +94,9 @@ def _is_seen_by_others(node: Node) -> bool:
     return is_flag or hands_over(node) or isinstance(node, Atomic)
 
 
-def _serve(b: Builder, port: Port, pred: Node, trap: Trap, program: Program) -> Node:
+def _serve(
+    b: Builder, port: Port, pred: Node, trap: Trap, program: Program, assembled: Assembled
+) -> Node:
     node, words = port.node, iter(trap.words)
     b.span, args = node.span, list(node.args)
     for k in port.given:
@@ -102,7 +105,7 @@ def _serve(b: Builder, port: Port, pred: Node, trap: Trap, program: Program) -> 
     if isinstance(node, Op):
         return _operate(b, node, pred, args, port.given[0])
     if isinstance(node, LoopCall):
-        return node.build(b, pred, args)
+        return node.build(b, pred, args, assembled.calls[port.number] / assembled.traps)
     assert isinstance(node, Effect)
     args[0] = pred
     if not isinstance(node, Load | Store) or node.memory in program.outside:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import clhls
+from clhls.cost.duration import likely_durations
 from clhls.ir.objects import BUFFER_ALIGN_BYTES
 from clhls.target import Resources
 from tests.harness import Call, build, check
@@ -89,3 +90,17 @@ def test_an_overlapped_store_is_checked_before_it_reaches_memory():
         with pytest.raises(clhls.KernelFault, match="writes 'a' out of bounds"):
             device.launch("k", a, b, 2).wait()
         assert not beyond.read().any()
+
+
+@pytest.mark.slow
+def test_a_pipeline_is_charged_only_for_the_traps_that_call_it():
+    source = """kernel void k(global int *restrict a, global uint *restrict b) {
+        for (int i = 0; i < 64; i++) b[i] /= b[i + 1];
+        for (int i = 0; i < 4096; i++) a[i] = i;
+    }"""
+    with microcoded(Resources(luts=800, brams=30)):
+        program = build(source, target="icebreaker")
+    (kernel,) = program.compilation.plan.kernels
+    assert len(kernel.body.all_loops()) == 3
+    likely = likely_durations(program.compilation.plan.target).latency(kernel.body)
+    assert 4096 < likely < 64 * 4096 / 4
