@@ -64,7 +64,8 @@ def _fast(search: Search) -> Trial:
     if best is None and not search.must_slow:
         return plain.fastest
     best = best or smallest(search)
-    return _with_its_loss(best, _branch_of(best, search) if best.is_rewritten else plain)
+    branch = _branch_of(best, search)
+    return _with_its_loss(best, branch if branch.first.origin == "level" else plain)
 
 
 def _branch_of(trial: Trial, search: Search) -> Branch:

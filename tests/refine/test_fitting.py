@@ -44,6 +44,16 @@ def test_the_summary_says_what_fitting_cost():
     assert "made smaller to fit, and about" in text and "times as slow: the fastest design" in text
 
 
+def test_a_large_design_that_fits_at_level_3_is_not_said_to_be_made_smaller():
+    source = """kernel void k(global int *a) {
+        int table[2048];
+        for (int i = 0; i < 2048; i++) table[a[i]] = i;
+        *a = table[*a];
+    }"""
+    report = build(source, "-O3", target="icebreaker").report()
+    assert report["area"]["brams"] >= 16 and report["shrunk"] is None
+
+
 def test_level_1_refuses_what_the_default_would_shrink():
     with pytest.raises(
         clhls.CompileError, match=r"does not fit: as it is written(?s:.*)leave out -O1"
