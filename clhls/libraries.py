@@ -20,7 +20,6 @@ _ROLES = ("clock", "resetn", "ivalid", "iready", "ovalid", "oready")
 _MOST_CYCLES = 1000
 _RESOURCE_TAGS = {"luts": "ALUTS", "ffs": "FFS", "dsps": "DSPS", "brams": "RAMS"}
 _MOST_CYCLES_IN_REGISTERS = 5
-_QUEUE_CYCLES = {"registers": 1, "bram": 3}
 
 
 @dataclass(frozen=True)
@@ -46,12 +45,6 @@ class LibraryFunction:
     @property
     def queue_storage(self) -> Literal["registers", "bram"]:
         return "registers" if self.latency_cycles <= _MOST_CYCLES_IN_REGISTERS else "bram"
-
-    @property
-    def call_cycles(self) -> int:
-        """With a queue after the module, and before it another or a register."""
-        queue_cycles = _QUEUE_CYCLES[self.queue_storage]
-        return (queue_cycles if self.may_stall else 1) + self.latency_cycles + queue_cycles
 
     def __repr__(self) -> str:
         return self.name

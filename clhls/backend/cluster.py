@@ -15,6 +15,7 @@ from clhls.backend.pipeline import Pipeline
 from clhls.backend.rams import pick
 from clhls.backend.shared import Shared
 from clhls.cost.delays import is_wiring
+from clhls.cost.libraries import call_cycles
 from clhls.ir.kinds import is_on_chip
 from clhls.ir.nodes import (
     Access,
@@ -125,7 +126,7 @@ class ClusterBuilder:
 
     def _call(self, function: LibraryFunction, stage: int, operands: Value) -> Value:
         """A module that is late holds up older tokens too, which is safe since it needs none."""
-        m, pipe, last = self._m, self._pipe, stage + function.call_cycles
+        m, pipe, last = self._m, self._pipe, stage + call_cycles(function)
         call = LibraryCall(function)
         m.submodules[self._shared.name(function.name)] = call
         m.d.comb += [call.i.valid.eq(pipe.moves(stage)), call.i.payload.eq(operands)]

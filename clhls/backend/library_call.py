@@ -8,6 +8,7 @@ from amaranth import ClockSignal, Const, Instance, Module, ResetSignal, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from clhls.cost.libraries import call_cycles
 from clhls.libraries import LibraryFunction
 from clhls.rtl_templates.stream.queue import Queue
 
@@ -28,7 +29,7 @@ class LibraryCall(wiring.Component):
         m = Module()
         function = self._function
         queue = partial(
-            Queue, depth=function.call_cycles + 1, storage=function.queue_storage, guarded=False
+            Queue, depth=call_cycles(function) + 1, storage=function.queue_storage, guarded=False
         )
         m.submodules.results = results = queue(function.output[1])
         wiring.connect(m, results.o, wiring.flipped(self.o))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from clhls.cost.cells import LUTRAM_WORDS
+from clhls.cost.libraries import call_cycles
 from clhls.ir.nodes import Access, ChannelAccess, Const, Load, Node, Op
 from clhls.ir.objects import Memory, Space, Storage
 from clhls.ir.opcodes import Opcode
@@ -152,7 +153,7 @@ class Clock:
                 # DSPs lie in rows of their own, which in a full device are far from their users.
                 return Timing((delays.product_ps or 0) + lut_ps)
             case Opcode.EXTERNAL if isinstance(op.attr, LibraryFunction):
-                return Timing(lut_ps, op.attr.call_cycles, lut_ps)
+                return Timing(lut_ps, call_cycles(op.attr), lut_ps)
             case Opcode.REG:
                 return Timing(0, 1)
         raise AssertionError(f"{op.code} was not expanded")
