@@ -14,7 +14,7 @@ from math import ceil
 
 from clhls.cost.duration import Durations, short_trips
 from clhls.cost.memory import BURST_LOSS, Transfer, memory_timing
-from clhls.cost.queues import plan_queue, plan_reorder_buffer
+from clhls.cost.queues import LATENCY_CYCLES, plan_queue, plan_reorder_buffer
 from clhls.ir.kinds import has_variable_latency
 from clhls.ir.nodes import Carried, Loop, Node, Op
 from clhls.plan.design import BackEdge, Body, LoopPlan, Trailing
@@ -25,7 +25,7 @@ from clhls.schedule.loops.context import Facts, Setting
 from clhls.target import Target
 
 _LARGEST_RING = 250
-_EDGE_CYCLES = 4
+_EDGE_CYCLES = LATENCY_CYCLES["bram"] + LATENCY_CYCLES["registers"]
 """The most that a token spends in the back edge and the head."""
 _LONGEST_OVER_MEAN = 8
 """A reorder buffer lets an invocation take this many times the mean, and hold no other up."""
