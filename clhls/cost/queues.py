@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from clhls.arith.multiply import DSP_WORTH_LUTS
 from clhls.cost.cells import bram_count, logic, lutram_luts, ram_area, tally_area
 from clhls.ir.objects import Storage as RamStorage
 from clhls.plan.queues import QueuePlan, Storage
@@ -55,8 +56,8 @@ def cheapest(plans: Iterable[QueuePlan]) -> QueuePlan:
 
 
 def worth(area: Resources) -> float:
-    """In LUTs, for choosing between kinds of storage."""
-    return area.luts + area.ffs / 4 + area.brams * LUTS_PER_BRAM
+    """In LUTs, for choosing between parts that take different kinds of resource."""
+    return area.luts + area.ffs / 4 + area.dsps * DSP_WORTH_LUTS + area.brams * LUTS_PER_BRAM
 
 
 def _fast_rams(depth: int, target: Target) -> list[Storage]:

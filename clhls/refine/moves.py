@@ -156,7 +156,7 @@ def _backed_off(branch: Branch) -> Resources:
 def _slowable(search: Search) -> list[Branch]:
     """Of the levels' versions, only the last, and the last of each level that was rewritten."""
     tried = search.branches("level")
-    if not search.may_slow or _is_won(tried[-1]):
+    if not search.may_slow:
         return []
     rewritten = {x.version.level: x for x in tried if x.fastest.is_rewritten}
     own = [] if _is_hopeless(search) else [*rewritten.values(), tried[-1]]

@@ -65,7 +65,7 @@ class Slower:
                 machines.add(label)
             if self._affords_lean_units(plan, allowed - own):
                 lean.add(label)
-            if _GAP_CYCLES * iterations <= allowance_cycles * likely_trips(plan):
+            if not iterations or _GAP_CYCLES * iterations <= allowance_cycles * likely_trips(plan):
                 unbuffered.add(label)
             interval = max((each for each in _INTERVALS if each <= allowed), default=1)
             if label in machines:

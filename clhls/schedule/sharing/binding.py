@@ -8,11 +8,10 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain, count
 
-from clhls.arith.multiply import DSP_WORTH_LUTS
 from clhls.arith.operators import composites
 from clhls.arith.steps import ALL_STEPS
 from clhls.cost.operators import picking_luts
-from clhls.cost.queues import LUTS_PER_BRAM
+from clhls.cost.queues import worth
 from clhls.ir.nodes import Node, Op
 from clhls.ir.opcodes import Opcode
 from clhls.oplib.logic import logic_area
@@ -92,8 +91,8 @@ def _by_kind(ops: Iterable[Op]) -> list[list[Op]]:
 
 
 def _worth(area: Resources) -> int:
-    """In LUTs."""
-    return area.luts + area.dsps * DSP_WORTH_LUTS + area.brams * LUTS_PER_BRAM
+    """Without its flip-flops, which mostly share the cells of its LUTs."""
+    return int(worth(replace(area, ffs=0)))
 
 
 def _cost_of_joining(op: Op) -> int:
