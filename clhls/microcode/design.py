@@ -92,11 +92,12 @@ class _Run:
     effects: int
     traps: int
 
-    def instructions(self, design: Design) -> float:
-        """The places that an iteration takes."""
-        works = ((design.work(form), count) for form, count in self.forms.items())
+    def instructions(self, design: Design, distance: float) -> float:
+        """The places that an iteration takes, if a result can be read `distance` places later."""
+        works = [(design.work(form), count) for form, count in self.forms.items()]
+        idle = distance * sum(work.looped * count for work, count in works)
         count = self.effects + sum((work.executed + work.waits) * count for work, count in works)
-        return count if design.two_fields else count * (1 + _MOVES)
+        return idle + (count if design.two_fields else count * (1 + _MOVES))
 
 
 def _runs(loop: Loop | None, body: list[Node], trips: Trips, invocations: float) -> Iterator[_Run]:
@@ -154,5 +155,5 @@ class _Choices:
         if run.loop and loop_key(run.loop) in design.loops and run.loop in self._pipelined:
             call = self._parts.cycles(0, 1, design.cycles)
             return run.invocations * (call + self._pipelined[run.loop].cycles)
-        instructions = run.instructions(design)
+        instructions = run.instructions(design, self._parts.stages / design.cycles)
         return run.iterations * self._parts.cycles(instructions, run.traps, design.cycles)

@@ -30,6 +30,8 @@ _CHEAPER_BY_A_CONSTANT = (
     Opcode.MUL,
 )
 _REMEMBERED = 1024
+_STEP_CHAIN = 3
+"""The instructions on the longest path through a step of a division or a root."""
 
 
 def is_large(op: Op, *, multiplies: bool) -> bool:
@@ -84,6 +86,8 @@ class Work:
     """Those on the longest path, where each waits for the one before."""
     waits: int = 0
     """The places for which that path waits for steppers."""
+    looped: int = 0
+    """Those of that path that are in loops, where no other work can fill their waits."""
 
 
 def primitive_work(op: Op) -> Work:
@@ -119,21 +123,22 @@ def steps(loop: Loop) -> int:
 
 
 def _work(body: list[Node], stepped: bool) -> Work:
-    size = executed = waits = 0
+    size = executed = waits = looped = 0
     chains: dict[Node, int] = defaultdict(int)
     for node in body:
         if isinstance(node, Loop):
             words = 2 * sum(word_count(each.width) for each in node.carried)
             step, count = _work(node.body, stepped), 0 if stepped else steps(node)
-            own = Work(words + step.size, words + count * (step.executed + words), 2 + count * 3)
+            chain = 2 + count * _STEP_CHAIN
+            own = Work(words + step.size, words + count * (step.executed + words), chain)
             ends, sources = list[Node](node.results), [each.init for each in node.carried]
-            waits += steps(node) * stepped
+            waits, looped = waits + steps(node) * stepped, looped + count * _STEP_CHAIN
         else:
             assert isinstance(node, Op)
             own, ends, sources = primitive_work(node), [node], node.args
         size, executed = size + own.size, executed + own.executed
         chains.update(dict.fromkeys(ends, own.chain + max(chains[x] for x in sources)))
-    return Work(size, executed, max(chains.values(), default=0), waits)
+    return Work(size, executed, max(chains.values(), default=0), waits, looped)
 
 
 @lru_cache(_REMEMBERED)

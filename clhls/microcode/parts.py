@@ -50,7 +50,8 @@ class Parts:
         self._field = cut_out(b, second, Shape(shape[0], shape[1], shape[2], FALSE), FALSE)
         self._field_ops = _ops(b.body)
         b.add(first, self._field)
-        self._stages = _RAM_READS + pipeline_cycles(b.body, target)
+        self.stages = _RAM_READS + pipeline_cycles(b.body, target)
+        """Of a datapath without circuits."""
 
     def cycles(self, instructions: float, traps: float, interval_cycles: int) -> float:
         """What the datapath takes for so many instructions, and to serve so many ports."""
@@ -72,7 +73,7 @@ class Parts:
     def _trap(self) -> Time[float]:
         """The datapath runs empty, and the loop round it passes its load and its store unit."""
         units = (Unit(WORD_BYTES, WORD_BYTES, None, "pipelined", x) for x in (False, True))
-        latency = self._stages + sum(map(self._prices.unit_cycles, units))
+        latency = self.stages + sum(map(self._prices.unit_cycles, units))
         return iteration_time(1.0, float(latency), 0.0).drained()
 
     def _pipelined(self, kernel: Kernel, loop: Loop, trips: float) -> Pipelined:
