@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from math import ceil
+from math import ceil, inf, inf
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from clhls.analysis.counted import constant_step
 from clhls.analysis.recurrences import recurrences
 from clhls.analysis.reductions import Family, accumulations, family
 from clhls.arith.operators import COMPOSITE
+from clhls.cost.memory import Transfer, token_stride
+from clhls.cost.memory import Transfer, token_stride
 from clhls.cost.time import Time, iteration_time, side_by_side
 from clhls.cost.trips import Trips, assumed_sizes
 from clhls.ir.kernel import Kernel
@@ -47,6 +49,10 @@ from clhls.target import Resources
 Given = Sequence[tuple[float, Mapping[Node, float]]]
 """Each assumed size, with the typical values that some inputs then have."""
 
+_RING_TOKENS = 16
+"""The invocations that usually interleave in a loop."""
+_RING_TOKENS = 16
+"""The invocations that usually interleave in a loop."""
 _COLLISIONS = 0.1
 """The share of iterations that wait for a store, where only the run can tell which do."""
 
@@ -169,7 +175,9 @@ class _Bodies:
         accesses = [node for node in nodes if isinstance(node, Access)]
         memory = self._prices.memory
         arrays, turns = self._ports([each for each in accesses if not is_global(each)])
-        moves = likely_transfers([*filter(is_global, accesses)], memory, interleaved)
+        outside = [*filter(is_global, accesses)]
+        moves = likely_transfers(outside, memory, interleaved)
+        moves = [*map(_in_laps, outside, moves)] if interleaved else moves
         bus_cycles = memory.cycles(moves)
         return _Body(
             max(interval, turns),
@@ -179,6 +187,14 @@ class _Bodies:
             Size(self._area(nodes, loop, max(int(bus_cycles), 1)), arrays),
             drains=loop is not None and self._drains(loop),
         )
+
+    def _transfer(self, access: Access, interleaved: bool) -> Transfer:
+        """Interleaved invocations make a run together, which ends when each has had its turn."""
+        transfer = likely_transfer(access, self._prices.memory, interleaved)
+        if not interleaved or transfer.run_bytes < inf or token_stride(access) == 0:
+            return transfer
+        run_bytes = max(_RING_TOKENS * transfer.size_bytes, access.size_bytes)
+        return replace(transfer, size_bytes=run_bytes / _RING_TOKENS, run_bytes=run_bytes)
 
     def _area(self, nodes: list[Node], loop: Loop | None, turns: int) -> Resources:
         """Where memory allows an iteration only every `turns` cycles, so many share an operator."""
@@ -294,6 +310,14 @@ class _Bodies:
             arrays[memory] |= ports
             turns = max(turns, ceil(len(lengths) / ports.replicas))
         return arrays, turns
+
+
+def _in_laps(access: Access, transfer: Transfer) -> Transfer:
+    """Interleaved invocations make a run together, which ends when each has had its turn."""
+    if transfer.run_bytes < inf or token_stride(access) == 0:
+        return transfer
+    run_bytes = max(_RING_TOKENS * transfer.size_bytes, access.size_bytes)
+    return replace(transfer, size_bytes=run_bytes / _RING_TOKENS, run_bytes=run_bytes)
 
 
 def _run_lengths(words: list[int]) -> list[int]:
