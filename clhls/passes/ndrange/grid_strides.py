@@ -210,7 +210,8 @@ class _Counter(IterationCopier):
         step = b.mul(launch_input(Role.GLOBAL_SIZE, stride.dimension), stride.scale)
         room = b.sub(b.sub(bound, int(stride.is_strict)), self._built(stride.first))
         hints = replace(loop.hints, likely_trips=loop.hints.likely_trips or _LIKELY_TRIPS)
-        with b.loop(self.value(loop.pred), hints, b.binary(Opcode.UDIV, room, step)) as copy:
+        pred = b.and_(self.guard, self.value(loop.pred))
+        with b.loop(pred, hints, b.binary(Opcode.UDIV, room, step)) as copy:
             carried = {old: b.carried(self.value(old.init), old.name) for old in loop.carried}
             runs = stride.passes(b, carried[stride.counter], bound)
             following = self.copy_iteration(loop, [*carried.values()], runs)

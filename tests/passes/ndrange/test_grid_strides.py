@@ -50,3 +50,19 @@ def test_one_item_makes_all_the_iterations_unless_they_can_tell(body, level, loo
     with open_level(program, "optimised") as device:
         got = execute(device, calls).arrays
     assert_same(got, run_on_pocl(build_on_pocl(source(body)), calls), body)
+
+
+def assert_right(body, level, **sizes):
+    with unplanned():
+        program = build(source(body), level)
+    calls = [Call("k", np.arange(25, dtype=np.int32), np.zeros(5, np.int32), np.int32(5), **sizes)]
+    with open_level(program, "optimised") as device:
+        got = execute(device, calls).arrays
+    assert_same(got, run_on_pocl(build_on_pocl(source(body)), calls), body)
+
+
+def test_an_idle_iteration_runs_no_inner_loop():
+    rows = "for (int r = get_global_id(1); r < n; r += get_global_size(1))"
+    sums = f"int s = 0; {rows} {STRIDING} s += x[r * n + i];"
+    body = f"{sums} y[2 * get_global_id(1) + get_global_id(0)] = s;"
+    assert_right(body, "-O3 --limit luts=1000", global_size=(2, 2))
