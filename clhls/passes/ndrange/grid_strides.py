@@ -217,7 +217,7 @@ class _Counter(IterationCopier):
             following = self.copy_iteration(loop, [*carried.values()], runs)
             for (old, new), value in zip(carried.items(), following, strict=True):
                 new.next = value if old is stride.counter else b.select(runs, value, new)
-        lasts = {old.next: new.next for old, new in carried.items()}
+        lasts = {old.next: new.next for old, new in carried.items() if old is not stride.counter}
         for each in loop.results:
             self.new[each] = b.result(copy, lasts[each.value], self.value(each.skipped), each.name)
 

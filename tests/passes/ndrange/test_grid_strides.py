@@ -66,3 +66,10 @@ def test_an_idle_iteration_runs_no_inner_loop():
     sums = f"int s = 0; {rows} {STRIDING} s += x[r * n + i];"
     body = f"{sums} y[2 * get_global_id(1) + get_global_id(0)] = s;"
     assert_right(body, "-O3 --limit luts=1000", global_size=(2, 2))
+
+
+def test_a_copy_of_the_counter_stands_still_in_an_idle_iteration():
+    body = """int j = 0, s = 0;
+        for (int i = get_global_id(0); i < n; j = i += get_global_size(0)) s += x[j];
+        y[get_global_id(0)] = s + j;"""
+    assert_right(body, "-O3 --limit luts=1000", global_size=(2,))
