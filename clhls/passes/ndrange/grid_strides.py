@@ -105,12 +105,17 @@ def _strides(kernel: Kernel, dimension: int) -> Iterator[_Stride]:
         if not (counter.width == 32 and scale > 0 and steps and _is_uniform(start)):
             continue
         if found := _entry_test(loop, counter):
-            # An unsigned counter may start by wrapping round, where a signed one may not.
-            rest = start.where(lambda each: each != (offset,)).constant
-            if found[0].code is Opcode.SLT or (rest is not None and rest >= 0):
-                yield _Stride(
-                    loop, counter, dimension, scale, start + affine[offset] * scale, *found
-                )
+            first = start + affine[offset] * scale
+            stride = _Stride(loop, counter, dimension, scale, first, *found)
+            if stride.is_signed or _starts_in_order(stride, offset):
+                yield stride
+
+
+def _starts_in_order(stride: _Stride, offset: Node) -> bool:
+    """An unsigned counter may start by wrapping round, unless it only adds a little to an id."""
+    rest = stride.first.where(lambda each: each != (offset,)).constant
+    is_id = stride.scale == 1 and stride.first.terms.get((offset,), 0) in (0, 1)
+    return is_id and rest is not None and rest >= 0
 
 
 def _is_uniform(value: Polynomial) -> bool:

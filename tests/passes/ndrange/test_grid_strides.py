@@ -73,3 +73,15 @@ def test_a_copy_of_the_counter_stands_still_in_an_idle_iteration():
         for (int i = get_global_id(0); i < n; j = i += get_global_size(0)) s += x[j];
         y[get_global_id(0)] = s + j;"""
     assert_right(body, "-O3 --limit luts=1000", global_size=(2,))
+
+
+@pytest.mark.parametrize(
+    ("first", "step"),
+    [
+        ("get_global_id(0) - 2 * get_global_offset(0)", "get_global_size(0)"),
+        ("get_global_id(0) << 30", "get_global_size(0) << 30"),
+    ],
+)
+def test_an_unsigned_counter_may_start_by_wrapping_round(first, step):
+    body = f"for (uint i = {first}; i < n; i += {step}) atomic_inc(y + i);"
+    assert_right(body, "-O2", global_size=(5,), global_offset=(1,))
