@@ -16,7 +16,7 @@ from clhls.backend.rams import pick
 from clhls.backend.shared import Shared
 from clhls.cost.delays import is_wiring
 from clhls.cost.libraries import call_cycles
-from clhls.ir.kinds import is_on_chip
+from clhls.ir.kinds import is_cached, is_on_chip
 from clhls.ir.nodes import (
     Access,
     Atomic,
@@ -79,7 +79,8 @@ class ClusterBuilder:
                 value = self._channels.read(node, stage, args[0])
                 self._pipe.define(node, stage, self._named(node, value))
             case ChannelWrite():
-                self._pipe.define(node, stage, self._channels.write(node, stage, args[0], args[2]))
+                pred = self._unless_missed(args[0]) if node.blocking else args[0]
+                self._pipe.define(node, stage, self._channels.write(node, stage, pred, args[2]))
             case Check() | Print() if self._shared.monitors:
                 self._probe(node, stage, args)
 
@@ -159,7 +160,7 @@ class ClusterBuilder:
         if isinstance(access, Store) and access in self._cluster.sequenced:
             turns, taken = self._turns.setdefault(access.memory, []), ram.taken_from(access)
             is_free = ~Cat(*turns, *blocked, *([] if taken is None else [taken])).any()
-            due, goes = pipe.once(stage, args[0], is_free, access.memory.name)
+            due, goes = pipe.once(stage, self._unless_missed(args[0]), is_free, access.memory.name)
             self.room.append((access, ~due | goes))
             turns.append(due)
             ram.write(access, goes, goes, args[1], args[2])
@@ -181,6 +182,13 @@ class ClusterBuilder:
         fresh = self._shared.signal(access, "_fresh", reset_less=True)
         self._snoops.append((access, word, fresh, args[1]))
         pipe.define(access, stage + self._cluster.latency[access], fresh)
+
+    def _unless_missed(self, pred: Value) -> Value:
+        """For a write that goes even while its cluster stands still. It may need the missing word,
+        or overwrite it."""
+        loads = (x for x in self._cluster.nodes if isinstance(x, Load) and is_cached(x))
+        missed = [self._shared.caches[each.memory].misses[each].missed for each in loads]
+        return pred & ~Cat(missed).any() if missed else pred
 
     def _finish_load(self, load: Load, word: Value, fresh: Signal, index: Value) -> None:
         """Puts in the load's register the word that was read, or a newer one."""

@@ -98,6 +98,26 @@ def test_it_is_right_when_words_conflict_and_memory_stalls(name, words, least, r
 
 
 @pytest.mark.slow
+def test_a_channel_is_written_only_once_a_miss_has_been_answered():
+    source = """channel int sent, back;
+    __attribute__((autorun, max_global_work_dim(0))) kernel void echo() {
+        while (1) write_channel_intel(back, read_channel_intel(sent));
+    }
+    kernel void k(global int *restrict a, global int *restrict out, int n) {
+        a[n] = 0;
+        write_channel_intel(sent, a[n * n]);
+        *out = read_channel_intel(back);
+    }"""
+    with tiny_caches(8):
+        program = build(source, "-O3 --bus-width 32")
+    assert any(ram.cache for each in program.compilation.plan.kernels for (ram,) in each.rams)
+    with open_level(program, "calm") as device:
+        out = device.buffer(np.zeros(1, i32))
+        device.launch("k", device.buffer(np.arange(100, 110, dtype=i32)), out, i32(3)).wait()
+        assert out.read().tolist() == [109]
+
+
+@pytest.mark.slow
 def test_hits_run_at_one_a_cycle_and_only_stored_words_are_written():
     with tiny_caches(64):
         program = build(SOURCES["histogram"], "-O3 --bus-width 32")
