@@ -22,7 +22,9 @@ def _spared(node: Node, prices: Prices) -> Op | None:
     if not (isinstance(node, Op) and node.code is Opcode.FMUL and prices.family.dsp_bits):
         return None
     assert isinstance(node.attr, FloatMode)
-    lut_bits = FORMATS[node.width].precision % prices.family.dsp_bits
+    whole_dsps, lut_bits = divmod(FORMATS[node.width].precision, prices.family.dsp_bits)
+    if not whole_dsps:
+        return None
     new = replace(node, attr=replace(node.attr, lut_bits=lut_bits))
     return new if 0 < prices.operator_area(new).dsps < prices.operator_area(node).dsps else None
 

@@ -33,6 +33,15 @@ def test_a_float_product_on_two_dsps_has_the_same_bits(rng):
     assert x.tobytes() == want.tobytes()
 
 
+def test_a_half_product_has_no_dsp_to_spare():
+    text = """#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+    kernel void k(global half *x) { x[0] *= x[1]; }"""
+    with unplanned():
+        kernel = build(text).compilation.source.kernels[0]
+    target = find_target("ulx3s-25f")
+    assert with_fewer_dsps(kernel, Prices(target, target.free)) is None
+
+
 @pytest.mark.parametrize(
     ("body", "widths"),
     [
