@@ -76,6 +76,9 @@ def only_child(nest: Nest, loop: Loop, *, may_skip: bool = False) -> Loop | None
     ]
     if len(others) != 1 or not isinstance(child := others[0], Loop):
         return None
-    if all(nest.is_invariant(node) for node, _ in literals(child.pred)):
-        return child
-    return child if may_skip and child.repeats and nest.most_trips(child) <= 1 << 31 else None
+    return child if may_skip or always_runs(nest, child) else None
+
+
+def always_runs(nest: Nest, loop: Loop) -> bool:
+    """Whether its own predicate is the same in all of the nest's iterations."""
+    return all(nest.is_invariant(node) for node, _ in literals(loop.pred))

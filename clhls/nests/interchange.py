@@ -10,14 +10,14 @@ from __future__ import annotations
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 
 from clhls.analysis.predicates import literals
 from clhls.ir.kernel import Kernel
 from clhls.ir.kinds import is_global
 from clhls.ir.nodes import TRUE, Access, Loop, const, walk
 from clhls.ir.objects import Ivdep, LoopHints
-from clhls.nests.band import find_band, only_child, only_counts
+from clhls.nests.band import always_runs, find_band, only_child, only_counts
 from clhls.nests.copier import PointCopier, Preamble
 from clhls.nests.motion import NEAR_ELEMENTS, motion
 from clhls.nests.nest import Nest
@@ -33,6 +33,8 @@ def interchanged(kernel: Kernel) -> tuple[Kernel, int] | None:
     nest = Nest(kernel, root)
     loops = perfect_nest(nest, may_skip=True)
     if not loops or loops_in(loops[-1].body):
+        return None
+    if any(nest.most_trips(each) > 1 << 31 for each in _skippable(nest, loops)):
         return None
     updates = [x for x in loops[-1].body if isinstance(x, Access) and x.memory in nest.written]
     places = {(each.memory, nest.affine[each.offset], each.size_bytes) for each in updates}
@@ -79,6 +81,11 @@ def perfect_nest(nest: Nest, *, may_skip: bool = False) -> list[Loop]:
     return loops
 
 
+def _skippable(nest: Nest, loops: list[Loop]) -> list[Loop]:
+    """From the first that only some iterations run, inwards."""
+    return [*dropwhile(partial(always_runs, nest), loops)]
+
+
 def _rebuilt(
     nest: Nest, loops: list[Loop], order: list[Loop], ivdep: tuple[Ivdep, ...] = ()
 ) -> Kernel:
@@ -87,10 +94,9 @@ def _rebuilt(
     b, numbers = values.b, {}
     tests = literals(*(loop.pred for loop in loops))
     entry = values.all_of(each for each in tests if nest.is_invariant(each[0]))
-    if not all(nest.is_invariant(node) for node, _ in tests):
-        # A loop that is always skipped may have any count.
-        for count in (b.resize(values.value(x.repeats), 32) for x in loops[1:] if x.repeats):
-            entry = b.and_(entry, b.not_(b.slice(count, 31)))
+    # A loop that is always skipped may have any count, but one that runs has less than 2 ** 31.
+    for count in (values.value(x.repeats) for x in _skippable(nest, loops) if x.repeats):
+        entry = b.and_(entry, b.not_(b.slice(b.resize(count, 32), 31)))
     fuse = False if any(loop.hints.fuse is False for loop in loops) else None
     with ExitStack() as opened:
         for loop in order:
