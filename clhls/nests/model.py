@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from math import ceil, inf, inf
+from math import ceil, inf
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from clhls.analysis.counted import constant_step
 from clhls.analysis.recurrences import recurrences
 from clhls.analysis.reductions import Family, accumulations, family
 from clhls.arith.operators import COMPOSITE
-from clhls.cost.memory import Transfer, token_stride
 from clhls.cost.memory import Transfer, token_stride
 from clhls.cost.time import Time, iteration_time, side_by_side
 from clhls.cost.trips import Trips, assumed_sizes
@@ -49,8 +48,6 @@ from clhls.target import Resources
 Given = Sequence[tuple[float, Mapping[Node, float]]]
 """Each assumed size, with the typical values that some inputs then have."""
 
-_RING_TOKENS = 16
-"""The invocations that usually interleave in a loop."""
 _RING_TOKENS = 16
 """The invocations that usually interleave in a loop."""
 _COLLISIONS = 0.1
@@ -187,14 +184,6 @@ class _Bodies:
             Size(self._area(nodes, loop, max(int(bus_cycles), 1)), arrays),
             drains=loop is not None and self._drains(loop),
         )
-
-    def _transfer(self, access: Access, interleaved: bool) -> Transfer:
-        """Interleaved invocations make a run together, which ends when each has had its turn."""
-        transfer = likely_transfer(access, self._prices.memory, interleaved)
-        if not interleaved or transfer.run_bytes < inf or token_stride(access) == 0:
-            return transfer
-        run_bytes = max(_RING_TOKENS * transfer.size_bytes, access.size_bytes)
-        return replace(transfer, size_bytes=run_bytes / _RING_TOKENS, run_bytes=run_bytes)
 
     def _area(self, nodes: list[Node], loop: Loop | None, turns: int) -> Resources:
         """Where memory allows an iteration only every `turns` cycles, so many share an operator."""
