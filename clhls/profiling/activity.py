@@ -210,7 +210,8 @@ def _describe(activity: Activity, hold: Hold) -> Stall:
             return _memory(activity, subject)
         case Access() if is_cached(subject):
             text = f"the cache of '{subject.memory.name}' fetches or writes back"
-            return Stall("latency", subject.span, text)
+            remedy = "make accesses that are near in time near in memory, or allow more block RAM"
+            return Stall("latency", subject.span, text, help=remedy)
         case Access():
             text = f"another store has the one write port of '{subject.memory.name}'"
             return Stall(
