@@ -20,6 +20,7 @@ from clhls.passes.loops.iterations import IterationCopier
 _WINDOW_SIDE = 9
 _WIDEST_STRIDE = 4
 _FEATURES = 64
+"""A guess at the trips of the loop that scores one candidate of a nearest-neighbour search."""
 
 
 def guessed(kernel: Kernel) -> Kernel:

@@ -39,6 +39,7 @@ from clhls.passes.scalar.dead_code import dead_code
 
 _IDS = (Role.GLOBAL_ID, Role.LOCAL_ID, Role.GROUP_ID)
 _LIKELY_TRIPS = 64
+"""A guess at the iterations that each work-item makes."""
 
 
 @dataclass(frozen=True)
