@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from clhls.errors import CompileError
-from clhls.libraries import Library, read_library
+from clhls.libraries import Library
 
 Level = Literal["1", "2", "3", "s"]
 """What follows -O."""
@@ -198,6 +198,8 @@ def parse_limit(text: str) -> Limit:
 
 
 def _library(word: str, words: Iterator[str]) -> Library:
+    from clhls.library_file import read_library
+
     return read_library(Path(word[2:] or _value("-l", words)))
 
 

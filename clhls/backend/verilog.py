@@ -17,7 +17,7 @@ from clhls.backend.header import header
 from clhls.backend.top import Top
 from clhls.garbage import seldom_collected
 from clhls.manifest import Manifest, StreamInfo
-from clhls.toolchain.yosys import write_verilog
+from clhls.toolchain.verilog_writer import write_verilog
 
 _STREAM_SIGNALS = {"payload": "tdata", "valid": "tvalid", "ready": "tready"}
 _NUMBERED = re.compile(r"\\port\$\d+\$\d+")
@@ -37,7 +37,7 @@ def verilog(top: Top, manifest: Manifest) -> str:
     framed = (each for each in manifest.streams if each.has_last)
     joins = [_split_last(x, inputs if x.direction == "in" else outputs) for x in framed]
     design = _Beside(top, joins)
-    text = write_verilog(lambda: _named(write_rtlil(design, manifest.name, inputs, outputs)))
+    text = write_verilog(_named(write_rtlil(design, manifest.name, inputs, outputs)))
     text = with_lanes(_EMPTY_WIRE.sub("", text))
     return header(manifest) + "\n".join([text, *top.verilog_sources.values()])
 
