@@ -5,10 +5,8 @@
 __kernel void crc32(__global const uchar *restrict bytes, __global uint *restrict checksum, int n)
 {
     uint state = 0xFFFFFFFFu;
-    #pragma unroll UNROLL
     for (int i = 0; i < SIZE; i++) {
         state ^= bytes[i];
-        #pragma unroll
         for (int step = 0; step < 8; step++)
             state = state & 1 ? state >> 1 ^ POLYNOMIAL : state >> 1;
     }

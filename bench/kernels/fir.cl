@@ -8,10 +8,8 @@ __constant int weights[TAPS] = {3,   -7,  13,   -29, 53,  -97, 211, 617,
 __kernel void fir(__global const int *restrict samples, __global int *restrict filtered, int n)
 {
     int recent[TAPS] = {0};
-    #pragma unroll UNROLL
     for (int i = 0; i < SIZE; i++) {
         int total = 0;
-        #pragma unroll
         for (int age = TAPS - 1; age >= 0; age--) {
             recent[age] = age ? recent[age - 1] : samples[i];
             total += weights[age] * recent[age];

@@ -4,6 +4,3 @@
 #ifndef SIZE
 #define SIZE n
 #endif
-#ifndef UNROLL
-#define UNROLL 1
-#endif

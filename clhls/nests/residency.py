@@ -78,16 +78,16 @@ def own_buffers(kernel: Kernel) -> dict[Memory, list[Access]]:
 def bounded_buffers(kernel: Kernel, most_bytes: int) -> list[Resident]:
     own = own_buffers(kernel)
     ranges = Ranges(kernel.body if own else [])
-    found = (_reach(memory, accesses, ranges) for memory, accesses in own.items())
+    found = (reach(memory, accesses, ranges) for memory, accesses in own.items())
     return [each for each in found if 0 < each.size_bytes <= most_bytes]
 
 
-def _reach(memory: Memory, sites: list[Access], ranges: Ranges) -> Resident:
+def reach(memory: Memory, sites: list[Access], ranges: Ranges) -> Resident:
     """An offset below 0 would be a fault."""
     bounds = [ranges.given(each.offset, each).signed for each in sites]
     start = max(min(low for low, _ in bounds), 0) // BUFFER_ALIGN_BYTES * BUFFER_ALIGN_BYTES
     end = max(high + each.size_bytes for (_, high), each in zip(bounds, sites, strict=True))
-    end = min(end, memory.declared_bytes or end)
+    end = min(end, memory.declared_bytes or memory.size_bytes or end)
     return Resident(memory, sites, start, (end - start) // word_bytes(sites), word_bytes(sites))
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import groupby
 
@@ -52,6 +52,21 @@ class Sketch:
         self.line("#pragma unroll")
         with self.loop(name, count):
             yield
+
+    def nest(self, loop: Loop, widened: Container[Loop], lanes: int) -> None:
+        """The loop as it is, but for the lanes of some innermost loops."""
+        step = lanes if loop in widened else 1
+        with self.loop(counter_name(loop), trips_name(loop), step):
+            if step > 1:
+                with self.lanes("lane", lanes):
+                    self.statements(loop.body, [loop])
+                return
+            for is_loop, run in groupby(loop.body, lambda node: isinstance(node, Loop)):
+                nodes = list(run)
+                for inner in (each for each in nodes if isinstance(each, Loop)):
+                    self.nest(inner, widened, lanes)
+                if not is_loop:
+                    self.statements(nodes, [loop])
 
     def unrolled(self, loop: Loop) -> None:
         """The loop's body, with each loop in it unrolled."""

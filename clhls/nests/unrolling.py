@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Container, Iterable
 from dataclasses import replace
 
 from clhls.analysis.ranges import Ranges
-from clhls.analysis.reductions import Family, accumulations, family
+from clhls.analysis.recurrences import recurrences
+from clhls.analysis.reductions import Family, accumulations, family, terms
 from clhls.diagnostics import Diagnostics
 from clhls.ir.kernel import Kernel
 from clhls.ir.kinds import is_global
-from clhls.ir.nodes import Const, Loop, Op, Store, cone, walk
+from clhls.ir.nodes import Access, Carried, Const, Loop, Node, Op, Store, cone, walk
 from clhls.nests.independence import Independence
 from clhls.nests.nest import Nest
 from clhls.nests.outline import loops_in, root_of, tidied
+from clhls.nests.tails import with_tail
 from clhls.passes.loops.unroll import unroll_fully, unroll_partly
+from clhls.passes.scalar.parity import may_be_linear, parity
 
 _MOST_COPIES = 64
 _MOST_NODES = 4000
@@ -74,22 +79,91 @@ def runs_unevenly(root: Loop) -> bool:
 
 def widest(kernel: Kernel) -> int:
     """How many iterations of the outlined loop might run at once."""
-    root = root_of(kernel)
-    if root is None or root.repeats is None:
+    root = root_of(kernel := _flattened(kernel))
+    if root is None or (most := _most_lanes(nest := Nest(kernel, root), root)) == 1:
         return 1
-    nest, sums = Nest(kernel, root), accumulations(root)
-    for carried in (each for each in root.carried if nest.step(each) is None):
-        if carried not in sums or Family.FLOAT_SUM in map(family, sums[carried]):
-            return 1
-    if not Independence(nest, may_assume=False).holds(root):
+    return most if Independence(nest, may_assume=False).holds(root) else 1
+
+
+def lanes_for(nest: Nest, accesses: Iterable[Access]) -> tuple[set[Loop], int]:
+    """The innermost loops round them that may have lanes, and how many all of those may have."""
+    loops = {nest.affine.nest(each)[-1] for each in accesses}
+    most = {each: _most_lanes(nest, each) for each in loops if not loops_in(each.body)}
+    most = {loop: lanes for loop, lanes in most.items() if lanes > 1}
+    return set(most), min(most.values(), default=1)
+
+
+def _most_lanes(nest: Nest, loop: Loop) -> int:
+    """As far as the loop's count, its size and the values that it carries allow.
+
+    Lanes keep the source's order, so any would be legal. They gain only if they leave each
+    recurrence about as short as it was: an integer sum's, or that of a network of XORs. A value
+    that is only delayed has none.
+    """
+    inner, cycles = loops_in(walk(loop.body)), _cycles(loop)
+    sums = _sums(loop, cycles)
+    others = [x for x in loop.carried if nest.step(x) is None and x not in sums]
+    if loop.repeats is None or (others and inner):
         return 1
-    nodes = len(root.body) + sum(len(each.body) for each in loops_in(walk(root.body)))
-    return min(nest.most_trips(root), _MOST_COPIES, _MOST_NODES // (1 + nodes))
+    if not all(may_be_linear(cycles.get(each, ())) for each in others):
+        return 1
+    nodes = len(loop.body) + sum(len(each.body) for each in inner)
+    return max(min(nest.most_trips(loop), _MOST_COPIES, _MOST_NODES // (1 + nodes)), 1)
 
 
 def widened(kernel: Kernel, lanes: int) -> Kernel:
-    body = [
-        replace(node, hints=replace(node.hints, unroll=lanes)) if isinstance(node, Loop) else node
-        for node in kernel.body
-    ]
-    return tidied(unroll_partly(replace(kernel, body=body), Diagnostics()))
+    loops = loops_in((kernel := _flattened(kernel)).body)
+    if not (networks := _networks(kernel)):
+        return tidied(with_lanes(kernel, loops, lanes))
+    (root,) = loops
+    divides = isinstance(root.repeats, Const) and (root.repeats.value + 1) % lanes == 0
+    if divides or networks.isdisjoint(cone(root.results)):
+        return parity(tidied(with_lanes(kernel, loops, lanes)))
+    return parity(tidied(with_tail(kernel, lanes)))
+
+
+def with_lanes(kernel: Kernel, loops: Container[Loop], lanes: int) -> Kernel:
+    """Unrolls those loops partly. Its accesses are in the order of the source's."""
+
+    def asking(node: Node) -> Node:
+        if not isinstance(node, Loop):
+            return node
+        if node in loops:
+            return replace(node, hints=replace(node.hints, unroll=lanes))
+        return replace(node, body=[*map(asking, node.body)])
+
+    return unroll_partly(replace(kernel, body=[*map(asking, kernel.body)]), Diagnostics())
+
+
+def _cycles(loop: Loop) -> dict[Node, list[Node]]:
+    """For each value on a recurrence, all those on it."""
+    groups: dict[Node, list[Node]] = defaultdict(list)
+    leaders = recurrences([loop])
+    for node, leader in leaders.items():
+        groups[leader].append(node)
+    return {node: groups[leader] for node, leader in leaders.items()}
+
+
+def _sums(loop: Loop, cycles: dict[Node, list[Node]]) -> set[Carried]:
+    """The integer accumulators whose terms do not follow from themselves."""
+    found = set()
+    for carried, path in accumulations(loop).items():
+        joined = (op.args[0] if place is None else terms(op)[place] for op, place in path.items())
+        is_fed = any(cycles.get(each) is cycles[carried] for each in joined)
+        if not is_fed and Family.FLOAT_SUM not in map(family, path):
+            found.add(carried)
+    return found
+
+
+def _networks(kernel: Kernel) -> set[Carried]:
+    """What the outlined loop feeds back through XORs, if it has no inner loops."""
+    root = root_of(kernel)
+    if root is None or loops_in(root.body):
+        return set()
+    cycles = _cycles(root)
+    fed_back = {each for each in root.carried if each in cycles} - _sums(root, cycles)
+    return {each for each in fed_back if may_be_linear(cycles[each])}
+
+
+def _flattened(kernel: Kernel) -> Kernel:
+    return parity(kernel) if _networks(kernel) else kernel

@@ -23,6 +23,7 @@ from clhls.nests.distribution import distributed
 from clhls.nests.fusion import fused
 from clhls.nests.outline import Outline, inline
 from clhls.nests.prices import Prices
+from clhls.nests.registers import in_registers
 from clhls.nests.reshaping import reshaped
 from clhls.nests.residency import Resident
 from clhls.nests.restrictions import is_tuned
@@ -39,7 +40,8 @@ Variants = dict[Choices, list[Resident]]
 
 
 def variants(kernel: Kernel, prices: Prices, *, widely: bool) -> Variants:
-    """The kernel as it is, reshaped, with some buffers on chip, and with loops fused or split."""
+    """The kernel as it is, reshaped, with some buffers on chip, with loops fused or split, and with
+    small arrays in registers."""
     found = [(kernel, list[Resident]())]
     if not (is_tuned(kernel) or may_overlap(kernel)):
         found = latest = _with_residents(kernel, prices, widely=widely)
@@ -48,6 +50,10 @@ def variants(kernel: Kernel, prices: Prices, *, widely: bool) -> Variants:
         # Of the sets between none and all, what these would gain is too little to search for.
         changes = product([latest[0], *latest[1:][-1:]], (fused, distributed) if widely else ())
         found = found + [(new, each) for (old, each), change in changes if (new := change(old))]
+    if not is_tuned(kernel) and (flat := in_registers(kernel)):
+        found = found + (
+            [(flat, [])] if may_overlap(kernel) else _with_residents(flat, prices, widely=widely)
+        )
     sizes, widely = assumed_sizes(kernel.body), widely and not is_tuned(kernel)
     known: Known = {}
     return {Choices(variant, prices, sizes, known, widely=widely): each for variant, each in found}

@@ -150,7 +150,7 @@ class _PartialUnroller(_Unroller):
                 remainder = self.b.binary(Opcode.UREM, repeats, factor)
                 self._remainders[loop] = self.b.slice(remainder, 0, (factor - 1).bit_length())
                 repeats = self.b.binary(Opcode.UDIV, repeats, factor)
-        self.rebuild(loop, _unrolled(loop.hints, factor), repeats)
+        self.rebuild(loop, unrolled_hints(loop.hints, factor), repeats)
 
     def iteration(self, loop: Loop, copy: Loop) -> None:
         factor = _factor(loop)
@@ -216,7 +216,7 @@ def _factor(loop: Loop) -> int:
     return loop.hints.unroll if isinstance(loop.hints.unroll, int) else 1
 
 
-def _unrolled(hints: LoopHints, factor: int) -> LoopHints:
+def unrolled_hints(hints: LoopHints, factor: int) -> LoopHints:
     promises = [
         replace(each, safelen=each.safelen // factor) if each.safelen else each
         for each in hints.ivdep

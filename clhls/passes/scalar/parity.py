@@ -1,7 +1,7 @@
 """Flattens networks that are linear over GF(2), such as a CRC's, into PARITY operations.
 
-They are made of XOR, wiring, constant masks, linear tables, and selects whose arms differ by a
-constant. It belongs after `narrow`, which leaves shifts and tests of single bits as wiring.
+They are made of XOR, wiring, constant shifts and masks, linear tables, and selects whose arms
+differ by a constant. It finds most after `narrow`, which leaves tests of single bits as wiring.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from clhls.analysis.recurrences import recurrences
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import Const, Loop, Node, Op, const, walk
+from clhls.ir.nodes import Carried, Const, Loop, Node, Op, const, walk
 from clhls.ir.opcodes import Opcode
 from clhls.passes.loops.iterations import IterationCopier
 from clhls.passes.scalar.dead_code import dead_code
@@ -22,11 +22,14 @@ from clhls.passes.scalar.dead_code import dead_code
 _LINEAR = {
     *(Opcode.XOR, Opcode.NOT, Opcode.AND, Opcode.OR, Opcode.SELECT, Opcode.TABLE),
     *(Opcode.SLICE, Opcode.CONCAT, Opcode.ZEXT, Opcode.SEXT),
+    *(Opcode.SHL, Opcode.LSHR, Opcode.ASHR, Opcode.EQ, Opcode.PARITY),
 }
 _MASKS = {Opcode.AND, Opcode.OR}
 _TABLE_DEPTH = 6
 _LUT_INPUTS = 4
 _MOST_INPUTS = 1024
+_WIDEST_TREE = 64
+"""A wider XOR is made of several, so that a register can come between them."""
 _MOST_GROWTH = 8
 """How many times larger a network may get for a shorter recurrence."""
 
@@ -48,6 +51,11 @@ def parity(kernel: Kernel) -> Kernel:
     return dead_code(_Flattener(kernel).run(kernel)) if _may_gain(kernel) else kernel
 
 
+def may_be_linear(nodes: Iterable[Node]) -> bool:
+    """Whether they have only the kinds of operation that a linear network is made of."""
+    return all(x.code in _LINEAR if isinstance(x, Op) else isinstance(x, Carried) for x in nodes)
+
+
 def _may_gain(kernel: Kernel) -> bool:
     """Whether some network may be over two gates deep. Most kernels have none."""
     depths: dict[Node, int] = {}
@@ -57,8 +65,8 @@ def _may_gain(kernel: Kernel) -> bool:
         if op.code is Opcode.TABLE and isinstance(op.attr, tuple) and _is_linear(op.attr):
             return True
         deepest = max(depths.get(arg, 0) for arg in op.args)
-        if op.code is Opcode.XOR or _flips(op):
-            depths[op] = deepest + 1
+        if op.code in (Opcode.XOR, Opcode.PARITY) or _flips(op):
+            depths[op] = deepest + _depth(op, 1)
         elif deepest and (op.code not in _MASKS or any(isinstance(a, Const) for a in op.args)):
             depths[op] = deepest
     return max(depths.values(), default=0) > 2
@@ -77,7 +85,7 @@ class _Flattener(IterationCopier):
     def node(self, node: Node) -> Node | None:
         if not isinstance(node, Op):
             return super().node(node)
-        starts = node.code in (Opcode.XOR, Opcode.TABLE) or _flips(node)
+        starts = node.code in (Opcode.XOR, Opcode.TABLE, Opcode.PARITY) or _flips(node)
         goes_on = any(arg in self._forms and self._forms[arg].depth for arg in node.args)
         form = self._through(node, levels=4) if starts or goes_on else None
         if form is None:
@@ -122,9 +130,7 @@ class _Flattener(IterationCopier):
         if bits is None or max(map(len, bits)) > _MOST_INPUTS:
             return None
         gates = _gates(op, [arg.bits for arg in args])
-        depth = max(arg.depth for arg in args) + (
-            _TABLE_DEPTH if op.code is Opcode.TABLE else gates > 0
-        )
+        depth = max(arg.depth for arg in args) + _depth(op, gates)
         return _Linear(bits, depth, max(arg.gates for arg in args) + gates)
 
     def _is_better_flat(self, node: Node) -> bool:
@@ -155,6 +161,9 @@ class _Flattener(IterationCopier):
 
     def _parity(self, bits: Sequence[Bit]) -> Node:
         b, numbers = self.b, sorted(_ZERO.union(*bits) - _ONE)
+        if max(map(len, bits)) > _WIDEST_TREE:
+            low = frozenset(numbers[: len(numbers) // 2])
+            return b.xor(*map(self._parity, ([x & low for x in bits], [x - low for x in bits])))
         inverted = const(len(bits), sum((0 in bit) << k for k, bit in enumerate(bits)))
         if not numbers:
             return inverted
@@ -195,6 +204,16 @@ def _bits(op: Op, args: list[list[Bit]]) -> list[Bit] | None:
                 return [q if p == q else q ^ condition for p, q in zip(x, y, strict=True)]
         case Opcode.TABLE, [index], tuple(entries):
             return _table_bits(entries, index, op.width)
+        case Opcode.PARITY, [x], tuple(masks):
+            picks = ([bit for k, bit in enumerate(x) if mask >> k & 1] for mask in masks)
+            return [reduce(xor, each, _ZERO) for each in picks]
+        case Opcode.EQ, [x, y], _:
+            differences = {p ^ q for p, q in zip(x, y, strict=True)} - {_ZERO}
+            return [differences.pop() ^ _ONE] if len(differences) == 1 else None
+        case Opcode.SHL | Opcode.LSHR | Opcode.ASHR, [x, _], _ if isinstance(op.args[1], Const):
+            count = min(op.args[1].value, op.width)
+            fill = [x[-1] if op.code is Opcode.ASHR else _ZERO] * count
+            return (fill + x)[: op.width] if op.code is Opcode.SHL else x[count:] + fill
         case Opcode.SLICE, [x], int(low):
             return x[low : low + op.width]
         case Opcode.CONCAT, parts, _:
@@ -218,8 +237,17 @@ def _table_bits(entries: tuple[int, ...], index: list[Bit], width: int) -> list[
     ]
 
 
+def _depth(op: Op, gates: int) -> int:
+    """In two-input gates, of a linear operation that has so many."""
+    if op.code is Opcode.PARITY and isinstance(op.attr, tuple):
+        return max(mask.bit_count() - 1 for mask in (1, *op.attr)).bit_length()
+    return _TABLE_DEPTH if op.code is Opcode.TABLE else gates > 0
+
+
 def _gates(op: Op, args: list[list[Bit]]) -> int:
     """The two-input gates that a linear operation takes."""
+    if op.code is Opcode.PARITY and isinstance(op.attr, tuple):
+        return sum(mask.bit_count() - 1 for mask in op.attr if mask)
     if op.code is Opcode.TABLE:
         return op.width << max(len(args[0]) - _LUT_INPUTS + 1, 0)
     if op.code not in (Opcode.XOR, Opcode.SELECT):

@@ -124,5 +124,5 @@ def test_a_wide_crc_takes_its_data_off_the_recurrence(rng):
         }
         out[0] = crc;"""
     (loop,) = loops(optimised(rng, body))
-    assert operators(loop)["parity32"] == 2
+    assert operators(loop)["parity32"] == 5
     assert max(mask.bit_count() for mask in carried(loop)["crc"].next.attr) <= 33

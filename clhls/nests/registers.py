@@ -1,0 +1,63 @@
+"""Unrolls the short loops through a small array, so that the array becomes registers.
+
+A filter's delay line and a cipher's state are such arrays. All of one can then be read and written
+in a cycle. Unrolling keeps the order of everything, so it is always legal.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import replace
+
+from clhls.analysis.affine import Affine
+from clhls.ir.kernel import Kernel, Rewrite
+from clhls.ir.nodes import Access, Carried, Const, Loop, Node, Op, Store, cone, walk
+from clhls.ir.objects import Memory
+from clhls.nests.outline import loops_in, tidied
+from clhls.nests.restrictions import left_alone
+from clhls.nests.unrolling import copies
+from clhls.passes.loops.unroll import unroll_fully
+from clhls.passes.memory.promote import has_one_user, promote
+
+
+def in_registers(kernel: Kernel) -> Kernel | None:
+    """None if no array that a long loop stores to can become registers. The notes name them."""
+    if not (arrays := _arrays(kernel)):
+        return None
+    affine, fixed = Affine(kernel.body), left_alone(kernel)
+    unrolled: set[Loop] = set()
+    freed = []
+    for memory, sites in arrays.items():
+        loops = _indexing(sites, affine)
+        if not loops or not fixed.isdisjoint(loops):
+            continue
+        if any(isinstance(x, Store) and not loops.issuperset(affine.nest(x)) for x in sites):
+            unrolled |= loops
+            freed.append(memory)
+    if not freed:
+        return None
+    flat = tidied(promote(tidied(unroll_fully(kernel, also=unrolled))))
+    if not _arrays(flat).keys().isdisjoint(freed):
+        return None
+    names = ", ".join(f"'{each.name}'" for each in freed)
+    rewrite = Rewrite(freed[0].span, f"keeps {names} in registers, by unrolling short loops")
+    return replace(flat, notes=replace(flat.notes, rewrites=(*flat.notes.rewrites, rewrite)))
+
+
+def _arrays(kernel: Kernel) -> dict[Memory, list[Access]]:
+    found: dict[Memory, list[Access]] = defaultdict(list)
+    for node in walk(kernel.body):
+        if isinstance(node, Access) and has_one_user(kernel, node.memory):
+            found[node.memory].append(node)
+    return {memory: sites for memory, sites in found.items() if not memory.reuse_distance}
+
+
+def _indexing(sites: list[Access], affine: Affine) -> set[Loop]:
+    """The loops to unroll for every offset to be a constant. Empty if no short loops will do."""
+    sources: set[Node] = cone(each.offset for each in sites)
+    if not all(isinstance(each, Op | Const | Carried) for each in sources):
+        return set()
+    moving = {affine.nest(each)[-1] for each in sources if isinstance(each, Carried)}
+    loops = set(loops_in(walk(moving)))
+    outermost = (each for each in moving if loops.isdisjoint(affine.nest(each)))
+    return loops if all(map(copies, outermost)) else set()
