@@ -12,6 +12,7 @@ from clhls.ir.nodes import Op
 from clhls.microcode.buffers import merge_buffers
 from clhls.microcode.machine import microcode
 from clhls.nests.optimise import optimise_nests
+from clhls.nests.restrictions import may_assume
 from clhls.oplib import operator_cycles
 from clhls.passes.loops.autorun import repeat_autorun
 from clhls.passes.loops.cap_counts import cap_counts
@@ -163,6 +164,10 @@ def _aims_for_speed(kernel: Kernel, context: Context) -> bool:
     return context.options.level in "23"
 
 
+def _may_guess(kernel: Kernel, context: Context) -> bool:
+    return context.options.level == "3" and may_assume(kernel)
+
+
 def _was_rewritten(kernel: Kernel, context: Context) -> bool:
     return bool(kernel.notes.rewrites)
 
@@ -172,7 +177,7 @@ OPTIMISE: tuple[Step, ...] = (
     plain(note_source),
     Pass("expand-math", lambda k, c: expand_math(k, _math_to_share(k, c))),
     plain(regroup_extremes),
-    plain(recognise_global_ids),
+    Pass("recognise-global-ids", lambda k, c: recognise_global_ids(k, may_assume=_may_guess(k, c))),
     replace(plain(merge_grid_strides), when=lambda k, c: c.options.level != "1"),
     replace(plain(count_grid_strides), when=lambda k, c: c.options.level == "3"),
     plain(lone_loops),

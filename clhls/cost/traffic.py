@@ -7,7 +7,7 @@ from math import ceil, inf
 
 from clhls.cost.memory import Transfer
 from clhls.ir.nodes import Access, Store, Stride
-from clhls.plan.units import AtomicPlan, LoadPlan, StorePlan
+from clhls.plan.units import AtomicPlan, CachePlan, LoadPlan, StorePlan
 
 Unit = LoadPlan | StorePlan | AtomicPlan
 
@@ -33,3 +33,13 @@ def transfers(access: Access, unit: Unit, stride: Stride, beat_bytes: int) -> li
     if jump <= moved or (stride == "unknown" and unit.kind != "pipelined"):
         return [Transfer(moved, write, burst_beats=burst)]
     return [Transfer(moved, write, moved, jump, burst)]
+
+
+def miss_transfer(access: Access, cache: CachePlan, stride: Stride | None) -> Transfer:
+    """Of an access to a write-back cache that holds nothing. Neighbours share their block."""
+    shape, write = cache.shape, isinstance(access, Store)
+    block_bytes = shape.block_words * shape.word_bytes
+    if isinstance(stride, int) and 0 < abs(stride) < block_bytes:
+        return Transfer(abs(stride), write, block_bytes)
+    size_bytes = shape.word_bytes * (1 if write else shape.line_words)
+    return Transfer(size_bytes, write, size_bytes)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from clhls.analysis.overlap import may_overlap
@@ -45,23 +45,23 @@ class Choices:
 
     @cached_property
     def sites(self) -> dict[Loop, Site]:
-        return dict(self._visit(self.kernel.body, 0))
+        return dict(self._visit(None, 0))
 
     @cached_property
     def model(self) -> Model:
         return Model(self.kernel, self._survey.prices, [(each, {}) for each in self.sizes])
 
-    def _visit(self, body: list[Node], tiled_levels: int) -> Iterator[tuple[Loop, Site]]:
+    def _visit(self, parent: Loop | None, tiled_levels: int) -> Iterator[tuple[Loop, Site]]:
         """`tiled_levels` of the loops from here inwards are in a band that is tiled already."""
-        for loop in loops_in(body):
+        for loop in loops_in(parent.body if parent else self.kernel.body):
             levels = tiled_levels
             if (self._survey.widely or _may_gain_cheaply(loop)) and loop not in self._left_alone:
-                site = self._site(loop, tiled_levels)
+                site = self._site(loop, parent, tiled_levels)
                 levels = site.findings.tiled_levels
                 yield from [(loop, site)] * bool(site.findings.options)
-            yield from self._visit(loop.body, max(levels - 1, 0))
+            yield from self._visit(loop, max(levels - 1, 0))
 
-    def _site(self, loop: Loop, tiled_levels: int) -> Site:
+    def _site(self, loop: Loop, parent: Loop | None, tiled_levels: int) -> Site:
         """Two loops of one variant share nothing, since each needs RAMs of its own."""
         outlined = outline(self.kernel, loop, self._order)
         given = [
@@ -69,10 +69,11 @@ class Choices:
             for each in self.model.values
         ]
         typical = tuple((size, *values.values()) for size, values in given)
-        question = self._survey, fingerprint(outlined), typical, tiled_levels
+        survey = replace(self._survey, is_overlapped=bool(parent and self.model.overlaps(parent)))
+        question = survey, fingerprint(outlined), typical, tiled_levels
         self._seen[question] += 1
         if (key := (question, self._seen[question])) not in self._known:
-            self._known[key] = outlined, self._survey.of(outlined.kernel, given, tiled_levels)
+            self._known[key] = outlined, survey.of(outlined.kernel, given, tiled_levels)
         first, findings = self._known[key]
         return Site(
             dict(zip(first.parameters, outlined.parameters.values(), strict=True)), findings

@@ -51,7 +51,19 @@ Given = Sequence[tuple[float, Mapping[Node, float]]]
 _RING_TOKENS = 16
 """The invocations that usually interleave in a loop."""
 _COLLISIONS = 0.1
-"""The share of iterations that wait for a store, where only the run can tell which do."""
+"""The share of iterations that wait for a store, where the data decide which do."""
+
+
+@dataclass(frozen=True)
+class _Waits:
+    """What the stores of an innermost loop cost the loads of its later iterations."""
+
+    fixed_cycles: float = 1
+    """The interval that known distances allow."""
+    chance_cycles: float = 1
+    """The mean interval, where only the run can tell the distances."""
+    crossing_cycles: float = 0
+    """Lost in each invocation. Two addresses that step at different rates pass each other once."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +72,8 @@ class _Body:
 
     interval_cycles: float
     latency_cycles: float
+    stall_cycles: float
+    """Of a whole invocation."""
     bus_cycles: float
     moved_bytes: float
     size: Size
@@ -68,9 +82,17 @@ class _Body:
 
 
 class Model:
-    """`given` is for a kernel that was outlined from another."""
+    """`given` is for a kernel that was outlined from another. If it `is_overlapped`, it stands
+    there in a loop that starts the next invocation before one has ended."""
 
-    def __init__(self, kernel: Kernel, prices: Prices, given: Given | None = None) -> None:
+    def __init__(
+        self,
+        kernel: Kernel,
+        prices: Prices,
+        given: Given | None = None,
+        *,
+        is_overlapped: bool = False,
+    ) -> None:
         self.kernel, self.prices = kernel, prices
         known = given or [(size, {}) for size in assumed_sizes(kernel.body)]
         self.values = [Trips(kernel.body, *pair) for pair in known]
@@ -79,8 +101,9 @@ class Model:
         analysed = record_dependences(coalesce(kernel))
         bodies = _Bodies(analysed, prices)
         self.fallback_area = bodies.fallback_area
-        self._top = bodies.describe(None, None)
-        self._bodies = dict(zip(loops, bodies.of_loops(loops_in(analysed.body), None), strict=True))
+        self._top = bodies.describe(None, False)
+        described = bodies.of_loops(loops_in(analysed.body), is_overlapped)
+        self._bodies = dict(zip(loops, described, strict=True))
         self._children = {loop: loops_in(loop.body) for loop in loops}
         self._as_written: dict[Loop, Estimate] = {}
         for loop in reversed(loops):
@@ -88,6 +111,10 @@ class Model:
 
     def as_written(self, loop: Loop) -> Estimate:
         return self._as_written[loop]
+
+    def overlaps(self, loop: Loop) -> bool:
+        """Whether the inner loops of several of its iterations may run at once."""
+        return not self._bodies[loop].drains
 
     def whole(self, rewritten: Mapping[Loop, Estimate]) -> Estimate:
         """Of the kernel, if some of its loops were replaced."""
@@ -125,8 +152,9 @@ class Model:
         lap = sum((each.time.duration_cycles for each in inner), NOTHING + body.latency_cycles)
         interval = side_by_side(NOTHING + body.interval_cycles, (x.time.cycles for x in inner))
         iteration = iteration_time(interval, lap, bus)
+        time = (iteration.drained() if body.drains else iteration).repeated(trips)
         return Estimate(
-            (iteration.drained() if body.drains else iteration).repeated(trips),
+            replace(time, cycles=time.cycles + body.stall_cycles),
             sum((each.size for each in inner), body.size),
             trips * sum((each.moved_bytes for each in inner), NOTHING + body.moved_bytes),
         )
@@ -152,22 +180,22 @@ class _Bodies:
             )
             yield from (arg for k, arg in enumerate(effect.args) if k != 1 or not is_counted)
 
-    def of_loops(self, loops: list[Loop], parent: _Body | None) -> Iterator[_Body]:
+    def of_loops(self, loops: list[Loop], is_overlapped: bool) -> Iterator[_Body]:
         """In the order of `walk`."""
         for loop in loops:
-            yield (body := self.describe(loop, parent))
-            yield from self.of_loops(loops_in(loop.body), body)
+            yield (body := self.describe(loop, is_overlapped))
+            yield from self.of_loops(loops_in(loop.body), not body.drains)
 
-    def describe(self, loop: Loop | None, parent: _Body | None) -> _Body:
+    def describe(self, loop: Loop | None, is_overlapped: bool) -> _Body:
         nodes = loop.body if loop else self._kernel.body
         done = self._arrivals(nodes, {})
         latency = max(done.values(), default=0) + 3
-        interval, interleaved = 1.0, False
+        interval, interleaved, waits = 1.0, False, _Waits()
         if loop and not loops_in(nodes):
-            fixed, by_chance = self._dependence_cycles(loop, done)
-            fixed = max(fixed, self._recurrence_cycles(loop))
-            interleaved = fixed > 1 and parent is not None and not parent.drains
-            interval = max(fixed, by_chance)
+            waits = self._waits(loop, done)
+            fixed = max(waits.fixed_cycles, self._recurrence_cycles(loop))
+            interleaved = fixed > 1 and is_overlapped
+            interval = max(fixed, waits.chance_cycles)
             interval = max(1 if interleaved else interval, loop.hints.ii or 1)
         accesses = [node for node in nodes if isinstance(node, Access)]
         memory = self._prices.memory
@@ -179,6 +207,7 @@ class _Bodies:
         return _Body(
             max(interval, turns),
             latency,
+            waits.crossing_cycles,
             bus_cycles,
             sum(each.size_bytes for each in moves),
             Size(self._area(nodes, loop, max(int(bus_cycles), 1)), arrays),
@@ -248,18 +277,25 @@ class _Bodies:
                     cycles = max(cycles, way_round)
         return ceil(cycles)
 
-    def _dependence_cycles(self, loop: Loop, done: Mapping[Node, float]) -> tuple[float, float]:
-        """The intervals that known distances allow, and those that only the run can tell."""
-        fixed, by_chance = 1.0, 1.0
+    def _waits(self, loop: Loop, done: Mapping[Node, float]) -> _Waits:
+        fixed, by_chance, crossing = 1.0, 1.0, 0.0
         for each in self._carried[loop.hints.label]:
             store, load = self._sites[each.source], self._sites[each.sink]
             if isinstance(store, Store) and isinstance(load, Load):
                 way_round = max(done[store] - done[load], 0) + self._cycles(load)
+                written, read = (self._affine[x.offset] for x in (store, load))
+                steps = [self._affine.stride(x, loop) for x in (written, read)]
                 if each.distance:
                     fixed = max(fixed, way_round / each.distance)
+                elif None not in steps and steps[0] != steps[1]:
+                    crossing = max(crossing, way_round * is_global(load))
                 else:
-                    by_chance = max(by_chance, 1 + _COLLISIONS * way_round)
-        return fixed, by_chance
+                    step = abs(steps[0].constant or 0) if steps[0] and steps[1] else 0
+                    nearest = max((written - read).alignment // step, 1) if step else 1
+                    by_chance = max(
+                        by_chance, min(1 + _COLLISIONS * way_round, way_round / nearest)
+                    )
+        return _Waits(fixed, by_chance, crossing)
 
     def _drains(self, loop: Loop) -> bool:
         if loop.hints.max_concurrency == 1:

@@ -8,6 +8,7 @@ from clhls.cost.budget import shares
 from clhls.cost.trips import TYPICAL
 from clhls.ir.kernel import Forecast, Limit, Module
 from clhls.nests.choices import Choices
+from clhls.nests.estimate import Estimate
 from clhls.nests.guesses import guessed
 from clhls.nests.prices import Prices
 from clhls.nests.search import Design, Search
@@ -42,10 +43,11 @@ def optimise_nests(module: Module, context: Context) -> Module:
     kernels = []
     for design, before, each in zip(designs, plain, forms, strict=True):
         kernel, room = built(design, each[design.choices]), context.budget - area
-        if widely and (both := with_small_launches(before.choices, design, kernel, room, search)):
-            kernel, area = both[0], area + both[1]
+        estimate = design.estimate
+        if widely and (more := with_small_launches(before.choices, design, kernel, room, search)):
+            kernel, area, estimate = more.kernel, area + more.more_area, more.estimate
         if kernel.notes.rewrites or widely:
-            forecast = _forecast(design, before, area, context)
+            forecast = _forecast(estimate, before, area, context)
             kernel = replace(kernel, notes=replace(kernel.notes, forecast=forecast))
         kernels.append(kernel)
     return replace(module, kernels=tuple(kernels))
@@ -61,8 +63,8 @@ def _room(designs: list[Design], k: int, budget: Resources) -> Resources:
     return budget - sum((each.area for each in designs), Resources()) + designs[k].area
 
 
-def _forecast(design: Design, plain: Design, area: Resources, context: Context) -> Forecast:
-    time = design.estimate.time
+def _forecast(estimate: Estimate, plain: Design, area: Resources, context: Context) -> Forecast:
+    time = estimate.time
     cycles, bus_cycles = time.duration_cycles[TYPICAL], time.bus_cycles[TYPICAL]
     used = shares(area, context.budget)
     scarcest = max(used, key=used.__getitem__)
@@ -78,7 +80,7 @@ def _forecast(design: Design, plain: Design, area: Resources, context: Context) 
         cycles=float(cycles),
         cycles_as_written=float(plain.estimate.time.duration_cycles[TYPICAL]),
         bus_cycles=float(bus_cycles),
-        moved_bytes=float(design.estimate.moved_bytes[TYPICAL]),
+        moved_bytes=float(estimate.moved_bytes[TYPICAL]),
         moved_bytes_as_written=float(plain.estimate.moved_bytes[TYPICAL]),
         operations=float(plain.choices.model.operations()[TYPICAL]),
         limit=limit,

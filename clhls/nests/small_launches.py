@@ -19,8 +19,10 @@ from clhls.ir.kernel import Kept, Kernel, Rewrite
 from clhls.ir.nodes import FALSE, TRUE, Load, Node, Op, const
 from clhls.ir.rewriter import Rewriter
 from clhls.nests import residency, speculation
+from clhls.nests.break_even import break_even
 from clhls.nests.choices import Choices
 from clhls.nests.copier import total
+from clhls.nests.estimate import Estimate
 from clhls.nests.extents import Extent, extent
 from clhls.nests.reshaping import reshaped
 from clhls.nests.residency import Mover, Resident
@@ -53,25 +55,35 @@ class OnChip:
     rewrites: tuple[Rewrite, ...]
 
 
+@dataclass(frozen=True)
+class Extended:
+    """A kernel after a version on chip, or with caches."""
+
+    kernel: Kernel
+    more_area: Resources
+    estimate: Estimate
+    """Of the version that runs the launches too large for the chip, or of the one with caches."""
+
+
 def with_small_launches(
     plain: Choices, chosen: Design, kernel: Kernel, room: Resources, search: Search
-) -> tuple[Kernel, Resources] | None:
-    """`kernel` after a version on chip or with caches, and the area that this adds, if it pays."""
+) -> Extended | None:
+    """`kernel` is `chosen` as it was built. None if nothing pays."""
     buffers = _unbounded(plain.kernel, search.prices.ram_bytes(room))
     shape = (buffers and reshaped(plain.kernel)) or plain.kernel
     extents = _extents(shape) if buffers and may_assume(shape) else {}
     found = _tested(shape, chosen, extents, room, search) if extents else None
     if found and found.design.cycles * _TESTED_GAIN <= chosen.cycles:
-        return _joined(found, kernel)
+        return _joined(found, kernel, chosen)
     spare = replace(room, brams=room.brams - _QUEUE_BRAMS)
     if cached := with_caches(kernel, plain.sizes, spare, search.prices):
-        return cached
+        return Extended(*cached)
     sites = [site for each in buffers for site in each.sites]
     if extents or not (sites and may_come_back(sites, Affine(plain.kernel.body))):
         return None
     found = _tried(plain, buffers, room, search)
     is_faster = found and found.design.cycles * _TRIED_GAIN <= chosen.cycles
-    return _joined(found, kernel) if found and is_faster else None
+    return _joined(found, kernel, chosen) if found and is_faster else None
 
 
 def _unbounded(kernel: Kernel, ram_bytes: int) -> list[Resident]:
@@ -82,11 +94,12 @@ def _unbounded(kernel: Kernel, ram_bytes: int) -> list[Resident]:
     return [] if bounded.issuperset(each.memory for each in buffers) else buffers
 
 
-def _joined(found: OnChip, kernel: Kernel) -> tuple[Kernel, Resources]:
+def _joined(found: OnChip, kernel: Kernel, chosen: Design) -> Extended:
     joined = speculation.or_else(found.kernel, found.is_done, kernel)
     notes = replace(joined.notes, rewrites=(*found.rewrites, *kernel.notes.rewrites))
     assumptions = *joined.assumptions, *found.kernel.assumptions
-    return replace(joined, notes=notes, assumptions=assumptions), found.design.area
+    joined = replace(joined, notes=notes, assumptions=assumptions)
+    return Extended(joined, found.design.area, chosen.estimate)
 
 
 def _tried(
@@ -145,12 +158,13 @@ def _tested(
             if design.cycles > rival.cycles or (best and merit <= best[0]):
                 break
             best = merit, design, residents
-    return best and _guarded(*best[1:])
+    return best and _guarded(*best[1:], rival)
 
 
-def _guarded(design: Design, residents: dict[Resident, Extent]) -> OnChip:
+def _guarded(design: Design, residents: dict[Resident, Extent], rival: Design) -> OnChip:
     guard = IterationCopier()
-    fits = _fits(guard, residents)
+    largest = residents[max(residents, key=lambda each: each.size_bytes)]
+    fits = guard.b.and_(_fits(guard, residents), _pays(guard, design, rival, largest))
     with guard.guarded(fits):
         kernel = guard.run(built(design))
     own = (replace(each, summary=f"on chip, {each.summary}") for each in kernel.notes.rewrites)
@@ -200,6 +214,15 @@ def _fits(values: Rewriter, residents: dict[Resident, Extent]) -> Node:
         tests.append(b.lt(b.sub(_end(values, known), 1), each.size_bytes))
         tests += (b.lt(_size(values, x), 1 << _size_bits(known)) for x in known.sizes)
     return reduce(b.and_, tests)
+
+
+def _pays(values: Rewriter, design: Design, rival: Design, largest: Extent) -> Node:
+    """Whether the launch goes over its buffers often enough to make up for copying them."""
+    if (least := break_even(design, rival, largest)) is None or least.passes == 1:
+        return TRUE
+    b, repeats = values.b, _size(values, least.repeats)
+    is_small = b.lt(b.lshr(_end(values, largest), least.shift), repeats)
+    return b.or_(b.le(least.passes - 1, repeats), is_small)
 
 
 def _end(values: Rewriter, known: Extent) -> Node:

@@ -56,6 +56,8 @@ class Survey:
     widely: bool
     may_assume: bool
     is_aliased: bool
+    is_overlapped: bool = False
+    """Whether the loop round the surveyed one lets its invocations interleave."""
 
     def of(self, kernel: Kernel, given: Given, tiled_levels: int) -> Findings:
         """Takes an outlined loop, and the levels of it that are in a band round it."""
@@ -102,7 +104,7 @@ class Survey:
                 yield band
 
     def _estimate(self, kernel: Kernel, given: Given) -> Estimate:
-        model = Model(kernel, self.prices, given)
+        model = Model(kernel, self.prices, given, is_overlapped=self.is_overlapped)
         root = root_of(kernel)
         return model.as_written(root) if root else model.whole({})
 

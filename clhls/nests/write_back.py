@@ -9,10 +9,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import prod
 
+import numpy as np
+
 from clhls.analysis.affine import Affine
 from clhls.analysis.counted import constant_step
 from clhls.analysis.overlap import may_overlap
 from clhls.cost.memory import Transfer
+from clhls.cost.time import Time
+from clhls.cost.traffic import miss_transfer
 from clhls.cost.unit_areas import cache_area
 from clhls.ir.kernel import Kept, Kernel, Rewrite
 from clhls.ir.kinds import is_cached
@@ -20,7 +24,8 @@ from clhls.ir.nodes import Access, Carried, Load, Node, Store, cone, walk
 from clhls.ir.objects import Memory, MemoryHints, Space
 from clhls.ir.rewriter import Rewriter
 from clhls.nests import residency
-from clhls.nests.estimate import NOTHING, Amount, Size, typical
+from clhls.nests.estimate import NOTHING, Amount, Estimate, Size, typical
+from clhls.nests.extents import extent
 from clhls.nests.model import Model
 from clhls.nests.prices import Prices
 from clhls.nests.restrictions import is_tuned, left_alone
@@ -45,8 +50,11 @@ Buffers = Mapping[Memory, Sequence[Access]]
 
 def with_caches(
     kernel: Kernel, sizes: Sequence[int], room: Resources, prices: Prices
-) -> tuple[Kernel, Resources] | None:
-    """The kernel with the largest caches that fit, and the area that they add, if they pay."""
+) -> tuple[Kernel, Resources, Estimate] | None:
+    """The kernel with the largest caches that fit, the area that they add, and its estimate.
+
+    None unless they pay.
+    """
     affine = Affine(kernel.body)
     if is_tuned(kernel) or may_overlap(kernel) or not (buffers := _candidates(kernel, affine)):
         return None
@@ -65,12 +73,15 @@ def with_caches(
     else:
         return None
     hits, slow = after.time.duration_cycles, typical(before.time.duration_cycles)
-    misses = _miss_cycles(model, plans)
-    if _GAIN * typical(hits) > slow or typical(hits + misses) > _LOSS * slow:
+    misses = _misses(model, plans)
+    if _GAIN * typical(hits) > slow or typical(hits + misses[0]) > _LOSS * slow:
         return None
+    cycles, bus_cycles, moved_bytes = _likely(model, plans, misses)
+    time = after.time.then(Time(cycles, bus_cycles, NOTHING))
+    estimate = Estimate(time, after.size, after.moved_bytes + moved_bytes)
     cached = _through(kernel, buffers, plans, prices)
     rewrites = (_describe(kernel, plans), *kernel.notes.rewrites)
-    return replace(cached, notes=replace(kernel.notes, rewrites=rewrites)), area
+    return replace(cached, notes=replace(kernel.notes, rewrites=rewrites)), area, estimate
 
 
 def may_come_back(sites: Sequence[Access], affine: Affine) -> bool:
@@ -109,30 +120,58 @@ def _plans(buffers: Buffers, words: int, affine: Affine, prices: Prices) -> dict
     return plans
 
 
-def _miss_cycles(model: Model, plans: Mapping[Memory, CachePlan]) -> Amount:
-    """If the data is much larger than the caches. Neighbours in one loop miss together."""
-    affine, cycles = Affine(model.kernel.body), {}
-    by_argument = {memory.argument: plan for memory, plan in plans.items()}
-    for site in (x for x in walk(model.kernel.body) if isinstance(x, Access) and is_cached(x)):
-        nest, offset = affine.nest(site), affine[site.offset]
-        moving = (x for x in offset.symbols if x not in nest and affine.nest(x) == nest)
-        stride = offset.stride(nest[-1]).constant if nest and not any(moving) else None
-        each = _mean_miss_cycles(site, stride, by_argument[site.memory.argument], model.prices)
-        count = prod((model.trips[loop] for loop in nest), start=NOTHING + 1)
-        cycles[type(site), site.memory, nest, offset - offset.offset] = count * each
-    return sum(cycles.values(), NOTHING)
+def _misses(model: Model, plans: Mapping[Memory, CachePlan]) -> Amount:
+    """If the data is much larger than the caches: the stall, the bus's cycles and the bytes moved.
+
+    Neighbours in one loop miss together.
+    """
+    affine, costs = Affine(model.kernel.body), {}
+    for plan, sites in _sites(model, plans):
+        for site in sites:
+            nest, offset = affine.nest(site), affine[site.offset]
+            moving = (x for x in offset.symbols if x not in nest and affine.nest(x) == nest)
+            stride = offset.stride(nest[-1]).constant if nest and not any(moving) else None
+            count = prod((model.trips[loop] for loop in nest), start=NOTHING + 1)
+            each = _mean_miss(site, stride, plan, model.prices)
+            costs[type(site), site.memory, nest, offset - offset.offset] = np.outer(each, count)
+    return sum(costs.values(), NOTHING)
 
 
-def _mean_miss_cycles(site: Access, stride: int | None, plan: CachePlan, prices: Prices) -> float:
+def _mean_miss(site: Access, stride: int | None, plan: CachePlan, prices: Prices) -> list[float]:
     """A store costs the time to write its word back."""
-    shape, is_store = plan.shape, isinstance(site, Store)
-    block_bytes = shape.block_words * shape.word_bytes
-    words, rate = 1 if is_store else shape.line_words, _MISS_RATE
-    if stride and abs(stride) < block_bytes:
-        words, rate = shape.block_words, abs(stride) / block_bytes
-    size = words * shape.word_bytes
-    busy = prices.memory.cycles([Transfer(size, is_store, size)])
-    return rate * (busy if is_store else max(busy, words) + plan.miss_cycles)
+    moved = miss_transfer(site, plan, stride)
+    is_irregular = not stride or abs(stride) >= plan.shape.block_words * plan.shape.word_bytes
+    rate = moved.size_bytes / moved.run_bytes * (_MISS_RATE if is_irregular else 1)
+    busy = prices.memory.cycles([replace(moved, size_bytes=moved.run_bytes)])
+    fill = max(busy, moved.run_bytes / plan.shape.word_bytes) + plan.miss_cycles
+    return [rate * x for x in (busy if moved.write else fill, busy, moved.run_bytes)]
+
+
+def _likely(model: Model, plans: Mapping[Memory, CachePlan], misses: Amount) -> Amount:
+    """The like of `misses` at the assumed sizes. Data that fits comes in and goes back once.
+
+    A buffer whose addresses no size bounds is taken to have as many words as the assumed size.
+    """
+    affine, memory = Affine(model.kernel.body), model.prices.memory
+    once, spilt = np.zeros_like(misses), NOTHING
+    for plan, sites in _sites(model, plans):
+        known, word = extent(affine, sites), plan.shape.word_bytes
+        size = np.array(
+            [x.evaluate(known.end_bytes) if known else x.size * word for x in model.values]
+        )
+        busy = size * memory.cycles([Transfer(1), Transfer(1, write=True)])
+        waits = size / word * (2 + plan.miss_cycles / plan.shape.block_words)
+        once += [np.maximum(busy, waits), busy, 2 * size]
+        spilt = np.maximum(spilt, 1 - plan.shape.words * word / np.maximum(size, 1))
+    return once + spilt * np.maximum(misses - once, 0)
+
+
+def _sites(model: Model, plans: Mapping[Memory, CachePlan]) -> list[tuple[CachePlan, list[Access]]]:
+    sites = [x for x in walk(model.kernel.body) if isinstance(x, Access) and is_cached(x)]
+    return [
+        (plan, [x for x in sites if x.memory.argument == memory.argument])
+        for memory, plan in plans.items()
+    ]
 
 
 def _through(

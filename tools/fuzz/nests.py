@@ -35,6 +35,7 @@ class Nests(Statements):
         self._type = kind = rng.choice([*_TYPES, "uint"])
         self._sum = "float" if kind == "float" else "uint"
         self._is_ndrange = self.chance(0.3)
+        self._is_from_cuda = False
         is_fixed = self.chance(0.3)
         counts = map(str, self._counts(_SIZES[1:])) if is_fixed else "nmk"
         self._sizes = dict(zip("nmk", counts, strict=True))
@@ -82,6 +83,9 @@ class Nests(Statements):
             w = rng.choice([9, 11] if self._is_ndrange else [0, 1, 3, m, m, m + 1, 11])
             scalars = map(np.int32, (n, m, k, w, rng.randrange(8)))
             sizes = {"global_size": self._counts((*_SIZES[1:], 12), 2)} if self._is_ndrange else {}
+            if self._is_from_cuda:
+                side, (columns, rows) = rng.choice([4, 4, 2]), sizes["global_size"]
+                sizes = {"global_size": (-(-columns // 4) * side, rows), "local_size": (side, 1)}
             aliased = [(a, b, a, d)] * 3 + [(a, b, b, d), (a, b, c, c), (a, b, c, a), (a, a, a, a)]
             buffers = rng.choice(aliased) if overlaps else (a, b, c, d)
             calls.append(Call(name, *buffers, *scalars, **sizes))
@@ -102,6 +106,9 @@ class Nests(Statements):
             return self._flat(body)
         if self._is_ndrange:
             ids = "int j = get_global_id({}), i = get_global_id({});".format(*rng.sample("01", 2))
+            if self.chance(0.25):
+                self._is_from_cuda = True
+                ids = ids.replace("get_global_id(0)", "get_group_id(0) * 4 + get_local_id(0)")
             return fixed(f"{ids}\nif (i < {n} && j < {m}) {{\n@}}\n", body)
         first, last = rng.choice([("0", m)] * 5 + [("1", f"{m} - 1"), ("i", m), ("0", "i + 1")])
         columns = f"for (int j = {first}; j < {last}; j++)"
