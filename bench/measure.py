@@ -25,7 +25,7 @@ from bench.timing import run_clhls, warm_tools
 from clhls.backend.top import Top
 from clhls.boards import find_target
 from clhls.garbage import seldom_collected
-from clhls.runtime.engine import Settings
+from clhls.runtime.settings import Settings
 from clhls.sim import memory_model
 from clhls.target import Resources, Target
 from clhls.toolchain.cache import own_code

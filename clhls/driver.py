@@ -7,11 +7,10 @@ from functools import partial
 
 from clhls.analysis.overlap import may_overlap
 from clhls.analysis.ready_made import ready_made
-from clhls.ir.kernel import Kernel
+from clhls.analysis.streaming import only_streams
+from clhls.ir.kernel import Kernel, Module
 from clhls.ir.nodes import Op
 from clhls.microcode.buffers import merge_buffers
-from clhls.microcode.machine import microcode
-from clhls.nests.optimise import optimise_nests
 from clhls.nests.restrictions import may_assume
 from clhls.oplib import operator_cycles
 from clhls.passes.loops.autorun import repeat_autorun
@@ -172,6 +171,15 @@ def _was_rewritten(kernel: Kernel, context: Context) -> bool:
     return bool(kernel.notes.rewrites)
 
 
+def _optimise_nests(module: Module, context: Context) -> Module:
+    """The optimiser takes longer to load than a small kernel takes to compile."""
+    if context.options.level != "3" and all(map(only_streams, module.kernels)):
+        return module
+    from clhls.nests.optimise import optimise_nests
+
+    return optimise_nests(module, context)
+
+
 OPTIMISE: tuple[Step, ...] = (
     plain(drop_models),
     plain(note_source),
@@ -194,7 +202,7 @@ OPTIMISE: tuple[Step, ...] = (
     plain(forward_across_iterations),
     replace(plain(follow_cursors), when=_aims_for_speed),
     *TIDY,
-    ModulePass("optimise-nests", optimise_nests, when=lambda c: c.options.level in ("2", "3")),
+    ModulePass("optimise-nests", _optimise_nests, when=lambda c: c.options.level in ("2", "3")),
     *(replace(each, when=_was_rewritten) for each in AFTER_NESTS),
     replace(plain(forward_by_address), when=_aims_for_speed),
     replace(plain(gather_stores), when=_aims_for_speed),
@@ -207,11 +215,13 @@ OPTIMISE: tuple[Step, ...] = (
 )
 
 
-MICROCODE = Pass(
-    "microcode",
-    lambda k, c: microcode(k, c.microcode or Resources(), c.target),
-    when=lambda k, c: c.microcode is not None,
-)
+def _microcode(kernel: Kernel, context: Context) -> Kernel:
+    from clhls.microcode.machine import microcode
+
+    return microcode(kernel, context.microcode or Resources(), context.target)
+
+
+MICROCODE = Pass("microcode", _microcode, when=lambda k, c: c.microcode is not None)
 
 LOWER = (
     Pass("cap-counts", lambda k, c: cap_counts(k, c.target), lambda k, c: c.options.level == "3"),

@@ -7,10 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any
 
 from clhls import probes
 from clhls.compilation import Compilation
@@ -21,20 +18,18 @@ from clhls.frontend import read_source
 from clhls.ir.kernel import Module
 from clhls.manifest import Manifest
 from clhls.options import Options, parse_options
-from clhls.runtime import arguments
-from clhls.runtime.arguments import Size
-from clhls.runtime.device import Buffer, Device
-from clhls.runtime.engine import Engine, Result, Settings
+from clhls.runtime.settings import DEFAULT_MAX_CYCLES, NO_PROFILE, Settings, check_settings
 from clhls.saved.archive import FILE_NAME, MOST_BYTES
 from clhls.target import IdealMemory, Target
 
+if TYPE_CHECKING:  # The devices need NumPy, so they are imported when one is opened.
+    from clhls.runtime.arguments import Size
+    from clhls.runtime.device import Device
+    from clhls.runtime.engine import Engine, Result
+
 StrPath = str | os.PathLike[str]
 
-BACKENDS = ("emulator", "amaranth", "native", "board")
 BUS_WIDTHS = (32, 64, 128, 256, 512)
-DEFAULT_MAX_CYCLES = 100_000_000
-"""Except on a board, where that is a second or two."""
-_NO_PROFILE = "only a simulator takes a profile, or a board that was built with --monitors"
 
 
 def compile(
@@ -106,6 +101,7 @@ def from_bytes(data: bytes, origin: str = "the binary") -> Program:
 def connect(folder: StrPath, port: str) -> Device:
     """Opens a board that was flashed from a folder that `clhls build` wrote. Compiles nothing."""
     from clhls.runtime.board import open_board
+    from clhls.runtime.device import Device
 
     def contents(name: str) -> str:
         try:
@@ -264,6 +260,8 @@ class Program:
         profile: bool = False,
     ) -> Device:
         """A device that runs this program. With no back end named, the fastest simulator."""
+        from clhls.runtime.device import Device
+
         if max_cycles is None and backend != "board":
             max_cycles = DEFAULT_MAX_CYCLES
         waveform = Path(vcd) if vcd else None
@@ -287,27 +285,11 @@ class Program:
 
         `settings` are the keywords of `open`.
         """
-        info = arguments.find_kernel(self.manifest, kernel)
-        pairs = arguments.pair(info, args)
-        # Mistakes in the sizes are reported before a simulator is built.
-        arguments.geometry(info, global_size, local_size, global_offset)
-        arrays = {
-            k: value
-            for k, (each, value) in enumerate(pairs)
-            if each.kind == "buffer" and isinstance(value, np.ndarray)
-        }
-        written = [k for k in arrays if pairs[k][0].written]
-        firsts = _first_views(arrays, written, [each.name for each, _ in pairs])
-        with self.open(backend, **settings) as device:
-            buffers: dict[int, Buffer] = {}
-            for k, first in firsts.items():
-                buffers[k] = device.buffer(arrays[k]) if k == first else buffers[first]
-            given = [buffers.get(k, value) for k, (_, value) in enumerate(pairs)]
-            sizes = {"global_size": global_size, "local_size": local_size}
-            result = device.launch(kernel, *given, **sizes, global_offset=global_offset).wait()
-            for k in written:
-                arrays[k][...] = buffers[k].read()
-        return result
+        from clhls.runtime.arguments import find_kernel
+        from clhls.runtime.one_launch import launch_once
+
+        info, device = find_kernel(self.manifest, kernel), partial(self.open, backend, **settings)
+        return launch_once(device, info, args, global_size, local_size, global_offset)
 
     def _engine(self, backend: str | None, settings: Settings) -> Engine:
         if backend == "emulator":
@@ -319,7 +301,7 @@ class Program:
 
             contents = self._contents
             if settings.profile and not contents.options.monitors:
-                raise LaunchError(_NO_PROFILE)
+                raise LaunchError(NO_PROFILE)
             manifest = contents.saved_manifest or self.manifest
             summarise = contents.profile if settings.profile else None
             return open_board(manifest, settings, lambda: contents.probes[0], summarise)
@@ -327,38 +309,3 @@ class Program:
 
         compiled = self.compilation
         return open_simulator(backend, compiled.plan, compiled.source, self.manifest, settings)
-
-
-def check_settings(backend: str | None, settings: Settings) -> None:
-    if backend is not None and backend not in BACKENDS:
-        raise LaunchError(f"the back end must be one of {', '.join(BACKENDS)}, not {backend!r}")
-    for name, least in ("latency", 1), ("seed", 0), ("max_cycles", 1):
-        value = getattr(settings, name)
-        optional = name != "seed" and value is None
-        if not optional and not (isinstance(value, int | np.integer) and value >= least):
-            raise LaunchError(f"{name} must be an integer of at least {least}, not {value!r}")
-    if not (isinstance(settings.stall, int | float | np.floating) and 0 <= settings.stall < 1):
-        raise LaunchError(f"stall must be at least 0 and less than 1, not {settings.stall!r}")
-    if settings.port and backend is None:
-        raise LaunchError("a port is for a board, and no back end is named: pass backend='board'")
-    if settings.vcd and backend in ("emulator", "board"):
-        raise LaunchError(f"only a simulator writes a waveform, and the back end is '{backend}'")
-    if settings.profile and backend == "emulator":
-        raise LaunchError(_NO_PROFILE)
-
-
-def _first_views(
-    arrays: dict[int, NDArray[Any]], written: list[int], names: list[str]
-) -> dict[int, int]:
-    """For each array argument, the first one that is the same view of the same memory."""
-    views = {k: (a.ctypes.data, a.shape, a.strides, a.dtype) for k, a in arrays.items()}
-    for k in written:
-        if not arrays[k].flags.writeable:
-            raise LaunchError(f"the kernel writes '{names[k]}', but its array is read-only")
-        for j in arrays:
-            if views[j] != views[k] and np.shares_memory(arrays[j], arrays[k]):
-                raise LaunchError(
-                    f"the arrays for '{names[k]}', which the kernel writes, and '{names[j]}' "
-                    "overlap: pass the same array for both, or a copy"
-                )
-    return {k: next(j for j in arrays if views[j] == views[k]) for k in arrays}

@@ -25,7 +25,7 @@ from clhls.manifest import describe
 from clhls.options import Options, parse_options
 from clhls.runtime.device import Device
 from clhls.runtime.emulator import Emulator
-from clhls.runtime.engine import Settings
+from clhls.runtime.settings import Settings
 
 KERNELS = Path(__file__).parent / "kernels"
 

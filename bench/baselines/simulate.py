@@ -12,7 +12,8 @@ from amaranth.sim import Simulator
 from bench.baselines.shell import Baseline
 from clhls.boards.generic import GENERIC
 from clhls.manifest import BUSY, START
-from clhls.runtime.engine import Allocator, Settings
+from clhls.runtime.engine import Allocator
+from clhls.runtime.settings import Settings
 from clhls.sim.memory_model import FILLER, MemoryModel
 
 _MAX_CYCLES = 100_000

@@ -16,8 +16,8 @@ from clhls.cost.budget import budget
 from clhls.errors import LaunchError, ToolchainError
 from clhls.ir.kernel import Size3
 from clhls.runtime.arguments import unknown
-from clhls.runtime.engine import Settings
 from clhls.runtime.job import Job
+from clhls.runtime.settings import Settings
 from clhls.target import Resources, Target
 
 if TYPE_CHECKING:
@@ -118,7 +118,7 @@ def _check_ignored(names: Sequence[str], jobs: Sequence[Job]) -> None:
 
 def _rules(args: argparse.Namespace, room: Resources, target: Target) -> Rules:
     from clhls.explore.search import Rules
-    from clhls.program import check_settings
+    from clhls.runtime.settings import check_settings
     from clhls.toolchain.flows import FLOWS
 
     settings = launch.settings(args)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from clhls.icd.settings import BACKENDS, DEVICE_TYPES, Settings
+from clhls.icd.settings import DEVICE_TYPES, Settings
+from clhls.runtime.settings import BACKENDS
 
 _NAMES = ("backend", "target", "port", "options", "platform_name", "device_type")
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
-Cycles = TypeVar("Cycles", float, NDArray[np.float64])
+Cycles = TypeVar("Cycles", float, "NDArray[np.float64]")
 """One figure, or one for each of several sizes of a launch."""
 
 _SHARPNESS = 8

@@ -17,7 +17,8 @@ from clhls.manifest import KernelInfo
 from clhls.program import Program
 from clhls.runtime.device import Device, Launch
 from clhls.runtime.emulator import Emulator
-from clhls.runtime.engine import Geometry, Settings
+from clhls.runtime.engine import Geometry
+from clhls.runtime.settings import Settings
 
 _ENDLESS_CYCLES = 1 << 62
 """OpenCL has no time limit."""

@@ -7,8 +7,8 @@ import os
 from dataclasses import dataclass, fields
 
 from clhls.errors import LaunchError
+from clhls.runtime.settings import BACKENDS
 
-BACKENDS = ("emulator", "amaranth", "native", "board")
 DEVICE_TYPES = {"cpu": 1 << 1, "gpu": 1 << 2, "accelerator": 1 << 3}
 
 

@@ -15,7 +15,6 @@ from clhls.ir.nodes import (
     Effect,
     Fence,
     Load,
-    Loop,
     Node,
     Op,
     Store,
@@ -42,12 +41,6 @@ from clhls.passes.scalar.dead_code import dead_code
 from clhls.target import Resources, Target
 
 _IN_TURN = LoopHints(origin="generated", max_concurrency=1)
-
-
-def can_be_microcoded(kernel: Kernel) -> bool:
-    """A pragma that requires an II wins."""
-    loops = (node for node in walk(kernel.body) if isinstance(node, Loop))
-    return all(each.hints.ii is None or each.hints.ii_is_goal for each in loops)
 
 
 def microcode(kernel: Kernel, room: Resources, target: Target) -> Kernel:

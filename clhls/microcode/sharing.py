@@ -18,6 +18,7 @@ from clhls.ir.nodes import (
     ChannelAccess,
     Effect,
     Input,
+    Loop,
     Node,
     Op,
     Print,
@@ -32,6 +33,12 @@ from clhls.ir.semantics import bits_for
 
 _DIMENSIONS = 3
 _TURN = Argument("turn", "value", "uint", 4, "uint32")
+
+
+def can_be_microcoded(kernel: Kernel) -> bool:
+    """A pragma that requires an II wins."""
+    loops = (node for node in walk(kernel.body) if isinstance(node, Loop))
+    return all(each.hints.ii is None or each.hints.ii_is_goal for each in loops)
 
 
 def groups_of(kernels: Collection[Kernel]) -> list[tuple[str, ...]]:

@@ -14,8 +14,7 @@ from clhls.cost.area import kernel_area, total
 from clhls.cost.budget import size_rank
 from clhls.cost.cells import bram_count
 from clhls.microcode.isa import WORD_BITS, WORD_BYTES
-from clhls.microcode.machine import can_be_microcoded
-from clhls.microcode.sharing import groups_of
+from clhls.microcode.sharing import can_be_microcoded, groups_of
 from clhls.refine.attempts import Attempt, Machine, Trial, Version
 from clhls.refine.branch import Branch
 from clhls.refine.search import Search

@@ -18,11 +18,12 @@ from clhls.rtl_templates.board.word_bus import Space
 from clhls.runtime.board_link import SerialLink
 from clhls.runtime.board_pipes import Pipe
 from clhls.runtime.board_probes import BoardProbes
-from clhls.runtime.engine import Request, Result, Settings
+from clhls.runtime.engine import Request, Result
 from clhls.runtime.levelling import ready_dram
 from clhls.runtime.link import BoardLink
 from clhls.runtime.packet_link import PacketLink
 from clhls.runtime.registers import RegisterEngine
+from clhls.runtime.settings import Settings
 
 _POLL_SECONDS = 0.001
 

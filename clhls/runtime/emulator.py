@@ -16,8 +16,9 @@ from clhls.ir.kernel import Kernel, Module
 from clhls.ir.nodes import ChannelAccess, ChannelWrite, Loop, Print, walk
 from clhls.ir.objects import BUFFER_ALIGN_BYTES
 from clhls.manifest import stream_name
-from clhls.runtime.engine import Allocation, Allocator, Request, Result, Settings
+from clhls.runtime.engine import Allocation, Allocator, Request, Result
 from clhls.runtime.printf import format_print
+from clhls.runtime.settings import Settings
 
 _TURN_ITERATIONS = 1000
 _TRIAL_ITERATIONS = 200_000

@@ -6,38 +6,15 @@ valid, and never two launches of one kernel at once.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import count
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from math import prod
-from pathlib import Path
 from typing import Any, Protocol
 
 from clhls.errors import LaunchError
 from clhls.ir.kernel import Size3
 from clhls.ir.nodes import ARGUMENT_ROLES, Role
 from clhls.ir.objects import BUFFER_ALIGN_BYTES
-
-
-@dataclass(frozen=True)
-class Settings:
-    """The keywords of `Program.open`. A back end ignores those that mean nothing to it."""
-
-    latency: int | None = None
-    """Of an ideal memory, to be simulated in place of the target's own."""
-    stall: float = 0.0
-    seed: int = 0
-    max_cycles: int | None = None
-    vcd: Path | None = None
-    port: str | None = None
-    profile: bool = False
-
-    def for_each_engine(self) -> Iterator[Settings]:
-        """A device opens a new engine after an error. Each has a waveform of its own."""
-        yield self
-        for number in count(2):
-            vcd = self.vcd and self.vcd.with_stem(f"{self.vcd.stem}.{number}")
-            yield replace(self, vcd=vcd)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from amaranth.sim import Simulator
 
 from clhls.backend.monitors import Monitored
 from clhls.manifest import Manifest
-from clhls.runtime.engine import Settings
+from clhls.runtime.settings import Settings
 from clhls.sim.memory_model import MemoryModel, WordMemory
 
 

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from clhls.runtime.engine import Settings
+from clhls.runtime.settings import Settings
 
 OUTSTANDING = 64
 """Requests in flight in each direction."""

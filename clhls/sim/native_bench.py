@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from clhls.manifest import Manifest
-from clhls.runtime.engine import Settings
+from clhls.runtime.settings import Settings
 from clhls.sim.memory_model import FILLER, OUTSTANDING, pause_threshold
 from clhls.toolchain.cxx import shared_library
 

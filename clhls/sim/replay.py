@@ -14,7 +14,8 @@ from dataclasses import replace
 from clhls.errors import Deadlock, KernelFault, Timeout
 from clhls.ir.kernel import Module
 from clhls.runtime.emulator import Emulator
-from clhls.runtime.engine import Allocation, Request, Settings
+from clhls.runtime.engine import Allocation, Request
+from clhls.runtime.settings import Settings
 
 MAX_CYCLES = 200_000
 MAX_BYTES = 1 << 26

@@ -20,7 +20,7 @@ from clhls.ir.kernel import Module
 from clhls.manifest import Manifest
 from clhls.plan.design import Plan
 from clhls.profiling.facts import profile
-from clhls.runtime.engine import Settings
+from clhls.runtime.settings import Settings
 from clhls.sim.amaranth_bench import AmaranthBench
 from clhls.sim.bench import Bench
 from clhls.sim.board_memory import attach_board_memory

@@ -10,7 +10,7 @@ from bench import workloads
 from bench.baselines import BASELINES
 from bench.baselines.simulate import simulate
 from bench.suite import KERNELS
-from clhls.runtime.engine import Settings
+from clhls.runtime.settings import Settings
 
 CASES = [("vector_add", 256), ("vector_add", 32), ("fir", 256), ("histogram", 256)]
 

@@ -151,6 +151,15 @@ def test_nothing_slow_is_imported_before_an_interrupt_can_be_caught():
     assert "clhls.cli" in modules and not {"numpy", "rich", "amaranth"} & set(modules)
 
 
+@pytest.mark.slow
+def test_a_streaming_kernel_compiles_without_the_slowest_imports(tmp_path):
+    code = "import sys, clhls.cli; clhls.cli.main(sys.argv[1:]); print(*sys.modules)"
+    command = [sys.executable, "-c", code, "compile", ADD, "-o", tmp_path]
+    modules = set(subprocess.check_output(command, text=True).split())
+    assert "clhls.backend.verilog" in modules
+    assert not {"numpy", "mpmath", "amaranth_boards", "clhls.nests", "clhls.sim"} & modules
+
+
 def test_an_ndrange_kernel_with_no_size_says_that_one_item_ran(tmp_path, capsys):
     source = tmp_path / "k.cl"
     source.write_text("kernel void k(global int *a) { a[get_global_id(0)] = 1; }")

@@ -10,7 +10,7 @@ import clhls
 from clhls.manifest import Manifest
 from clhls.runtime.device import Device
 from clhls.runtime.emulator import Emulator
-from clhls.runtime.engine import Settings
+from clhls.runtime.settings import Settings
 
 MOVES = """
 __kernel void fill(__global int *a, int n) { for (int i = 0; i < n; i++) a[i] = i + 1; }

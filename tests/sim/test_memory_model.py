@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from clhls.runtime.engine import Settings
+from clhls.runtime.settings import Settings
 from clhls.sim.memory_model import OUTSTANDING, MemoryModel
 
 LATENCY = 5

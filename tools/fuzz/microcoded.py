@@ -10,8 +10,7 @@ from unittest.mock import patch
 
 from clhls import compilation
 from clhls.microcode import overlap
-from clhls.microcode.machine import can_be_microcoded
-from clhls.microcode.sharing import groups_of
+from clhls.microcode.sharing import can_be_microcoded, groups_of
 from clhls.refine import loop
 from clhls.refine.attempts import Machine
 from clhls.refine.search import Search
