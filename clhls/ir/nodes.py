@@ -163,6 +163,8 @@ class Access(Effect):
     lsu: LsuKind | None = None
     """The kind of load-store unit that the source asks for."""
     cache_bytes: int | None = None
+    revisits: bool = False
+    """It is a gather that the optimiser expects to come back to the same elements."""
     strides: tuple[Stride, ...] = ()
     """How the offset moves in an iteration of each loop round the access, innermost first."""
     fallback: bool = False

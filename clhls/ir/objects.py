@@ -164,6 +164,8 @@ TaskKind = Literal[
     "read ahead",
     "fetch streams",
     "store in turn",
+    "clear copies",
+    "merge copies",
 ]
 
 

@@ -12,6 +12,7 @@ from clhls.ir.nodes import Load, Loop, Store, walk
 from clhls.nests import read_ahead, streams
 from clhls.nests.band import Band, find_band
 from clhls.nests.estimate import Estimate, typical
+from clhls.nests.gathers import Gathers, find_gathers
 from clhls.nests.interchange import interchanged
 from clhls.nests.model import Given, Model
 from clhls.nests.nest import Nest
@@ -20,6 +21,7 @@ from clhls.nests.outline import loops_in, root_of, tidied
 from clhls.nests.prices import Prices
 from clhls.nests.sinking import sunk
 from clhls.nests.sketch import Sketch, counter_name, trips_name
+from clhls.nests.tallies import Tallies, find_tallies
 from clhls.nests.thrift import with_fewer_dsps
 from clhls.nests.tiles.search import tilings
 from clhls.nests.triangles import squared
@@ -74,6 +76,8 @@ class Survey:
             options += self._sharing_units(kernel, given)
             options += self._replications(kernel, given) if self.widely else ()
         cheap = [each for each in options if each.lanes == 1]
+        if self.widely and not self.is_aliased:
+            options += self._scattered(kernel, given)
         may_tile = self.widely and not (self.is_aliased or tiled_levels)
         for band in self._bands(kernel, square) if may_tile else ():
             options += self._tilings(kernel, band, given)
@@ -123,6 +127,22 @@ class Survey:
         if self.widely and not self.is_aliased:
             most = widest(flat)
             yield from self._while_gaining(option(each) for each in _LANES if each <= most)
+
+    def _scattered(self, kernel: Kernel, given: Given) -> Iterator[Option]:
+        """Lanes for updates and gathers at addresses that the data choose."""
+        if (root := root_of(kernel)) is None:
+            return
+
+        def option(found: Tallies | Gathers, lanes: int) -> Option:
+            built, words = found.build(lanes), partial(found.describe, lanes)
+            return Option(self._estimate(built, given), lambda: built, words, lanes)
+
+        nest = Nest(kernel, root)
+        kinds: list[Tallies | Gathers | None]
+        kinds = [find_tallies(nest, self.prices), find_gathers(nest, self.prices)]
+        for found in filter(None, kinds):
+            counts = [each for each in (1, *_LANES) if each <= found.most_lanes]
+            yield from self._while_gaining(map(partial(option, found), counts))
 
     def _replications(self, kernel: Kernel, given: Given) -> Iterator[Option]:
         """Copies of inner loops that no sweep can hold, since the data decide how long they run."""

@@ -9,6 +9,9 @@ from clhls.cost.memory import MemoryTiming, Transfer, access_transfer, token_str
 from clhls.ir.nodes import Access, LsuKind, Store, Stride
 from clhls.oplib.lsu.kinds import ALONE_CYCLES, Demand, Kinds
 
+_MISSES = 1 / 16
+"""A guess at the share of its gathers that a cache misses."""
+
 
 @dataclass(frozen=True)
 class Unit:
@@ -52,6 +55,8 @@ def likely_transfers(
         if isinstance(step, int) and step and kinds[access].name == "cached":
             size_bytes = min(abs(step), timing.beat_bytes)
             return replace(transfer, size_bytes=size_bytes, run_bytes=timing.beat_bytes)
+        if access.revisits:
+            return replace(transfer, size_bytes=transfer.size_bytes * _MISSES)
         return transfer
 
     return [*map(moved, accesses)]

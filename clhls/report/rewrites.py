@@ -17,6 +17,8 @@ _ROOM = 2
 """The plot goes on by this factor beyond what it must show."""
 _TASKS: dict[TaskKind, str] = {
     "copy in": "copies '{variable}' on chip",
+    "clear copies": "clears the private copies of '{variable}'",
+    "merge copies": "merges the private copies into '{variable}'",
     "write back": "writes '{variable}' back",
     "attempts": "tries ever more words on chip",
     "tiles": "goes through tiles",

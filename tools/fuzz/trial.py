@@ -24,6 +24,7 @@ from tools.fuzz.counters import Counters
 from tools.fuzz.cursors import Cursors
 from tools.fuzz.forms import Forms
 from tools.fuzz.handovers import Handovers
+from tools.fuzz.lanes import Lanes
 from tools.fuzz.microcoded import ROOMS, microcoded
 from tools.fuzz.mutants import directly_written, mutant
 from tools.fuzz.ndrange import NDRange
@@ -60,6 +61,7 @@ _WRITERS: dict[str, type[_Writer]] = {
     "rings": Rings,
     "nests": Nests,
     "forms": Forms,
+    "lanes": Lanes,
     "cold": Cold,
     "ndrange": NDRange,
     "channels": Channels,

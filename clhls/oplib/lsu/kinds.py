@@ -155,6 +155,8 @@ class Kinds:
             return "cached", "the next address waits for its data, as in a walk through a table"
         is_hot = demand.interval < COLD_CYCLES and load not in demand.stale
         if is_hot and may_cache:
+            if load.revisits:
+                return "cached", "the rows of the nest most likely gather the same elements"
             revisits = isinstance(outer, int) and abs(outer) < self._timing.beat_bytes
             if revisits and (demand.refills_often or not (near or inner == "unknown")):
                 return "cached", "the loop round this one comes back to the same lines"
