@@ -7,7 +7,7 @@ from fractions import Fraction
 from functools import cached_property
 
 from clhls.cost.memory import MemoryCost, Transfer, memory_timing
-from clhls.cost.traffic import beats, transfers
+from clhls.cost.traffic import beats, miss_transfer, transfers
 from clhls.ir.kernel import Module
 from clhls.ir.nodes import Access, Store, Stride
 from clhls.plan.design import KernelPlan, LoopPlan
@@ -23,6 +23,7 @@ class Traffic:
         self._source = next(each for each in source.kernels if each.name == plan.kernel.name)
         loops = plan.body.all_loops()
         self._callers = {inner: outer for outer in loops for inner in outer.body.loops.values()}
+        self._caches = {x.memory: x.cache for lanes in plan.rams for x in lanes if x.cache}
 
     @cached_property
     def _along_rows(self) -> dict[Site, Stride]:
@@ -64,4 +65,8 @@ class Traffic:
 
     def bus_cycles(self, plan: LoopPlan) -> float:
         """The least cycles for an iteration that the memory allows."""
-        return self.cost(plan, self.limiting(plan, plan.body.units)).cycles
+        moves = [x for each in plan.body.units for x in self.transfers(plan, each)]
+        for node in (x for cluster in plan.body.clusters for x in cluster.nodes):
+            if isinstance(node, Access) and (cache := self._caches.get(node.memory)):
+                moves.append(miss_transfer(node, cache, self.stride(plan, node)))
+        return self.timing.cycles(moves)

@@ -39,13 +39,14 @@ def test_a_buffer_whose_updates_wait_for_memory_gets_a_cache(name):
     assert not is_cached(SOURCES[name], "-O2")
 
 
-def test_the_forecast_counts_what_the_cache_moves():
+def test_the_forecast_and_the_loops_count_what_the_cache_moves():
     (kernel,) = (
         build(SOURCES["insertion_sort"], "-O3", target="ulx3s-25f").report()["kernels"].values()
     )
     forecast = kernel["forecast"]
     assert forecast["moved_bytes"] == 2 * 4 * forecast["size"]
     assert 2 * forecast["cycles"] < forecast["cycles_as_written"]
+    assert all(each["bus_cycles"] > 1 for each in kernel["loops"])
 
 
 def test_no_cache_stops_for_each_miss_where_a_scoreboard_would_overlap_them():
