@@ -49,6 +49,12 @@ def is_fast(target: Target, luts: int = STALL_LUTS) -> bool:
     return delays.register_ps + luts * delays.lut_ps > target.period_ps
 
 
+def folds_choices(target: Target) -> bool:
+    """Whether a multiplexer before an adder fits in the adder's own LUTs, as on an ECP5, and the
+    clock has time for its select to reach them."""
+    return target.family.name == "ecp5" and not is_fast(target)
+
+
 def registers_reads(target: Target) -> bool:
     """Whether a beat that is read has a register at the bus port. A wide one goes straight to the
     load units' LUT RAMs, where there is time for that."""

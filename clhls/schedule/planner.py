@@ -51,7 +51,7 @@ def plan_kernel(
     sequential = SequentialLoops(kernel, decisions.needs.sequential, target)
     met = replace(decisions.needs, sequential=sequential.known)
 
-    lowered = lower_control(kernel, decisions, sequential.paths, copies)
+    lowered = lower_control(kernel, decisions, sequential.paths, copies, target)
     alive = liveness(lowered.body, {loop: each.bits for loop, each in lowered.loops.items()})
     hazards = Hazards(lowered.body, alive.live, kernel.dependences, copies, met.shared_ports)
     common = common_kinds(lowered.body, alive.live - alive.sim_only, decisions)

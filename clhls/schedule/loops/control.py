@@ -15,7 +15,7 @@ from itertools import pairwise
 
 from clhls.analysis.counted import constant_step
 from clhls.analysis.dependence import scopes
-from clhls.cost.delays import LUT_INPUTS
+from clhls.cost.delays import LUT_INPUTS, folds_choices
 from clhls.ir.identities.arithmetic import base_and_offset
 from clhls.ir.kernel import Kernel
 from clhls.ir.kinds import is_cached, is_on_chip
@@ -43,9 +43,11 @@ from clhls.plan.decisions import Decisions
 from clhls.schedule.loops import shift_counters
 from clhls.schedule.loops.persistent import persistent_values
 from clhls.schedule.lsu.sequential import Path
+from clhls.target import Target
 
 _PIECE_BITS = 8
 """As many as two levels of LUTs can compare."""
+_LONGEST_LOADED_BITS = 32
 
 
 @dataclass
@@ -81,8 +83,9 @@ def lower_control(
     decisions: Decisions,
     sequential: Mapping[Node, Path],
     copies: Mapping[Memory, int],
+    target: Target,
 ) -> Lowered:
-    lowering = _Lowering(kernel, decisions, sequential, copies)
+    lowering = _Lowering(kernel, decisions, sequential, copies, target)
     lowering.body(kernel.body)
     return lowering.lowered
 
@@ -104,8 +107,10 @@ class _Lowering(Rewriter):
         decisions: Decisions,
         sequential: Mapping[Node, Path],
         copies: Mapping[Memory, int],
+        target: Target,
     ) -> None:
         super().__init__()
+        self._loads_counters = folds_choices(target)
         self.lowered = Lowered(self.b.body)
         self._guarded, self._sequential = decisions.needs.guarded, sequential
         self._persistent = persistent_values(kernel.body, decisions.persistent)
@@ -260,7 +265,8 @@ class _Lowering(Rewriter):
         if isinstance(repeats, Const) and repeats.value in shift_counters.REPEATS:
             last = b.or_(shift_counters.last_trip(b, repeats.value), skipped)
         elif b.depth_of(repeats) == 0 and not isinstance(repeats, Const):
-            last = self._count_up(repeats, skipped)
+            is_loaded = self._loads_counters and _PIECE_BITS < repeats.width <= _LONGEST_LOADED_BITS
+            last = (self._count_from if is_loaded else self._count_up)(repeats, skipped)
         else:
             last = self._count_down(repeats, skipped)
         self._zero_tests.update(dict.fromkeys(counters, last))
@@ -274,6 +280,23 @@ class _Lowering(Rewriter):
         left = b.carried(b.concat(b.sub(b.resize(repeats, bits), 1), over), "trips_left")
         left.next = b.sub(left, 1)
         return b.slice(left, bits)
+
+    def _count_from(self, repeats: Node, skipped: Node) -> Node:
+        """A count that the first iteration loads through the adder, so that nothing is compared.
+
+        From then on it is the repeats that are left, less one, and so borrows just before the last.
+        """
+        b = self.b
+        bound, offset = base_and_offset(repeats)
+        width = bound.width
+        first, reached = b.carried(TRUE, "first_trip"), b.carried(FALSE, "last_trip")
+        left = b.carried(undef(width), "trips_left")
+        step = b.select(first, const(width, offset - 2), const(width, -1))
+        total = b.add(*(b.resize(x, width + 1) for x in (b.select(first, bound, left), step)))
+        first.next, left.next = FALSE, b.slice(total, 0, width)
+        borrows = b.not_(b.slice(total, width))
+        reached.next = b.select(first, self._is_small(bound, 1 - offset), borrows)
+        return b.or_(reached, b.or_(self._is_small(bound, -offset), skipped))
 
     def _count_up(self, repeats: Node, skipped: Node) -> Node:
         """A count from a constant, compared ahead of time: half the LUTs of loading one.

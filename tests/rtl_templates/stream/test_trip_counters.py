@@ -1,10 +1,13 @@
 """Loops whose trips are counted in a shift register, or compared with their end ahead of time."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import clhls
 from bench.suite import BY_NAME
+from clhls.boards.generic import GENERIC
 from clhls.schedule.loops.shift_counters import REPEATS, _narrowest
 from tests.harness import Call, check
 
@@ -38,8 +41,8 @@ def test_invocations_run_or_are_skipped(pragma, update, rng):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("n", [0, 1, 2, 3, 256, 258])
-def test_a_count_that_is_compared_in_pieces(n):
+@pytest.mark.parametrize("clock_mhz", [100, 200], ids=["loaded", "compared in pieces"])
+def test_a_long_count(clock_mhz):
     source = """kernel void k(global int *restrict out, int n) {
         uchar place = 15;
         for (int i = 0; i < n; i++) {
@@ -47,8 +50,10 @@ def test_a_count_that_is_compared_in_pieces(n):
             place = place == 17 ? 3 : place + 1;
         }
     }"""
-    out = check(source, Call("k", np.zeros(260, np.int32), np.int32(n)))["calm"].arrays[0]
-    assert np.count_nonzero(out) == n
+    counts = [0, 1, 2, 3, 256, 258]
+    calls = [Call("k", np.zeros(260, np.int32), np.int32(n)) for n in counts]
+    runs = check(source, *calls, target=replace(GENERIC, clock_mhz=clock_mhz))
+    assert [np.count_nonzero(out) for out in runs["calm"].arrays] == counts
 
 
 @pytest.mark.parametrize("name", ["crc32", "sobel"])
