@@ -9,6 +9,8 @@ from clhls.cost.delays import registers_reads
 from clhls.cost.queues import plan_queue, queue_area
 from clhls.plan.queues import QueuePlan
 from clhls.plan.units import AtomicPlan, CachePlan, LoadPlan, StorePlan
+from clhls.rtl_templates.bus.arbiter import routes_needed
+from clhls.rtl_templates.bus.ports import Words
 from clhls.rtl_templates.lsu.part import Figures, choice_luts
 from clhls.target import Family, Resources, Target
 
@@ -63,17 +65,20 @@ def _engine_area(sites: Sequence[AtomicPlan], target: Target) -> Resources:
     )
 
 
-def _direction_area(ports: list[tuple[int, int]], note_bits: int, target: Target) -> Resources:
-    """The arbiter, the address register and the routes of ports (word bytes, outstanding)."""
-    count = len(ports)
-    bits = target.address_bits + 1 - min(word for word, _ in ports).bit_length() + 3
+def _direction_area(ports: list[Words], note_bits: int, target: Target) -> Resources:
+    """The arbiter, the address register and the routes."""
+    count, family = len(ports), target.family
+    bits = max(port.index_bits for port in ports) + 3
+    if count == 1:  # the rest of the address comes from the unit's own registers
+        bits = 0 if ports[0].holds else ports[0].kept_bits + 3
     luts = bits * choice_luts(count) + 7 * count - 4
-    area = logic(target.family, luts, 2 * count, 0) + logic(
-        target.family, 0, bits * (count > 1), bits * (count == 1)
-    )
-    note_bits += (count - 1).bit_length()
-    depth = min(sum(outstanding for _, outstanding in ports), MOST_IN_FLIGHT)
-    return area + plan_queue(note_bits, depth, target).area if note_bits else area
+    area = logic(family, luts, 2 * count + bits * (count > 1), bits * (count == 1))
+    if not (note_bits := note_bits + (count - 1).bit_length()):
+        return area
+    depth, guarded = routes_needed(ports)
+    routes = plan_queue(note_bits, depth, target)
+    counts_none = not guarded and routes.storage != "registers"
+    return area + routes.area - tally_area(family, depth) * counts_none
 
 
 def interconnect_area(
@@ -84,17 +89,16 @@ def interconnect_area(
 ) -> Resources:
     """For the units of all kernels, with each unit once for every compute unit."""
     family, beat_bits = target.family, target.bus_width
-    reads = [(plan.words.word_bytes, plan.words.outstanding) for plan in readers]
-    writes = [(plan.words.word_bytes, plan.words.outstanding) for plan in writers]
+    reads, writes = [plan.words for plan in readers], [plan.words for plan in writers]
     area = Resources()
     if atomics:
         area += _engine_area(atomics, target)
         in_flight = sum(site.capacity for site in atomics)
         word_bytes = min(max(site.width for site in atomics), beat_bits) // 8
-        reads.append((word_bytes, min(in_flight, 32)))
-        writes.append((word_bytes, in_flight))
+        reads.append(Words(word_bytes, target.address_bits, outstanding=min(in_flight, 32)))
+        writes.append(Words(word_bytes, target.address_bits, outstanding=in_flight))
     if reads:
-        widths = sorted({8 * word for word, _ in reads})
+        widths = sorted({port.word_bits for port in reads})
         ways = beat_bits // widths[0]
         area += _direction_area(reads, ways.bit_length() - 1, target)
         narrow_bits = sum(width for width in widths if width < beat_bits)
@@ -105,11 +109,11 @@ def interconnect_area(
             (beat_bits + 2) * registers_reads(target),
         )
     if writes:
-        widths = sorted(8 * word for word, _ in writes)
+        widths = sorted(port.word_bits for port in writes)
         area += _direction_area(writes, 0, target)
         shared = len(widths) > 1
         luts = sum(widths[1:]) * (1 if len(widths) == 2 else 0.7) + (beat_bits / 16 + 8) * shared
         area += logic(family, luts, widths[-1] * shared + 12, widths[-1] * (not shared))
         if not shared and writers and writers[0].words.holds:  # its own registers drive the bus
-            area -= logic(family, 0, 0, widths[0] + writers[0].words.index_bits)
+            area -= logic(family, 0, 0, widths[0]) + logic(family, 0, 9)
     return area

@@ -12,13 +12,21 @@ from amaranth.utils import ceil_log2, exact_log2
 
 from clhls.rtl_templates.bus.axi import BURST_INCR, CACHE_NORMAL, axi4
 from clhls.rtl_templates.bus.halves import read_in_halves, write_in_halves
+from clhls.rtl_templates.bus.ports import Words
 from clhls.rtl_templates.lsu.atomic import AtomicEngine
-from clhls.rtl_templates.stream.parts import choose
+from clhls.rtl_templates.stream.parts import choose, fires
 from clhls.rtl_templates.stream.queue import Queue, Room
 from clhls.rtl_templates.stream.round_robin import RoundRobin
 
 MOST_OUTSTANDING = 128
 """Bursts in flight in each direction."""
+
+
+def routes_needed(ports: Sequence[Words]) -> tuple[int, bool]:
+    """How many bursts to keep notes of, and whether the ports could ever ask for more."""
+    wanted = sum(port.outstanding for port in ports)
+    is_enough = wanted <= MOST_OUTSTANDING and all(port.bounded for port in ports)
+    return min(wanted, MOST_OUTSTANDING), not is_enough
 
 
 def _vacant(ports: Sequence[Any], valid: Value, ready: Value, *, bursts: bool = False) -> Value:
@@ -102,11 +110,11 @@ class MemoryInterconnect(wiring.Component):
 
     def _routes(self, m: Module, name: str, ports: list[Any], note: Value) -> tuple[Queue, Value]:
         """A queue that keeps `note` for each burst in flight, and whether it has room."""
-        wanted = sum(port.signature.words.outstanding for port in ports)
-        depth, storage = self._room_for(len(note), min(wanted, MOST_OUTSTANDING))
+        wanted, guarded = routes_needed([port.signature.words for port in ports])
+        depth, storage = self._room_for(len(note), wanted)
         if name == "read" and storage == "bram" and not self._registers_reads:
             storage = "lutram"  # an answer may come two cycles after its route was noted
-        routes = Queue(len(note), depth, storage)
+        routes = Queue(len(note), depth, storage, guarded=guarded)
         m.submodules[f"{name}_routes"] = routes
         m.d.comb += routes.i.payload.eq(note)
         return routes, routes.i.ready if len(note) else Const(1)
@@ -118,6 +126,28 @@ class MemoryInterconnect(wiring.Component):
             with m.If(enable):
                 m.d.sync += held.eq(value)
             m.d.comb += getattr(self.axi, name).eq(held)
+
+    def _hold_burst(
+        self, m: Module, name: str, ports: list[Any], vacant: Value, address: Value, length: Value
+    ) -> None:
+        """For the channel "ar" or "aw". A lone unit's counter of blocks drives the bus itself."""
+        axi, words = self.axi, ports[0].signature.words
+        lends = len(ports) == 1 and words.counts_blocks
+        low = words.block_address_bits if lends else len(address)
+        held = Signal(low, name=f"{name}addr", reset_less=True)
+        ends = Signal(name=f"{name}_ends", reset_less=True)
+        with m.If(vacant):
+            m.d.sync += held.eq(self._beat_of(address))
+        m.d.comb += getattr(axi, f"{name}addr").eq(Cat(held, address[low:]))
+        self._hold(m, vacant, **{f"{name}len": length})
+        for port in (each for each in ports if each.signature.words.counts_blocks):
+            if lends:
+                with m.If(vacant):
+                    m.d.sync += ends.eq(port.address.payload.ends)
+                leaves = getattr(axi, f"{name}valid") & getattr(axi, f"{name}ready")
+                m.d.comb += port.next_block.eq(leaves & ends)
+            else:
+                m.d.comb += port.next_block.eq(fires(port.address) & port.address.payload.ends)
 
     def _beat_of(self, address: Value) -> Value:
         place_bits = exact_log2(self._beat_bytes)
@@ -137,7 +167,7 @@ class MemoryInterconnect(wiring.Component):
         for port, granted in zip(ports, turns.grant, strict=True):
             m.d.comb += port.address.ready.eq(free & granted)
         m.d.sync += axi.arvalid.eq(free & turns.chosen | axi.arvalid & ~axi.arready)
-        self._hold(m, vacant, araddr=self._beat_of(address), arlen=length)
+        self._hold_burst(m, "ar", ports, vacant, address, length)
 
         beat, place, arrivals = self._answers(m, routes, len(ports))
         words = {self._beat_bytes: beat}
@@ -206,12 +236,16 @@ class MemoryInterconnect(wiring.Component):
                 m.d.sync += inside.eq((inside | starts) & ~last)
                 m.d.sync += left.eq(Mux(inside, left - 1, length))
         content, strobe = self._spread(m, ports, turns.index, address)
-        self._hold(m, w_vacant, wstrb=strobe, wlast=last)
+        self._hold(m, w_vacant, wlast=last)
         if len(ports) == 1 and ports[0].signature.words.holds:
             self._lend(m, ports[0], self._beat_of(address), content)
+            if len(ports[0].strobe) == len(strobe):
+                m.d.comb += axi.wstrb.eq(ports[0].strobe)
+            else:
+                self._hold(m, w_vacant, wstrb=strobe)
         else:
-            self._hold(m, aw_vacant, awaddr=self._beat_of(address), awlen=length)
-            self._hold(m, w_vacant, wdata=content)
+            self._hold_burst(m, "aw", ports, aw_vacant, address, length)
+            self._hold(m, w_vacant, wdata=content, wstrb=strobe)
             for port, granted in zip(ports, turns.grant, strict=True):
                 goes = Mux(inside, w_vacant, free & port.address.valid)
                 m.d.comb += port.taken.eq(granted & goes)
@@ -226,6 +260,7 @@ class MemoryInterconnect(wiring.Component):
         waits = axi.awvalid & ~axi.awready | axi.wvalid & ~axi.wready
         m.d.comb += [axi.awaddr.eq(address), axi.wdata.eq(content)]
         m.d.comb += port.taken.eq((axi.awvalid | axi.wvalid) & ~waits)
+        m.d.comb += port.next_block.eq(port.taken & port.address.payload.ends.any())
 
     def _spread(
         self, m: Module, ports: list[Any], index: Value, address: Value

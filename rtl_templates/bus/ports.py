@@ -37,6 +37,13 @@ class Words:
     bus, which suits a fast clock."""
     holds: bool = False
     """Whether a write's address and its one word stay in registers until the word is `taken`."""
+    counts_blocks: bool = False
+    """Whether the unit goes through all the words of a run in turn, and keeps the upper part of its
+    addresses in one counter. A *block* is `burst_words` words. The counter steps on `next_block`,
+    which is high when the interconnect is done with the address of a burst that `ends` one."""
+
+    bounded: bool = False
+    """Whether the unit itself never has more than `outstanding` bursts in flight."""
 
     @property
     def word_bits(self) -> int:
@@ -52,9 +59,20 @@ class Words:
         return int(ceil_log2(self.burst_words))
 
     @property
+    def kept_bits(self) -> int:
+        """Those of a word's address that the unit's stages keep."""
+        return self.block_bits if self.counts_blocks else self.index_bits
+
+    @property
+    def block_address_bits(self) -> int:
+        """Of a byte's address within its block."""
+        return self.address_bits - self.index_bits + self.block_bits
+
+    @property
     def burst(self) -> data.StructLayout:
         """`length` is the number of words after the first."""
-        return data.StructLayout({"word": self.index_bits, "length": ceil_log2(self.burst_words)})
+        fields = {"word": self.index_bits, "length": self.block_bits}
+        return data.StructLayout({**fields, "ends": int(self.counts_blocks)})
 
 
 class ReadPort(wiring.Signature):
@@ -67,6 +85,7 @@ class ReadPort(wiring.Signature):
                 "address": Out(stream.Signature(words.burst)),
                 "data": In(words.word_bits),
                 "arrived": In(1),
+                "next_block": In(1),
             }
         )
 
@@ -88,6 +107,7 @@ class WritePort(wiring.Signature):
                 "strobe": Out(words.word_bytes),
                 "taken": In(1),
                 "acknowledged": In(1),
+                "next_block": In(1),
             }
         )
 

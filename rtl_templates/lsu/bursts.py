@@ -37,6 +37,8 @@ def counted_up(value: Value) -> Value:
 class GatherWires:
     more: Value
     """In: further words may be on their way."""
+    is_final: Value | int = 1
+    """In: the wanted word will not come again in this run."""
     busy: Signal = field(default_factory=lambda: Signal(name="busy"))
     """Out: a burst is here."""
 
@@ -60,12 +62,12 @@ class Gatherer(Part[GatherWires]):
     def figures(self) -> Figures:
         words = self.words
         if words.burst_words == 1:
-            return Figures(latency_cycles=1, luts=2, ffs=1, lone_ffs=words.index_bits)
+            return Figures(latency_cycles=1, luts=2, ffs=1, lone_ffs=words.kept_bits)
         return Figures(
             latency_cycles=1 + self.linger_cycles,
             luts=(22 if self.linger_cycles else 12) + 2 * max(words.block_bits - 4, 0),
             ffs=max(8, words.block_bits + self.linger_cycles.bit_length()),
-            lone_ffs=words.index_bits,
+            lone_ffs=words.kept_bits,
         )
 
     def build(self, m: Module, i: Stream, wires: GatherWires) -> Stream:
@@ -76,10 +78,11 @@ class Gatherer(Part[GatherWires]):
             o.payload.eq(burst),
             i.ready.eq(~busy | i.payload.follows | (0 if self.words.sparse else o.ready)),
         ]
+        ends = burst.ends.eq(wires.is_final & i.payload.word[: self.words.block_bits].all())
         with m.If(~busy | fires(o)):
-            m.d.sync += [busy.eq(fires(i)), burst.word.eq(i.payload.word), burst.length.eq(0)]
+            m.d.sync += [busy.eq(fires(i)), burst.word.eq(i.payload.word), burst.length.eq(0), ends]
         with m.Elif(i.valid & i.payload.follows):
-            m.d.sync += burst.length.eq(counted_up(burst.length))
+            m.d.sync += [burst.length.eq(counted_up(burst.length)), ends]
         return o
 
     def _due(self, m: Module, i: Stream, o: Stream, wires: GatherWires) -> Value:

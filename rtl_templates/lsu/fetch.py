@@ -10,7 +10,8 @@ from amaranth import Module, Value
 from clhls.rtl_templates.bus.ports import Words
 from clhls.rtl_templates.lsu.bursts import Gatherer, GatherWires
 from clhls.rtl_templates.lsu.load import LoadPart, LoadWires
-from clhls.rtl_templates.lsu.part import Fifo, Figures, Stream, room, spared_ffs, through
+from clhls.rtl_templates.lsu.part import Fifo, Figures, Stream, room, spared_ffs, through, total
+from clhls.rtl_templates.lsu.walker import BlockCounter
 from clhls.rtl_templates.stream.counters import Tally
 from clhls.rtl_templates.stream.parts import fires, join, new_stream
 from clhls.rtl_templates.stream.queue import Queue
@@ -85,6 +86,7 @@ class Fetcher(WordSource):
     bus_cycles: int
     """From an address on the unit's port to its first word."""
     buffer: ReadBuffer
+    counter: BlockCounter | None = None
 
     @property
     def block_bits(self) -> int:
@@ -98,7 +100,7 @@ class Fetcher(WordSource):
     @property
     def figures(self) -> Figures:
         own = Figures(latency_cycles=self.bus_cycles, luts=4)
-        return (self.gatherer.figures if self.gatherer else Figures()) + own + self.buffer.figures
+        return total(filter(None, (self.gatherer, self.counter))) + own + self.buffer.figures
 
     def build(self, m: Module, i: Stream, wires: LoadWires) -> Stream:
         bus = wires.bus
@@ -113,5 +115,7 @@ class Fetcher(WordSource):
         m.d.comb += i.ready.eq(admitted.ready & ~reserved.full)
         if self.gatherer:
             admitted = self.gatherer.add_to(m, admitted, GatherWires(wires.more))
+        if self.counter:
+            admitted = self.counter.add_to(m, admitted, wires)
         join(m, admitted, bus.address)
         return o

@@ -49,16 +49,19 @@ class Walk(LoadPart):
     block_bits: int
     steady: bool
     loading: Loading
+    word_bits: int
+    """Those of a word's address that it counts."""
 
     @property
     def figures(self) -> Figures:
-        return through(self.queue) + Walker.figures(self.element.aligned_bits, self.loading)
+        bits = self.element.place_bits + self.word_bits
+        return through(self.queue) + Walker.figures(bits, self.loading)
 
     def build(self, m: Module, i: Stream, wires: LoadWires) -> Stream:
         element, request = self.element, i.payload
         start = request.address[exact_log2(element.size_bytes) :]
         m.submodules.walker = walker = Walker(
-            len(start),
+            element.place_bits + self.word_bits,
             place_bits=element.place_bits,
             block_bits=self.block_bits,
             loading=self.loading,
@@ -75,7 +78,8 @@ class Walk(LoadPart):
             walker.skips.eq(~request.enable if self.steady else 0),
             walker.forget.eq(0 if self.steady else wires.unit.invalidate),
         ]
-        decision = Cat(enable & ~walker.same, walker.at, walker.follows)
+        at = Cat(walker.at, Const(0, len(start) - len(walker.at)))
+        decision = Cat(enable & ~walker.same, at, walker.follows)
         return mapped(m, "decided", entered, decision_layout(element), decision)
 
 

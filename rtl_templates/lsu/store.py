@@ -47,6 +47,11 @@ class StoreWires:
     counts: list[Value] = field(default_factory=list)
     """How many requests have been counted, if any stage counts them."""
 
+    places: list[Value] = field(default_factory=list)
+    """The place in its word of the item that leaves the entrance, if a `Walker` knows it."""
+    unsettled: list[Value] = field(default_factory=list)
+    """For each stage so far: it cannot bear a restart."""
+
     def more(self) -> Value:
         """Whether anything may yet come to the stage that is being built."""
         return Cat(*self.uncounted, *self.unsent, ~self.unit.flush).any()
@@ -107,8 +112,10 @@ class StoreUnit(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        bursts = chain(m, self._parts, self.request, StoreWires(self, self.bus))
-        join(m, bursts, self.bus.address)
+        wires = StoreWires(self, self.bus)
+        join(m, chain(m, self._parts, self.request, wires), self.bus.address)
+        counts_blocks = self.bus.signature.words.counts_blocks
+        m.d.comb += self.settled.eq(self.idle if counts_blocks else ~Cat(wires.unsettled).any())
         return m
 
 
@@ -128,13 +135,15 @@ class StoreEntrance(StorePart):
     """An item that is not valid has no strobes, which saves a `Combiner`'s enables an input."""
     loading: Loading
     """That of the `Walker`."""
+    word_bits: int
+    """Those of a word's address that the `Walker` counts."""
 
     @property
     def figures(self) -> Figures:
         own = replace(through(self.queue), ends_stalls=not self.passes_stalls)
         if self.walk_block_bits is None:
             return own
-        return own + Walker.figures(self.element.aligned_bits, self.loading)
+        return own + Walker.figures(self.element.place_bits + self.word_bits, self.loading)
 
     def build(self, m: Module, i: Stream, wires: StoreWires) -> Stream:
         element = self.element
@@ -153,12 +162,12 @@ class StoreEntrance(StorePart):
             item.strobe.eq(stretched(request.mask, lane_grains)),
             item.last.eq(1),
             wires.starts.eq(fires(items)),
-            wires.unit.settled.eq(~entered.valid),
         ]
+        wires.unsettled.append(entered.valid)
         wires.uncounted.append(entered.valid)
         if self.walk_block_bits is not None:
             m.submodules.walker = walker = Walker(
-                len(item.granule),
+                element.place_bits + self.word_bits,
                 place_bits=element.place_bits,
                 block_bits=self.walk_block_bits,
                 loading=self.loading,
@@ -167,6 +176,7 @@ class StoreEntrance(StorePart):
             m.d.comb += [walker.step.eq(wires.starts), walker.live.eq(request.mask.any())]
             m.d.comb += item.granule.eq(walker.at)
             m.d.comb += [item.same.eq(walker.same), item.follows.eq(walker.follows)]
+            wires.places.append(walker.at[: element.place_bits])
         return items
 
     def _enter(self, m: Module, i: Stream, address: Value) -> Stream:

@@ -94,7 +94,7 @@ class Combiner(StorePart):
     Unless it is flushed, a beat waits up to `linger_cycles` for more of its bytes.
     """
 
-    element: Element
+    words: Words
     grain_bytes: int
     linger_cycles: int
     foresees: bool
@@ -107,13 +107,13 @@ class Combiner(StorePart):
 
     @property
     def figures(self) -> Figures:
-        element, strobes = self.element, self.element.word_bytes // self.grain_bytes
+        words, strobes = self.words, self.words.word_bytes // self.grain_bytes
         return Figures(
             latency_cycles=1,
             held_cycles=self.linger_cycles,
             luts=(2 + self.eager) * strobes + 20,
             ffs=strobes + 6,
-            lone_ffs=8 * element.word_bytes + element.index_bits,
+            lone_ffs=words.word_bits + words.kept_bits,
         )
 
     def build(self, m: Module, i: Stream, wires: StoreWires) -> Stream:
@@ -174,13 +174,13 @@ class BeatRegister(StorePart):
     @property
     def figures(self) -> Figures:
         words = self.words
-        skid_bits = words.word_bits + words.index_bits if self._depth == 2 else 0
+        skid_bits = words.word_bits + words.kept_bits if self._depth == 2 else 0
         return Figures(
             latency_cycles=1,
             ends_stalls=self._depth is not None,
             luts=skid_bits,
             ffs=skid_bits,
-            lone_ffs=words.word_bits + words.word_bytes // self.grain_bytes,
+            lone_ffs=words.word_bits + words.word_bytes // self.grain_bytes + words.kept_bits,
         )
 
     def build(self, m: Module, i: Stream, wires: StoreWires) -> Stream:
@@ -231,7 +231,7 @@ class SingleBeats(StorePart):
         beat = i.payload
         _drive(m, wires, beat.data, beat.strobe)
         layout = _burst_layout(self.words, beat.count)
-        return mapped(m, "burst", i, layout, Cat(beat.count, beat.word))
+        return mapped(m, "burst", i, layout, Cat(beat.count, beat.word, beat.strobe[-1]))
 
 
 @dataclass(frozen=True)
@@ -281,7 +281,8 @@ class BurstBuffer(StorePart):
         content, strobes = waiting.o.payload[: len(beat.data)], waiting.o.payload[len(beat.data) :]
         _drive(m, wires, content, strobes if len(strobes) else Const(1))
 
-        urgency = GatherWires(wires.more() & waiting.i.ready)  # a full queue lets no more in
+        more = wires.more() & waiting.i.ready  # a full queue lets no more in
+        urgency = GatherWires(more, is_final=beat.strobe[-1])
         gathered = self.gatherer.add_to(m, wanted, urgency)
         count = Signal(len(beat.count) if wires.counts else 0, reset_less=True)
         with m.If(fires(i)):

@@ -2,18 +2,54 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from dataclasses import dataclass
+from typing import Any, Literal
 
-from amaranth import Cat, Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from clhls.rtl_templates.lsu.part import Figures
+from clhls.rtl_templates.bus.ports import Words
+from clhls.rtl_templates.lsu.bursts import counted_up
+from clhls.rtl_templates.lsu.part import Figures, Part, Stream
+from clhls.rtl_templates.stream.parts import mapped
 
 Loading = Literal["before the adder", "after the adder", "through the adder"]
 """Where a counter's first value goes in. An ECP5's carry cell has room for a multiplexer before
 its adder, and an iCE40's for one after it. Elsewhere it is cheaper to clear the counter and to add
 the first value from a register."""
+_LONGEST_IN_LUTS = 5
+"""A counter of so few bits is smaller without a carry chain."""
+
+
+def _counter(m: Module, start: Value, restart: Value, moves: Value, how: Loading) -> Signal:
+    """Takes `start` in the cycle after `restart`, in which it `moves`. Later moves add one."""
+    at = Signal(len(start), name="at", reset_less=True)
+    loading = Signal(reset_less=True)
+    m.d.sync += loading.eq(restart)
+    is_long = len(at) > _LONGEST_IN_LUTS
+    if not is_long:
+        following = Mux(loading, start, counted_up(at))
+    elif how == "before the adder":
+        following = Mux(loading, start, at) + ~loading
+    elif how == "after the adder":  # with `loading` as an operand, it takes no further LUT input
+        following = Mux(loading, start, at + Cat(1, loading.replicate(len(at))))
+    else:
+        increment = Signal.like(at, name="increment")
+        m.d.sync += increment.eq(Mux(restart, start, 1))
+        following = at + increment
+    with m.If(moves):
+        m.d.sync += at.eq(following)
+    if is_long and how == "through the adder":
+        with m.If(restart):
+            m.d.sync += at.eq(0)
+    return at
+
+
+def _counter_figures(bits: int, how: Loading) -> Figures:
+    if bits <= _LONGEST_IN_LUTS:
+        return Figures(luts=bits + max(bits - 2, 0), ffs=bits + 1)
+    return Figures(luts=bits + 4, ffs=bits + 1, lone_ffs=bits * (how == "through the adder"))
 
 
 class Walker(wiring.Component):
@@ -38,33 +74,14 @@ class Walker(wiring.Component):
 
     @staticmethod
     def figures(bits: int, loading: Loading) -> Figures:
-        return Figures(
-            luts=bits + 8, ffs=bits + 3, lone_ffs=bits * (loading == "through the adder")
-        )
-
-    def _count(self, m: Module) -> Signal:
-        at = Signal.like(self.at, name="at", reset_less=True)
-        loading = Signal(reset_less=True)
-        m.d.sync += loading.eq(self.restart)
-        match self._loading:
-            case "before the adder":
-                following = Mux(loading, self.start, at) + ~loading
-            case "after the adder":  # with `loading` as an operand, it takes no further LUT input
-                following = Mux(loading, self.start, at + Cat(1, loading.replicate(len(at))))
-            case "through the adder":
-                increment = Signal.like(self.at, name="increment", reset_less=True)
-                m.d.sync += increment.eq(Mux(self.restart, self.start, 1))
-                following = at + increment
-        with m.If(loading | self.step):
-            m.d.sync += at.eq(following)
-        if self._loading == "through the adder":
-            with m.If(self.restart):
-                m.d.sync += at.eq(0)
-        return at
+        return _counter_figures(bits, loading) + Figures(luts=4, ffs=2)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.d.comb += self.at.eq(at := self._count(m))
+        restarted = Signal(reset_less=True)
+        m.d.sync += restarted.eq(self.restart)
+        at = _counter(m, self.start, self.restart, restarted | self.step, self._loading)
+        m.d.comb += self.at.eq(at)
         ends_word = at[: self._place_bits].all()
         ends_block = at[self._place_bits :][: self._block_bits].all()
         touched = self.live | self.same
@@ -76,3 +93,32 @@ class Walker(wiring.Component):
         with m.Elif(self.step):
             m.d.sync += flags.eq(Cat(touched, self.follows & ~self.live))
         return m
+
+
+@dataclass(frozen=True)
+class BlockCounter(Part[Any]):
+    """The last part of a unit that `counts_blocks`: it gives each burst the number of its block.
+
+    The unit's `Walker` then counts only within a block, and no stage between the two keeps the rest
+    of an address. No burst of the run before may be under way at a restart.
+    """
+
+    words: Words
+    loading: Loading
+
+    @property
+    def figures(self) -> Figures:
+        bits = self.words.index_bits - self.words.block_bits
+        return _counter_figures(bits, self.loading) + Figures(luts=3, ffs=1)
+
+    def build(self, m: Module, i: Stream, wires: Any) -> Stream:
+        words, restart, step = self.words, wires.unit.restart, wires.bus.next_block
+        early = Signal(reset_less=True)
+        # The next burst of a sparse port is at least two cycles away, so its step can be late.
+        m.d.sync += early.eq(restart | (step if words.sparse else 0))
+        moves = early if words.sparse else early | step
+        start = wires.unit.request.payload.address[words.block_address_bits :]
+        block = _counter(m, start, restart, moves, self.loading)
+        o = mapped(m, "numbered", i, words.burst, i.payload)
+        m.d.comb += o.payload.word[words.block_bits :].eq(block)
+        return o

@@ -127,13 +127,34 @@ def lent_words_hold(m, module):
     axi, vacant, comes = bus.axi, Signal(init=1), m.choice()
     m.free(axi.awready, axi.wready)
     number = m.count(port.taken, 0, 2)
-    m.d.comb += [port.data.eq(number), port.address.payload.word.eq(number)]
+    m.d.comb += [each.eq(number) for each in (port.data, port.strobe, port.address.payload.word)]
     m.d.sync += vacant.eq(vacant & ~comes | port.taken)
     m.d.sync += port.address.valid.eq(vacant & comes | port.address.valid & ~port.address.ready)
     m.require(~axi.awvalid | (axi.awaddr[1:] == m.count(axi.awvalid & axi.awready, 0, 2)))
     m.require(~axi.wvalid | axi.wlast & (axi.wdata == m.count(axi.wvalid & axi.wready, 0, 2)))
     m.holds_until_taken(axi.awvalid, axi.awready, axi.awaddr)
     m.holds_until_taken(axi.wvalid, axi.wready, Cat(axi.wdata, axi.wstrb))
+
+
+def blocks_follow(m, module, count):
+    """A unit that counts blocks steps on `next_block`, and the bus sees each of its words once.
+
+    The top bit of an address tells whose it is.
+    """
+    words = Words(2, 5, burst_words=2, counts_blocks=True)
+    ports = [ReadPort(words).create() for _ in range(count)]
+    m.submodules.bus = bus = module.MemoryInterconnect(
+        ports, [], [], data_bits=16, address_bits=5, room_for=lambda _, n: queue.Room(n)
+    )
+    axi = bus.axi
+    m.free(axi.arready, axi.rvalid, axi.rlast)
+    m.holds_until_taken(axi.arvalid, axi.arready, axi.araddr)
+    for k, port in enumerate(ports):
+        burst, low = port.address.payload, m.count(fires(port.address), 0, 1)
+        m.free(port.address.valid)
+        m.d.comb += [burst.word.eq(Cat(low, m.count(port.next_block, 0, 2), k)), burst.ends.eq(low)]
+        is_own = axi.arvalid & (axi.araddr[4] == k)
+        m.require(~is_own | (axi.araddr[1:4] == m.count(is_own & axi.arready, 0, 3)))
 
 
 def registers_answer_once(m, module):
@@ -174,6 +195,16 @@ PROOFS = {
     ),
     "writes": (arbiter, bursts_are_whole, ("turns.locked.eq(inside)", "turns.locked.eq(0)")),
     "lone writer": (arbiter, lent_words_hold, ("& ~waits)", "& axi.wready)")),
+    "a lone counter of blocks": (
+        arbiter,
+        partial(blocks_follow, count=1),
+        ("leaves & ends", "fires(port.address) & port.address.payload.ends"),
+    ),
+    "two counters of blocks": (
+        arbiter,
+        partial(blocks_follow, count=2),
+        ("eq(fires(port.address) &", "eq(port.address.valid &"),
+    ),
     "control": (
         control,
         registers_answer_once,

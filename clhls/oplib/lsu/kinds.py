@@ -45,9 +45,12 @@ class Demand:
     """Loads that the kernel's own stores keep making drop their lines."""
     sequential: Container[Node] = ()
     steady: Container[Node] = ()
-    """The sequential loads whose predicates, and what they read, hold still while the loop runs."""
+    """The sequential loads whose predicates, and what they read, hold still while the loop runs.
+    In a loop that runs once in a launch, also the stores that write every element or none."""
     near: Container[Node] = ()
     """The stores that have a small cluster to themselves."""
+    innermost: bool = True
+    """No inner loop makes its tokens come irregularly."""
     counted: Container[object] = ()
     """The stores that must tell how many of their requests have been acknowledged."""
     least_queues: bool = False

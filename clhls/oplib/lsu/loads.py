@@ -30,6 +30,7 @@ from clhls.rtl_templates.lsu.load_steps import Coalescer, SingleStep, Splitter, 
 from clhls.rtl_templates.lsu.part import find, substituted
 from clhls.rtl_templates.lsu.prefetcher import Prefetcher
 from clhls.rtl_templates.lsu.unpacker import Unpacker
+from clhls.rtl_templates.lsu.walker import BlockCounter
 from clhls.target import Target
 
 CHAIN_WORD_CYCLES = 8
@@ -143,7 +144,8 @@ class _LoadPlanner:
         flow, element, reuse = self.flow, self.flow.element, self.kind != "pipelined"
         if self.sequential:
             requests = stage(int(not self.steady), flow.has_gaps, flow.target)
-            return Walk(element, requests, block_bits, self.steady, flow.loading), *back
+            word_bits = self._port(1).kept_bits
+            return Walk(element, requests, block_bits, self.steady, flow.loading, word_bits), *back
         entrance = Entrance(element, stage(element.aligned_bits + 1, flow.has_gaps, flow.target))
         steps: LoadPart = Coalescer(element, block_bits) if reuse else SingleStep(element)
         if element.span > 1:
@@ -181,19 +183,30 @@ class _LoadPlanner:
         return stage(8 * flow.element.size_bytes, flow.has_gaps, flow.target)
 
     def _port(self, outstanding: int) -> Words:
-        element, (burst_words, _) = self.flow.element, self._bursts
-        sparse = self.flow.sparse
-        return Words(element.word_bytes, element.address_bits, burst_words, outstanding, sparse)
+        flow, element, (burst_words, _) = self.flow, self.flow.element, self._bursts
+        reads_all = self.steady and self.kind in ("burst-coalesced", "pipelined")
+        return Words(
+            element.word_bytes,
+            element.address_bits,
+            burst_words,
+            outstanding,
+            flow.sparse,
+            counts_blocks=reads_all and self._gathers and not flow.narrow,
+        )
+
+    @property
+    def _gathers(self) -> bool:
+        return self._bursts[0] > 1 or (self.flow.contends and self.kind != "cached")
 
     def _source(self, words: Words, arrivals: QueuePlan, notes: int) -> WordSource:
         flow, (burst_words, linger_cycles) = self.flow, self._bursts
-        buffered = burst_words > 1 or (flow.contends and self.kind != "cached")
         bus_cycles = BUS_CYCLES + flow.narrow - (not registers_reads(flow.target))
         fetcher = Fetcher(
             words,
-            Gatherer(words, linger_cycles) if buffered else None,
+            Gatherer(words, linger_cycles) if self._gathers else None,
             bus_cycles + flow.target.memory_latency_cycles,
             OwnBuffer(arrivals),
+            BlockCounter(words, flow.loading) if words.counts_blocks else None,
         )
         if self.kind == "prefetching":
             return Prefetcher(fetcher, max(burst_words, notes), flow.queue(1, notes))

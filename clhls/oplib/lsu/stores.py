@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from clhls.cost.cells import LUTRAM_WORDS
 from clhls.cost.delays import is_fast
+from clhls.cost.memory import memory_timing
 from clhls.cost.queues import plan_queue
 from clhls.ir.nodes import LsuKind
 from clhls.oplib.lsu.traffic import (
@@ -23,7 +25,8 @@ from clhls.oplib.lsu.traffic import (
 from clhls.plan.units import StorePlan
 from clhls.rtl_templates.bus.ports import Words
 from clhls.rtl_templates.lsu.bursts import Gatherer
-from clhls.rtl_templates.lsu.part import total
+from clhls.rtl_templates.lsu.direct_combiner import HELD_CYCLES, DirectCombiner
+from clhls.rtl_templates.lsu.part import Part, total
 from clhls.rtl_templates.lsu.store import StoreEntrance, StoreMirror, StorePart, Writer
 from clhls.rtl_templates.lsu.store_beats import (
     BeatRegister,
@@ -34,6 +37,7 @@ from clhls.rtl_templates.lsu.store_beats import (
     Tagger,
 )
 from clhls.rtl_templates.lsu.store_pieces import Chopper, Placer, Realigner
+from clhls.rtl_templates.lsu.walker import BlockCounter
 from clhls.target import Target
 
 COMBINE_CYCLES = 36
@@ -62,21 +66,26 @@ def plan_store(
     counted: bool = False,
     burst_words: int = 1,
     sequential: bool = False,
+    steady: bool = False,
     near: bool = False,
+    alone: bool = False,
     least: bool = False,
 ) -> StorePlan:
     """A unit for a request every `interval` cycles. Every kind but "pipelined" coalesces.
 
     A `counted` unit tells how many of its requests have been acknowledged. `burst_words` is what
     the memory needs to run near its peak. The unit is `near` if its stall has few registers to
-    reach in the pipeline.
+    reach in the pipeline, and `alone` if its loop has no other store and no inner loop. A
+    sequential unit is `steady` if each run writes all its elements or none, and can wait for the
+    acknowledgements of the run before.
     """
     coalesced = kind != "pipelined"
     flow = traffic(
         size_bytes, align_bytes, stride_bytes, target, interval, coalesced=coalesced, least=least
     )
     needed_words = burst_words if coalesced and flow.may_rise else 1
-    planner = _StorePlanner(flow, lanes, coalesced, counted, needed_words, sequential, near)
+    hints = counted, needed_words, sequential, steady, near, alone
+    planner = _StorePlanner(flow, lanes, coalesced, *hints)
     draft = planner.plan(outstanding=1, count_bits=int(counted))
     if least:
         return draft
@@ -93,27 +102,21 @@ class _StorePlanner:
     counted: bool
     needed_burst_words: int
     sequential: bool
+    steady: bool
     near: bool
+    alone: bool
 
     def plan(self, outstanding: int, count_bits: int) -> StorePlan:
         flow, element, target = self.flow, self.flow.element, self.flow.target
-        burst_words, _ = self._bursts
-        buffered = burst_words == 1 and flow.contends
-        sparse = flow.sparse or (buffered and flow.word_cycles >= SPARSE_WORD_CYCLES)
-        words = Words(
-            element.word_bytes,
-            element.address_bits,
-            burst_words,
-            outstanding,
-            sparse,
-            holds=sparse and buffered and not flow.falling,
-        )
+        words = self._port(outstanding)
         counts = plan_queue(count_bits, outstanding, target) if count_bits else None
-        sending = (
+        sending: tuple[Part[Any], ...] = (
             *self._sender(words, count_bits),
             Writer(words, BUS_CYCLES + target.memory_latency_cycles, counts),
+            *[BlockCounter(words, flow.loading)] * words.counts_blocks,
         )
-        entrance = self._entrance(words, ends_stalls=total(sending).ends_stalls)
+        is_direct = self._early_places(words) is not None
+        entrance = self._entrance(words, ends_stalls=is_direct or total(sending).ends_stalls)
         inner = (*self._cutters, *self._collectors(words, count_bits, entrance.blanks), *sending)
         if flow.falling and any(isinstance(part, Realigner) for part in inner):
             inner = (StoreMirror(element, inner),)
@@ -124,6 +127,33 @@ class _StorePlanner:
             parts=(entrance, *inner),
             lanes=self.lanes,
         )
+
+    def _port(self, outstanding: int) -> Words:
+        flow, element, (burst_words, _) = self.flow, self.flow.element, self._bursts
+        buffered = burst_words == 1 and flow.contends
+        sparse = flow.sparse or (buffered and flow.word_cycles >= SPARSE_WORD_CYCLES)
+        writes_all = self.steady and not (self.counted or flow.narrow)
+        return Words(
+            element.word_bytes,
+            element.address_bits,
+            burst_words,
+            outstanding,
+            sparse,
+            holds=sparse and buffered and not flow.falling,
+            counts_blocks=writes_all and (buffered or burst_words > 1),
+            bounded=True,
+        )
+
+    def _early_places(self, words: Words) -> int | None:
+        """For a `DirectCombiner`, if one would lose no cycle: no other access may keep its beats
+        waiting, and its timer may not cut them short."""
+        flow = self.flow
+        is_stream = self.sequential and self.coalesced and not self.counted
+        has_bus = self.alone and memory_timing(flow.target).duplex and not is_fast(flow.target)
+        if not (is_stream and has_bus and words.holds and flow.word_cycles < COMBINE_CYCLES):
+            return None
+        places = math.ceil(HELD_CYCLES / flow.interval)
+        return places if places < flow.element.places else None
 
     def writes_in(self, cycles: int) -> int:
         """More than the hints call for, since a higher limit costs only a bit of a counter."""
@@ -172,6 +202,7 @@ class _StorePlanner:
             walk_block_bits=words.block_bits if self.sequential else None,
             blanks=is_simple and not has_gaps,
             loading=flow.loading,
+            word_bits=words.kept_bits,
         )
 
     @property
@@ -194,19 +225,22 @@ class _StorePlanner:
             return [*parts, LivePieces()]
         cycles = COMBINE_CYCLES if self.flow.interval < COMBINE_CYCLES else 1
         cycles, foresees = max(cycles, self._patience_cycles), self.sequential and not count_bits
+        if places := self._early_places(words):
+            return [DirectCombiner(element, words, self._grain_bytes, places, cycles, blanks)]
         eager = foresees and is_fast(self.flow.target)
-        return [*parts, Combiner(element, self._grain_bytes, cycles, foresees, blanks, eager)]
+        return [*parts, Combiner(words, self._grain_bytes, cycles, foresees, blanks, eager)]
 
     def _sender(self, words: Words, count_bits: int) -> tuple[StorePart, ...]:
         flow, burst_words = self.flow, words.burst_words
         if burst_words == 1:
-            waiting = (BeatRegister(words, self._grain_bytes),) if flow.contends else ()
+            waits = flow.contends and self._early_places(words) is None
+            waiting = (BeatRegister(words, self._grain_bytes),) if waits else ()
             return *waiting, SingleBeats(words)
         # Room for a burst that is gathered, one that waits and, at full rate, one that leaves.
         strobes = words.word_bytes // self._grain_bytes
         beat_bits = words.word_bits + (strobes if strobes > 1 else 0)
         beats = flow.queue(beat_bits, burst_words * (2 if flow.word_cycles > 1 else 3))
-        burst_bits = words.index_bits + words.block_bits + count_bits
+        burst_bits = words.kept_bits + words.block_bits + words.counts_blocks + count_bits
         bursts = stage(burst_bits, flow.least or flow.rising, flow.target)
         direct = luts_after(beats.storage, flow.target) >= _WRITERS_LUTS
         gatherer = Gatherer(words, self._bursts[1])

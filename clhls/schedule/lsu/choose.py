@@ -46,7 +46,9 @@ def _store(store: Store, kind: Kind, demand: Demand, target: Target) -> StorePla
         counted=store in demand.counted,
         burst_words=kind.burst_words,
         sequential=store in demand.sequential,
+        steady=store in demand.steady,
         near=store in demand.near,
+        alone=demand.innermost and all(x is store or isinstance(x, Load) for x in demand.accesses),
         least=demand.least_queues,
     )
     return replace(plan, reason=kind.reason)

@@ -57,7 +57,7 @@ def sharing(plans: Sequence[LoadPlan], target: Target, group: int = 0) -> list[L
 
 
 def _with_share(plan: LoadPlan, share: BufferShare, target: Target) -> LoadPlan:
-    words = replace(plan.words, outstanding=min(plan.words.outstanding, share.depth))
+    words = replace(plan.words, outstanding=share.depth, bounded=True)
     parts = substituted(plan.parts, OwnBuffer, lambda _: share)
     levels = luts_after("registers", target)
     parts = substituted(parts, Unpacker, lambda each: replace(each, select_luts=levels))
@@ -65,10 +65,10 @@ def _with_share(plan: LoadPlan, share: BufferShare, target: Target) -> LoadPlan:
 
 
 def _without_linger(plan: LoadPlan) -> LoadPlan:
-    if (share := find(plan.parts, BufferShare)) is None:
+    if find(plan.parts, BufferShare) is None:
         return plan
     parts = substituted(plan.parts, Gatherer, lambda each: replace(each, linger_cycles=0))
-    return replace(plan, parts=parts, words=replace(plan.words, outstanding=share.depth))
+    return replace(plan, parts=parts)
 
 
 def _most_clients(plan: LoadPlan) -> int:

@@ -7,10 +7,13 @@ import pytest
 
 from clhls.oplib.lsu.loads import plan_load
 from clhls.oplib.lsu.stores import plan_store
+from clhls.rtl_templates.lsu.direct_combiner import DirectCombiner
+from clhls.rtl_templates.lsu.part import find
 from clhls.schedule.lsu.shared_buffers import sharing
 from tests.rtl_templates.lsu.unit_bench import MEMORY_BYTES, Bench, target
 from tests.rtl_templates.lsu.unit_checks import random_bursts, random_target
 
+COALESCED = "burst-coalesced"
 SEEDS = [*range(2), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 24))]
 
 
@@ -35,7 +38,7 @@ def runs(rng, size, longest=40):
 def test_loads(seed):
     rng = random.Random(seed)
     where, size, hints = setting(rng)
-    kind = rng.choice(["burst-coalesced", "burst-coalesced", "pipelined", "prefetching", "cached"])
+    kind = rng.choice([COALESCED, COALESCED, "pipelined", "prefetching", "cached"])
     steady = seed % 2 == 0
     plan = plan_load(size, size, size, kind, where, steady=steady, **hints)
     bench = Bench(where, [plan], stall=rng.choice([0, 0.1, 0.5]), seed=seed)
@@ -65,7 +68,7 @@ def test_loads_that_share_a_ram(seed):
     count = rng.choice([2, 3, 4]) if where.bus_width == 256 else 2
     sizes = [rng.choice([1, where.bus_width // (64 if count == 2 else 128)]) for _ in range(count)]
     hints = {"sequential": True, "steady": True}
-    alone = [plan_load(n, n, n, "burst-coalesced", where, **hints) for n in sizes]
+    alone = [plan_load(n, n, n, COALESCED, where, **hints) for n in sizes]
     plans = sharing(alone, where)
     bench = Bench(where, plans, stall=rng.choice([0, 0.1, 0.5]), seed=seed)
 
@@ -90,12 +93,38 @@ def test_stores(seed):
     rng = random.Random(seed)
     where, size, hints = setting(rng)
     lanes = rng.choice([n for n in (1, 1, 2, 4) if n <= size])
-    kind = rng.choice(["burst-coalesced", "burst-coalesced", "pipelined"])
+    kind = rng.choice([COALESCED, COALESCED, "pipelined"])
     plan = plan_store(size, size, lanes, size, kind, where, counted=seed % 2 == 0, **hints)
-    entrance, *others = plan.parts
+    store_in_runs(rng, seed, where, plan)
+
+
+@pytest.mark.parametrize("seed", SEEDS[:10])
+def test_stores_that_count_blocks(seed):
+    rng = random.Random(seed)
+    where, size, hints = setting(rng)
+    hints |= {"interval": rng.choice([1, 3]), "steady": True}
+    plan = plan_store(size, size, 1, size, COALESCED, where, **hints)
+    assert plan.words.counts_blocks
+    store_in_runs(rng, seed, where, plan)
+
+
+@pytest.mark.parametrize("seed", SEEDS[:12])
+def test_stores_with_one_register_for_a_beat(seed):
+    rng = random.Random(seed)
+    where, size = target(rng.choice([128, 256]), rng.choice([1, 40])), 2
+    hints = {"interval": rng.choice([1, 2]), "sequential": True, "steady": seed % 3 == 0}
+    plan = plan_store(size, size, rng.choice([1, 2]), size, COALESCED, where, alone=True, **hints)
+    assert find(plan.parts, DirectCombiner)
+    store_in_runs(rng, seed, where, plan)
+
+
+def store_in_runs(rng, seed, where, plan):
+    """With an idle second store, the interconnect copies each beat and address."""
+    size, lanes, (entrance, *others) = plan.size_bytes, plan.lanes, plan.parts
     plan = replace(plan, parts=(replace(entrance, passes_stalls=seed % 4 == 1), *others))
-    bench = Bench(where, [plan], stall=rng.choice([0, 0.1, 0.5]), seed=seed)
-    (client,) = bench.clients
+    plans = [plan] * rng.choice([1, 2])
+    bench = Bench(where, plans, stall=rng.choice([0, 0.1, 0.5]), seed=seed)
+    client = bench.clients[0]
     expected, flush_chance, retired = bytearray(bench.memory.bytes), rng.choice([0, 0.1, 1]), []
 
     def watch(ctx):
@@ -105,7 +134,7 @@ def test_stores(seed):
     async def script(ctx):
         for run in runs(rng, size):
             await bench.restart(ctx, client, address=run.start)
-            chance = rng.choice([1, 0.5, 0.1])
+            chance = rng.choice([1, 1, 1, 0] if plan.words.counts_blocks else [1, 0.5, 0.1])
             for address in run:
                 data, mask = rng.randbytes(size), [rng.random() < chance for _ in range(lanes)]
                 for k in (k for k in range(size) if mask[k * lanes // size]):
