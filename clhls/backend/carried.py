@@ -42,6 +42,12 @@ class CarriedValues:
             if feedback.restart in ("start", "last"):
                 self._m.d.comb += fifo.initial[k].eq(self._invariant(slot.init))
 
+    def lend(self, cluster: Cluster, pipe: Pipeline) -> None:
+        """Lets the slots serve as the pipeline's registers."""
+        for node, (stage, slot) in cluster.pushes().items():
+            feedback, k = self._slots[slot]
+            pipe.slots[node] = stage, self._fifos[feedback].slots[k]
+
     def read(self, slot: Carried, cluster: Cluster, pipe: Pipeline) -> None:
         feedback, k = self._slots[slot]
         fifo, stage = self._fifos[feedback], cluster.stage[slot]

@@ -192,11 +192,18 @@ class ClusterBuilder:
 
     def _finish_load(self, load: Load, word: Value, fresh: Signal, index: Value) -> None:
         """Puts in the load's register the word that was read, or a newer one."""
-        is_bypassed, stored = Const(0), word
+        is_bypassed, stored, pipe = Const(0), word, self._pipe
         if load in self._cluster.bypasses:
-            is_bypassed, stored = self._bypass(load, fresh, index)
+            (was_hit, was_stored), (hit, data) = self._bypass(load, fresh, index)
+            is_bypassed, stored = hit | was_hit, Mux(hit, data, was_stored)
+        if load in self._cluster.late_bypasses:  # by then `was_stored` has taken `data`
+            older = Signal.like(fresh, name_suffix="_older")
+            is_stale = pipe.register(Signal(name=f"{fresh.name}_stale", reset_less=True), hit)
+            pipe.register(older, Mux(was_hit, was_stored, word))
+            self._m.d.comb += fresh.eq(Mux(is_stale, was_stored, older))
+            return
         if load.memory not in self._shared.caches:
-            self._pipe.register(fresh, Mux(is_bypassed, stored, word))
+            pipe.register(fresh, Mux(is_bypassed, stored, word))
             return
         m, cache = self._m, self._shared.caches[load.memory].cache
         answered = self._catch_miss(load, fresh.name, is_bypassed)
@@ -209,8 +216,8 @@ class ClusterBuilder:
         with m.If(self._pipe.go | answered):
             m.d.sync += fresh.eq(Mux(is_other, other, word))
 
-    def _bypass(self, load: Load, fresh: Signal, index: Value) -> tuple[Value, Value]:
-        """Whether older tokens store to the word while the load is in its two stages, and what."""
+    def _bypass(self, load: Load, fresh: Signal, index: Value) -> list[tuple[Value, Value]]:
+        """For each of the load's two stages: whether older tokens store to the word, and what."""
         pipe, stage = self._pipe, self._cluster.stage[load]
 
         def stored_to(place: Value) -> tuple[Value, Value]:
@@ -224,8 +231,7 @@ class ClusterBuilder:
         hit, data = stored_to(index)
         was_hit = pipe.register(Signal(name=f"{fresh.name}_hit", reset_less=True), hit)
         was_stored = pipe.register(Signal.like(fresh, name_suffix="_stored"), data)
-        hit, data = stored_to(pipe.value(load.offset, stage + 1))
-        return hit | was_hit, Mux(hit, data, was_stored)
+        return [(was_hit, was_stored), stored_to(pipe.value(load.offset, stage + 1))]
 
     def _catch_miss(self, load: Load, name: str, is_bypassed: Value) -> Value:
         """The cluster stands still until the cache has the word. Gives the bit that says so."""

@@ -93,6 +93,8 @@ class _LoopBuilder:
         if plan.stop is not None:
             values[plan.last] = stopping = Signal(name="stopping")
         carried = CarriedValues(m, self._shared, plan.body, self._invariant, plan.last, start)
+        for cluster, pipe in zip(plan.body.clusters, body.pipes, strict=True):
+            carried.lend(cluster, pipe)
         beyond = None if plan.exclusive else self._response
         body.build(Offer(issuing, taken, values), beyond, carried)
         carried.finish()

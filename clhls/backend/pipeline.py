@@ -54,6 +54,8 @@ class Pipeline:
         self._moves: dict[int, Signal] = {}
         self._values: dict[Node, tuple[int, dict[int, Value]]] = {}
         """The stage where each value is first known, and its signal there and in each register."""
+        self.slots: dict[Node, tuple[int, Value]] = {}
+        """The stage in which a value is pushed into a feedback FIFO, and the slot that keeps it."""
         self._held: dict[Node, Value] = {}
         self._loads: dict[int, list[Any]] = defaultdict(list)
         """The registers that take a value only when a token leaves a stage."""
@@ -80,7 +82,11 @@ class Pipeline:
         return due, due & ready
 
     def define(self, node: Node, stage: int, value: Value) -> None:
-        self._values[node] = stage, {0: value}
+        self._values[node] = stage, (signals := {0: value})
+        if node in self.slots:
+            pushed, slot = self.slots[node]
+            if age := self._cluster.age_after(pushed - stage):
+                signals[age] = slot
 
     def defines(self, node: Node) -> bool:
         return node in self._values

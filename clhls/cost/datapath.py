@@ -62,12 +62,17 @@ class _Stages:
         self._path, self._invariant, self._single, self._site = path, invariant, single, site
         self.cluster = cluster
         self.values: dict[Node, tuple[int, dict[int, Word]]] = {}
+        self._pushes = cluster.pushes()
 
     def count_for(self, node: Node, what: str) -> None:
         self._path.gates.owner = (self._site, "operators") if self._site else (node, what)
 
     def define(self, node: Node, stage: int, word: Word) -> None:
-        self.values[node] = stage, {0: word}
+        self.values[node] = stage, (words := {0: word})
+        if node in self._pushes:
+            pushed, slot = self._pushes[node]
+            if age := self.cluster.age_after(pushed - stage):
+                words[age] = self._path.slot(slot)
 
     def value(self, node: Node, stage: int) -> Word:
         if node not in self.values:
@@ -189,7 +194,7 @@ class _Datapath:
         if isinstance(node, Op) and node not in cluster.bound:
             stages.operator(node)
         elif isinstance(node, Carried):
-            stages.define(node, stage, self._slot(node))
+            stages.define(node, stage, self.slot(node))
         elif isinstance(node, Feedback):
             self._feedback(node, stages)
         elif isinstance(node, BackEdge):
@@ -200,7 +205,7 @@ class _Datapath:
                 gates.keep(args[0] if is_on_chip(node) else (bit for arg in args for bit in arg))
             stages.define(node, stage + cluster.latency.get(node, 0), gates.sources(node.width))
 
-    def _slot(self, carried: Carried) -> Word:
+    def slot(self, carried: Carried) -> Word:
         if carried not in self._fixed:
             self._fixed[carried] = self.gates.sources(carried.width)
         return self._fixed[carried]
@@ -219,7 +224,7 @@ class _Datapath:
         cluster = stages.cluster
         source = stages.value(feedback.args[0], cluster.stage[feedback])
         for k, slot in enumerate(feedback.slots):
-            own = self._slot(slot)
+            own = self.slot(slot)
             read = [own, *map(self.unknown, [own] * cluster.early_reads(feedback).get(k, 0))]
             written = [source]
             if feedback.restart == "first" and slot in cluster.stage:
@@ -245,7 +250,8 @@ class _Datapath:
         gates.keep(equal(gates, index, site[1]) for index in indices for site in sites)
         data = self._pick([site[2] for site in sites])
         stored = [gates.register(bit, load) for bit in data]
-        self._store([self._pick([data, stored, gates.sources(load.width)])], load)
+        newest = [] if load in stages.cluster.late_bypasses else [data]
+        self._store([self._pick([*newest, stored, gates.sources(load.width)])], load)
 
     def _port(self, sites: Sequence[Node], position: int, index_bits: int) -> None:
         if sites:
@@ -268,7 +274,7 @@ class _Datapath:
         else:
             offered |= given
         for each in carried if plan.controller == "ring" and plan.exclusive else ():
-            self._slot(each)
+            self.slot(each)
         at_exit = self._body(plan.body, offered)
         gates.keep(at_exit(plan.last))
 

@@ -210,6 +210,8 @@ class Cluster:
     """The stores that use a block RAM's other port. Each wins over one to its word in its cycle."""
     bypasses: dict[Load, list[Store]] = field(default_factory=dict)
     """The stores whose data reaches a load while it is under way."""
+    late_bypasses: list[Load] = field(default_factory=list)
+    """The loads that choose the newest store's data after their register, in their user's LUTs."""
     interlocks: list[Interlock] = field(default_factory=list)
     sequenced: list[Store] = field(default_factory=list)
     """Stores in the last stage that take a cycle each at their port, but only if enabled."""
@@ -241,6 +243,19 @@ class Cluster:
             ways.append((age, self.delays.get((value, age), 1)))
             age -= ways[-1][1]
         return ways[::-1]
+
+    def pushes(self) -> dict[Node, tuple[int, Carried]]:
+        """For each value that goes into a feedback FIFO: in which stage, and into which slot.
+
+        The slot keeps the value until the next token passes, and so serves as a pipeline register.
+        That is not so if an invocation's last token reloads the slot, or if it may not push at all.
+        """
+        fifos = (x for x in self.nodes if type(x) is Feedback and x.restart != "last")
+        return {slot.next: (self.stage[fifo], slot) for fifo in fifos for slot in fifo.slots}
+
+    def age_after(self, stages: int) -> int | None:
+        """Which of a value's registers, if any, is loaded so many stages after it is made."""
+        return None if stages % self.ii else stages // self.ii + 1
 
     def lag(self, feedback: Feedback) -> int:
         """The stages from the read of a FIFO's first slot to its write."""

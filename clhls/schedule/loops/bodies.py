@@ -7,20 +7,24 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from clhls.analysis.recurrences import recurrences
+from clhls.cost.delays import folds_choices
 from clhls.cost.duration import Durations, short_trips
-from clhls.ir.kinds import is_global
+from clhls.ir.kinds import is_cached, is_global
 from clhls.ir.nodes import (
     Access,
     Carried,
     ChannelAccess,
+    Const,
     Declare,
     Load,
     Loop,
     Node,
+    Op,
     Store,
     walk,
 )
 from clhls.ir.objects import Memory
+from clhls.ir.opcodes import Opcode
 from clhls.oplib.lsu.kinds import Demand
 from clhls.oplib.lsu.loads import with_room
 from clhls.plan.decisions import OUTERMOST
@@ -114,6 +118,9 @@ class _BodyPlanner:
                 body.loops[node] = self._plan_inner(node)
         for index, waits in self._order().items():
             body.clusters[index].drains = waits
+        if folds_choices(self._facts.target):
+            for cluster in body.clusters:
+                cluster.late_bypasses = [x for x in cluster.bypasses if self._is_added(x, cluster)]
         interval = shortest_interval(body)
         links = Links(self._facts, body, self.layout, interval)
         self._choose_units(interval, links)
@@ -122,6 +129,14 @@ class _BodyPlanner:
         loop, slowing = self._shape.loop, self._graph.budget.slowing
         find_ii(body, Bottleneck(slowing, "", loop.span) if loop and slowing else None)
         return body
+
+    def _is_added(self, load: Load, cluster: Cluster) -> bool:
+        """Whether one store bypasses the load, and only an adder takes the word, as it comes."""
+        match self._graph.users.get(load):
+            case [Op(code=Opcode.ADD) as user] if len(cluster.bypasses[load]) == 1:
+                comes = cluster.stage[load] + cluster.latency[load]
+                return cluster.stage.get(user) == comes and not is_cached(load)
+        return False
 
     def _sort_hazards(self) -> list[Edge]:
         hazards, loop, edges = self._facts.hazards, self._shape.loop, []
@@ -233,7 +248,6 @@ class _BodyPlanner:
         lap = sum(cluster.stages for cluster in body.clusters) + least_occupancy(body)
         is_drained = any(False in cluster.drains.values() for cluster in body.clusters)
         sequential = facts.lowered.sequential.intersection(accesses)
-        fed = {hazard.sink for hazard in facts.hazards.of(loop)}
         watched = (each.store for watches in self._watches.values() for each in watches)
         task = loop.hints.task if loop else None
         demand = Demand(
@@ -246,8 +260,9 @@ class _BodyPlanner:
             chained=recurrences([loop]) if loop and may_chain and accesses else (),
             stale={load for load, by in facts.hazards.invalidators.items() if False in by.values()},
             sequential=sequential,
-            steady={x for x in sequential - fed if self._setting.is_invariant(facts, x.args[0])},
+            steady=self._steady(sequential, nested=nested),
             near={store for cluster in body.clusters if (store := _lone_store(cluster))},
+            innermost=innermost,
             lean=shape.label in facts.decisions.lean or bool(task and task.is_lean),
             counted={*watched, *(order.source for order in body.orders)},
             least_queues=facts.least_queues,
@@ -257,6 +272,19 @@ class _BodyPlanner:
                 unit = with_room(unit, links.answers_waiting(access), facts.target)
             body.units[access] = unit
         body.units |= share_buffers(body.units, facts.target)
+
+    def _steady(self, sequential: set[Node], *, nested: bool) -> set[Node]:
+        fed = {hazard.sink for hazard in self._facts.hazards.of(self._shape.loop)}
+        return {
+            each
+            for each in sequential
+            if self._setting.is_invariant(self._facts, each.args[0])
+            if (_is_unmasked(each) and not nested if isinstance(each, Store) else each not in fed)
+        }
+
+
+def _is_unmasked(store: Store) -> bool:
+    return isinstance(store.mask, Const) and store.mask.value + 1 == 1 << store.mask.width
 
 
 def _has_no_order(loop: Loop) -> bool:
