@@ -9,6 +9,7 @@ its payload and the reply's own words, so it can answer no other request.
 from __future__ import annotations
 
 import enum
+from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
@@ -94,80 +95,90 @@ class Link(wiring.Component):
         wiring.connect(m, receiver.o, deframer.i)
         m.d.comb += [receiver.rx.eq(self.rx), self.tx.eq(transmitter.tx)]
 
-        bus, bit = self.bus, deframer.o.payload
-        command = Signal(COMMAND, reset_less=True)
-        address = Signal.like(bus.address, reset_less=True)
-        value, crc = Signal(32, reset_less=True), Signal(32, reset_less=True)
-        position = Signal(5, reset_less=True)
-        step, word_end, damaged = Signal(), Signal(), Signal(reset_less=True)
-        last, in_turn = Signal(reset_less=True), Signal(reset_less=True)
-        reading, setting = command.operation == Operation.READ, command.operation[1]
-        m.d.comb += [bus.space.eq(command.space), bus.write.eq(~reading)]
-        m.d.comb += [bus.address.eq(address), bus.value.eq(value)]
-        m.d.comb += word_end.eq(step & position.all())
-        m.d.sync += last.eq(address[:PAGE_WORD_BITS] == command.number)
-        m.d.sync += in_turn.eq(command.number[:SEQUENCE_BITS] == self.sets_done)
+        protocol = _Protocol(m, self, deframer)
+        with m.FSM() as fsm:
+            protocol.header_states()
+            protocol.transfer_states()
+        protocol.datapath(fsm, transmitter)
+        return m
+
+
+class _Protocol:
+    """The registers of a `Link`, and the parts of the state machine that works on them."""
+
+    def __init__(self, m: Module, link: Link, deframer: Deframer) -> None:
+        self._m, self._link, self._deframer = m, link, deframer
+        bus = link.bus
+        self.command = command = Signal(COMMAND, reset_less=True)
+        self.address = address = Signal.like(bus.address, reset_less=True)
+        self.value, self.crc = Signal(32, reset_less=True), Signal(32, reset_less=True)
+        self.position = Signal(5, reset_less=True)
+        self.step, self.word_end, self.damaged = Signal(), Signal(), Signal(reset_less=True)
+        self.last, self.in_turn = Signal(reset_less=True), Signal(reset_less=True)
+        self.reading, self.setting = command.operation == Operation.READ, command.operation[1]
+        m.d.comb += [bus.space.eq(command.space), bus.write.eq(~self.reading)]
+        m.d.comb += [bus.address.eq(address), bus.value.eq(self.value)]
+        m.d.comb += self.word_end.eq(self.step & self.position.all())
+        m.d.sync += self.last.eq(address[:PAGE_WORD_BITS] == command.number)
+        m.d.sync += self.in_turn.eq(command.number[:SEQUENCE_BITS] == link.sets_done)
         m.d.sync += bus.start.eq(0)
 
-        def await_word(after: str | None = None) -> None:
-            """A FLAG starts a request at any time but during an access."""
-            if after is not None:
-                with m.If(word_end):
-                    m.next = after
-            with m.If(deframer.flag):
-                m.next = "FLAG"
+    def header_states(self) -> None:
+        m, bit, step, position = self._m, self._deframer.o.payload, self.step, self.position
+        with m.State("IDLE"):
+            self._await_word()
+        with m.State("FLAG"):
+            m.next = "COMMAND"
+        with m.State("COMMAND"):
+            _shift_in(m, self.command.as_value(), bit, step & (position < COMMAND.size))
+            self._await_word("ADDRESS")
+        with m.State("ADDRESS"):
+            _shift_in(m, self.address, bit, step & (position < len(self.address)))
+            self._await_word("VALUE")
+        with m.State("VALUE"):
+            self._await_word("CHECK")
+        with m.State("CHECK"):
+            self._await_word("DECIDE")
+        with m.State("DECIDE"):
+            with m.If(self.damaged | self.setting & ~self.in_turn):
+                m.next = "IDLE"
+            with m.Elif(self.reading | self.setting):
+                self._access()
+            with m.Else():
+                m.next = "PAYLOAD"
 
-        def access() -> None:
-            m.d.sync += bus.start.eq(1)
-            m.next = "ACCESS"
+    def transfer_states(self) -> None:
+        m, link, address = self._m, self._link, self.address
+        with m.State("PAYLOAD"):
+            with m.If(self.word_end):
+                self._access()
+            self._await_word()
+        with m.State("ACCESS"), m.If(link.bus.done):
+            m.d.sync += link.sets_done.eq(link.sets_done + self.setting)
+            with m.If(self.setting):
+                m.next = "IDLE"
+            with m.Elif(self.reading):
+                m.next = "REPLY"
+            with m.Else():
+                m.next = "ADVANCE"
+        with m.State("REPLY"):
+            self._await_word("ADVANCE")
+        with m.State("ADVANCE"):
+            m.d.sync += address[:PAGE_WORD_BITS].eq(address[:PAGE_WORD_BITS] + 1)
+            with m.If(self.last):
+                m.next = "TRAILER"
+            with m.Elif(self.reading):
+                self._access()
+            with m.Else():
+                m.next = "PAYLOAD"
+        with m.State("TRAILER"):
+            self._await_word("IDLE")
 
-        with m.FSM() as fsm:
-            with m.State("IDLE"):
-                await_word()
-            with m.State("FLAG"):
-                m.next = "COMMAND"
-            with m.State("COMMAND"):
-                _shift_in(m, command.as_value(), bit, step & (position < COMMAND.size))
-                await_word("ADDRESS")
-            with m.State("ADDRESS"):
-                _shift_in(m, address, bit, step & (position < len(address)))
-                await_word("VALUE")
-            with m.State("VALUE"):
-                await_word("CHECK")
-            with m.State("CHECK"):
-                await_word("DECIDE")
-            with m.State("DECIDE"):
-                with m.If(damaged | setting & ~in_turn):
-                    m.next = "IDLE"
-                with m.Elif(reading | setting):
-                    access()
-                with m.Else():
-                    m.next = "PAYLOAD"
-            with m.State("PAYLOAD"):
-                with m.If(word_end):
-                    access()
-                await_word()
-            with m.State("ACCESS"), m.If(bus.done):
-                m.d.sync += self.sets_done.eq(self.sets_done + setting)
-                with m.If(setting):
-                    m.next = "IDLE"
-                with m.Elif(reading):
-                    m.next = "REPLY"
-                with m.Else():
-                    m.next = "ADVANCE"
-            with m.State("REPLY"):
-                await_word("ADVANCE")
-            with m.State("ADVANCE"):
-                m.d.sync += address[:PAGE_WORD_BITS].eq(address[:PAGE_WORD_BITS] + 1)
-                with m.If(last):
-                    m.next = "TRAILER"
-                with m.Elif(reading):
-                    access()
-                with m.Else():
-                    m.next = "PAYLOAD"
-            with m.State("TRAILER"):
-                await_word("IDLE")
-
+    def datapath(self, fsm: Any, transmitter: UartTransmitter) -> None:
+        """Shifts the value and the CRC by a bit at each step, in either direction."""
+        m, bus, received = self._m, self._link.bus, self._deframer.o
+        value, crc, step = self.value, self.crc, self.step
+        position, damaged = self.position, self.damaged
         replying, trailing, checking = map(fsm.ongoing, ("REPLY", "TRAILER", "CHECK"))
         sending = replying | trailing
         m.d.comb += transmitter.i.valid.eq(sending)
@@ -175,19 +186,31 @@ class Link(wiring.Component):
         with m.If(fsm.ongoing("ACCESS")):
             m.d.sync += value.eq(Mux(bus.done, bus.result, value))
         with m.Else():
-            m.d.comb += step.eq(Mux(sending, transmitter.i.ready, deframer.o.valid))
-            _shift_in(m, value, bit, step & ~checking)
+            m.d.comb += step.eq(Mux(sending, transmitter.i.ready, received.valid))
+            _shift_in(m, value, received.payload, step & ~checking)
 
         # A CRC that is being compared or sent only rotates, which leaves it as it was.
         rotating = checking | trailing
-        feedback = crc[0] ^ Mux(replying, value[0], bit)
+        feedback = crc[0] ^ Mux(replying, value[0], received.payload)
         taps = Const(_POLYNOMIAL, 31) & (feedback & ~rotating).replicate(31)
         with m.If(fsm.ongoing("FLAG")):
             m.d.sync += [crc.eq(-1), position.eq(0), damaged.eq(0)]
         with m.Elif(step):
             m.d.sync += crc.eq(Cat(crc[1:] ^ taps, Mux(rotating, crc[0], feedback)))
             m.d.sync += [position.eq(position + 1), damaged.eq(damaged | checking & ~feedback)]
-        return m
+
+    def _await_word(self, after: str | None = None) -> None:
+        """A FLAG starts a request at any time but during an access."""
+        m = self._m
+        if after is not None:
+            with m.If(self.word_end):
+                m.next = after
+        with m.If(self._deframer.flag):
+            m.next = "FLAG"
+
+    def _access(self) -> None:
+        self._m.d.sync += self._link.bus.start.eq(1)
+        self._m.next = "ACCESS"
 
 
 def _shift_in(m: Module, register: Value, bit: Value, enable: Value) -> None:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from functools import partial
+from typing import Any
+
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
@@ -57,13 +60,7 @@ class PacketLink(wiring.Component):
         with m.If(fires(access)):
             m.d.sync += [address.word.eq(address.word + 1), kind.count.eq(kind.count - 1)]
 
-        def take(register: Value, value: Value, then: str, *, echo: bool = True) -> None:
-            m.d.comb += [request.ready.eq(reply.ready), reply.p.data.eq(request.p.data)]
-            m.d.comb += reply.valid.eq(request.valid & echo)
-            with m.If(fires(request)):
-                m.d.sync += register.eq(value)
-                m.next = then
-
+        take = partial(_take, m, request, reply)
         with m.FSM():
             with m.State("KIND"):
                 take(kind, request.p.data, "TAG")
@@ -90,22 +87,38 @@ class PacketLink(wiring.Component):
                 m.d.comb += request.ready.eq(fires(access))
                 with m.If(request.p.last | setting & fires(access)):
                     m.next = "NEXT"
-            with m.State("READ"):
-                m.d.comb += access.valid.eq(kind.count != 0)
-                with m.If(kind.count == 0):
-                    m.next = "SKIP"
-            with m.State("SKIP"):
-                m.d.comb += request.ready.eq(1)
-                with m.If(request.valid & request.p.last):
-                    m.next = "FINISH"
-            with m.State("FINISH"), m.If(accesses.idle):
-                m.d.comb += [reply.valid.eq(1), reply.p.last.eq(1)]
-                with m.If(reply.ready):
-                    m.next = "KIND"
+            _closing_states(m, request, reply, accesses, kind.count)
         m.d.comb += accesses.found.ready.eq(reply.ready)
         with m.If(accesses.found.valid):
             m.d.comb += [reply.valid.eq(1), reply.p.data.eq(accesses.found.payload)]
         return m
+
+
+def _take(
+    m: Module, request: Any, reply: Any, register: Value, value: Value, then: str, echo: bool = True
+) -> None:
+    """Takes a word of the request into a register, and repeats it in the reply."""
+    m.d.comb += [request.ready.eq(reply.ready), reply.p.data.eq(request.p.data)]
+    m.d.comb += reply.valid.eq(request.valid & echo)
+    with m.If(fires(request)):
+        m.d.sync += register.eq(value)
+        m.next = then
+
+
+def _closing_states(m: Module, request: Any, reply: Any, accesses: _Accesses, count: Value) -> None:
+    """Reads `count` words, drops the rest of the request, and ends the reply."""
+    with m.State("READ"):
+        m.d.comb += accesses.access.valid.eq(count != 0)
+        with m.If(count == 0):
+            m.next = "SKIP"
+    with m.State("SKIP"):
+        m.d.comb += request.ready.eq(1)
+        with m.If(request.valid & request.p.last):
+            m.next = "FINISH"
+    with m.State("FINISH"), m.If(accesses.idle):
+        m.d.comb += [reply.valid.eq(1), reply.p.last.eq(1)]
+        with m.If(reply.ready):
+            m.next = "KIND"
 
 
 class _Accesses(wiring.Component):
