@@ -16,10 +16,11 @@ from clhls.diagnostics import Diagnostics
 from clhls.driver import RESOLVE
 from clhls.frontend import Token, read_tokens, translate_tokens
 from clhls.garbage import seldom_collected
+from clhls.interface import describe
 from clhls.ir.kernel import Kernel, Module
 from clhls.ir.nodes import Op, walk
 from clhls.ir.opcodes import FloatMode
-from clhls.manifest import Manifest, describe
+from clhls.manifest import Manifest
 from clhls.options import Debug, Options
 from clhls.passes.manager import Context, run_on_module
 from clhls.probes import ProbeTable

@@ -17,6 +17,7 @@ from clhls.libraries import Library
 Level = Literal["1", "2", "3", "s"]
 """What follows -O."""
 
+BUS_WIDTHS = (32, 64, 128, 256, 512)
 RESOURCE_KINDS = ("luts", "ffs", "dsps", "brams")
 
 
@@ -129,10 +130,7 @@ FLAGS = (*_LEVELS, *_FLAGS, *_STANDARDS, *_DEBUG_FLAGS)
 
 def parse_options(options: str | Iterable[str] | None = None) -> Options:
     """Reads options spelt as on the command line. A string is split as a shell would split it."""
-    try:
-        words = iter(shlex.split(options) if isinstance(options, str) else map(str, options or ()))
-    except ValueError as problem:
-        raise CompileError(f"error: cannot split the options {options!r}: {problem}") from None
+    words = iter(split_options(options) if isinstance(options, str) else map(str, options or ()))
     defines: list[str] = []
     include_dirs: list[str] = []
     fields: dict[str, Any] = {}
@@ -161,18 +159,14 @@ def parse_options(options: str | Iterable[str] | None = None) -> Options:
         elif word.startswith("-l"):
             fields["libraries"] = (*fields.get("libraries", ()), _library(word, words))
         elif option == "--io":
-            name, _, endpoint = (text := joined or _value(option, words)).partition("=")
-            if not endpoint:
-                raise CompileError(f"error: '--io' takes NAME=ENDPOINT, not '{text}'")
+            name, endpoint = _endpoint(joined or _value(option, words))
             endpoints[name] = endpoint
         elif option == "--print-after":
             debug["print_after"] += (joined or _value(option, words),)
         elif option in _VALUED:
             fields |= _field(option, joined or _value(option, words))
         else:
-            close = difflib.get_close_matches(word, [*FLAGS, *_VALUED, "--limit", "--top"], n=1)
-            hint = f"; did you mean '{close[0]}'?" if close else ""
-            raise CompileError(f"error: unknown option '{word}'{hint}")
+            raise _unknown(word)
     return Options(
         defines=tuple(defines),
         include_dirs=tuple(include_dirs),
@@ -181,6 +175,13 @@ def parse_options(options: str | Iterable[str] | None = None) -> Options:
         debug=Debug(**debug),
         **fields,
     )
+
+
+def split_options(text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError as problem:
+        raise CompileError(f"error: cannot split the options {text!r}: {problem}") from None
 
 
 def parse_limit(text: str) -> Limit:
@@ -195,6 +196,19 @@ def parse_limit(text: str) -> Limit:
     raise CompileError(
         f"error: '--limit {kind}=' takes a whole number or a share up to 100%, not '{amount}'"
     )
+
+
+def _endpoint(text: str) -> tuple[str, str]:
+    name, _, endpoint = text.partition("=")
+    if not endpoint:
+        raise CompileError(f"error: '--io' takes NAME=ENDPOINT, not '{text}'")
+    return name, endpoint
+
+
+def _unknown(word: str) -> CompileError:
+    close = difflib.get_close_matches(word, [*FLAGS, *_VALUED, "--limit", "--top"], n=1)
+    hint = f"; did you mean '{close[0]}'?" if close else ""
+    return CompileError(f"error: unknown option '{word}'{hint}")
 
 
 def _library(word: str, words: Iterator[str]) -> Library:

@@ -17,19 +17,17 @@ from clhls.errors import CompileError, LaunchError, ToolchainError
 from clhls.frontend import read_source
 from clhls.ir.kernel import Module
 from clhls.manifest import Manifest
-from clhls.options import Options, parse_options
+from clhls.options import BUS_WIDTHS, Options, parse_options
 from clhls.runtime.settings import DEFAULT_MAX_CYCLES, NO_PROFILE, Settings, check_settings
 from clhls.saved.archive import FILE_NAME, MOST_BYTES
 from clhls.target import IdealMemory, Target
 
 if TYPE_CHECKING:  # The devices need NumPy, so they are imported when one is opened.
-    from clhls.runtime.arguments import Size
     from clhls.runtime.device import Device
     from clhls.runtime.engine import Engine, Result
+    from clhls.runtime.sizes import Size
 
 StrPath = str | os.PathLike[str]
-
-BUS_WIDTHS = (32, 64, 128, 256, 512)
 
 
 def compile(
@@ -232,8 +230,8 @@ class Program:
             "manifest.json": self.manifest.to_json(),
         }
         self.save_report(folder)
-        for name, text in files.items():
-            Path(folder, name).write_text(text, "utf-8")
+        for file, text in files.items():
+            Path(folder, file).write_text(text, "utf-8")
         Path(folder, FILE_NAME).write_bytes(self.to_bytes())
         return [*files, FILE_NAME]
 

@@ -1,4 +1,4 @@
-"""A level meter in Amaranth, round the streaming kernel in `envelope.cl`."""
+"""A level meter in Amaranth, built around the streaming kernel in `envelope.cl`."""
 
 from pathlib import Path
 

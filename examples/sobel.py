@@ -12,7 +12,7 @@ from PIL import Image
 import clhls
 
 
-def find_edges(source, destination):
+def find_edges(source: Path, destination: Path) -> int | None:
     """Gives the cycles that the kernel took."""
     with Image.open(source) as opened:
         image = np.asarray(opened.convert("L"))

@@ -18,10 +18,10 @@ import numpy as np
 
 import clhls
 from clhls.boards import find_target
+from clhls.interface import describe
 from clhls.ir.kernel import Kernel, Module
 from clhls.ir.nodes import ChannelAccess, walk
 from clhls.ir.verifier import verify
-from clhls.manifest import describe
 from clhls.options import Options, parse_options
 from clhls.runtime.device import Device
 from clhls.runtime.emulator import Emulator
@@ -92,11 +92,11 @@ def build(source, options="", *, target="generic", **fields):
 
 def open_level(program, level, backend="amaranth", **settings):
     if level == "optimised":
-        optimised = program._compilation.optimised
+        optimised = program.compilation.optimised
         for kernel in optimised.kernels:
             verify(kernel)
         limit = Settings(max_cycles=settings.get("max_cycles"))
-        return Device(program._manifest, lambda: Emulator(optimised, limit, lowered=True))
+        return Device(program.manifest, lambda: Emulator(optimised, limit, lowered=True))
     if level == "emulator":
         return program.open("emulator", **settings)
     return program.open(backend, **MEMORIES[level], **settings)

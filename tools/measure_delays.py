@@ -1,6 +1,6 @@
 """Measure a target's delay table, and print it in the form that boards/families.py holds.
 
-    python tools/measure_delays.py generic
+    python -m tools.measure_delays generic
 
 Each circuit is a pipeline of several stages under one enable, with its bits shuffled between
 operators, so the figure is that of the worst of some hundreds of routed paths. Where the family

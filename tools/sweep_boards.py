@@ -1,6 +1,6 @@
 """Build the vector add for boards, run it on each one's simulated pins, and print a table.
 
-    PYTHONPATH=. python tools/sweep_boards.py [BOARD ...]
+    python -m tools.sweep_boards [BOARD ...]
 
 What is simulated is the synthesized netlist, or for a Gowin and for LiteX's cores the RTL. The line
 loses, damages and adds data both ways. Needs Verilator, and from one to twenty minutes for a
@@ -22,7 +22,7 @@ import clhls
 from clhls.boards import built_in_boards, find_board
 from clhls.boards.board import Board
 from clhls.program import Program
-from clhls.runtime import board_link, packet_link
+from clhls.runtime import packet_link, serial_link
 from clhls.toolchain.build import Build, build_board
 from tests.boards.networked import NETWORK, NetworkedBoard, unreliable
 from tests.boards.simulated import HASTY_SECONDS, SimulatedBoard, noise
@@ -58,7 +58,7 @@ def plugged_in(
     else:
         simulated = SimulatedBoard.from_design(program, board, folder, mhz)
     with simulated.plugged_in() as line:
-        board_link.PATIENCE_SECONDS = HASTY_SECONDS
+        serial_link.PATIENCE_SECONDS = HASTY_SECONDS
         line.to_board, line.to_host = noise(1, 1 / 2000), noise(2, 1 / 1000)
         yield line, "netlist" if modelled else "RTL"
 

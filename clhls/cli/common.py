@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from clhls.errors import CompileError
-from clhls.options import FLAGS, parse_limit
+from clhls.options import BUS_WIDTHS, FLAGS, parse_limit
 
 if TYPE_CHECKING:
     from clhls.program import Program
@@ -56,7 +56,7 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--bus-width",
         type=int,
-        choices=[32 << k for k in range(5)],
+        choices=BUS_WIDTHS,
         metavar="BITS",
         help="of the global memory port: 32, 64, 128, 256 or 512",
     )

@@ -17,7 +17,7 @@ from clhls.errors import LaunchError, ToolchainError
 from clhls.ir.kernel import Size3
 from clhls.runtime.arguments import unknown
 from clhls.runtime.job import Job
-from clhls.runtime.settings import Settings
+from clhls.runtime.settings import Settings, check_settings
 from clhls.target import Resources, Target
 
 if TYPE_CHECKING:
@@ -118,7 +118,6 @@ def _check_ignored(names: Sequence[str], jobs: Sequence[Job]) -> None:
 
 def _rules(args: argparse.Namespace, room: Resources, target: Target) -> Rules:
     from clhls.explore.search import Rules
-    from clhls.runtime.settings import check_settings
     from clhls.toolchain.flows import FLOWS
 
     settings = launch.settings(args)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from pathlib import Path
 
 from clhls.icd.settings import DEVICE_TYPES, Settings
 from clhls.runtime.settings import BACKENDS
@@ -22,8 +23,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def environment(args: argparse.Namespace) -> dict[str, str]:
     """Mistakes are reported now, and not as an error code inside the host."""
-    from pathlib import Path
-
     from clhls.icd import installation
     from clhls.program import resolve
 

@@ -13,6 +13,7 @@ from clhls.boards import GENERIC_TARGETS
 from clhls.cli import common, launch
 from clhls.errors import LaunchError
 from clhls.profiling.terminal import show
+from clhls.runtime.settings import BACKENDS
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = group.add_argument
     add(
         "--backend",
-        choices=["native", "amaranth", "emulator", "board"],
+        choices=BACKENDS,
         help="default: native if there is a C++ compiler, else amaranth",
     )
     add("--vcd", type=Path, metavar="FILE", help="write a simulator's waveform")

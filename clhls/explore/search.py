@@ -81,9 +81,9 @@ class Outcome:
 
 def search(points: Sequence[Point], rules: Rules, pool: Pool) -> Outcome:
     trials = [Trial(x, "failed", x.problem) if x.problem else Trial(x) for x in points]
-    _estimate(_sound(trials), rules, pool)
+    _estimate(_accepted(trials), rules, pool)
     reference = _simulate(trials, rules, pool)
-    while (wanted := rules.placements - sum(x.placed for x in _sound(trials))) > 0:
+    while (wanted := rules.placements - sum(x.placed for x in _accepted(trials))) > 0:
         if not (chosen := [x for x in reversed(front(trials)) if not x.placed][:wanted]):
             break
         _place(chosen, rules, pool)
@@ -95,7 +95,9 @@ def front(trials: Sequence[Trial]) -> list[Trial]:
     """The Pareto front: each is notably faster than everything smaller."""
     found: list[Trial] = []
     least_us = float("inf")
-    by_size = sorted(_sound(trials), key=lambda x: (x.share, *(x.area or {}).values(), x.time_us))
+    by_size = sorted(
+        _accepted(trials), key=lambda x: (x.share, *(x.area or {}).values(), x.time_us)
+    )
     for trial in by_size:
         assert trial.time_us is not None
         if trial.time_us < least_us * (1 - _NOTABLE_GAIN):
@@ -104,7 +106,7 @@ def front(trials: Sequence[Trial]) -> list[Trial]:
     return found
 
 
-def _sound(trials: Sequence[Trial]) -> list[Trial]:
+def _accepted(trials: Sequence[Trial]) -> list[Trial]:
     return [trial for trial in trials if trial.status == "ok"]
 
 
@@ -125,10 +127,10 @@ def _estimate(trials: list[Trial], rules: Rules, pool: Pool) -> None:
 
 def _simulate(trials: list[Trial], rules: Rules, pool: Pool) -> Trial | None:
     """Gives the reference: the source as written if that runs, fit or not, or else the first."""
-    if not _sound(trials):
+    if not _accepted(trials):
         return None
     written = [x for x in trials if x.point.as_written and x.status != "failed"]
-    trials = [*written, *(x for x in _sound(trials) if x not in written)]
+    trials = [*written, *(x for x in _accepted(trials) if x not in written)]
     work = [_task(tasks.simulate, x, x.point.job, rules.backend, rules.settings) for x in trials]
     results: dict[Trial, Arrays] = {}
     distinct: dict[bytes, Arrays] = {}  # most are the same, and they may be large
@@ -139,7 +141,7 @@ def _simulate(trials: list[Trial], rules: Rules, pool: Pool) -> Trial | None:
             digest = hashlib.sha256(pickle.dumps(answer.arrays)).digest()
             results[trial] = distinct.setdefault(digest, answer.arrays)
     reference = next((trial for trial in trials if trial in results), None)
-    for trial in _sound(trials):
+    for trial in _accepted(trials):
         assert reference is not None
         if found := _difference(results[trial], results[reference], rules):
             trial.status, trial.note = "differs", found

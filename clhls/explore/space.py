@@ -16,12 +16,13 @@ from clhls.diagnostics import Diagnostics, Span
 from clhls.errors import Error, LaunchError
 from clhls.explore.design import Design, Factor, source_loops
 from clhls.frontend import read_tokens
+from clhls.interface import describe
 from clhls.ir.kernel import Kernel, KernelAttributes, Size3
 from clhls.ir.nodes import FALSE, Barrier, ChannelAccess, Input, Loop, Node, Role, walk
-from clhls.manifest import Manifest, describe
+from clhls.manifest import Manifest
 from clhls.options import Limit, Options
-from clhls.runtime.arguments import geometry
 from clhls.runtime.job import Job
+from clhls.runtime.sizes import geometry
 from clhls.target import Target
 
 MOST_POINTS = 1000

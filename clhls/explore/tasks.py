@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from clhls.errors import ToolchainError
 from clhls.explore.design import Design
-from clhls.runtime.arguments import geometry
 from clhls.runtime.job import Job
+from clhls.runtime.sizes import geometry
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import pickle
 import signal
@@ -13,6 +12,7 @@ from contextlib import redirect_stdout
 
 from clhls.errors import Error, ToolchainError
 from clhls.explore.tasks import Answer
+from clhls.garbage import seldom_collected
 from clhls.toolchain.cache import own_code
 from clhls.toolchain.implement import DoesNotFit
 
@@ -43,5 +43,5 @@ def attempt(task: bytes) -> Answer:
 
 
 if __name__ == "__main__":
-    gc.set_threshold(100_000)  # as in the command itself
-    pickle.dump(attempt(sys.stdin.buffer.read()), sys.stdout.buffer)
+    with seldom_collected():
+        pickle.dump(attempt(sys.stdin.buffer.read()), sys.stdout.buffer)

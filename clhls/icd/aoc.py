@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import shlex
 import sys
 from importlib.metadata import version
 from pathlib import Path
@@ -12,6 +11,7 @@ from clhls import program
 from clhls.compiled import Compiled
 from clhls.errors import CompileError, Error
 from clhls.icd.settings import Settings
+from clhls.options import split_options
 from clhls.report.summary import summary
 
 _HARMLESS = {
@@ -91,7 +91,7 @@ def _program(sources: list[Path], words: list[str]) -> program.Program:
     if first.suffix in (".aoco", ".aocr") and not others:
         return program.load(first)
     settings = Settings.from_environment()
-    words = [*words, *shlex.split(settings.options)]
+    words = [*words, *split_options(settings.options)]
     options, target = program.resolve(words, settings.target, None, None)
     text = program.read(first) + "".join(f'\n#include "{each.resolve()}"' for each in others)
     return program.Program(Compiled.from_text(text, str(first), options, target))

@@ -39,6 +39,7 @@ from clhls.ir.objects import Space
 from clhls.manifest import ArgumentInfo, KernelInfo
 from clhls.runtime import arguments
 from clhls.runtime.arguments import Local
+from clhls.runtime.sizes import Size, geometry
 
 _SIZE_LIMIT = 1 << 32
 _SPACES = {"global": 0x119B, "local": 0x119C, "constant": 0x119D, "private": 0x119E}
@@ -53,7 +54,7 @@ class Kernel(Object):
     def __init__(self, program: Program, info: KernelInfo) -> None:
         super().__init__(program.cl, program)
         self.program, self.info = program, info
-        self.parameters = [each for each in info.arguments if each.role == "given"]
+        self.parameters = info.given
         self.values: dict[int, Memory | Local | np.void | None] = {}
         """What has been set. OpenCL does not retain a memory object for being an argument."""
         program.kernel_objects += 1
@@ -211,18 +212,16 @@ def enqueue_task(cl: Session, queue: Queue, kernel: Kernel, links: Links) -> Non
     _enqueue(queue, kernel, Command.TASK, links, (1,), (1,), None)
 
 
-def _enqueue(
-    queue: Queue, kernel: Kernel, command: Command, links: Links, *sizes: arguments.Size
-) -> None:
+def _enqueue(queue: Queue, kernel: Kernel, command: Command, links: Links, *sizes: Size) -> None:
     queue.check_owns(kernel.program.context)
     values = [_launch_argument(kernel, *pair) for pair in enumerate(kernel.parameters)]
     try:
-        geometry = arguments.geometry(kernel.info, *sizes)
+        shape = geometry(kernel.info, *sizes)
     except LaunchError as error:
         raise Refusal(Status.INVALID_WORK_GROUP_SIZE, str(error)) from None
     uses = [kernel.program, *(x for x in kernel.values.values() if isinstance(x, Memory))]
     instance, info = kernel.program.instance, kernel.info
-    queue.submit(command, links, lambda x: instance.add(Job(x, info, values, geometry)), uses)
+    queue.submit(command, links, lambda x: instance.add(Job(x, info, values, shape)), uses)
 
 
 def _launch_argument(kernel: Kernel, index: int, info: ArgumentInfo) -> object:

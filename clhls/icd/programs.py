@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 
@@ -31,7 +30,7 @@ from clhls.icd.platform import Device, check_devices
 from clhls.icd.status import Refusal, Status, require
 from clhls.icd.units import Unit
 from clhls.manifest import KernelInfo
-from clhls.options import Options
+from clhls.options import Options, split_options
 from clhls.target import Target
 
 SOURCE_NAME = "program.cl"
@@ -125,17 +124,12 @@ class Program(Object):
 
 def _resolve(cl: Session, options: str, invalid: Status) -> tuple[Options, Target]:
     try:
-        given = [word for word in _words(options) if word not in (*_LINKER_ONLY, "-g")]
-        return clhls.program.resolve([*given, *_words(cl.settings.options)], cl.target, None, None)
+        given = [word for word in split_options(options) if word not in (*_LINKER_ONLY, "-g")]
+        return clhls.program.resolve(
+            [*given, *split_options(cl.settings.options)], cl.target, None, None
+        )
     except Error as error:
         raise Refusal(invalid, str(error)) from None
-
-
-def _words(options: str) -> list[str]:
-    try:
-        return shlex.split(options)
-    except ValueError as problem:
-        raise CompileError(f"error: cannot split the options {options!r}: {problem}") from None
 
 
 def _notify(program: Program, function: int, user_data: int) -> None:
@@ -291,7 +285,7 @@ def link(
     def step() -> None:
         _resolve(cl, program.options, Status.INVALID_LINKER_OPTIONS)
         unit = Unit.link(parts)
-        if "-create-library" in _words(program.options):
+        if "-create-library" in split_options(program.options):
             program.unit = unit
         else:
             program.finish(unit.translate())

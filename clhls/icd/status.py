@@ -1,4 +1,4 @@
-"""OpenCL's error codes."""
+"""The error codes of OpenCL that the driver returns."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from enum import IntEnum
 class Status(IntEnum):
     SUCCESS = 0
     DEVICE_NOT_FOUND = -1
-    MEM_OBJECT_ALLOCATION_FAILURE = -4
     OUT_OF_RESOURCES = -5
     OUT_OF_HOST_MEMORY = -6
     PROFILING_INFO_NOT_AVAILABLE = -7
@@ -26,7 +25,6 @@ class Status(IntEnum):
     INVALID_PLATFORM = -32
     INVALID_DEVICE = -33
     INVALID_CONTEXT = -34
-    INVALID_QUEUE_PROPERTIES = -35
     INVALID_COMMAND_QUEUE = -36
     INVALID_HOST_PTR = -37
     INVALID_MEM_OBJECT = -38
@@ -45,7 +43,6 @@ class Status(IntEnum):
     INVALID_KERNEL_ARGS = -52
     INVALID_WORK_DIMENSION = -53
     INVALID_WORK_GROUP_SIZE = -54
-    INVALID_WORK_ITEM_SIZE = -55
     INVALID_GLOBAL_OFFSET = -56
     INVALID_EVENT_WAIT_LIST = -57
     INVALID_EVENT = -58

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from clhls.diagnostics import NOWHERE, Span
-from clhls.ir.nodes import Node
+from clhls.ir.nodes import Loop, Node, walk
 from clhls.ir.objects import Channel, Dependence, Member, Memory
 from clhls.target import Resources
 
@@ -155,3 +155,8 @@ class Module:
     name: str
     kernels: tuple[Kernel, ...]
     channels: tuple[Channel, ...] = ()
+
+
+def bodies(kernel: Kernel) -> list[list[Node]]:
+    """The kernel's own, and then that of each loop."""
+    return [kernel.body, *(node.body for node in walk(kernel.body) if isinstance(node, Loop))]

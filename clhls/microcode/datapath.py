@@ -112,7 +112,7 @@ class Datapath:
         """The instruction, its three registers, and from those its fields and its bit."""
         b = self._b
         self._fetched = fetched = self._encoding.fetch(b, address)
-        # If they take turns at the ports, the second operand can best wait.
+        # If they share the ports, the second operand can best wait.
         x, z, y = (
             b.load(TRUE, self.registers, self._register(each), WORD_BITS, align_bytes=WORD_BYTES)
             for each in (fetched.sources[k] for k in (0, 2, 1))

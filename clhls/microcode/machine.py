@@ -50,10 +50,8 @@ def microcode(kernel: Kernel, room: Resources, target: Target) -> Kernel:
 
     b = Builder()
     b.span = kernel.span
-    datapath, ports = (
-        Datapath(b, program, assembled, target.family),
-        program.surroundings.ports.values(),
-    )
+    datapath = Datapath(b, program, assembled, target.family)
+    ports = program.surroundings.ports.values()
     answer_bits = max([1, *(each.node.width for each in ports)])
     whose = turn(kernel) if kernel.guests else FALSE
     entry = b.op(Opcode.TABLE, datapath.address_bits, [whose], assembled.entries)
@@ -71,14 +69,17 @@ def microcode(kernel: Kernel, room: Resources, target: Target) -> Kernel:
             b.append(Fence(args=[TRUE]))
         loop.again = b.ne(trap.port, HALT)
 
-    summary = f"runs as {counted(len(assembled.instructions), 'microinstruction')}"
-    circuits = program.design.circuits | program.design.steppers
-    summary += f", with circuits for {counted(len(circuits), 'operator')}" * bool(circuits)
-    summary += f", and {counted(len(program.pipelines), 'loop')} in hardware" * bool(
-        program.pipelines
-    )
-    notes = replace(kernel.notes, rewrites=(Rewrite(kernel.span, summary),))
+    notes = replace(kernel.notes, rewrites=(Rewrite(kernel.span, _summary(program, assembled)),))
     return dead_code(Rewriter().run(replace(kernel, body=b.body, notes=notes)))
+
+
+def _summary(program: Program, assembled: Assembled) -> str:
+    summary = f"runs as {counted(len(assembled.instructions), 'microinstruction')}"
+    if circuits := program.design.circuits | program.design.steppers:
+        summary += f", with circuits for {counted(len(circuits), 'operator')}"
+    if program.pipelines:
+        summary += f", and {counted(len(program.pipelines), 'loop')} in hardware"
+    return summary
 
 
 def _is_seen_by_others(node: Node) -> bool:

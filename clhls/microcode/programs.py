@@ -99,7 +99,7 @@ def _result_distance(program: Program, target: Target) -> int:
         for kind in (Load, Store)
     )
     design, cycles = program.design, program.design.cycles
-    # Taking turns makes the second operand a cycle late, and the products two.
+    # Sharing ports and DSPs makes the second operand a cycle late, and the products two.
     has_products = any(isinstance(x, Op) and x.code is Opcode.PRODUCT for x in loop.body)
     sharing = (cycles > 1) * ((design.two_fields or bool(program.circuits)) + 2 * has_products)
     result_cycles = max(writes, default=0) + 1 + sharing - min(reads, default=0)

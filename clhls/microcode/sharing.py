@@ -43,12 +43,12 @@ def can_be_microcoded(kernel: Kernel) -> bool:
 
 def groups_of(kernels: Collection[Kernel]) -> list[tuple[str, ...]]:
     """The names of the kernels of each datapath, in the order given."""
-    together = tuple(each.name for each in kernels if _can_take_turns(each))
+    together = tuple(each.name for each in kernels if _can_share(each))
     alone = dict.fromkeys((each.name,) for each in kernels if each.name not in together)
     return [*filter(None, [together]), *alone]
 
 
-def _can_take_turns(kernel: Kernel) -> bool:
+def _can_share(kernel: Kernel) -> bool:
     """Whether it waits for no other kernel, and has nothing round it but registers and memory."""
     return kernel.kind != "autorun" and not any(map(_is_tied, walk(kernel.body)))
 

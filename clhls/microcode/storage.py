@@ -52,7 +52,7 @@ class Contents:
         return self.starts[memory]
 
     def next_kernel(self) -> None:
-        """Its arrays take the same RAM, since the kernels take turns."""
+        """Its arrays take the same RAM, since the kernels never run together."""
         self.starts, self._free_byte = {}, 0
 
     def column(self, entries: tuple[int, ...], width: int) -> tuple[int, int]:

@@ -48,7 +48,7 @@ class Measurement:
 
     @cached_property
     def memory_cost(self) -> MemoryCost:
-        """Of a board's memory, whose reads and writes take turns."""
+        """Of a board's memory, which cannot read and write at once."""
         beats = sum(self.counts[None, "beats", way] for way in ("read", "write"))
         events = (self.counts[None, x] for x in ("row misses", "turnarounds", "refreshes"))
         return self.memory.counted_cost(beats, *events, occupied=self.counts[None, "occupied"])
@@ -223,7 +223,7 @@ def _describe(activity: Activity, hold: Hold) -> Stall:
         case Order():
             return _scheduled(subject.reason)
         case Cluster() if hold.kind == "turns":
-            return Stall("channel order", activity.span, "two calls on one channel take turns")
+            return Stall("channel order", activity.span, "two calls share one channel")
         case Cluster(bottleneck=reason):
             reason = reason or activity.body.bottleneck
             return (

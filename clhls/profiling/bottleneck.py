@@ -235,7 +235,7 @@ def _channel(root: Activity) -> Verdict | None:
     remedy = "send more before waiting for an answer"
     if counts[key, "full"] > _NOTABLE / 4 * root.measurement.cycles:
         remedy = "give the channel a greater depth"
-    text = f"{stall.text}, and the kernels take turns rather than run together"
+    text = f"{stall.text}, and the kernels run one after another rather than together"
     return replace(_verdict(root, replace(stall, text=text), stall.cycles), help=remedy)
 
 

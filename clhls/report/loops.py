@@ -139,7 +139,7 @@ def _stalls(plan: LoopPlan) -> Iterator[str]:
     if guards_overlap(plan):
         yield "in a launch whose buffers overlap"
     if plan.interleaving > 1:
-        yield f"with fewer than {plan.interleaving} invocations at hand"
+        yield f"with fewer than {plan.interleaving} invocations ready to run"
         if plan.tag:
             yield f"while one invocation outlasts the {plan.response.queue.depth - 1} after it"
         else:
@@ -183,7 +183,7 @@ def _feedback(plan: LoopPlan, names: Names) -> Iterator[Facts]:
                 yield fifo(node.slots[0], depth, purpose(node.slots[0]), reason)
         return
     depth = plan.interleaving
-    reason = f"{depth} invocations take turns" if depth > 1 else "one iteration runs at a time"
+    reason = f"{depth} invocations interleave" if depth > 1 else "one iteration runs at a time"
     carried = [each for each in plan.carried if each not in plan.sim_only]
     for each in carried:
         yield fifo(each, depth, purpose(each), reason)

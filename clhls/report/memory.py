@@ -150,7 +150,7 @@ def _replicas(bank: Ram) -> str:
     if bank.cache:
         return f"{counted(ports, 'read')} in a cycle, and one more replica finds what is evicted"
     if ports == bank.memory.hints.max_replicas and reads > ports:
-        return f"'max_replicates' allows no more, so a bank's {reads} reads take turns"
+        return f"'max_replicates' allows no more, so a bank's {reads} reads share its ports"
     if ports > 1:
         return f"{ports} reads of a bank can come in one cycle, and a replica has one read port"
     return f"a bank's {reads} reads never come in one cycle" if reads > 1 else "a bank has one read"
@@ -174,7 +174,7 @@ def _write_port(bank: Ram) -> str:
     if bank.second_writes:
         return f"a bank's {len(bank.stores)} writes use both ports, while nothing reads it"
     if len(bank.stores) > 1:
-        return f"a bank's {len(bank.stores)} writes take turns at one port, and need no arbiter"
+        return f"a bank's {len(bank.stores)} writes share one port, and need no arbiter"
     return "a bank has one write" if bank.stores else "it is never written"
 
 

@@ -17,6 +17,7 @@ from clhls.ir.kernel import Kernel, Module
 from clhls.ir.kinds import is_cached, is_global
 from clhls.ir.nodes import Access, Atomic, ChannelAccess, Load, Loop, Store, walk
 from clhls.ir.objects import Memory, Space
+from clhls.options import BUS_WIDTHS
 from clhls.plan.decisions import Slowing
 from clhls.plan.design import Bottleneck, KernelPlan, LoopPlan
 from clhls.report.certainty import surely_carried
@@ -32,7 +33,6 @@ from clhls.target import Target
 
 _WORTH_A_REMARK = Fraction(5, 4)
 """How much longer than it might an iteration must take."""
-_WIDEST_BUS = 512
 
 
 def remarks(plan: KernelPlan, source: Module, target: Target) -> list[Diagnostic]:
@@ -125,7 +125,7 @@ def _loosen(plan: LoopPlan, recurrence: Bottleneck, kernel: Kernel) -> str:
         return clock
     return (
         "do several independent ones in one launch, as work-items or in an outer loop, so that "
-        f"they take turns; or {clock}"
+        f"they interleave; or {clock}"
     )
 
 
@@ -238,7 +238,7 @@ def _is_volatile_stream(plan: LoopPlan, access: Access, traffic: Traffic) -> boo
 
 def _relieve(lanes: int, overload: float, target: Target) -> str:
     remedies = []
-    if target.baud is None and target.bus_width < _WIDEST_BUS:  # a board's bus is as it is
+    if target.baud is None and target.bus_width < max(BUS_WIDTHS):  # a board's bus is as it is
         remedies.append("widen --bus-width")
     divisors = (each for each in range(ceil(lanes / overload), lanes) if lanes % each == 0)
     if enough := next(divisors, 0):

@@ -56,7 +56,7 @@ def _rate(loop: Facts) -> str:
         parts.append(f"latency {loop['latency']}")
     parts += [loop["task"]] if loop["task"] else []
     if loop["interleaving"] > 1:
-        parts.append(f"{loop['interleaving']} invocations in turn")
+        parts.append(f"{loop['interleaving']} invocations interleaved")
     elif loop["work_items"]:
         parts.append(f"{loop['work_items']:,} in flight")
     return ", ".join(parts)

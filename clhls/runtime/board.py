@@ -15,7 +15,6 @@ from clhls.rtl_templates.board import link as serial_format
 from clhls.rtl_templates.board import packet_format
 from clhls.rtl_templates.board.ram_port import WORD_BYTES
 from clhls.rtl_templates.board.word_bus import Space
-from clhls.runtime.board_link import SerialLink
 from clhls.runtime.board_pipes import Pipe
 from clhls.runtime.board_probes import BoardProbes
 from clhls.runtime.engine import Request, Result
@@ -23,6 +22,7 @@ from clhls.runtime.levelling import ready_dram
 from clhls.runtime.link import BoardLink
 from clhls.runtime.packet_link import PacketLink
 from clhls.runtime.registers import RegisterEngine
+from clhls.runtime.serial_link import SerialLink
 from clhls.runtime.settings import Settings
 
 _POLL_SECONDS = 0.001

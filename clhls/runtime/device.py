@@ -15,9 +15,9 @@ from clhls.errors import Deadlock, LaunchError, Timeout
 from clhls.ir.objects import BUFFER_ALIGN_BYTES
 from clhls.manifest import ArgumentInfo, KernelInfo, Manifest, StreamInfo
 from clhls.runtime import arguments
-from clhls.runtime.arguments import Size
 from clhls.runtime.engine import Allocation, Engine, Request, Result
 from clhls.runtime.ordering import Order, Ticket, Use, are_distinct
+from clhls.runtime.sizes import Size, geometry
 
 _WORD_BYTES = 4
 
@@ -189,7 +189,7 @@ class Device:
         pairs = arguments.pair(info, args)
         pairs += [(each, self._own_buffer(info, each)) for each in info.arguments[len(pairs) :]]
         values = tuple(self._argument(info, *each) for each in pairs)
-        shape = arguments.geometry(info, global_size, local_size, global_offset)
+        shape = geometry(info, global_size, local_size, global_offset)
         uses = [
             Use(b._whole, b._start, b._stop, each) for each, b in pairs if isinstance(b, Buffer)
         ]

@@ -8,9 +8,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from clhls.runtime.arguments import Size
 from clhls.runtime.device import Device
 from clhls.runtime.engine import Result
+from clhls.runtime.sizes import Size
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from clhls.errors import LaunchError
 from clhls.manifest import KernelInfo
 from clhls.runtime import arguments
-from clhls.runtime.arguments import Size
 from clhls.runtime.device import Buffer, Device
 from clhls.runtime.engine import Result
+from clhls.runtime.sizes import Size, geometry
 
 
 def launch_once(
@@ -27,7 +27,7 @@ def launch_once(
     """Updates the arrays that the kernel writes in place."""
     pairs = arguments.pair(kernel, args)
     # Mistakes in the sizes are reported before a simulator is built.
-    arguments.geometry(kernel, global_size, local_size, global_offset)
+    geometry(kernel, global_size, local_size, global_offset)
     arrays = {
         k: value
         for k, (each, value) in enumerate(pairs)

@@ -38,7 +38,7 @@ PATIENCE_SECONDS = (0.02, 0.02, 0.02, 0.02, 0.05, 0.05, 0.1, 0.1, 0.2, 0.4, 0.8,
 _MOST_BYTES = WORD_BYTES * MOST_WORDS
 _HEADER_BYTES = WORD_BYTES * HEADER_WORDS
 _USUAL_BYTES_A_SECOND = 50e6
-_SOUND = zlib.crc32(bytes(4))
+_CRC_RESIDUE = zlib.crc32(bytes(4))
 """The CRC of any bytes with their own CRC after them."""
 _KINDS = {
     each: KIND.const({"operation": each, "format": FORMAT, "magic": MAGIC}).as_bits()
@@ -183,10 +183,10 @@ class PacketLink(BoardLink):
                 due = [waiting.pop(tag)[0] for tag in late]
                 if silences == len(PATIENCE_SECONDS):
                     raise ToolchainError(
-                        f"the board at {self._name} gave no sound answer in {silences} attempts; "
+                        f"the board at {self._name} gave no valid answer in {silences} attempts; "
                         "check its cable and its power"
                     )
-            elif len(packet) > _HEADER_BYTES and zlib.crc32(packet) == _SOUND:
+            elif len(packet) > _HEADER_BYTES and zlib.crc32(packet) == _CRC_RESIDUE:
                 tag, turn = struct.unpack_from("<II", packet, 4)
                 if tag in waiting:
                     silences = 0

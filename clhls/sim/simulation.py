@@ -41,10 +41,7 @@ def open_simulator(
     if settings.latency is None and isinstance(memory, IdealMemory):
         settings = replace(settings, latency=plan.target.memory_latency_cycles)
     if settings.vcd is not None:
-        try:
-            Path(settings.vcd).write_bytes(b"")
-        except OSError as cause:
-            raise LaunchError(f"cannot write the waveform: {cause}") from cause
+        _check_writable(settings.vcd)
 
     @cache
     def design() -> Monitored:
@@ -83,6 +80,13 @@ def open_simulator(
         max_cycles=settings.max_cycles,
         profiler=profiler,
     )
+
+
+def _check_writable(waveform: Path) -> None:
+    try:
+        Path(waveform).write_bytes(b"")
+    except OSError as cause:
+        raise LaunchError(f"cannot write the waveform: {cause}") from cause
 
 
 def _library(

@@ -65,24 +65,13 @@ class Tool:
         """
         self.require()
         progress(step)
-        code = f"import sys, {self.module} as tool; sys.exit(tool.{self.call})"
         phases = {"Preparing to run": f"compiling {self.name}, once, in up to 2 minutes"}
         phases.update(self.phases)
-        if self.log_option is not None:
-            arguments = [self.log_option, log.name, *arguments]
         errors: list[str] = []
         last: deque[str] = deque(maxlen=_TRACEBACK_LINES)
         with (
             open(os.devnull if self.log_option else log, "w", 1, "utf-8") as file,
-            subprocess.Popen(
-                [sys.executable, "-P", "-c", code, *arguments],
-                cwd=log.parent,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                encoding="utf-8",
-                errors="replace",
-            ) as process,
+            self._start(arguments, log) as process,
         ):
             assert process.stdout is not None
             try:
@@ -104,6 +93,19 @@ class Tool:
         if process.returncode != 0:
             cause = failure_cause([*errors, *last], process.returncode)
             raise ToolchainError(f"{self.name} failed: {cause}\n  log: {log}")
+
+    def _start(self, arguments: Sequence[str], log: Path) -> subprocess.Popen[str]:
+        code = f"import sys, {self.module} as tool; sys.exit(tool.{self.call})"
+        logging = [self.log_option, log.name] if self.log_option else []
+        return subprocess.Popen(
+            [sys.executable, "-P", "-c", code, *logging, *arguments],
+            cwd=log.parent,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+        )
 
 
 def _lines_within(seconds: float | None, stream: Iterable[str]) -> Iterator[str]:

@@ -56,7 +56,7 @@ class PacketQueue(wiring.Component):
 
 
 class PacketReceiver(wiring.Component):
-    """Keeps the requests from `host` that are sound and that it has room for. It never waits.
+    """Keeps the requests from `host` that are valid and that it has room for. It never waits.
 
     In what it gives, the sender's port stands in the place of the magic number.
     """
@@ -85,8 +85,8 @@ class PacketReceiver(wiring.Component):
             m.d.sync += place.eq(Mux(given.last, 1, Mux(place[-1], place, place << 1)))
             with m.If(place[0]):
                 m.d.sync += bad.eq(~is_ours)
-        is_unsound = bad | is_short | ~check.match_detected | ~queue.i.ready
-        m.d.comb += [queue.i.valid.eq(arrived), queue.drop.eq(arrived & word.last & is_unsound)]
+        is_invalid = bad | is_short | ~check.match_detected | ~queue.i.ready
+        m.d.comb += [queue.i.valid.eq(arrived), queue.drop.eq(arrived & word.last & is_invalid)]
         return m
 
 

@@ -17,7 +17,7 @@ PLACES = ["t[a[i]>>k&3]", "b[a[i]>>k&3]"]
 
 def dependences(place, copies):
     program = build(KERNEL, f"-DCOPIES={copies} -DPLACE={place} -O1")
-    return len(program._compilation.plan.kernels[0].kernel.dependences)
+    return len(program.compilation.plan.kernels[0].kernel.dependences)
 
 
 @pytest.mark.parametrize("place", PLACES)

@@ -16,7 +16,7 @@ needs_icarus = pytest.mark.skipif(not shutil.which("iverilog"), reason="needs Ic
 def run_verilog(program, folder, *calls, send=None, receive=None):
     """Starts all the calls together. Gives the buffers, and the bytes of each stream received."""
     (folder / "design.v").write_text(program.verilog())
-    (folder / "manifest.json").write_text(program._manifest.to_json())
+    (folder / "manifest.json").write_text(program.manifest.to_json())
     shutil.copy(Path(__file__).with_name("axi_host.py"), folder)
     arrays = arrays_of(calls)
     job = {
@@ -26,7 +26,7 @@ def run_verilog(program, folder, *calls, send=None, receive=None):
         "receive": receive or {},
     }
     (folder / "job.json").write_text(json.dumps(job))
-    where = {"hdl_toplevel": program._manifest.name, "build_dir": folder}
+    where = {"hdl_toplevel": program.manifest.name, "build_dir": folder}
     runner = get_runner("icarus")
     runner.build(sources=[folder / "design.v"], timescale=("1ns", "1ps"), **where)
     runner.test(test_module="axi_host", test_dir=folder, **where)

@@ -17,7 +17,7 @@ CASES = [("vector_add", 256), ("vector_add", 32), ("fir", 256), ("histogram", 25
 
 @cache
 def manifest(name, bus_width):
-    return clhls.compile(KERNELS / f"{name}.cl", bus_width=bus_width)._manifest
+    return clhls.compile(KERNELS / f"{name}.cl", bus_width=bus_width).manifest
 
 
 def run(name, bus_width, jobs, **settings):

@@ -57,7 +57,7 @@ def test_the_id_is_no_part_of_the_hardware_that_is_measured(tmp_path):
         (tmp_path / str(k)).mkdir()
         source = tmp_path / str(k) / "k.cl"
         source.write_text(f"kernel void k(global int *out, int n) {{ {body} }}")
-        ids.add(clhls.compile(source)._manifest.design_id)
+        ids.add(clhls.compile(source).manifest.design_id)
         text = rtlil.convert(measure._component(suite.Design("k", source)), emit_src=False)
         texts.add(without_id(text)[0])
     assert (len(ids), len(texts)) == (2, 1)

@@ -22,7 +22,7 @@ from clhls.boards.clocking import nearest_pll
 from clhls.boards.design import BoardDesign, Fitting
 from clhls.rtl_templates.board.sdram_chip import SdramChip
 from clhls.rtl_templates.board.uart import link_rate
-from clhls.runtime import board_link
+from clhls.runtime import serial_link
 from clhls.toolchain.flows import YOSYS
 from tests.boards import ecp5_models
 
@@ -112,7 +112,7 @@ class SimulatedBoard:
         tty.setraw(slave)
         line = Line(os.ttyname(slave))
         with (
-            mock.patch.multiple(board_link, **SLOW_MOTION),
+            mock.patch.multiple(serial_link, **SLOW_MOTION),
             subprocess.Popen(map(str, command), stdin=pipe, stdout=pipe, bufsize=0) as process,
         ):
             stop = threading.Event()

@@ -7,7 +7,7 @@ import pytest
 
 import clhls
 from clhls.boards import find_board
-from clhls.runtime import board_link, link
+from clhls.runtime import link, serial_link
 from tests.boards.simulated import HASTY_SECONDS, SimulatedBoard, needs_verilator, noise
 
 pytestmark = [pytest.mark.slow, needs_verilator]
@@ -90,7 +90,7 @@ def test_host_pipes_that_wrap_round_their_rings(program, line, rng):
 def test_a_noisy_line_gives_right_data_and_no_second_launch(program, line, rng):
     a, x = integers(rng, 150), np.arange(20, dtype=np.uint16)
     with program.open("board", port=line.port) as device:
-        board_link.PATIENCE_SECONDS = HASTY_SECONDS
+        serial_link.PATIENCE_SECONDS = HASTY_SECONDS
         line.to_board, line.to_host = noise(1, 1 / 1000), noise(2, 1 / 500)
         source, total = device.buffer(a), device.buffer(np.zeros(1, np.int32))
         for count in range(146, 151):
@@ -125,7 +125,7 @@ def test_a_late_reply_does_not_vouch_for_a_damaged_retry(program, line):
         return bytes(replies[k - 4 if k < 8 else k] for k in range(max(begin, 4), len(replies)))
 
     with program.open("board", port=line.port) as device:
-        board_link.PATIENCE_SECONDS = (1, 2, 8, 120)
+        serial_link.PATIENCE_SECONDS = (1, 2, 8, 120)
         line.to_board, line.to_host = damage_the_second, give_the_first_for_the_second
         buffer = device.buffer(np.arange(4, dtype=np.int32))
         assert len(frames) >= 3
@@ -134,14 +134,14 @@ def test_a_late_reply_does_not_vouch_for_a_damaged_retry(program, line):
 
 def test_a_line_that_goes_dead(program, line):
     with program.open("board", port=line.port) as device:
-        board_link.PATIENCE_SECONDS = (0.05, 0.2)
+        serial_link.PATIENCE_SECONDS = (0.05, 0.2)
         line.to_host = lambda data: bytes(byte ^ 1 for byte in data)
-        with pytest.raises(clhls.ToolchainError, match="no sound answer in 2 attempts"):
+        with pytest.raises(clhls.ToolchainError, match="no valid answer in 2 attempts"):
             device.buffer(np.zeros(4, np.int32))
 
 
 def test_a_port_where_nothing_answers(program, line):
-    board_link._PROBE_SECONDS = (0.01,)
+    serial_link._PROBE_SECONDS = (0.01,)
     line.to_board = lambda data: b""
     with pytest.raises(clhls.ToolchainError, match="no clhls design answers"):
         program.open("board", port=line.port)

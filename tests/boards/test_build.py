@@ -67,7 +67,7 @@ class FastOscillator(ICEBreakerPlatform):
 def test_a_fast_oscillator_is_divided_for_the_link(tmp_path):
     board = replace(find_board("icebreaker"), platform=FastOscillator)
     program = clhls.compile_source(EMPTY, target="icebreaker")
-    assert build_board(program, program._manifest, board, tmp_path).link_clock_mhz == 24
+    assert build_board(program, program.manifest, board, tmp_path).link_clock_mhz == 24
 
 
 class EmptyDesign(Elaboratable):
@@ -93,7 +93,7 @@ class Tools:
 
     def build(self, *speeds, board="icebreaker", raise_clock=False, **changes):
         self.runs, self.speeds = [], iter(speeds)
-        manifest = replace(self.program._manifest, **changes)
+        manifest = replace(self.program.manifest, **changes)
         return build_board(
             self.program, manifest, find_board(board), self.folder, raise_clock=raise_clock
         )

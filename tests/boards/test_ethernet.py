@@ -150,7 +150,7 @@ def test_another_program_and_a_dead_cable_are_noticed(built, colorlight, monkeyp
         buffer.read()
     monkeypatch.setattr(packet_link, "PATIENCE_SECONDS", (0.01, 0.01))
     cable.to_host = lambda packet: []
-    with pytest.raises(clhls.ToolchainError, match="no sound answer in 2 attempts"):
+    with pytest.raises(clhls.ToolchainError, match="no valid answer in 2 attempts"):
         buffer.read()
     with pytest.raises(clhls.ToolchainError, match=f"no clhls design answers at {cable.port}"):
         packet_link.PacketLink(cable.port)

@@ -39,7 +39,7 @@ def test_a_point_is_the_design_that_its_lines_give():
     define, _, *attributes, _, pragma = point.edits
     pasted = ITEMS.replace("/*kernel*/", " ".join(attributes)).replace("/*loop*/", f"\n{pragma}\n")
     programs = point.design.compile(), clhls.compile_source(pasted, define)
-    ours, theirs = (fingerprint(x._compilation.plan, x._manifest, spans=False) for x in programs)
+    ours, theirs = (fingerprint(x.compilation.plan, x.manifest, spans=False) for x in programs)
     assert ours == theirs
     assert point.settings == {"N": "6", "group": "32", "lanes": "4", "units": "2", "unroll:4": "2"}
 

@@ -64,7 +64,7 @@ def test_the_same_host_runs_on_a_simulated_board(example, tmp_path, monkeypatch)
     program = clhls.compile(EXAMPLE / "stages.cl", target="icebreaker")
     (tmp_path / "stages.aocx").write_bytes(program.to_bytes())
     board = SimulatedBoard.from_design(program, find_board("icebreaker"), tmp_path)
-    patience = f"from clhls.runtime import board_link; vars(board_link).update({SLOW_MOTION})"
+    patience = f"from clhls.runtime import serial_link; vars(serial_link).update({SLOW_MOTION})"
     (tmp_path / "sitecustomize.py").write_text(patience)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     with board.plugged_in() as line:

@@ -141,7 +141,7 @@ SMALL_GROUPS = Design(
 REMEDIES = {
     "reassociate": (SUM, "'s' depends on", "pass -fp-relaxed", SUM.but(options="-fp-relaxed")),
     "partial sums": (SUM, "through: float add", "keep 6 partial results", PARTIAL_SUMS),
-    "take turns": (SQUARES, "through: multiply", "so that they take turns", MANY_SQUARES),
+    "interleave": (SQUARES, "through: multiply", "so that they interleave", MANY_SQUARES),
     "more turns": (
         MANY_SQUARES.but("for (int i", '_Pragma("max_interleaving 2") for (int i'),
         "only 2 invocations are interleaved",

@@ -64,7 +64,7 @@ def test_a_feedback_fifo_says_what_it_is_for_and_why_it_is_deep(rows):
     inner = rows["loops"][1]
     (fifo,) = (each for each in inner["feedback"] if each["variable"] == "sum")
     assert (fifo["width"], fifo["depth"]) == (32, inner["interleaving"])
-    assert fifo["reason"] == f"{inner['interleaving']} invocations take turns"
+    assert fifo["reason"] == f"{inner['interleaving']} invocations interleave"
     assert inner["interleaving_hides"]["operations"] == ["float add"]
     purposes = {each["variable"]: each["purpose"] for each in inner["feedback"]}
     assert purposes["address in a"] == "steps through 'a', in place of a multiplication"
@@ -192,7 +192,7 @@ def test_channels_count_toward_the_designs_area():
 
 def test_the_summary_gives_each_loops_pace_and_the_fit():
     program = clhls.compile_source(f"{HEAD.format('int')}{{\n{EACH} b[i] = a[i];\n}}")
-    compiled = program._compilation
+    compiled = program.compilation
     first, loop, fit = summary(compiled.plan, compiled.source, program.report()).splitlines()
     assert first.startswith("kernel k (task): about ")
     assert loop.startswith("  loop at kernel.cl:3: II=1, latency ")

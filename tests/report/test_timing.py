@@ -78,7 +78,7 @@ def test_a_net_that_leaves_a_ram_goes_by_that_too():
 def test_units_and_the_system_are_named_in_words():
     text = "__kernel void k(__global int *a, int n)\n{\nfor (int i = 0; i < n; i++)\na[i] = n;\n}"
     program = clhls.compile_source(text)
-    top, (plan,) = program.component(), program._compilation.plan.kernels
+    top, (plan,) = program.component(), program.compilation.plan.kernels
     Fragment.get(top, None)
     ((name, core),) = top.cores_of("k").items()
     points = [

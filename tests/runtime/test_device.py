@@ -294,7 +294,7 @@ def test_an_int_too_long_to_print_is_refused():
 
 def test_options_choose_the_target_unless_a_keyword_does():
     def manifest(*args, **keywords):
-        return clhls.compile_source("__kernel void k() {}", *args, **keywords)._manifest
+        return clhls.compile_source("__kernel void k() {}", *args, **keywords).manifest
 
     options = "--target icebreaker --clock 12.5 --bus-width=64"
     assert manifest(options) == manifest(target="icebreaker", clock_mhz=12.5, bus_width=64)

@@ -11,7 +11,8 @@ import clhls
 from clhls.boards import find_target
 from clhls.diagnostics import Diagnostics
 from clhls.frontend import translate
-from clhls.manifest import Manifest, describe, identifier
+from clhls.interface import describe
+from clhls.manifest import Manifest, identifier
 from clhls.options import Options
 
 SOURCE = """
@@ -107,7 +108,7 @@ def test_keys_of_a_later_release_are_passed_over(manifest):
 def test_the_design_is_the_same_however_its_clock_and_bus_are_spelt():
     def spelt(*options, **keywords):
         source = "kernel void k(global int *a) { *a = 1; }"
-        return clhls.compile_source(source, *options, **keywords)._manifest.to_json()
+        return clhls.compile_source(source, *options, **keywords).manifest.to_json()
 
     assert spelt() == spelt("--clock 100") == spelt(clock_mhz=np.float32(100), bus_width=256.0)
     assert spelt("--clock 20") == spelt(clock_mhz=20) != spelt()
@@ -150,4 +151,4 @@ def test_a_stream_may_have_the_name_of_any_attribute_of_the_component():
     Fragment.get(top, None)
     for name in dir(top):
         if not name.startswith("_") and name not in ports:
-            assert name not in [each.port for each in program(name)._manifest.streams]
+            assert name not in [each.port for each in program(name).manifest.streams]

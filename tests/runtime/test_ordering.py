@@ -110,7 +110,7 @@ def test_a_deadlock_names_the_launch_that_was_held_back():
 def test_a_manifest_of_the_first_release_orders_launches_and_lets_kernels_talk():
     added = {"sharing", "members", "channel_group"}
     compiled = program(TALKERS)
-    text = compiled._manifest.to_json()
+    text = compiled.manifest.to_json()
     fields = json.loads(text, object_hook=lambda d: {k: d[k] for k in d.keys() - added})
     manifest = Manifest.from_json(json.dumps(fields))
     with Device(manifest, lambda: Emulator(compiled.emulated, Settings())) as device:

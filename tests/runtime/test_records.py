@@ -100,6 +100,6 @@ def test_a_field_may_not_lie_across_the_elements_of_a_vector():
 
 
 def test_the_manifest_keeps_the_layout():
-    manifest = program()._manifest
+    manifest = program().manifest
     assert Manifest.from_json(manifest.to_json()) == manifest
     assert [each.offset_bytes for each in manifest.streams[0].members] == [0, 4, 8, 12, 20]

@@ -5,7 +5,7 @@ import termios
 import pytest
 
 from clhls import ToolchainError
-from clhls.runtime import board_link
+from clhls.runtime import serial_link
 
 
 class Port:
@@ -41,8 +41,8 @@ class Port:
 )
 def test_refused_rates_are_skipped_and_named(monkeypatch, rates, message):
     port = Port(rates)
-    monkeypatch.setattr(board_link.serial, "Serial", lambda *args, **settings: port)
-    monkeypatch.setattr(board_link, "_PROBE_SECONDS", (0,))
+    monkeypatch.setattr(serial_link.serial, "Serial", lambda *args, **settings: port)
+    monkeypatch.setattr(serial_link, "_PROBE_SECONDS", (0,))
     with pytest.raises(ToolchainError, match=message):
-        board_link.SerialLink("stub", 12_000_000)
+        serial_link.SerialLink("stub", 12_000_000)
     assert port.spoken_at == rates

@@ -73,7 +73,7 @@ def test_the_id_changes_only_the_contents_of_luts(tmp_path):
     program = clhls.compile_source("__kernel void k(void) {}")
     wirings = []
     for design_id in 0x0000_0001, 0xF0F1_A5C2:
-        top = Top(program.compilation.plan, replace(program._manifest, design_id=design_id))
+        top = Top(program.compilation.plan, replace(program.manifest, design_id=design_id))
         cells = mapped(rtlil.convert(top, emit_src=False), "generic", tmp_path)["cells"]
         wirings.append([(name, cell["connections"]) for name, cell in cells.items()])
     assert wirings[0] == wirings[1]

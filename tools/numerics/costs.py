@@ -75,7 +75,7 @@ def _measure(operator: Operator, target: str) -> tuple[int, Resources]:
     program = clhls.compile_source(text, options=operator.options, target=target)
     with tempfile.TemporaryDirectory() as folder:
         area = synthesize(program.component(), find_target(target), Path(folder), seeds=()).area
-    return _stages(program._compilation.plan), area
+    return _stages(program.compilation.plan), area
 
 
 def _stages(plan: Plan) -> int:

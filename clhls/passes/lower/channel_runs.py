@@ -5,14 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from clhls.analysis.ordering import hands_over
-from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import Access, ChannelAccess, ChannelWrite, Check, Effect, Loop, Node, walk
+from clhls.ir.nodes import Access, ChannelAccess, ChannelWrite, Check, Effect, Node
 
 Run = list[ChannelAccess]
-
-
-def bodies(kernel: Kernel) -> list[list[Node]]:
-    return [kernel.body, *(node.body for node in walk(kernel.body) if isinstance(node, Loop))]
 
 
 def runs_in(body: list[Node], may_join: Callable[[Run, ChannelAccess], bool]) -> list[Run]:

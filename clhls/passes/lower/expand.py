@@ -14,8 +14,8 @@ from clhls.arith.bits import Bits
 from clhls.arith.operators import COMPOSITE, circuit, operator_name
 from clhls.arith.steps import ALL_STEPS, IterativeBuilder
 from clhls.ir.builder import Builder, N
-from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import Const, Loop, Node, Op, walk
+from clhls.ir.kernel import Kernel, bodies
+from clhls.ir.nodes import Const, Node, Op, walk
 from clhls.ir.opcodes import COMMUTATIVE, Attribute, MathFunction, Opcode
 from clhls.ir.rewriter import Rewriter
 from clhls.passes.scalar.dead_code import dead_code
@@ -47,7 +47,7 @@ def repeated_math(kernel: Kernel) -> set[Op]:
     if kernel.kind == "ndrange":
         return set()
     alike: dict[object, list[Op]] = defaultdict(list)
-    for k, body in enumerate(_bodies(kernel)):
+    for k, body in enumerate(bodies(kernel)):
         for call in filter(_varies, _calls(body)):
             alike[k, call.attr, call.width].append(call)
     return {call for calls in alike.values() if len(calls) > 1 for call in calls}
@@ -59,10 +59,6 @@ def _varies(call: Op) -> bool:
 
 def _calls(nodes: Iterable[Node]) -> Iterator[Op]:
     return (node for node in nodes if isinstance(node, Op) and node.code is Opcode.MATH)
-
-
-def _bodies(kernel: Kernel) -> list[list[Node]]:
-    return [kernel.body, *(node.body for node in walk(kernel.body) if isinstance(node, Loop))]
 
 
 def expand_operators(kernel: Kernel, target: Target, kept: Container[Node] = ()) -> Kernel:
@@ -154,7 +150,7 @@ class _Expander(Rewriter):
         for node in reversed(nodes):
             if node not in spare:
                 spare.difference_update(node.args)
-        for body in _bodies(kernel):
+        for body in bodies(kernel):
             body[:] = [node for node in body if node not in spare]
         return kernel
 

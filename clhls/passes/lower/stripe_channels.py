@@ -1,8 +1,9 @@
-"""Deals a channel's elements round several lanes, where the calls of a run have conditions.
+"""Splits a channel into lanes, where the calls of a run each have their own condition.
 
-So it is under `#pragma unroll 4` with an unknown trip count. The two ends need not then agree on
-which elements go together, as they must for one wide call. Each end counts its calls, and element
-k takes lane k modulo their number. Between launches the count waits in a channel of its own.
+That happens under `#pragma unroll 4` with an unknown trip count. With lanes, the two ends need not
+agree on which elements go together, as they must for one wide call. Each end counts its calls, and
+element k takes lane k modulo their number. Between launches the count waits in a channel of its
+own.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from clhls.analysis.counted import cone
-from clhls.ir.kernel import Kernel, Module
+from clhls.ir.kernel import Kernel, Module, bodies
 from clhls.ir.nodes import (
     FALSE,
     TRUE,
@@ -28,7 +29,7 @@ from clhls.ir.nodes import (
 from clhls.ir.objects import Channel
 from clhls.ir.rewriter import Rewriter
 from clhls.ir.semantics import bits_for
-from clhls.passes.lower.channel_runs import Run, bodies, runs_in
+from clhls.passes.lower.channel_runs import Run, runs_in
 
 _MOST_LANES = 16
 _MOST_BITS = 512

@@ -11,7 +11,7 @@ from collections import defaultdict
 from dataclasses import replace
 from math import gcd
 
-from clhls.ir.kernel import Kernel, Module
+from clhls.ir.kernel import Kernel, Module, bodies
 from clhls.ir.nodes import (
     ChannelAccess,
     ChannelRead,
@@ -21,7 +21,7 @@ from clhls.ir.nodes import (
 )
 from clhls.ir.objects import Channel
 from clhls.ir.rewriter import Rewriter
-from clhls.passes.lower.channel_runs import bodies, runs_in
+from clhls.passes.lower.channel_runs import runs_in
 
 _WIDEST_BITS = 2048
 

@@ -95,7 +95,7 @@ def call(count):
 @pytest.mark.parametrize("name", CASES)
 def test_every_loop_runs_at_full_rate(name):
     array, step, expected = CASES[name]
-    (plan,) = build(source(array, step))._compilation.plan.kernels
+    (plan,) = build(source(array, step)).compilation.plan.kernels
     rams = [ram for lanes in plan.rams for ram in lanes]
     bank, replicas = rams[0].memory, max(len(ram.readers) for ram in rams)
     assert (len(rams), replicas, bank.rotates, bank.padded_rows is not None) == expected

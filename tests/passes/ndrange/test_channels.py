@@ -10,7 +10,7 @@ ENABLE = "#pragma OPENCL EXTENSION cl_intel_channels : enable\n"
 
 
 def warnings_of(source):
-    messages = build(ENABLE + source)._compilation.diagnostics.messages
+    messages = build(ENABLE + source).compilation.diagnostics.messages
     return [(m.span.line, m.message) for m in messages if m.severity == "warning"]
 
 

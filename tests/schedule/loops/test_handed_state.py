@@ -27,7 +27,7 @@ NESTS = {
 
 @pytest.mark.parametrize("name", NESTS)
 def test_invocations_overlap(name):
-    (kernel,) = build(NEST.format(*NESTS[name]))._compilation.plan.kernels
+    (kernel,) = build(NEST.format(*NESTS[name])).compilation.plan.kernels
     outer, inner = (x for x in kernel.body.all_loops() if x.loop.hints.origin == "source")
     assert (outer.ii, inner.ii, inner.exclusive) == (1, 1, False)
 

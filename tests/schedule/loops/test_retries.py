@@ -19,7 +19,7 @@ LOCKS = {
 
 
 def interleaving(body):
-    (kernel,) = build(KERNEL.format(body))._compilation.plan.kernels
+    (kernel,) = build(KERNEL.format(body)).compilation.plan.kernels
     return kernel.body.all_loops()[-1].interleaving
 
 

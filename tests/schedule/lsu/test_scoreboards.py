@@ -20,7 +20,7 @@ def source(body, kind="int"):
 
 def watched(body, kind="int", **options):
     """How many stores each load with a scoreboard watches."""
-    plan = build(source(body, kind), **options)._compilation.plan.kernels[0]
+    plan = build(source(body, kind), **options).compilation.plan.kernels[0]
     return [len(x) for each in plan.body.walk() for x in each.watches.values()]
 
 

@@ -42,7 +42,7 @@ def source(name):
 
 @pytest.mark.parametrize("name", BODIES)
 def test_which_units_are_sequential(name):
-    (kernel,) = build(source(name))._compilation.plan.kernels
+    (kernel,) = build(source(name)).compilation.plan.kernels
     units = [unit for body in kernel.body.walk() for unit in body.units.values()]
     loads = [(unit.sequential, unit.steady) for unit in units if hasattr(unit, "steady")]
     stores = [unit.sequential for unit in units if not hasattr(unit, "steady")]
@@ -62,7 +62,7 @@ def test_which_loads_share_a_ram(value, options, pairs):
     target = replace(find_target("generic"), **options)
     (kernel,) = build(
         f"{HEAD} {{ {EACH} b[i] = {value}; }}", target=target
-    )._compilation.plan.kernels
+    ).compilation.plan.kernels
     units = kernel.body.all_loops()[0].body.units.values()
     assert [bool(find(x.parts, BufferShare)) for x in units if isinstance(x, LoadPlan)] == pairs
 

@@ -256,7 +256,7 @@ def test_an_interval_past_the_limit_is_refused():
 )
 def test_a_loop_that_is_unrolled_away_says_which_hints_went_with_it(pragmas, ignored):
     text = HINTED.format("\n".join(f"#pragma {each}" for each in pragmas))
-    remarks = [each.message for each in build(text)._compilation.diagnostics.messages]
+    remarks = [each.message for each in build(text).compilation.diagnostics.messages]
     assert remarks == [f"'{name}' is ignored: this loop is fully unrolled" for name in ignored]
 
 

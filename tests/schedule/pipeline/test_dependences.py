@@ -36,7 +36,7 @@ UNKNOWN = "unknown"
     ],
 )
 def test_a_load_waits_for_the_stores_that_it_can_see(stored, loaded, outer, inner):
-    (kernel,) = build(NEST.format(stored=stored, loaded=loaded))._compilation.optimised.kernels
+    (kernel,) = build(NEST.format(stored=stored, loaded=loaded)).compilation.optimised.kernels
     nodes = list(walk(kernel.body))
     (store,) = (node.site for node in nodes if isinstance(node, Store))
     (load,) = (node.site for node in nodes if isinstance(node, Load) and node.memory.name == "a")

@@ -53,12 +53,12 @@ kernel void k(global int *restrict out, global const int *restrict x, global con
 
 
 def source_loops(text):
-    plans = build(text)._compilation.plan.kernels[0].body.all_loops()
+    plans = build(text).compilation.plan.kernels[0].body.all_loops()
     return [each for each in plans if each.loop.hints.origin == "source"]
 
 
 def test_a_load_beside_a_loop_keeps_an_answer_for_each_invocation():
-    items, ring = build(UPDATE, "-O1")._compilation.plan.kernels[0].body.all_loops()
+    items, ring = build(UPDATE, "-O1").compilation.plan.kernels[0].body.all_loops()
     (load,) = (unit for access, unit in items.body.units.items() if isinstance(access, Load))
     assert load.capacity > ring.interleaving > 4
 
@@ -81,7 +81,7 @@ def test_work_items_take_turns_in_a_nest_whose_inner_loop_has_a_slow_recurrence(
 
 
 def test_a_bound_in_memory_is_loaded_once_unless_the_buffers_overlap():
-    (kernel,) = build(ROWS)._compilation.optimised.kernels
+    (kernel,) = build(ROWS).compilation.optimised.kernels
     loops = [node for node in walk(kernel.body) if isinstance(node, Loop)]
     counted = [(each.hints.origin, each.repeats is not None) for each in loops]
     assert counted == [("items", True), ("source", True), ("fallback", True), ("fallback", False)]

@@ -23,7 +23,7 @@ kernel void k(global const float *restrict a, global float *restrict out, int n)
 
 
 def operators(program):
-    bodies = program._compilation.plan.kernels[0].body.walk()
+    bodies = program.compilation.plan.kernels[0].body.walk()
     return [each for body in bodies for each in body.operators]
 
 

@@ -21,7 +21,7 @@ def kernel(body, kind):
 
 
 def plan_of(body, kind="int", **options):
-    return build(kernel(body, kind), "-O1", **options)._compilation.plan.kernels[0]
+    return build(kernel(body, kind), "-O1", **options).compilation.plan.kernels[0]
 
 
 def shared(plan):
@@ -170,7 +170,7 @@ def test_math_functions_share_a_circuit_and_keep_their_bits():
 
 def test_a_division_that_only_a_bounds_check_needs():
     program = build(kernel("int t[1] = {5}; *out = t[7 / n];", "int"))
-    assert shared(program._compilation.plan.kernels[0]) == []
+    assert shared(program.compilation.plan.kernels[0]) == []
     with program.open("amaranth") as device:
         a, out = (device.buffer(np.zeros(1, "i4")) for _ in range(2))
         device.launch("k", a, out, 8).wait()

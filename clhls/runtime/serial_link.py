@@ -155,14 +155,14 @@ class SerialLink(BoardLink):
     def _attempts(self) -> Iterator[float]:
         yield from PATIENCE_SECONDS
         raise ToolchainError(
-            f"the board on {self._name} gave no sound answer in {len(PATIENCE_SECONDS)} attempts; "
+            f"the board on {self._name} gave no valid answer in {len(PATIENCE_SECONDS)} attempts; "
             "check its cable and its power"
         )
 
     def _attempt(
         self, space: Space, address: int, size_bytes: int, payload: bytes | None, patience: float
     ) -> bytes | None:
-        """The reply's words, or None if the line falls silent without a sound reply."""
+        """The reply's words, or None if the line falls silent without a valid reply."""
         # A late reply must not vouch for this attempt, which may overwrite good data with bad.
         self._nonce += 1
         last = (address + size_bytes - 1) % PAGE_BYTES // WORD_BYTES
