@@ -1,19 +1,16 @@
 """Registers and multiplexers that a pipeline does without, and the cases that still need them."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
-from clhls.boards.generic import GENERIC
 from tests.harness import Call, build, check
 
 HEAD = "kernel void k(global const uint *restrict a, global uint *restrict out, int n)"
 EACH = "for (int i = 0; i < n; i++)"
 
 
-def clusters(source, clock_mhz=100):
-    (kernel,) = build(source, target=replace(GENERIC, clock_mhz=clock_mhz)).compilation.plan.kernels
+def clusters(source, target="generic"):
+    (kernel,) = build(source, target=target).compilation.plan.kernels
     return [cluster for body in kernel.body.walk() for cluster in body.clusters]
 
 
@@ -27,11 +24,11 @@ def tally(update):
 
 
 @pytest.mark.parametrize(
-    ("update", "clock_mhz", "is_late"),
-    [("old + 1", 100, True), ("old ^ x", 100, False), ("old + 1", 150, False)],
+    ("update", "target", "is_late"),
+    [("old + 1", "generic", True), ("old ^ x", "generic", False), ("old + 1", "icebreaker", False)],
 )
-def test_only_an_adder_takes_in_the_choice_of_a_bypass(update, clock_mhz, is_late):
-    (cluster,) = (each for each in clusters(tally(update), clock_mhz) if each.bypasses)
+def test_only_an_adder_takes_in_the_choice_of_a_bypass(update, target, is_late):
+    (cluster,) = (each for each in clusters(tally(update), target) if each.bypasses)
     assert bool(cluster.late_bypasses) == is_late
 
 
