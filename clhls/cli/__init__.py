@@ -14,6 +14,7 @@ from functools import partial
 from importlib import import_module
 
 from clhls.errors import CompileError, Error
+from clhls.garbage import seldom_collected
 
 COMMANDS = (
     "compile",
@@ -40,12 +41,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _INTERRUPTED
 
 
+@seldom_collected()
 def _run(argv: list[str]) -> int:
     # Imports take long enough for a Ctrl-C to come, so they wait until `main` catches it.
     from clhls.cli.common import UsageError
 
-    gc.set_threshold(1_000_000)  # the compiler's graphs stay alive, so looking often is wasted
-    atexit.register(gc.freeze)  # and so is taking them apart at the end
+    atexit.register(gc.freeze)  # the process ends sooner if its graphs are not taken apart
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name or a printf may not fit its encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     parser, args = _parse(argv)

@@ -6,7 +6,6 @@
 
 from __future__ import annotations
 
-import gc
 import re
 import sys
 from collections.abc import Iterator, Mapping
@@ -24,6 +23,7 @@ from clhls.frontend.syntax.preprocessor import preprocess, read_source
 from clhls.frontend.syntax.reachable import reachable
 from clhls.frontend.syntax.supplements import supplements
 from clhls.frontend.syntax.tokens import Token
+from clhls.garbage import seldom_collected
 from clhls.ir.kernel import KernelAttributes, Module
 from clhls.options import Options
 
@@ -93,13 +93,10 @@ def _reached_by(tops: tuple[str, ...], tokens: list[Token], start: Span) -> list
 
 @contextmanager
 def _deep_trees() -> Iterator[None]:
-    """Allows deep recursion, and rests the collector, which would only rescan the growing trees."""
-    usual, collecting = sys.getrecursionlimit(), gc.isenabled()
-    gc.disable()
+    usual = sys.getrecursionlimit()
     sys.setrecursionlimit(usual + _FRAMES_PER_LEVEL * limits.TREE_DEPTH)
     try:
-        yield
+        with seldom_collected():
+            yield
     finally:
         sys.setrecursionlimit(usual)
-        if collecting:
-            gc.enable()
