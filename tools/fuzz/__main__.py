@@ -55,7 +55,7 @@ def main(argv: list[str] | None = None) -> int:
 def _campaign(base: Recipe, args: argparse.Namespace) -> int:
     """Gives the number of failures."""
     name = f"{base.profile}-{base.hardware or 'software'}{'-least' * base.least_queues}"
-    name += "-small" * base.shrunk + "-microcode" * base.microcode + "-caches" * base.caches
+    name += "-small" * base.small + "-microcode" * base.microcode + "-caches" * base.caches
     state = args.out / f"{name}.seed"
     resumed = int(state.read_text()) if state.exists() else 0
     start = resumed if args.start is None else args.start

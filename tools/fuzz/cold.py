@@ -45,7 +45,7 @@ class Cold(Language):
         return self.scalars[-1]
 
     def weights(self) -> Weights:
-        return {self.assignment: 4, self.loop: 1.5, self.branch: 1, self._paced: 2, self._nest: 1}
+        return {self.assignment: 4, self.loop: 1.5, self.branch: 1, self._slowed: 2, self._nest: 1}
 
     def _forms(self, kind: Number) -> list[Form]:
         if kind.lanes > 1 or self.chance(0.3):
@@ -66,7 +66,7 @@ class Cold(Language):
             self.variables.append(Variable(counter, INT, False, addressable=False, bound=7))
             return self.expression(self._row, 3)
 
-    def _paced(self) -> Piece | None:
+    def _slowed(self) -> Piece | None:
         """A loop that is slowed by a pragma, by a recurrence or by both."""
         if self.loops:
             return None

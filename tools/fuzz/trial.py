@@ -89,7 +89,7 @@ class Recipe:
     hardware: str | None = None
     """The simulator, if the hardware is run too."""
     least_queues: bool = False
-    shrunk: bool = False
+    small: bool = False
     """Whether the design must fit a random part of the LUTs that its fastest form takes."""
     microcode: bool = False
     caches: bool = False
@@ -129,7 +129,7 @@ def attempt(
     rng, level = Random(recipe.seed), levels[0]
     memory = {"latency": rng.choice([1, 2, 7, 7, 40]), "stall": rng.choice([0, 0.1, 0.3, 0.6])}
     try:
-        seconds = 600 if recipe.hardware else 90 if recipe.shrunk else 20  # for up to three builds
+        seconds = 600 if recipe.hardware else 90 if recipe.small else 20  # for up to three builds
         with warnings.catch_warnings(), _deadline(seconds):
             warnings.simplefilter("error", clhls.KernelWarning)
             with _steered(recipe, case, rng):
@@ -166,7 +166,7 @@ def _steered(recipe: Recipe, case: Case, rng: Random) -> Iterator[None]:
             steering.enter_context(tiny_caches(rng.choice([4, 8, 64])))
         elif case.random_choices:
             steering.enter_context(random_choices(recipe.seed))
-            if not recipe.shrunk:
+            if not recipe.small:
                 steering.enter_context(first_design() if recipe.hardware else unplanned())
         yield
 
@@ -177,7 +177,7 @@ def _built(recipe: Recipe, case: Case, text: str) -> clhls.Program:
         return harness.build(text, options, target=case.target, **fields)
 
     program = build(case.options)
-    if not recipe.shrunk:
+    if not recipe.small:
         return program
     luts = int(program.report()["area"]["luts"] * Random(recipe.seed).uniform(0.4, 1))
     try:
