@@ -9,7 +9,6 @@ import clhls
 
 WINDOW = 8
 MEMORY_BYTES = 128 * 1024
-MEMORY_LATENCY = 6
 
 
 def through_pipes(device: clhls.Device, signal: np.ndarray) -> tuple[np.ndarray, int]:
@@ -45,7 +44,7 @@ def main() -> None:
     signal = np.random.default_rng(0).integers(-30000, 30000, 10 * MEMORY_BYTES // 2, np.int16)
     expected = np.convolve(signal, np.ones(WINDOW, np.int32))[: len(signal)] // WINDOW
     program = clhls.compile(Path(__file__).with_suffix(".cl"), target="icebreaker")
-    with program.open(latency=MEMORY_LATENCY) as device:
+    with program.open() as device:
         runs = {"pipes": through_pipes(device, signal), "chunks": in_chunks(device, signal, 16000)}
     for name, (smoothed, cycles) in runs.items():
         assert np.array_equal(smoothed, expected)

@@ -39,7 +39,7 @@ def test_a_signal_larger_than_memory_is_filtered_both_ways(rng):
     signal = rng.integers(-30000, 30000, 10 * smooth["MEMORY_BYTES"] // 2, np.int16)
     expected = np.convolve(signal, np.ones(8, np.int32))[: len(signal)] // 8
     program = clhls.compile(EXAMPLES / "smooth.cl", target="icebreaker")
-    with program.open("native", latency=smooth["MEMORY_LATENCY"]) as device:
+    with program.open("native") as device:
         with pytest.raises(clhls.LaunchError, match="has 131,072 bytes of global memory"):
             device.buffer(signal)
         piped, pipe_cycles = smooth["through_pipes"](device, signal)
