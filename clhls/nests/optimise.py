@@ -19,10 +19,15 @@ from clhls.target import Resources
 
 _BUSY = 0.8
 """A memory or a resource that is used to this share is what limits a design."""
+_BEYOND_REWRITES = 1.5
+"""Rewrites save only the odd multiplier, so none lets so many times the DSPs of a device fit."""
 
 
 def optimise_nests(module: Module, context: Context) -> Module:
-    widely = context.options.level == "3"
+    return _optimised(module, context, widely=context.options.level == "3")
+
+
+def _optimised(module: Module, context: Context, *, widely: bool) -> Module:
     prices = Prices(context.target, context.budget)
     search = Search(prices)
     given = map(guessed, module.kernels) if widely else module.kernels
@@ -30,6 +35,11 @@ def optimise_nests(module: Module, context: Context) -> Module:
     if not (widely or any(len(each) > 1 or next(iter(each)).sites for each in forms)):
         return module
     designs = [search.design(next(iter(each)), {}) for each in forms]
+    if (
+        widely
+        and sum(x.area.dsps for x in designs) > _BEYOND_REWRITES * context.target.free.dsps > 0
+    ):
+        return _optimised(module, context, widely=False)
     plain = list(designs)
     for k, each in enumerate(forms):
         cheap = [choices for choices, kept in each.items() if not any(x.is_written for x in kept)]

@@ -17,8 +17,8 @@ _FINEST = 2.0**-8
 _ALLOWANCES = (_FINEST / 4, *(_FINEST * 2**k for k in range(22)), inf)
 """As shares of the fastest design's time."""
 _FEW_ALLOWANCES = (2.0**-6, 2.0**-2, 4.0, inf)
-_SLOW_TO_PLAN_LUTS = 80_000
-"""Each trial of a larger design takes some ten seconds, so fewer are made."""
+_SLOW_TO_PLAN_CELLS = 80_000
+"""LUTs, or flip-flops. Each trial of a larger design takes some ten seconds, so fewer are made."""
 
 
 class Branch:
@@ -45,7 +45,7 @@ class Branch:
 
     @property
     def is_slow_to_plan(self) -> bool:
-        return self.fastest.area.luts > _SLOW_TO_PLAN_LUTS
+        return max(self.fastest.area.luts, self.fastest.area.ffs) > _SLOW_TO_PLAN_CELLS
 
     @property
     def fitting(self) -> Trial | None:

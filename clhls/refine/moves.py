@@ -49,6 +49,8 @@ def back_off(search: Search) -> Attempt | None:
     tried = search.branches("level")
     last = tried[-1]
     version, is_rewritten = last.version, last.fastest.is_rewritten
+    if last.is_slow_to_plan and _would_gain_little(last):
+        return None
     if version.level != "3":
         is_over = is_rewritten and not last.fitting
         return search.begin("level", replace(version, room=Resources())) if is_over else None
@@ -140,6 +142,13 @@ def _is_won(last: Branch) -> bool:
 def _is_cramped(branch: Branch, search: Search) -> bool:
     """Whether the smaller budget of `-O3` may have cost a rewrite."""
     return largest_share(branch.fastest.area, search.target.free) > _LARGE
+
+
+def _would_gain_little(branch: Branch) -> bool:
+    """Without its rewrites: they have no lanes, and their RAM is not what is short."""
+    rewrites = [x for each in branch.fastest.module.kernels for x in each.notes.rewrites]
+    fits_ram = branch.slowest.area.brams <= branch.budget.brams
+    return all(each.lanes == 1 for each in rewrites) and (fits_ram or not rewrites)
 
 
 def _backed_off(branch: Branch) -> Resources:
