@@ -218,15 +218,15 @@ class _Bodies:
         """Where memory allows an iteration only every `turns` cycles, so many share an operator."""
         prices = self._prices
         area = prices.loop if loop else Resources()
-        alike = Counter[tuple[Opcode, int]]()
+        alike = Counter[tuple[Opcode, int, bool]]()
         for node in nodes:
             if isinstance(node, Op) and node in self._built and self._is_stepped(node, loop):
                 area += prices.counter
             elif isinstance(node, Op) and node in self._built:
-                is_shared = (
-                    isinstance(node.attr, FloatMode) and alike[node.code, node.width] % turns
-                )
-                alike[node.code, node.width] += 1
+                is_scaling = node.code is Opcode.FMUL and isinstance(node.args[-1], Const)
+                kind = node.code, node.width, is_scaling
+                is_shared = isinstance(node.attr, FloatMode) and alike[kind] % turns
+                alike[kind] += 1
                 area += prices.selector(node.width, 2) if is_shared else prices.operator_area(node)
             elif isinstance(node, Access) and is_global(node):
                 area += prices.unit(likely_unit(node, prices.memory))
@@ -234,7 +234,7 @@ class _Bodies:
         return area + Resources(ffs=sum(each.width for each in carried))
 
     def _is_stepped(self, op: Op, loop: Loop | None) -> bool:
-        """A product that a loop steps becomes a counter. Those before all loops take turns."""
+        """A product that a loop steps becomes a counter. Those before all loops share one."""
         if op.code is not Opcode.MUL or op.width != 32:
             return False
         return loop is None or loop in self._affine[op].symbols

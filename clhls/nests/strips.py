@@ -206,7 +206,7 @@ class _Window:
 
 
 class _DeepWindow(_Window):
-    """The words after the heads take turns in a register file, which hides the ring's latency."""
+    """The words after the heads rotate through a register file, which hides the ring's latency."""
 
     def __init__(self, b: Builder, ring: _Ring) -> None:
         super().__init__(b, ring)

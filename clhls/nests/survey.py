@@ -28,13 +28,17 @@ from clhls.nests.triangles import squared
 from clhls.nests.unrolling import runs_unevenly, unrolled_inside, widened, widest
 from clhls.nests.windows.borders import unbent
 from clhls.nests.windows.build import Sliding, build_windows
+from clhls.nests.windows.chain import Chain, build_chain
 from clhls.nests.windows.describe import describe
 from clhls.nests.windows.taps import MOST_DIMENSIONS, find_windows, loads_left
+from clhls.nests.windows.time_loops import find_time_loop
 from clhls.target import Resources
 
 _LANES = (2, 4, 8, 16, 32, 64)
 _MOST_UNITS = 16
 """Each has loops of its own, which take time to plan."""
+_MOST_STAGES = 16
+"""Each makes a pass longer by its halo, however few time steps the launch has."""
 _GAIN = 1.05
 """Lanes are doubled for as long as that gains this much."""
 _SCARCE = 0.75
@@ -78,6 +82,7 @@ class Survey:
         cheap = [each for each in options if each.lanes == 1]
         if self.widely and not self.is_aliased:
             options += self._scattered(kernel, given)
+            options += self._chains(kernel, given)
         may_tile = self.widely and not (self.is_aliased or tiled_levels)
         for band in self._bands(kernel, square) if may_tile else ():
             options += self._tilings(kernel, band, given)
@@ -185,6 +190,19 @@ class Survey:
         most = band.nest.most_trips(band.loops[-1]) if self.widely else 1
         slidings = (Sliding(band, windows, x) for x in (1, *_LANES) if windows and x <= most)
         yield from self._while_gaining(self._window(each, given) for each in slidings)
+
+    def _chains(self, kernel: Kernel, given: Given) -> Iterator[Option]:
+        def option(chain: Chain) -> Option:
+            built, rewrite = build_chain(chain, self.prices)
+            built = tidied(built)
+            return Option(
+                self._estimate(built, given), lambda: built, lambda: rewrite, chain.stages
+            )
+
+        if found := find_time_loop(kernel, may_assume=self.may_assume):
+            chains = (Chain(found, steps) for steps in _LANES)
+            sensible = (x for x in chains if x.stages <= _MOST_STAGES and x.is_sensible)
+            yield from self._while_gaining(map(option, sensible))
 
     def _sharing_units(self, kernel: Kernel, given: Given) -> Iterator[Option]:
         root = root_of(kernel)

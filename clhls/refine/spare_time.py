@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Container, Mapping
 from dataclasses import replace
+from math import ceil
 
 from clhls.arith.operators import composites
 from clhls.cost.area import kernel_area, total
@@ -100,6 +101,8 @@ class SpareTime:
             ladder = self._ladder(plan, IIBudget(interval, slowing="slack"))[:1] + ladder
         elif is_free and bus > own and not plan.body.loops:
             ladder = self._ladder(plan, IIBudget(bus, slowing="bus")) + ladder
+        elif self._is_paced_to_the_bus(plan):
+            ladder = self._ladder(plan, IIBudget(own, slowing="bus")) + ladder
         self._ladders[plan.loop.hints.label] = ladder
         # Its inner loops might overlap even if they do not yet: sharing frees RAM for copies.
         inner = plan.body.loops.values()
@@ -108,6 +111,11 @@ class SpareTime:
         for each in inner:
             cycles = max(slowest, bus, allowed_cycles) if overlaps else 0
             self._find_ladders(each, cycles // each.trips if each.trips else 1)
+
+    def _is_paced_to_the_bus(self, plan: LoopPlan) -> bool:
+        """Whether its goal is an II that its accesses would hold it to, if all were enabled."""
+        goal = plan.loop.hints.ii if plan.loop.hints.ii_is_goal else None
+        return 1 < (goal or 1) <= ceil(bus_cost(plan, plan.body.units, self._target).cycles)
 
     def _is_large(self, plan: LoopPlan) -> bool:
         """A slower loop delays the end of the launch, so it must save something for that."""

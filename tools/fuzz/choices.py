@@ -16,6 +16,7 @@ from clhls.nests import expansion, model, optimise, search, small_launches, surv
 from clhls.nests.estimate import NOTHING, Estimate, Size
 from clhls.nests.tiles import search as tiles
 from clhls.nests.windows import build as windows
+from clhls.nests.windows import chain
 from clhls.refine import loop, moves
 from clhls.refine.search import Search
 
@@ -85,6 +86,8 @@ def random_choices(seed: int) -> Iterator[None]:
         (survey.Survey, "_estimate", lambda *_: _ANY_ESTIMATE),
         (survey, "_GAIN", 0),
         (windows, "_STRIP_STEPS", {1: (), 2: (9,), 3: (9, 9)}),
+        (chain.Chain, "strip_columns", rng.choice([1, 3, 5, 40])),
+        (chain, "_LEAST_STRIP", 0),
         (windows, "_WHOLE_ROW_GAIN", 1),
         (variants, "_LEAST_REUSE", 0),
         (expansion, "_STRIP_TRIPS", rng.choice([1, 3, 4])),

@@ -1,11 +1,11 @@
-"""Nests that must change their whole form first: grid strides, scatters and uneven loops."""
+"""Nests that must change their whole form first: grid strides, scatters, uneven and time loops."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
 from tools.fuzz.nests import Nests
-from tools.fuzz.pieces import Piece, fixed, statement
+from tools.fuzz.pieces import Piece, fixed, sequence, statement
 from tools.fuzz.statements import Case
 
 
@@ -14,6 +14,38 @@ class Forms(Nests):
 
     def case(self) -> Case:
         return replace(super().case(), target=self.rng.choice(["icebreaker", "ulx3s-85f"]))
+
+    def _nests(self) -> Piece:
+        if self._is_ndrange or self.chance(0.7):
+            return super()._nests()
+        self._margin, self._is_flat = 5 * 16, self.chance(0.2)
+        pairs = self.rng.choice(
+            [["cd", "dc"], ["cd", "dc"], ["cd"], ["ac", "cd", "dc"], ["dc", "cc"]]
+        )
+        sweeps = sequence([self._time_sweep(*each) for each in pairs])
+        return fixed("for (int t = flags & 1; t < flags; t++) {\n@}\n", sweeps)
+
+    def _time_sweep(self, read: str, written: str) -> Piece:
+        """A stencil in a time loop. Some reach past the row, where the next row may begin."""
+        rng, (n, m, _), rows = self.rng, self._sizes.values(), 0 if self._is_flat else 1
+        margin, is_guarded = rng.choice([0, 1, 1, 2]), self.chance(0.3)
+
+        def tap(array: str) -> str:
+            reach = (margin or is_guarded or self.chance(0.2)) * (
+                array != written or self.chance(0.1)
+            )
+            y, x = rows * reach * rng.randint(-2, 1), rng.randint(-1, 1) * reach * max(margin, 1)
+            load = f"{array}[(i + {y}) * {self._pitch} + j + {x}]"
+            return f"(j + {x} >= 0 && j + {x} < {m} ? {load} : 1)" if is_guarded else load
+
+        terms = [tap(rng.choice([read] * 4 + [written, "b"])) for _ in range(rng.randint(1, 3))]
+        value = " + ".join([*terms, rng.choice(["1", "t", "i", "j", "b[t]", "a[j]"])])
+        guard = rng.choice([""] * 4 + ["if (j > 0)\n", f"if ({tap(read)} > 99)\n", "if (t != 2)\n"])
+        loops = rng.choice([""] * 5 + ["if (t & 2)\n", "if (k > 2)\n"])
+        loops += f"for (int i = {rng.choice('01')}; i < {n}; i++)\n" * rows
+        loops += f"for (int j = {margin}; j < {m} - {margin}; j++)\n"
+        store = f"{written}[i * {self._pitch} + j] {rng.choice(['=', '=', '+='])} {value};"
+        return statement(f"{{\nint i = 0;\n{loops}{guard}{store}\n}}")
 
     def _nest(self, read: str, written: str) -> Piece:
         if self.chance(0.2):

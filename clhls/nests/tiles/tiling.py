@@ -205,7 +205,7 @@ class Layout:
         return store.pred is not TRUE or sweep.holds_inits or self.waits_for_points(sweep)
 
     def is_interleaved(self, sweep: Sweep) -> bool:
-        """Whether the points take turns in the lanes, to give a slow accumulator time."""
+        """Whether the points interleave in the lanes, to give a slow accumulator time."""
         return self.distance(sweep) > 1
 
     def distance(self, sweep: Sweep) -> int:
