@@ -73,7 +73,7 @@ class Buffer:
         return tuple(self._banks.values())
 
     def declare(self) -> None:
-        """Starts the buffer's life in the open loop, whose iterations use its copies in rotation."""
+        """Starts the buffer's life in the open loop, whose iterations use its copies in turn."""
         for bank in self._banks.values():
             self._b.append(Declare(memory=bank))
 

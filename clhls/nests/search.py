@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from math import log
 from typing import TypeVar
 
@@ -43,6 +44,7 @@ class Design:
 class Search:
     def __init__(self, prices: Prices) -> None:
         self.prices = prices
+        self._weight = cache(lambda option: prices.weight(prices.area(option.estimate.size)))
 
     def design(self, choices: Choices, chosen: Mapping[Loop, Option]) -> Design:
         estimate = choices.model.whole({loop: each.estimate for loop, each in chosen.items()})
@@ -77,7 +79,8 @@ class Search:
         """`start`, and after it ever faster designs."""
 
         def moves(design: Design) -> Iterator[Design]:
-            return (each for each in self._moves(design, cheap=False) if each.area.fits(room))
+            near = self._moves(design, cheap=False, dsps=room.dsps)
+            return (each for each in near if each.area.fits(room))
 
         found = [start]
         for choices in variants:
@@ -108,8 +111,11 @@ class Search:
             designs[k] = min(fitting, key=lambda each: self.prices.weight(each.area))
         return designs
 
-    def _moves(self, design: Design, *, cheap: bool) -> Iterator[Design]:
-        """A loop's rewrite takes the place of those inside it and round it."""
+    def _moves(self, design: Design, *, cheap: bool, dsps: int | None = None) -> Iterator[Design]:
+        """A loop's rewrite takes the place of those inside it and round it.
+
+        With `dsps`, only those that stay within so many, and that no smaller such one outdoes.
+        """
         for loop, site in design.choices.sites.items():
             inside = set(walk([loop]))
             kept = {
@@ -118,9 +124,21 @@ class Search:
                 if other not in inside and loop not in walk([other])
             }
             current = design.chosen.get(loop)
-            for option in site.findings.cheap if cheap else site.findings.options:
+            options = site.findings.cheap if cheap else site.findings.options
+            if dsps is not None and any(each.estimate.size.area.dsps for each in options):
+                without = design.choices.model.whole({x: y.estimate for x, y in kept.items()})
+                own = design.choices.model.as_written(loop).size.area.dsps
+                options = self._within(options, dsps - without.size.area.dsps + own)
+            for option in options:
                 if current is None or option.cycles < current.cycles:
                     yield self.design(design.choices, {**kept, loop: option})
+
+    def _within(self, options: list[Option], dsps: int) -> list[Option]:
+        kept: list[Option] = []
+        for option in sorted(options, key=self._weight):
+            is_faster = not kept or option.cycles < kept[-1].cycles
+            kept += [option] * (is_faster and option.estimate.size.area.dsps <= dsps)
+        return kept
 
     def _climb(
         self,

@@ -9,6 +9,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from clhls.analysis.predicates import literals
+from clhls.cost.trips import ASSUMED_SIZES, TYPICAL
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import TRUE, Access, Const, Loop, Node, const
 from clhls.ir.objects import LoopHints
@@ -17,9 +18,6 @@ from clhls.nests.interchange import perfect_nest
 from clhls.nests.nest import Nest
 from clhls.nests.outline import loops_in, tidied
 from clhls.passes.memory.keep_in_registers import keep_in_registers
-
-_SHORT_TRIPS = 128
-"""A loop with a constant count up to this is taken to be the shorter."""
 
 
 def gathered(nest: Nest) -> Kernel | None:
@@ -39,7 +37,8 @@ def gathered(nest: Nest) -> Kernel | None:
 
 
 def _is_short(repeats: Node) -> bool:
-    return isinstance(repeats, Const) and repeats.value < _SHORT_TRIPS
+    """Whether it is a constant below what an unknown count is taken to be."""
+    return isinstance(repeats, Const) and repeats.value < ASSUMED_SIZES[TYPICAL]
 
 
 def _direction(nest: Nest, outer: Loop, inner: Loop) -> int:

@@ -32,7 +32,6 @@ from clhls.nests.windows.chain import Chain, build_chain
 from clhls.nests.windows.describe import describe
 from clhls.nests.windows.taps import MOST_DIMENSIONS, find_windows, loads_left
 from clhls.nests.windows.time_loops import find_time_loop
-from clhls.target import Resources
 
 _LANES = (2, 4, 8, 16, 32, 64)
 _MOST_UNITS = 16
@@ -41,8 +40,6 @@ _MOST_STAGES = 16
 """Each makes a pass longer by its halo, however few time steps the launch has."""
 _GAIN = 1.05
 """Lanes are doubled for as long as that gains this much."""
-_SCARCE = 0.75
-"""Of the budget."""
 
 
 @dataclass(frozen=True)
@@ -95,14 +92,18 @@ class Survey:
         model = Model(band.nest.kernel, prices, given)
         written = model if band.nest.kernel is kernel else Model(kernel, prices, given)
         found = tilings(band, model, written.operations())
-        area = prices.area(found[-1].estimate.size) if found else Resources()
-        used = shares(area, prices.budget)
-        if used["dsps"] > max(_SCARCE, used["luts"] * _GAIN):
+        if found and self._lacks_dsps(found[-1].estimate):
             thrifty = with_fewer_dsps(band.nest.kernel, prices)
             if other := thrifty and find_band(thrifty, may_assume=self.may_assume):
                 more = tilings(other, Model(other.nest.kernel, prices, given), written.operations())
                 found += [each for each in more if each.cycles * _GAIN < found[-1].cycles]
         return found
+
+    def _lacks_dsps(self, estimate: Estimate) -> bool:
+        """Whether the bus has time to spare, and more lanes would run out of DSPs before LUTs."""
+        used, time = shares(self.prices.area(estimate.size), self.prices.budget), estimate.time
+        has_time = typical(time.bus_cycles) * _GAIN < typical(time.duration_cycles)
+        return has_time and used["dsps"] > used["luts"] * _GAIN
 
     def _bands(self, kernel: Kernel, square: Kernel | None) -> Iterator[Band]:
         """Of the nest as it is, made rectangular, made perfect, and in another order."""

@@ -35,7 +35,7 @@ def chain_of_two_steps():
         plain = next(iter(forms))
         root = next(each for each in plain.kernel.body if isinstance(each, Loop))
         options = plain.sites[root].findings.options if root in plain.sites else []
-        return [self.design(plain, {root: each for each in options})]
+        return [self.design(plain, {root: options[-1]} if options else {})]
 
     with (
         patch.object(survey, "_MOST_STAGES", 4),

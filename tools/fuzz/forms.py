@@ -19,11 +19,27 @@ class Forms(Nests):
         if self._is_ndrange or self.chance(0.7):
             return super()._nests()
         self._margin, self._is_flat = 5 * 16, self.chance(0.2)
+        if self.chance(0.3):
+            return self._factorisation()
         pairs = self.rng.choice(
             [["cd", "dc"], ["cd", "dc"], ["cd"], ["ac", "cd", "dc"], ["dc", "cc"]]
         )
         sweeps = sequence([self._time_sweep(*each) for each in pairs])
         return fixed("for (int t = flags & 1; t < flags; t++) {\n@}\n", sweeps)
+
+    def _factorisation(self) -> Piece:
+        """In place. Only the bounds of the outer loop can show that the rows are independent."""
+        rng, n = self.rng, self._sizes["n"]
+        pitch = rng.choice([n, n, "16"])
+        first, end = rng.choice(["j + 1"] * 3 + ["j", "0"]), rng.choice(["j"] * 3 + ["j + 1", n])
+        own, left, above = (
+            f"c[{y} * {pitch} + {x}]" for y, x in ("ij", "ip", rng.choice(["jp", "pj"]))
+        )
+        total = f"{self._sum} s = {own};\nfor (int p = 0; p < {end}; p++)\ns -= {left} * {above};"
+        total = total.replace("s -= ", f"s -= ({self._sum})") + f"\n{own} = s / 64;"
+        rows = statement(f"for (int i = {first}; i < {n}; i++) {{\n{total}\n}}")
+        diagonal = statement(f"c[j * {pitch} + j] += a[j];")
+        return fixed(f"for (int j = 0; j < {n}; j++) {{\n@@}}\n", diagonal, rows)
 
     def _time_sweep(self, read: str, written: str) -> Piece:
         """A stencil in a time loop. Some reach past the row, where the next row may begin."""
