@@ -46,7 +46,7 @@ def call(name, rng, *sizes):
         ("columns", ["interchanges", WINDOW(2, 2, "in")], 4, [(9, 5, 0), (2, 2, 0)]),
         (
             "swapped",
-            ["works on chip", "unrolls the loop by two", WINDOW(3, 2, "u"), WINDOW(3, 2, "words")],
+            ["unrolls the loop by two", "sweeps in each pass"],
             2,
             [(9, 5, 3), (4, 4, 2), (4, 4, 0), (2000, 3, 1)],
         ),
