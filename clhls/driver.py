@@ -27,6 +27,7 @@ from clhls.passes.loops.split_handed_values import split_handed_values
 from clhls.passes.loops.unroll import remark_on_lost_hints, unroll_fully, unroll_partly
 from clhls.passes.loops.widen_counters import widen_counters
 from clhls.passes.loops.wrap_remainders import wrap_remainders
+from clhls.passes.lower.broadcasts import stage_broadcasts
 from clhls.passes.lower.channels import resolve_channels
 from clhls.passes.lower.clean_up import clean_up, lower_math
 from clhls.passes.lower.drop_models import drop_models
@@ -247,6 +248,7 @@ EXPAND = (
     Pass("lower-math", lambda k, c: lower_math(k, _shared(k, c))),
     Pass("expand-operators", lambda k, c: expand_operators(k, c.target, _shared(k, c))),
     plain(clean_up),
+    Pass("stage-broadcasts", lambda k, c: stage_broadcasts(k, c.target)),
 )
 """These depend on which operators are shared, so they run again when that is revised."""
 

@@ -21,6 +21,10 @@ _WIRING_WITH_CONSTANT = {Opcode.SHL, Opcode.LSHR, Opcode.ASHR, Opcode.AND, Opcod
 _LARGEST_LUT_TABLE_BITS = 4096
 STALL_LUTS = 5
 """What a stall takes to cross a load or store unit, in levels of LUTs."""
+_NEARBY_DSPS = 32
+"""The DSPs in half a chip's width. A wire among them is within the delay of a product."""
+_CROSSING_LUTS = 7
+"""What a wire across the chip takes, in levels of LUTs."""
 _WIDE_FANOUT = 12
 """A select of this many bits loads its condition enough to cost time."""
 
@@ -53,6 +57,14 @@ def folds_choices(target: Target) -> bool:
     """Whether a multiplexer before an adder fits in the adder's own LUTs, as on an ECP5, and the
     clock has time for its select to reach them."""
     return target.family.name == "ecp5" and not is_fast(target)
+
+
+def spans_the_chip(dsps: int, target: Target) -> bool:
+    """Whether a wire across so many DSPs, and a product after it, are too much for one cycle."""
+    delays = target.family.delays
+    if dsps <= _NEARBY_DSPS or delays.product_ps is None:
+        return False
+    return is_fast(target, _CROSSING_LUTS + delays.product_ps // delays.lut_ps)
 
 
 def registers_reads(target: Target) -> bool:
@@ -100,6 +112,9 @@ class Clock:
         """To pick a value from the slots of a feedback FIFO."""
         return 2 * self.lut_ps + self.fanout_ps(value)
 
+    def reads_block_ram(self, node: Node) -> bool:
+        return isinstance(node, Load) and self._storage.get(node.memory) == "bram"
+
     def timing(self, node: Node) -> Timing:
         if isinstance(node, Op):
             return INSTANT if is_wiring(node) else self._operator(node)
@@ -118,7 +133,7 @@ class Clock:
             return Timing(setup_ps)
         if access.memory.space is Space.CACHED:
             return Timing(setup_ps, HIT_CYCLES)
-        if self._storage[access.memory] == "bram":
+        if self.reads_block_ram(access):
             return Timing(setup_ps, 1, delays.bram_read_ps)
         memory = access.memory
         is_one_cell = (memory.size_bytes or 0) <= LUTRAM_WORDS * memory.element_bytes

@@ -14,9 +14,10 @@ from clhls.errors import ToolchainError
 from clhls.target import Resources, Target
 from clhls.toolchain.carry_folding import fold_into_carries
 from clhls.toolchain.flows import FLOWS, YOSYS
+from clhls.toolchain.hard_registers import use_hard_registers
 from clhls.toolchain.identity import put_id, without_id
 from clhls.toolchain.netlist import Netlist
-from clhls.toolchain.output_registers import use_output_registers
+from clhls.toolchain.replication import replicate_registers
 from clhls.toolchain.yosys import write_design
 from clhls.toolchain.yowasp import Progress, Stalled
 
@@ -117,7 +118,8 @@ def map_to_cells(
     netlist = Netlist(design["modules"]["top"], sources)
     if target.family.name == "ecp5":
         fold_into_carries(netlist)
-        use_output_registers(netlist, target)
+        use_hard_registers(netlist, target)
+        replicate_registers(netlist)
     if design_id is not None:
         put_id(netlist, design_id)
     (folder / NETLIST).write_text(json.dumps(design), encoding="utf-8")

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from copy import deepcopy
+from functools import cached_property
+from itertools import count
 from typing import Any
 
 Net = int | str
@@ -29,6 +32,10 @@ class Netlist:
         for name, port in module["ports"].items():
             for net in port["bits"]:
                 self.loads[net]["", name] = None
+        self._names: dict[str, Any] = module["netnames"]
+        named = (net for each in self._names.values() for net in each["bits"])
+        used = (net for net in (*named, *self.drivers, *self.loads) if isinstance(net, int))
+        self._unused_nets = count(max(used, default=1) + 1)
 
     def of_type(self, kind: str) -> list[str]:
         return [name for name in self.cells if self.is_a(name, kind)]
@@ -42,6 +49,10 @@ class Netlist:
     def net(self, name: str, pin: str) -> Net:
         net: Net = self.cells[name]["connections"][pin][0]
         return net
+
+    def driver(self, net: Net) -> str:
+        """The name of the cell that drives a net. It is empty for a port or a constant."""
+        return self.drivers.get(net, ("", ""))[0]
 
     def connect(self, name: str, pin: str, net: Net, direction: str = "input") -> None:
         self._leave(name, pin)
@@ -62,6 +73,26 @@ class Netlist:
         for direction, nets in ("input", inputs), ("output", outputs):
             for pin, net in nets.items():
                 self.connect(name, pin, net, direction)
+
+    def new_net(self) -> int:
+        return next(self._unused_nets)
+
+    def copy(self, name: str, new_name: str, output: str) -> Net:
+        """Adds the like of a cell that has one output, and gives that output's net."""
+        net, cell = self.new_net(), deepcopy(self.cells[name])
+        cell["connections"][output] = [net]
+        self.cells[new_name] = cell
+        for pin, nets in cell["connections"].items():
+            self._enter(new_name, pin, nets)
+        attributes = self._attributes.get(self.net(name, output), {})
+        self._names[f"{new_name}_{output}"] = {"bits": [net], "attributes": attributes}
+        return net
+
+    @cached_property
+    def _attributes(self) -> dict[Net, dict[str, str]]:
+        """Of each net that the design named, so that a timing path can name its copies too."""
+        named = (each for each in self._names.values() if "hdlname" in each["attributes"])
+        return {net: each["attributes"] for each in named for net in each["bits"]}
 
     def remove(self, name: str) -> None:
         for pin in self.cells[name]["connections"]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
 
@@ -21,6 +21,8 @@ from clhls.target import Target
 
 _MOST_BITS_UNDER_ONE_ENABLE = 5000
 _MOST_BITS_IN_SHORT_STAGES = 1000
+_BITS_ROUND_A_RAM_BIT = 4
+"""Block RAMs lie far apart, so an enable has as far to go for each of their bits as for these."""
 _NODES_LIKELY_LARGE = 1000
 """So many are scheduled first without those that stall, which mostly saves scheduling twice."""
 
@@ -105,9 +107,10 @@ def _schedule(
     def scheduled(*part: Node) -> Cluster:
         return schedule_cluster(graph, list(part), limits, least_ii)
 
-    def is_large(part: Iterable[Node]) -> bool:
+    def is_large(part: Collection[Node]) -> bool:
         most = _MOST_BITS_IN_SHORT_STAGES if limits.clock.is_fast else _MOST_BITS_UNDER_ONE_ENABLE
-        return scheduled(*part).register_bits > most
+        read_bits = sum(node.width for node in part if limits.clock.reads_block_ram(node))
+        return scheduled(*part).register_bits + _BITS_ROUND_A_RAM_BIT * read_bits > most
 
     if graph.single or not may_part or any(map(is_cached, nodes)):
         return [scheduled(*nodes)]

@@ -1,13 +1,15 @@
-"""Moves the flip-flops after an ECP5's multipliers and block RAMs into those cells' own registers.
+"""Moves the flip-flops round an ECP5's multipliers and block RAMs into those cells' own registers.
 
-Yosys never uses these. nextpnr times them. Their outputs are further from the logic than a
-flip-flop can be, so they are used only at clocks that could not be met without them.
+Yosys never uses these, but nextpnr times them. An output register is further from the logic than a
+flip-flop can be, so it is used only at clocks that could not be met without it. Input registers
+are used for an operand that has a stage in which to reach the multiplier.
 """
 
 from __future__ import annotations
 
 from clhls.target import Target
 from clhls.toolchain.netlist import Net, Netlist
+from clhls.toolchain.replication import is_plain_delay
 
 _WIDEST_PORT = 36
 """A block RAM of this width writes through port A, and reads through the outputs of both."""
@@ -15,12 +17,15 @@ _INVERTER = f"{0x00FF:016b}"
 """The LUT that Yosys makes of one. Its input is D."""
 
 
-def use_output_registers(netlist: Netlist, target: Target) -> None:
+def use_hard_registers(netlist: Netlist, target: Target) -> None:
     delays = target.family.delays
     spare_ps = target.period_ps - delays.register_ps
     if (delays.product_ps or 0) + delays.lut_ps > spare_ps:
         for name in netlist.of_type("MULT18X18D"):
-            _multiplier(netlist, name)
+            _product(netlist, name)
+    else:  # nextpnr would not time the path between a multiplier's two kinds of register.
+        for name in netlist.of_type("MULT18X18D"):
+            _operands(netlist, name)
     if delays.bram_read_ps > spare_ps:
         for name in netlist.of_type("DP16KD"):
             widths = (netlist.cells[name]["parameters"][f"DATA_WIDTH_{x}"] for x in "AB")
@@ -29,20 +34,45 @@ def use_output_registers(netlist: Netlist, target: Target) -> None:
                 _ram(netlist, name, ports)
 
 
-def _multiplier(netlist: Netlist, name: str) -> None:
+def _operands(netlist: Netlist, name: str) -> None:
+    """Takes in both operands or neither, as nextpnr cannot time one alone."""
+    nets = {f"{x}{bit}": netlist.net(name, f"{x}{bit}") for x in "AB" for bit in range(18)}
+    drivers = {pin: netlist.driver(net) for pin, net in nets.items() if net != "0"}
+    flip_flops = dict.fromkeys(drivers.values())
+    if not all(_is_plain(netlist, x) and is_plain_delay(netlist, x) for x in flip_flops):
+        return
+    controls = {_controls(netlist, each) for each in flip_flops}
+    if len(controls) != 1:
+        return
+    for pin, flip_flop in drivers.items():
+        netlist.connect(name, pin, netlist.net(flip_flop, "DI"))
+    _clock(netlist, name, ("INPUTA", "INPUTB"), *controls.pop())
+    for flip_flop in flip_flops:
+        if not netlist.loads[netlist.net(flip_flop, "Q")]:
+            netlist.remove(flip_flop)
+
+
+def _product(netlist: Netlist, name: str) -> None:
     flip_flops = _flip_flops_after(netlist, name, [f"P{bit}" for bit in range(36)])
     controls = {_controls(netlist, each) for each in flip_flops.values()}
     if len(controls) != 1:
         return
-    clock, (enable, is_inverted) = controls.pop()
-    spare = netlist.net(name, next(iter(flip_flops)))
     _take_in(netlist, name, flip_flops)
+    _clock(netlist, name, ("OUTPUT",), *controls.pop())
+
+
+def _clock(
+    netlist: Netlist, name: str, registers: tuple[str, ...], clock: Net, source: tuple[Net, bool]
+) -> None:
+    """Turns on some of a multiplier's registers. `source` is that of their enable."""
+    enable, is_inverted = source
     if is_inverted:
-        inputs = {**dict.fromkeys("ABC", "0"), "D": enable}
-        netlist.add(f"{name}_enable", "LUT4", {"INIT": _INVERTER}, inputs, {"Z": spare})
-    for pin, net in ("CLK", clock), ("CE", spare if is_inverted else enable), ("RST", "0"):
+        inputs, enable = {**dict.fromkeys("ABC", "0"), "D": enable}, netlist.new_net()
+        netlist.add(f"{name}_enable", "LUT4", {"INIT": _INVERTER}, inputs, {"Z": enable})
+    for pin, net in ("CLK", clock), ("CE", enable), ("RST", "0"):
         netlist.connect(name, f"{pin}0", net)
-        netlist.cells[name]["parameters"][f"REG_OUTPUT_{pin}"] = f"{pin}0"
+        for register in registers:
+            netlist.cells[name]["parameters"][f"REG_{register}_{pin}"] = f"{pin}0"
 
 
 def _ram(netlist: Netlist, name: str, ports: str) -> None:
