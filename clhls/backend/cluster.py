@@ -173,9 +173,8 @@ class ClusterBuilder:
             for each in blocked:
                 self.needs(stage, ~each, 2, access)
             return
-        # A word that is used only in the next stage may be overwritten by a bubble's.
-        is_passing = self._cluster.ii == 1 and not pipe.single and ram.reads_alone(access)
-        word = ram.read(access, present, pipe.go if is_passing else moves, args[1])
+        is_passing = self._cluster.ii == 1 and not pipe.single
+        word = ram.read(access, present, moves, args[1], pipe.go if is_passing else None)
         if access not in self._cluster.bypasses and not cached:
             pipe.define(access, stage + 1, word)
             return

@@ -33,19 +33,20 @@ class Sites(ABC):
         self._m, self._lanes = m, {lane.memory: lane for lane in lanes}
         self._first = lanes[0]
         self._reads: dict[Load, tuple[Value, Value, Value]] = {}
+        self._releases: dict[Load, Value | None] = {}
         self._writes: dict[Store, tuple[Value, Value, Value]] = {}
         self._writing = {store: Signal(name=f"{name}_write") for x in lanes for store in x.stores}
         """High in the cycle that each store happens."""
 
-    def read(self, load: Load, present: Value, moves: Value, index: Value) -> Value:
-        """The word, from the cycle after the token `moves` until another does."""
-        self._reads[load] = present, moves, index
-        return self._data(load)
+    def read(
+        self, load: Load, present: Value, moves: Value, index: Value, releases: Value | None
+    ) -> Value:
+        """The word, from the cycle after the token `moves` until another does.
 
-    def reads_alone(self, load: Load) -> bool:
-        """Whether nothing else uses its port."""
-        ram = self._lanes[load.memory]
-        return len(self._lanes) == 1 and not ram.second_writes and [load] in ram.readers
+        Where a word is used only in the next stage, `releases` is high when that stage moves on.
+        """
+        self._reads[load], self._releases[load] = (present, moves, index), releases
+        return self._data(load)
 
     def write(self, store: Store, present: Value, strobe: Value, index: Value, data: Value) -> None:
         self._m.d.comb += self._writing[store].eq(strobe)
@@ -73,8 +74,15 @@ class Sites(ABC):
         """The address and the enable of each read port."""
         reads = [[self._reads[load] for load in loads] for loads in self._first.readers]
         addresses = [pick([(present, index) for present, _, index in sites]) for sites in reads]
-        enables = [Cat(moves for _, moves, _ in sites).any() for sites in reads]
-        return list(zip(addresses, enables, strict=True))
+        return list(zip(addresses, map(self._read_enable, self._first.readers), strict=True))
+
+    def _read_enable(self, loads: list[Load]) -> Value:
+        """A port may read whenever no site needs its last word. If none stalls, that is always."""
+        wanted = Cat(self._reads[load][1] for load in loads).any()
+        releases = [self._releases[load] for load in loads]
+        if self._first.second_writes or any(each is None for each in releases):
+            return wanted
+        return releases[0] if len(loads) == 1 else wanted | Cat(releases).all()
 
     def _port(self, stores: list[Store]) -> tuple[Value, Value, Value]:
         """The enable, address and data of a write port that the stores share."""

@@ -26,6 +26,7 @@ _SHALLOWEST_MAPPING = "&sweep;&dch;&if,-W,1200,-t;&st;&dch;&if,-W,1200,-t;&mfs"
 """Makes each path as short as it can be, and not just as short as the longest."""
 _NEXTPNR_PHASES = {
     "Running main analytical placer": "placing",
+    "Running Static placer": "placing",
     "Running simulated annealing": "refining the placement",
     "Info: Routing..": "routing",
 }
@@ -65,6 +66,8 @@ class Flow:
     """Takes the place of `synthesis` at a fast clock."""
     fast_arguments: tuple[str, ...] = ()
     """For nextpnr, at a fast clock."""
+    wide_arguments: tuple[str, ...] = ()
+    """For nextpnr, if the design's DSPs and block RAMs cover much of a large part."""
     patience_s: int = 900
     """The placer logs each of its iterations, so a silence this long is one that does not end."""
     clock_buffer: str | None = None
@@ -111,6 +114,8 @@ FLOWS = {
         synthesis=f"scratchpad -set abc9.script +{_SHALLOW_MAPPING}; synth_ecp5 -nowidelut",
         fast_synthesis=f"scratchpad -set abc9.script +{_SHALLOWEST_MAPPING}; synth_ecp5 -nowidelut",
         fast_arguments=("--placer-heap-timingweight", "30", "--tmg-ripup"),
+        # The default placer packs the logic into one dense patch, and tears the small parts apart.
+        wide_arguments=("--placer", "static"),
         nextpnr=_ecp5_tool("nextpnr-ecp5", _NEXTPNR_PHASES),
         part_arguments=_ecp5_part,
         flip_flop=FlipFlop("TRELLIS_FF", "CLK", "DI", tied_low=("LSR",)),

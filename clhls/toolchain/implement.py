@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -30,6 +31,7 @@ _ROUTER_PATIENCE = 300_000
 """Iterations in which the connections that remain reach no new low."""
 _FAST_LUTS = 5
 """A clock that has no time for so many levels is worth more of the tools' effort."""
+_NEARBY_BLOCKS = {"MULT18X18D": 32, "DP16KD": 64}
 _KERNEL_CLOCK = re.compile(r"(\$glbnet\$|.*\.)?clk")
 
 
@@ -131,6 +133,13 @@ def _is_fast(target: Target) -> bool:
     return delays.register_ps + _FAST_LUTS * delays.lut_ps > target.period_ps
 
 
+def _is_wide(folder: Path) -> bool:
+    """Whether the netlist has so many DSPs or block RAMs that they spread it over a large ECP5."""
+    cells = json.loads((folder / NETLIST).read_text(encoding="utf-8"))["modules"]["top"]["cells"]
+    counts = Counter(cell["type"] for cell in cells.values())
+    return any(counts[kind] > most for kind, most in _NEARBY_BLOCKS.items())
+
+
 def _in_two_parts(synthesis: str) -> list[str]:
     """Zeroes the unused bits of an iCE40's block RAMs before their contents are reordered.
 
@@ -156,6 +165,7 @@ def place_and_route(
     command = [*flow.part_arguments(target.part), "--json", NETLIST, "--report", report.name]
     command += ["--freq", str(target.clock_mhz), "--timing-allow-fail", *arguments]
     command += flow.fast_arguments if _is_fast(target) else ()
+    command += flow.wide_arguments if seed is not None and _is_wide(folder) else ()
     command += ["--pack-only"] if seed is None else ["--seed", str(seed)]
     try:
         flow.nextpnr.run(command, log, step, progress, _RouterWatch(log), flow.patience_s)

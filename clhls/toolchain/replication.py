@@ -1,7 +1,7 @@
-"""Copies an ECP5's flip-flop that has many loads, once for each group of loads that lie together.
+"""Copies the flip-flops of an ECP5 whose signals go all over the chip, as nextpnr does not.
 
-Only a flip-flop that follows another is copied. The stage before it is empty, and so has time for
-the long wires that the copies take off the stage after it.
+A placer can put a flip-flop near only one of the places that want it. Each copy can go to another,
+and the long wires then lie in the stage before.
 """
 
 from __future__ import annotations
@@ -9,42 +9,77 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator
 
-from clhls.toolchain.netlist import Netlist
+from clhls.toolchain.netlist import Net, Netlist
 
 _GROUP = 64
 """The most loads of one copy."""
 _LOCAL_NET = 16
 """A net with more loads than this says little about which cells lie together."""
 _SEARCHED_CELLS = 24 * _GROUP
+_LOADS_ROUND_A_RAM = 3
+"""Block RAMs lie far apart, so each takes a signal as far as so many more loads would."""
+_LOGIC = ("LUT4", "CCU2C", "DP16KD", "TRELLIS_DPR16X4", "MULT18X18D")
 
 Pin = tuple[str, str]
 
 
 def replicate_registers(netlist: Netlist) -> None:
     for name in netlist.of_type("TRELLIS_FF"):
-        output = netlist.net(name, "Q")
-        if len(netlist.loads[output]) > 2 * _GROUP and is_plain_delay(netlist, name):
-            loads = [pin for pin in netlist.loads[output] if _may_move(netlist, *pin)]
-            for k, group in enumerate(_groups(netlist, loads)):
-                copy = netlist.copy(name, f"{name}$copy{k}", "Q")
-                for cell, pin in group:
-                    netlist.connect(cell, pin, copy)
-            if not netlist.loads[output]:
-                netlist.remove(name)
+        if _is_hub(netlist, netlist.net(name, "Q")) and is_plain_delay(netlist, name):
+            _copy_for_each_group(netlist, name)
+    for name in netlist.of_type("LUT4"):
+        if _is_hub(netlist, netlist.net(name, "Z")):
+            _copy_inputs(netlist, name)
+
+
+def _is_hub(netlist: Netlist, net: Net) -> bool:
+    loads = netlist.loads[net]
+    rams = sum(netlist.is_a(cell, "DP16KD") for cell, _ in loads)
+    return len(loads) + _LOADS_ROUND_A_RAM * rams > 2 * _GROUP
+
+
+def _copy_for_each_group(netlist: Netlist, name: str) -> None:
+    """For a flip-flop with an empty stage before it, which has time for the longest wire."""
+    output = netlist.net(name, "Q")
+    loads = [pin for pin in netlist.loads[output] if _may_move(netlist, *pin)]
+    for k, group in enumerate(_groups(netlist, loads)):
+        copy = netlist.copy(name, f"{name}$copy{k}", "Q")
+        for cell, pin in group:
+            netlist.connect(cell, pin, copy)
+    if not netlist.loads[output]:
+        netlist.remove(name)
+
+
+def _copy_inputs(netlist: Netlist, lut: str) -> None:
+    """Gives a LUT flip-flops of its own, which can follow it to the middle of its loads."""
+    for pin in "ABCD":
+        name = netlist.driver(net := netlist.net(lut, pin))
+        is_shared = netlist.is_a(name, "TRELLIS_FF") and len(netlist.loads[net]) > 1
+        if is_shared and not _synchronizes(netlist, name):
+            netlist.connect(lut, pin, netlist.copy(name, f"{lut}$copy{pin}", "Q"))
 
 
 def is_plain_delay(netlist: Netlist, name: str) -> bool:
-    """Whether a flip-flop follows another, and the two are not a synchronizer.
+    """Whether a flip-flop follows another, and may be copied."""
+    source = netlist.driver(netlist.net(name, "DI"))
+    return netlist.is_a(source, "TRELLIS_FF") and not _synchronizes(netlist, name)
 
-    The first of those may take long to settle, and copies of the second could then disagree.
+
+def _synchronizes(netlist: Netlist, name: str) -> bool:
+    """Whether a flip-flop may be one of the two that take in a signal of another clock.
+
+    The first may take long to settle, so that copies of either could disagree.
     """
-    first = netlist.driver(netlist.net(name, "DI"))
-    if not (netlist.is_a(first, "TRELLIS_FF") and _has_clock_of(netlist, first, name)):
-        return False
-    source = netlist.driver(netlist.net(first, "DI"))
-    if netlist.is_a(source, "TRELLIS_FF"):
-        return _has_clock_of(netlist, source, name)
-    return any(netlist.is_a(source, kind) for kind in ("LUT4", "CCU2C", "DP16KD"))
+    for _ in range(2):
+        source = netlist.driver(netlist.net(name, "DI"))
+        if netlist.cells[name]["parameters"].get("SRMODE", "").strip() == "ASYNC":
+            return True
+        if not netlist.is_a(source, "TRELLIS_FF"):
+            return not any(netlist.is_a(source, kind) for kind in _LOGIC)
+        if not _has_clock_of(netlist, source, name):
+            return True
+        name = source
+    return False
 
 
 def _has_clock_of(netlist: Netlist, name: str, other: str) -> bool:
