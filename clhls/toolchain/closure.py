@@ -130,7 +130,7 @@ def _implement(
     pins = f"top.{flow.constraints}"
     (work / pins).write_text(files[pins], encoding="utf-8", newline="\n")
     sources = {x: text for x, text in files.items() if "_library" in x or x.startswith("clhls_")}
-    ffs = map_to_cells(files["top.il"], sources, target, work, progress)
+    ffs = map_to_cells(files["top.il"], sources, target, work, progress, files[pins])
     placements: dict[int, Placement] = {}
 
     def merit(seed: int) -> tuple[float, float]:

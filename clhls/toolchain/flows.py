@@ -8,6 +8,7 @@ from math import inf
 
 from clhls.boards.families import GOWIN_GW1N
 from clhls.target import Part, Resources
+from clhls.toolchain.trellis import package
 from clhls.toolchain.yowasp import Tool
 
 YOSYS = Tool(
@@ -86,8 +87,8 @@ class Flow:
 def _ecp5_part(part: Part) -> list[str]:
     series, size = part.device.split("-")
     prefix = {"LFE5U": "", "LFE5UM": "um-", "LFE5UM5G": "um5g-"}[series]
-    package = part.package.replace("BG", "CABGA").replace("MG", "CSFBGA").replace("TG", "TQFP")
-    return [f"--{prefix}{size.removesuffix('F')}k", "--package", package, "--speed", part.speed]
+    device = f"--{prefix}{size.removesuffix('F')}k"
+    return [device, "--package", package(part), "--speed", part.speed]
 
 
 def _ice40_part(part: Part) -> list[str]:

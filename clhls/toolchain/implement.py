@@ -14,11 +14,13 @@ from typing import Any
 from clhls.errors import ToolchainError
 from clhls.target import Resources, Target
 from clhls.toolchain.carry_folding import fold_into_carries
+from clhls.toolchain.floorplan import floorplan
 from clhls.toolchain.flows import FLOWS, YOSYS
 from clhls.toolchain.hard_registers import use_hard_registers
 from clhls.toolchain.identity import put_id, without_id
 from clhls.toolchain.netlist import Netlist
 from clhls.toolchain.replication import replicate_registers
+from clhls.toolchain.trellis import block_sites, pin_cells
 from clhls.toolchain.yosys import write_design
 from clhls.toolchain.yowasp import Progress, Stalled
 
@@ -100,9 +102,17 @@ class _RouterWatch:
 
 
 def map_to_cells(
-    rtlil: str, sources: Mapping[str, str], target: Target, folder: Path, progress: Progress
+    rtlil: str,
+    sources: Mapping[str, str],
+    target: Target,
+    folder: Path,
+    progress: Progress,
+    constraints: str = "",
 ) -> int:
-    """Gives the number of flip-flops, which not every nextpnr reports."""
+    """Gives the number of flip-flops, which not every nextpnr reports.
+
+    `constraints` is the text of a board's pin file.
+    """
     flow = FLOWS[target.family.name]
     flow.nextpnr.require()
     dsp = " -dsp" if target.family.name == "ice40" and target.family.dsp_bits else ""
@@ -122,6 +132,8 @@ def map_to_cells(
         fold_into_carries(netlist)
         use_hard_registers(netlist, target)
         replicate_registers(netlist)
+        if (part := target.part) and _is_wide(design):
+            floorplan(netlist, block_sites(part), pin_cells(netlist, part, constraints))
     if design_id is not None:
         put_id(netlist, design_id)
     (folder / NETLIST).write_text(json.dumps(design), encoding="utf-8")
@@ -133,10 +145,9 @@ def _is_fast(target: Target) -> bool:
     return delays.register_ps + _FAST_LUTS * delays.lut_ps > target.period_ps
 
 
-def _is_wide(folder: Path) -> bool:
-    """Whether the netlist has so many DSPs or block RAMs that they spread it over a large ECP5."""
-    cells = json.loads((folder / NETLIST).read_text(encoding="utf-8"))["modules"]["top"]["cells"]
-    counts = Counter(cell["type"] for cell in cells.values())
+def _is_wide(design: Mapping[str, Any]) -> bool:
+    """Whether a netlist has so many DSPs or block RAMs that they spread it over a large ECP5."""
+    counts = Counter(cell["type"] for cell in design["modules"]["top"]["cells"].values())
     return any(counts[kind] > most for kind, most in _NEARBY_BLOCKS.items())
 
 
@@ -165,7 +176,7 @@ def place_and_route(
     command = [*flow.part_arguments(target.part), "--json", NETLIST, "--report", report.name]
     command += ["--freq", str(target.clock_mhz), "--timing-allow-fail", *arguments]
     command += flow.fast_arguments if _is_fast(target) else ()
-    command += flow.wide_arguments if seed is not None and _is_wide(folder) else ()
+    command += flow.wide_arguments if _is_wide(json.loads((folder / NETLIST).read_bytes())) else ()
     command += ["--pack-only"] if seed is None else ["--seed", str(seed)]
     try:
         flow.nextpnr.run(command, log, step, progress, _RouterWatch(log), flow.patience_s)

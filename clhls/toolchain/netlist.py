@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import deepcopy
 from functools import cached_property
 from itertools import count
@@ -12,6 +12,7 @@ from typing import Any
 Net = int | str
 """A net's number, or one of the constants "0" and "1"."""
 Cell = dict[str, Any]
+_LOCAL_LOADS = 32
 
 
 class Netlist:
@@ -29,8 +30,9 @@ class Netlist:
         for name, cell in self.cells.items():
             for pin, nets in cell["connections"].items():
                 self._enter(name, pin, nets)
-        for name, port in module["ports"].items():
-            for net in port["bits"]:
+        self.ports: dict[str, list[Net]] = {x: port["bits"] for x, port in module["ports"].items()}
+        for name, nets in self.ports.items():
+            for net in nets:
                 self.loads[net]["", name] = None
         self._names: dict[str, Any] = module["netnames"]
         named = (net for each in self._names.values() for net in each["bits"])
@@ -53,6 +55,17 @@ class Netlist:
     def driver(self, net: Net) -> str:
         """The name of the cell that drives a net. It is empty for a port or a constant."""
         return self.drivers.get(net, ("", ""))[0]
+
+    def local_ends(self, net: Net) -> list[str]:
+        """The cells on a net, unless it has too many to say that they lie together."""
+        if isinstance(net, str) or len(self.loads[net]) > _LOCAL_LOADS:
+            return []
+        return [name for name in (self.driver(net), *(x for x, _ in self.loads[net])) if name]
+
+    def neighbours(self, name: str) -> Iterator[tuple[str, str]]:
+        """The `local_ends` of a cell's nets, each after the cell's own pin."""
+        for pin, nets in self.cells[name]["connections"].items():
+            yield from ((pin, other) for net in nets for other in self.local_ends(net))
 
     def connect(self, name: str, pin: str, net: Net, direction: str = "input") -> None:
         self._leave(name, pin)

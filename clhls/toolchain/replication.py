@@ -13,8 +13,6 @@ from clhls.toolchain.netlist import Net, Netlist
 
 _GROUP = 64
 """The most loads of one copy."""
-_LOCAL_NET = 16
-"""A net with more loads than this says little about which cells lie together."""
 _SEARCHED_CELLS = 24 * _GROUP
 _LOADS_ROUND_A_RAM = 3
 """Block RAMs lie far apart, so each takes a signal as far as so many more loads would."""
@@ -111,10 +109,7 @@ def _neighbourhood(netlist: Netlist, start: str) -> Iterator[str]:
         if not pending:
             return
         yield (cell := pending.popleft())
-        for pin, nets in netlist.cells[cell]["connections"].items():
-            local = (x for x in nets if isinstance(x, int) and len(netlist.loads[x]) <= _LOCAL_NET)
-            for net in local:
-                for name in netlist.driver(net), *(name for name, _ in netlist.loads[net]):
-                    if name and name not in seen:
-                        seen.add(name)
-                        (pending.appendleft if pin in ("CIN", "COUT") else pending.append)(name)
+        for pin, name in netlist.neighbours(cell):
+            if name not in seen:
+                seen.add(name)
+                (pending.appendleft if pin in ("CIN", "COUT") else pending.append)(name)

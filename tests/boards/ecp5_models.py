@@ -45,14 +45,19 @@ def models():
 
 
 def _multiplier():
-    """Of its registers, it has only the one at the output."""
+    """It has the registers at its inputs and at its output, all on the first clock."""
     a, b, c, product = _bits("A", 18), _bits("B", 18), _bits("C", 18), _bits("P", 36)
-    return f"""module MULT18X18D
-  #(parameter REG_OUTPUT_CLK = "NONE", REG_OUTPUT_CE = "CE0", REG_OUTPUT_RST = "RST0")
+    defaults = {"CLK": "NONE", "CE": "CE0", "RST": "RST0"}
+    registers = ("INPUTA", "INPUTB", "OUTPUT")
+    parameters = (f'REG_{x}_{pin} = "{y}"' for x in registers for pin, y in defaults.items())
+    return f"""module MULT18X18D #(parameter {", ".join(parameters)})
   (input CLK0, CE0, RST0, SIGNEDA, SIGNEDB, SOURCEA, SOURCEB, {a}, {b}, {c}, output {product});
-  wire signed [35:0] product = $signed({{SIGNEDA & A17, {a}}}) * $signed({{SIGNEDB & B17, {b}}});
+  wire signed [18:0] a = {{SIGNEDA & A17, {a}}}, b = {{SIGNEDB & B17, {b}}};
+  reg signed [18:0] held_a = 0, held_b = 0;
+  wire signed [35:0] product =
+    (REG_INPUTA_CLK == "CLK0" ? held_a : a) * (REG_INPUTB_CLK == "CLK0" ? held_b : b);
   reg [35:0] held = 0;
-  always @(posedge CLK0) if (CE0) held <= RST0 ? 0 : product;
+  always @(posedge CLK0) if (CE0) {{held_a, held_b, held}} <= RST0 ? 0 : {{a, b, product}};
   assign {{{product}}} = REG_OUTPUT_CLK == "CLK0" ? held : product;
 endmodule
 """

@@ -166,3 +166,62 @@ def test_the_cells_of_a_library_stay_as_they_are(tmp_path):
     top = mapped(text, "generic", tmp_path, {"k_library0.v": LIBRARY}, clock_mhz=150)
     kinds = sorted(cell["type"] for cell in top["cells"].values() if cell["type"][0] != "$")
     assert kinds == ["DP16KD", "MULT18X18D", "TRELLIS_FF"]
+
+
+WIDE_BENCH = """
+module bench;
+  reg clk = 0, stall = 1, choice = 0;
+  reg [7:0] a = 0, b = 0;
+  wire [415:0] x, y;
+  integer cycle, equal = 0, changes = 0;
+  top gold(.product(x[15:0]), .picked(x[215:16]), .gated(x[415:216]), .rst(1'b0), .*);
+  gate gate(.product(y[15:0]), .picked(y[215:16]), .gated(y[415:216]), .rst(1'b0), .*);
+  always @(x) changes = changes + 1;
+  initial begin
+    for (cycle = 0; cycle < 300; cycle = cycle + 1) begin
+      #1 {a, b, stall, choice} = $random;
+      #1 clk = 1;
+      #1 clk = 0;
+      equal = equal + (x === y);
+    end
+    $display("%0d %0d", equal, changes > 100);
+  end
+endmodule
+"""
+
+
+def delayed(m, value, stages, domain="sync"):
+    for _ in range(stages):
+        value, earlier = Signal(len(value), reset_less=True), value
+        m.d[domain] += value.eq(earlier)
+    return value
+
+
+def test_signals_that_go_far_get_registers_near_their_loads(tmp_path):
+    m, stall, choice = Module(), Signal(name="stall"), Signal(name="choice")
+    a, b, product = Signal(8, name="a"), Signal(8, name="b"), Signal(16, name="product")
+    picked, gated = (Signal(200, name=name, reset_less=True) for name in ("picked", "gated"))
+    with m.If(~stall):
+        m.d.comb += product.eq(delayed(m, a + b, 2) * delayed(m, a ^ b, 2))
+    late, other = delayed(m, choice ^ stall, 2), delayed(m, choice & stall, 1)
+    m.d.sync += picked.eq(Mux(late, Cat(a, picked), Cat(b, other, picked[:150], picked)))
+    with m.If(other ^ picked[0]):
+        m.d.sync += gated.eq(Cat(a, gated))
+    text = rtlil.convert(m, ports=[stall, choice, a, b, product, picked, gated])
+    netlist = Netlist(top := mapped(text, "generic", tmp_path))
+    (multiplier,) = netlist.of_type("MULT18X18D")
+    assert netlist.cells[multiplier]["parameters"]["REG_INPUTB_CLK"] == "CLK0"
+    flip_flops = netlist.of_type("TRELLIS_FF")
+    assert max(len(netlist.loads[netlist.net(x, "Q")]) for x in flip_flops) <= 64
+    (hub,) = (x for x in netlist.of_type("LUT4") if len(netlist.loads[netlist.net(x, "Z")]) > 99)
+    inputs = [netlist.net(hub, pin) for pin in "ABCD"]
+    assert [len(netlist.loads[net]) for net in inputs if net != "0"] == [1, 1]
+    assert simulated(text, top, WIDE_BENCH, tmp_path) == ["300", "1"]
+
+
+def test_a_synchronizer_is_never_copied(tmp_path):
+    m, choice, a, picked = Module(), Signal(), Signal(8), Signal(200, reset_less=True)
+    late = delayed(m, delayed(m, choice ^ a[0], 1, "other"), 2)
+    m.d.sync += picked.eq(Mux(late, Cat(a, picked), Cat(a[:3], picked)))
+    top = mapped(rtlil.convert(m, ports=[choice, a, picked]), "generic", tmp_path)
+    assert len(Netlist(top).of_type("TRELLIS_FF")) == 203
