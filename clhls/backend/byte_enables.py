@@ -12,12 +12,13 @@ import re
 QUARTUS = "ALTERA_RESERVED_QIS"
 """The macro that it defines for synthesis."""
 
-_MODULE = re.compile(r"^module .*?^endmodule", re.MULTILINE | re.DOTALL)
+_MODULE = re.compile(r"^module (?:.*\n)*?endmodule", re.MULTILINE)
 _ARRAY = re.compile(
     r"^(?:  \(\*.*\*\)\n)*  reg \[\d+:0\] (?P<name>\S+ ?) (?P<words>\[\d+:0\]);\n"
     r"(?:  initial begin\n(?:    .*\n)*  end\n)?",
     re.MULTILINE,
 )
+_WRITE_TO_PART = re.compile(r"\]\[\d+(?::\d+)?\] <= ")
 
 
 def with_lanes(verilog: str) -> str:
@@ -25,6 +26,8 @@ def with_lanes(verilog: str) -> str:
 
 
 def _rewrite(text: str) -> str:
+    if not _WRITE_TO_PART.search(text):
+        return text
     for array in list(_ARRAY.finditer(text)):
         text = _split(text, array)
     return text
