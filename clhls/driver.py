@@ -181,6 +181,12 @@ def _optimise_nests(module: Module, context: Context) -> Module:
     return optimise_nests(module, context)
 
 
+def _lowering(*, widely: bool) -> Pass:
+    """Its result is cached, so each kind of level has a pass of its own."""
+    step = steady("lower-ndrange", lambda k, c: lower_ndrange(k, c.diagnostics, widely=widely))
+    return replace(step, when=lambda k, c: (c.options.level == "3") == widely)
+
+
 OPTIMISE: tuple[Step, ...] = (
     plain(drop_models),
     plain(note_source),
@@ -190,7 +196,8 @@ OPTIMISE: tuple[Step, ...] = (
     replace(plain(merge_grid_strides), when=lambda k, c: c.options.level != "1"),
     replace(plain(count_grid_strides), when=lambda k, c: c.options.level == "3"),
     plain(lone_loops),
-    steady("lower-ndrange", lambda k, c: lower_ndrange(k, c.diagnostics)),
+    _lowering(widely=False),
+    _lowering(widely=True),
     plain(repeat_autorun),
     replace(plain(final_counters), when=_aims_for_speed),
     replace(plain(widen_counters), when=_aims_for_speed),

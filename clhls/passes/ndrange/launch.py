@@ -26,7 +26,8 @@ from clhls.passes.ndrange.simd import widen
 _IDS = (Role.GLOBAL_ID, Role.LOCAL_ID, Role.GROUP_ID)
 
 
-def lower_ndrange(kernel: Kernel, diagnostics: Diagnostics) -> Kernel:
+def lower_ndrange(kernel: Kernel, diagnostics: Diagnostics, *, widely: bool = False) -> Kernel:
+    """With `widely`, work-items whose atomics commute become plain loops, which can have lanes."""
     nodes = list(walk(kernel.body))
     ids = {a for node in nodes for a in node.args if isinstance(a, Input) and a.role in _IDS}
     attributes = kernel.attributes
@@ -38,12 +39,13 @@ def lower_ndrange(kernel: Kernel, diagnostics: Diagnostics) -> Kernel:
     shape = Shape(attributes, dimensions, has_barrier(kernel.body))
     cooperates = shape.has_barrier or bool(memories(kernel.body, Space.LOCAL))
     needs_groups = (
-        each_counts
+        (each_counts and not (widely and ids and _only_tallies(nodes)))
         or (launched and attributes.compute_units > 1)
         or any(leaf.role is not Role.GLOBAL_ID or cooperates for leaf in ids)
     )
     if not needs_groups:
-        return _over_global_ids(widen(kernel), shape, {leaf.index for leaf in ids})
+        counted = set(range(dimensions)) if each_counts else {leaf.index for leaf in ids}
+        return _over_global_ids(widen(kernel), shape, counted)
     _warn_of_ignored_pragmas(nodes, diagnostics)
     return _over_groups(widen(kernel), shape)
 
@@ -53,6 +55,17 @@ def _counts_each_item(node: Node, kernel: Kernel) -> bool:
     if isinstance(node, ChannelAccess):
         return kernel.kind == "ndrange"
     return isinstance(node, Atomic | Print)
+
+
+def _only_tallies(nodes: list[Node]) -> bool:
+    """Whether no work-item can tell, or show, in which order they run."""
+    used = {arg for node in nodes for arg in node.args}
+    kinds = {(x.memory, x.kind) for x in nodes if isinstance(x, Atomic)}
+    return len(kinds) == len(dict(kinds)) and not any(
+        isinstance(node, ChannelAccess | Print)
+        or (isinstance(node, Atomic) and (node in used or node.kind in ("xchg", "cmpxchg")))
+        for node in nodes
+    )
 
 
 class _WithoutBarriers(Rewriter):
