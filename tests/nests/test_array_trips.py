@@ -28,3 +28,7 @@ def likely_trips(source):
 def test_sparse_rows_share_their_array():
     assert likely_trips(ROWS % "starts[row]") == 6
     assert likely_trips(ROWS % "0") > 6
+
+
+def test_a_count_that_is_loaded_stays_within_a_row():
+    assert likely_trips((ROWS % "0").replace("values[j]", "values[row * 6 + j]")) == 6
