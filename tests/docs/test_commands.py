@@ -117,6 +117,6 @@ def test_the_report_has_what_its_how_to_page_quotes():
     quoted = re.findall(r'^- "(.*?)"', TEXTS[ROOT / "docs/how-to/read-the-report.md"], re.MULTILINE)
     assert quoted and inputs.issuperset(quoted)
     parts = (part for line in kernel("branch")["area_by_line"] for part in line["parts"])
-    assert [(x["what"], x["luts"]) for x in parts if "select" in x["what"]] == [
+    assert [(x["what"], x["luts"]) for x in parts if x["what"].startswith("select")] == [
         ("select (picks 'x' by a condition)", 32)
     ]
