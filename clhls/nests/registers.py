@@ -7,6 +7,7 @@ in a cycle. Unrolling keeps the order of everything, so it is always legal.
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 from clhls.analysis.affine import Affine
@@ -20,23 +21,30 @@ from clhls.passes.loops.unroll import unroll_fully
 from clhls.passes.memory.promote import has_one_user, promote
 
 
-def in_registers(kernel: Kernel) -> Kernel | None:
-    """None if no array that a long loop stores to can become registers. The notes name them."""
+def in_registers(kernel: Kernel) -> list[Kernel]:
+    """For the arrays that a long loop stores to, with notes that name them.
+
+    In a second kernel the loops that only load stay loops, and pick among the registers. That one
+    may fit where a multiplier for each element would not.
+    """
     if not (arrays := _arrays(kernel)):
-        return None
+        return []
     affine, fixed = Affine(kernel.body), left_alone(kernel)
-    unrolled: set[Loop] = set()
+    loops: set[Loop] = set()
+    storing: set[Loop] = set()
     freed = []
     for memory, sites in arrays.items():
-        loops = _indexing(sites, affine)
-        if not loops or not fixed.isdisjoint(loops):
-            continue
-        if any(isinstance(x, Store) and not loops.issuperset(affine.nest(x)) for x in sites):
-            unrolled |= loops
+        own, stores = _indexing(sites, affine), [x for x in sites if isinstance(x, Store)]
+        if own and fixed.isdisjoint(own) and not all(own >= {*affine.nest(x)} for x in stores):
+            loops |= own
+            storing |= _indexing(stores, affine)
             freed.append(memory)
-    if not freed:
-        return None
-    flat = tidied(promote(tidied(unroll_fully(kernel, also=unrolled))))
+    choices = [loops, *[storing] * (storing != loops)] if freed else []
+    return [flat for each in choices if (flat := _promoted(kernel, each, freed))]
+
+
+def _promoted(kernel: Kernel, loops: set[Loop], freed: list[Memory]) -> Kernel | None:
+    flat = tidied(promote(tidied(unroll_fully(kernel, also=loops))))
     if not _arrays(flat).keys().isdisjoint(freed):
         return None
     names = ", ".join(f"'{each.name}'" for each in freed)
@@ -52,7 +60,7 @@ def _arrays(kernel: Kernel) -> dict[Memory, list[Access]]:
     return {memory: sites for memory, sites in found.items() if not memory.reuse_distance}
 
 
-def _indexing(sites: list[Access], affine: Affine) -> set[Loop]:
+def _indexing(sites: Sequence[Access], affine: Affine) -> set[Loop]:
     """The loops to unroll for every offset to be a constant. Empty if no short loops will do."""
     sources: set[Node] = cone(each.offset for each in sites)
     if not all(isinstance(each, Op | Const | Carried) for each in sources):

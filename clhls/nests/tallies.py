@@ -2,58 +2,35 @@
 
 A *tally* is a table that a nest only updates, at places that the data choose, by one kind of
 integer operation that commutes: `t[f] += g`, `|=`, `&=`, `^=`, a minimum or a maximum. Nothing else
-in the nest sees its values, so the order of the updates cannot matter. The copies start at the
-operation's neutral value, and are merged into the table when the nest has ended. A word of a buffer
-is stored only if it changes, and so only if the source would have stored it.
+in the nest sees its values, so the order of the updates cannot matter.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial, reduce
 
 from clhls.analysis.places import is_plain
 from clhls.analysis.predicates import literals
 from clhls.analysis.reductions import Family, family, terms
-from clhls.ir.builder import Builder
 from clhls.ir.kernel import Kept, Kernel, Rewrite
-from clhls.ir.kinds import is_global
-from clhls.ir.nodes import TRUE, Access, Declare, Load, Loop, Node, Op, Store, const, walk
-from clhls.ir.objects import LoopHints, Memory, Task, TaskKind
+from clhls.ir.nodes import Access, Declare, Load, Node, Op, Store, walk
+from clhls.ir.objects import Memory
 from clhls.ir.opcodes import Opcode
-from clhls.ir.rewriter import Rewriter
-from clhls.ir.semantics import bits_for
-from clhls.nests.buffers import Buffer, BufferShape
-from clhls.nests.counters import positions
 from clhls.nests.nest import Nest
 from clhls.nests.outline import tidied
 from clhls.nests.prices import Prices
+from clhls.nests.private_copies import EXTREMES, Tally, with_private_copies
 from clhls.nests.residency import Resident, reach
 from clhls.nests.sketch import Sketch
 from clhls.nests.unrolling import lanes_for, with_lanes
 
 _MOST_LANES = 16
-"""A place that repeats in any lane may stall them all, so more gain little and slow the clock."""
-_EXTREMES = {Opcode.SLT: (Family.SMIN, Family.SMAX), Opcode.ULT: (Family.UMIN, Family.UMAX)}
-_OPCODES = {
-    Family.SUM: Opcode.ADD,
-    Family.AND: Opcode.AND,
-    Family.OR: Opcode.OR,
-    Family.XOR: Opcode.XOR,
-}
-
-
-@dataclass(frozen=True)
-class _Tally:
-    part: Resident
-    """What the nest can reach of the table."""
-    kind: Family
+"""More would gain little beside the clearing and the merging, and their spread slows the clock."""
 
 
 class Tallies:
-    def __init__(self, nest: Nest, tallies: Sequence[_Tally], prices: Prices) -> None:
+    def __init__(self, nest: Nest, tallies: Sequence[Tally], prices: Prices) -> None:
         self._nest, self._tallies, self._prices = nest, tallies, prices
         sites = [site for each in tallies for site in each.part.sites]
         self._loops, most = lanes_for(nest, sites)
@@ -61,7 +38,7 @@ class Tallies:
 
     def build(self, lanes: int) -> Kernel:
         wide = with_lanes(self._nest.kernel, self._loops, lanes)
-        return tidied(_Privatiser(self._tallies, self._prices).run(wide))
+        return tidied(with_private_copies(wide, self._tallies, self._prices))
 
     def describe(self, lanes: int) -> Rewrite:
         root, parts = self._nest.root, [each.part for each in self._tallies]
@@ -108,7 +85,7 @@ def _scatters(nest: Nest, sites: Sequence[Access]) -> bool:
     return are_words and size.bit_count() == 1 and not is_affine
 
 
-def _tally(nest: Nest, sites: list[Access], users: Mapping[Node, list[Node]]) -> _Tally | None:
+def _tally(nest: Nest, sites: list[Access], users: Mapping[Node, list[Node]]) -> Tally | None:
     """Each load must have its store before the next load, or one update could undo another."""
     kinds: set[Family | None] = {None} if len(sites) % 2 else set()
     for load, store in zip(sites[::2], sites[1::2], strict=False):
@@ -125,7 +102,7 @@ def _tally(nest: Nest, sites: list[Access], users: Mapping[Node, list[Node]]) ->
     kind = kinds.pop() if len(kinds) == 1 else None
     if kind is None or kind is Family.FLOAT_SUM:
         return None
-    return _Tally(reach(sites[0].memory, sites, nest.ranges), kind)
+    return Tally(reach(sites[0].memory, sites, nest.ranges), kind)
 
 
 def _following(load: Load, store: Store, users: Mapping[Node, list[Node]]) -> set[Node] | None:
@@ -160,86 +137,6 @@ def _tests(load: Load, store: Store, following: set[Node]) -> Iterator[Family | 
         case [(Op(code=Opcode.SLT | Opcode.ULT as code, args=[x, y]), holds)] if (
             store.value not in following and {x, y} == {load, store.value}
         ):
-            yield _EXTREMES[code][(x is load) == holds]
+            yield EXTREMES[code][(x is load) == holds]
         case _:
             yield None
-
-
-class _Privatiser(Rewriter):
-    def __init__(self, tallies: Sequence[_Tally], prices: Prices) -> None:
-        super().__init__()
-        self._tallies, self._prices = {each.part.memory: each for each in tallies}, prices
-        self._buffers: dict[Memory, Buffer] = {}
-        self._updates: dict[Memory, int] = defaultdict(int)
-        """How many have been copied, which is the number of the copy that the next one uses."""
-        self._partial: set[Node] = set()
-        """The values of the copies, whose sums may overflow where the table's do not."""
-
-    def loop(self, loop: Loop) -> None:
-        if self.b.depth:
-            super().loop(loop)
-            return
-        pred = self.value(loop.pred)
-        stored = [node.memory for node in walk(loop.body) if isinstance(node, Store)]
-        tallies = [each for memory, each in self._tallies.items() if memory in stored]
-        for each in tallies:
-            self._clear(each, pred, stored.count(each.part.memory))
-        self.b.span = loop.span
-        super().loop(loop)
-        for each in tallies:
-            self._merge(each, pred)
-
-    def node(self, node: Node) -> Node | None:
-        if isinstance(node, Op) and not self._partial.isdisjoint(node.args):
-            self._partial.add(node)
-            return self.b.op(node.code, node.width, self.args(node), node.attr)
-        if not isinstance(node, Access) or node.memory not in self._buffers:
-            return super().node(node)
-        b, part, buffer = self.b, self._tallies[node.memory].part, self._buffers[node.memory]
-        pred, offset, *value = self.args(node)
-        index = b.lshr(b.sub(offset, part.start_bytes), part.word_bytes.bit_length() - 1)
-        lane = (self._updates[node.memory] % buffer.shape.banks,)
-        if isinstance(node, Load):
-            self._partial.add(node)
-            return buffer.read(lane, index, pred)
-        buffer.write(lane, index, value[0], pred)
-        self._updates[node.memory] += 1
-        return None
-
-    def _clear(self, tally: _Tally, pred: Node, copies: int) -> None:
-        b, part = self.b, tally.part
-        b.span, shape = part.sites[1].span, BufferShape(8 * part.word_bytes, part.words, (copies,))
-        buffer = Buffer(
-            b, f"copies of {part.memory.name}", b.span, shape, self._prices.hints(shape)
-        )
-        self._buffers[part.memory] = buffer
-        buffer.declare()
-        with positions(b, pred, _hints("clear copies", part), _last(part)) as at:
-            for lane in range(copies):
-                buffer.write((lane,), at.count, tally.kind.neutral(shape.width))
-
-    def _merge(self, tally: _Tally, pred: Node) -> None:
-        b, part, buffer = self.b, tally.part, self._buffers[tally.part.memory]
-        b.span, size = part.sites[1].span, part.word_bytes
-        with positions(b, pred, _hints("merge copies", part), _last(part)) as at:
-            offset = b.add(b.mul(at.count, size), part.start_bytes)
-            old = b.load(TRUE, part.memory, offset, 8 * size, align_bytes=size)
-            counts = (buffer.read((lane,), at.count) for lane in range(buffer.shape.banks))
-            new = _joined(b, tally.kind, old, reduce(partial(_joined, b, tally.kind), counts))
-            changes = b.ne(new, old) if is_global(old) else TRUE
-            b.store(changes, part.memory, offset, new, align_bytes=size)
-
-
-def _joined(b: Builder, kind: Family, x: Node, y: Node) -> Node:
-    for code, pair in _EXTREMES.items():
-        if kind in pair:
-            return b.select(b.op(code, 1, [x, y]), *((x, y) if kind is pair[0] else (y, x)))
-    return b.binary(_OPCODES[kind], x, y)
-
-
-def _hints(kind: TaskKind, part: Resident) -> LoopHints:
-    return LoopHints(origin="generated", task=Task(kind, part.memory.name))
-
-
-def _last(part: Resident) -> Node:
-    return const(bits_for(part.words), part.words - 1)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Container, Iterable
 from dataclasses import replace
+from itertools import chain
 
 from clhls.analysis.ranges import Ranges
 from clhls.analysis.recurrences import recurrences
@@ -14,6 +15,7 @@ from clhls.ir.kernel import Kernel
 from clhls.ir.kinds import is_global
 from clhls.ir.nodes import Access, Carried, Const, Loop, Node, Op, Store, cone, walk
 from clhls.nests.independence import Independence
+from clhls.nests.look_ahead import is_linear, looked_ahead
 from clhls.nests.nest import Nest
 from clhls.nests.outline import loops_in, root_of, tidied
 from clhls.nests.tails import with_tail
@@ -97,15 +99,15 @@ def _most_lanes(nest: Nest, loop: Loop) -> int:
     """As far as the loop's count, its size and the values that it carries allow.
 
     Lanes keep the source's order, so any would be legal. They gain only if they leave each
-    recurrence about as short as it was: an integer sum's, or that of a network of XORs. A value
-    that is only delayed has none.
+    recurrence about as short as it was: an integer sum's, or one that is linear in integers or in
+    XORs. A value that is only delayed has none.
     """
     inner, cycles = loops_in(walk(loop.body)), _cycles(loop)
     sums = _sums(loop, cycles)
     others = [x for x in loop.carried if nest.step(x) is None and x not in sums]
     if loop.repeats is None or (others and inner):
         return 1
-    if not all(may_be_linear(cycles.get(each, ())) for each in others):
+    if not all(may_be_linear(cycles[x]) or is_linear(cycles[x]) for x in others if x in cycles):
         return 1
     nodes = len(loop.body) + sum(len(each.body) for each in inner)
     return max(min(nest.most_trips(loop), _MOST_COPIES, _MOST_NODES // (1 + nodes)), 1)
@@ -113,13 +115,17 @@ def _most_lanes(nest: Nest, loop: Loop) -> int:
 
 def widened(kernel: Kernel, lanes: int) -> Kernel:
     loops = loops_in((kernel := _flattened(kernel)).body)
-    if not (networks := _networks(kernel)):
+    if not (cycles := _fed_back(kernel)):
         return tidied(with_lanes(kernel, loops, lanes))
     (root,) = loops
     divides = isinstance(root.repeats, Const) and (root.repeats.value + 1) % lanes == 0
-    if divides or networks.isdisjoint(cone(root.results)):
-        return parity(tidied(with_lanes(kernel, loops, lanes)))
-    return parity(tidied(with_tail(kernel, lanes)))
+    if divides or cone(root.results).isdisjoint(chain(*cycles)):
+        wide = tidied(with_lanes(kernel, loops, lanes))
+    else:
+        wide = tidied(with_tail(kernel, lanes))
+    if arithmetic := [each for each in _fed_back(wide) if not may_be_linear(each)]:
+        wide = tidied(looked_ahead(wide, filter(is_linear, arithmetic)))
+    return _flattened(wide)
 
 
 def with_lanes(kernel: Kernel, loops: Container[Loop], lanes: int) -> Kernel:
@@ -135,16 +141,16 @@ def with_lanes(kernel: Kernel, loops: Container[Loop], lanes: int) -> Kernel:
     return unroll_partly(replace(kernel, body=[*map(asking, kernel.body)]), Diagnostics())
 
 
-def _cycles(loop: Loop) -> dict[Node, list[Node]]:
+def _cycles(loop: Loop) -> dict[Node, set[Node]]:
     """For each value on a recurrence, all those on it."""
-    groups: dict[Node, list[Node]] = defaultdict(list)
+    groups: dict[Node, set[Node]] = defaultdict(set)
     leaders = recurrences([loop])
     for node, leader in leaders.items():
-        groups[leader].append(node)
+        groups[leader].add(node)
     return {node: groups[leader] for node, leader in leaders.items()}
 
 
-def _sums(loop: Loop, cycles: dict[Node, list[Node]]) -> set[Carried]:
+def _sums(loop: Loop, cycles: dict[Node, set[Node]]) -> set[Carried]:
     """The integer accumulators whose terms do not follow from themselves."""
     found = set()
     for carried, path in accumulations(loop).items():
@@ -155,15 +161,15 @@ def _sums(loop: Loop, cycles: dict[Node, list[Node]]) -> set[Carried]:
     return found
 
 
-def _networks(kernel: Kernel) -> set[Carried]:
-    """What the outlined loop feeds back through XORs, if it has no inner loops."""
-    root = root_of(kernel)
-    if root is None or loops_in(root.body):
-        return set()
-    cycles = _cycles(root)
-    fed_back = {each for each in root.carried if each in cycles} - _sums(root, cycles)
-    return {each for each in fed_back if may_be_linear(cycles[each])}
+def _fed_back(kernel: Kernel) -> list[set[Node]]:
+    """The recurrences of the outermost loops that have no inner ones, but for counters and sums."""
+    found = []
+    for loop in (each for each in loops_in(kernel.body) if not loops_in(each.body)):
+        cycles = _cycles(loop)
+        sums = _sums(loop, cycles)
+        found += [cycles[each] for each in loop.carried if each in cycles and each not in sums]
+    return found
 
 
 def _flattened(kernel: Kernel) -> Kernel:
-    return parity(kernel) if _networks(kernel) else kernel
+    return parity(kernel) if any(map(may_be_linear, _fed_back(kernel))) else kernel

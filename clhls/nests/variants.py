@@ -21,6 +21,7 @@ from clhls.nests.buffers import BufferShape
 from clhls.nests.choices import Choices, Known
 from clhls.nests.distribution import distributed
 from clhls.nests.fusion import fused
+from clhls.nests.local_tallies import with_local_tallies
 from clhls.nests.outline import Outline, inline
 from clhls.nests.prices import Prices
 from clhls.nests.registers import in_registers
@@ -50,10 +51,10 @@ def variants(kernel: Kernel, prices: Prices, *, widely: bool) -> Variants:
         # Of the sets between none and all, what these would gain is too little to search for.
         changes = product([latest[0], *latest[1:][-1:]], (fused, distributed) if widely else ())
         found = found + [(new, each) for (old, each), change in changes if (new := change(old))]
-    if not is_tuned(kernel) and (flat := in_registers(kernel)):
-        found = found + (
-            [(flat, [])] if may_overlap(kernel) else _with_residents(flat, prices, widely=widely)
-        )
+        if widely and (local := with_local_tallies(kernel, prices.ram_bytes(prices.budget))):
+            found.append((local, []))
+    for flat in () if is_tuned(kernel) else in_registers(kernel):
+        found += [(flat, [])] if may_overlap(flat) else _with_residents(flat, prices, widely=widely)
     sizes, widely = assumed_sizes(kernel.body), widely and not is_tuned(kernel)
     known: Known = {}
     return {Choices(variant, prices, sizes, known, widely=widely): each for variant, each in found}

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+from clhls.boards import find_target
 from tools.fuzz.nests import Nests
 from tools.fuzz.pieces import Piece, fixed, sequence, statement
+from tools.fuzz.statements import Case
 
 _UPDATES = [
     ["T += 1;", "T += X;", "T -= X;", "T = X + T + 3;", "T++;"],
@@ -28,8 +32,16 @@ _ORDERED = [
 
 
 class Lanes(Nests):
+    def case(self) -> Case:
+        """At a faster clock, the copies of a table forward their last updates."""
+        case = super().case()
+        faster = replace(find_target("generic"), clock_mhz=130)
+        return replace(case, target=faster) if self.chance(0.5) else case
+
     def _nests(self) -> Piece:
         rng, self._margin, self._is_ndrange = self.rng, 0, False
+        if self._type == "uint" and self.chance(0.8):
+            return self._atomics()
         kind = rng.choice(
             [self._filter, self._checksum, self._histogram, self._histogram, self._rows]
         )
@@ -71,6 +83,9 @@ class Lanes(Nests):
                 "s = s << 1 | (s >> 6 ^ s >> 5) & 1;",
                 "s = s * 31 + t;",
                 "s += s << 5;",
+                "s = (s - t) * w + (s << (i & 3));",
+                "s = i & 2 ? k : 7 - s;",
+                "s = s * s + 1;",
             ]
         )
         body = [
@@ -101,6 +116,23 @@ class Lanes(Nests):
         return fixed(
             f"{kind} bins[{bins}];\n{each}\nbins[t] = t * w;\n@{each}\nd[t] = bins[t];\n", loop
         )
+
+    def _atomics(self) -> Piece:
+        """A second buffer is updated in another way, or is read."""
+        rng, self._is_ndrange = self.rng, self.chance(0.6)
+
+        def update(table: str) -> str:
+            name = rng.choice(["add", "sub", "and", "or", "xor", "min", "max"])
+            pointer = f"(__global {rng.choice(['int', 'uint'])} *){table}"
+            place = rng.choice([f"{self._input()} % 20", f"{self._input()} % 7 + 70", "3"])
+            guard = rng.choice(["", "", f"if ({self._input()} & 1) "])
+            return f"{guard}atomic_{name}({pointer} + {place}, {self._input()} - 99);"
+
+        in_order = ["d[i] = atomic_inc(c);", "d[i] = c[3];", update("c")] * (not self._is_ndrange)
+        body = statement(f"{update('c')}\n@", statement(rng.choice(["", update("d"), *in_order])))
+        if self._is_ndrange:
+            return fixed("int i = get_global_id(0);\n@", body)
+        return self._over_inputs(body)
 
     def _rows(self) -> Piece:
         rng, (n, _, _) = self.rng, self._sizes.values()

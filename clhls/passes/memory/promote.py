@@ -71,7 +71,9 @@ def promote(kernel: Kernel) -> Kernel:
 
 def _is_fill(loop: Loop) -> bool:
     short = isinstance(loop.repeats, Const) and loop.repeats.value < _MOST_FILL_TRIPS
-    return short and loop.hints.origin == "generated"
+    task = loop.hints.task
+    is_tally = task is not None and task.kind in ("clear copies", "merge copies")
+    return short and loop.hints.origin == "generated" and not is_tally
 
 
 def _fixed_by_unrolling(fills: list[Loop]) -> set[Node]:
