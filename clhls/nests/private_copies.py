@@ -158,8 +158,10 @@ class _Privatiser(Rewriter):
         b.span, size, join = part.sites[1].span, part.word_bytes, partial(joined, b, tally.kind)
         with each_word(b, pred, "merge copies", part) as word:
             offset = b.add(b.mul(word, size), part.start_bytes)
-            old = b.load(TRUE, part.memory, offset, 8 * size, align_bytes=size)
-            counts = (buffer.read((lane,), word) for lane in range(buffer.shape.banks))
-            new = join(old, reduce(join, counts))
-            changes = b.ne(new, old) if is_global(old) else TRUE
+            total = reduce(join, (buffer.read((x,), word) for x in range(buffer.shape.banks)))
+            is_far = is_global(part.sites[0])
+            matters = b.ne(total, tally.kind.neutral(total.width)) if is_far else TRUE
+            old = b.load(matters, part.memory, offset, 8 * size, align_bytes=size)
+            new = join(old, total)
+            changes = b.and_(matters, b.ne(new, old)) if is_far else TRUE
             b.store(changes, part.memory, offset, new, align_bytes=size)

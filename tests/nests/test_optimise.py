@@ -125,8 +125,9 @@ def test_a_window_is_right_across_strips(rng):
 def test_a_buffer_on_chip_gets_back_only_what_was_stored(rng):
     """The kernel could reach 256 counts, and this launch has room for 200."""
     call = Call("count", numbers(rng, 300, np.uint8), numbers(rng, 200), i32(300))
-    assert "keeps 'counts'" in rewrites(SOURCES["count"])
-    check(SOURCES["count"], call, options=SMALL)
+    source = SOURCES["count"].replace("]]++", "]] *= 3")
+    assert "keeps 'counts'" in rewrites(source)
+    check(source, call, options=SMALL)
 
 
 @pytest.mark.parametrize(
