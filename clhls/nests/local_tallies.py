@@ -80,7 +80,8 @@ def _updates(loop: Loop, used: set[Node]) -> dict[Memory, list[Access]]:
             case Access():
                 return effect.memory not in sites and is_ordinary(effect)
             case Loop():
-                return effect.repeats is not None
+                # `ivdep` would become a promise about the table.
+                return effect.repeats is not None and not effect.hints.ivdep
         return isinstance(effect, Check)
 
     return sites if all(lets_them_wait(x) and x.handover == Handover() for x in effects) else {}

@@ -1,7 +1,7 @@
 """Gives each update of a tally a copy of the table, and merges the copies after the nest.
 
-The copies start at the operation's neutral value. A word of a buffer is stored only if it changes,
-and so only if the source would have stored it.
+The copies start at the operation's neutral value. The merge touches only words that the source's
+updates do, since the others may be another work-item's. A buffer's is stored only if it changes.
 """
 
 from __future__ import annotations
@@ -73,6 +73,8 @@ class _Privatiser(Rewriter):
         """How many have been copied, which is the number of the copy that the next one uses."""
         self._partial: set[Node] = set()
         """The values of the copies, whose sums may overflow where the table's do not."""
+        self._in_order: set[Node] = set()
+        """The outermost loop's own nodes, if the scheduler keeps all of its dependences."""
         self._forwarded: dict[Memory, tuple[Node, Carried]] = {}
         """Of the update that is being copied: its old value, and the register for its new one."""
 
@@ -81,6 +83,8 @@ class _Privatiser(Rewriter):
             super().loop(loop)
             return
         pred = self.value(loop.pred)
+        if loop.hints.origin == "source" and not loop.hints.ivdep:
+            self._in_order = set(loop.body)
         stores = Counter(node.memory for node in walk(loop.body) if isinstance(node, Store))
         tallies = [each for memory, each in self._tallies.items() if stores[memory]]
         for each in tallies:
@@ -103,7 +107,7 @@ class _Privatiser(Rewriter):
         lane = (self._updates[node.memory] % buffer.shape.banks,)
         if isinstance(node, Load):
             self._partial.add(node)
-            if b.depth == 1 and self._would_stall(tally):
+            if node in self._in_order and self._would_stall(tally):
                 return self._latest(tally, buffer.read(lane, index))
             return buffer.read(lane, index, pred)
         value = rest[0]
@@ -159,9 +163,8 @@ class _Privatiser(Rewriter):
         with each_word(b, pred, "merge copies", part) as word:
             offset = b.add(b.mul(word, size), part.start_bytes)
             total = reduce(join, (buffer.read((x,), word) for x in range(buffer.shape.banks)))
-            is_far = is_global(part.sites[0])
-            matters = b.ne(total, tally.kind.neutral(total.width)) if is_far else TRUE
+            matters = b.ne(total, tally.kind.neutral(total.width))
             old = b.load(matters, part.memory, offset, 8 * size, align_bytes=size)
             new = join(old, total)
-            changes = b.and_(matters, b.ne(new, old)) if is_far else TRUE
+            changes = b.and_(matters, b.ne(new, old)) if is_global(old) else matters
             b.store(changes, part.memory, offset, new, align_bytes=size)

@@ -141,6 +141,12 @@ def test_atomics_whose_order_can_be_seen_stay_in_memory(update):
         assert summaries(build(source(f"{LONG} EACH {update}"), "-O3")) == ""
 
 
+def test_a_promise_is_not_taken_to_cover_atomics():
+    text = source(f'{LONG} _Pragma("ivdep") EACH atomic_inc(out + in[i]);')
+    with unplanned():
+        assert summaries(build(text, "-O3")) == ""
+
+
 def test_work_items_count_in_private_copies_in_every_dimension():
     text = f"{HEAD} {{ atomic_inc(out + in[get_global_id(0)] / 8); }}"
     with unplanned():
