@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from amaranth import Cat, Module, Mux, Signal, Value
 
 from clhls.backend.pipeline import Invariant, Pipeline
@@ -13,11 +15,17 @@ from clhls.rtl_templates.stream.feedback import FeedbackFifo
 
 class CarriedValues:
     def __init__(
-        self, m: Module, shared: Shared, body: Body, invariant: Invariant, last: Node, start: Value
+        self,
+        m: Module,
+        shared: Shared,
+        body: Body,
+        invariant: Invariant,
+        last: Node,
+        loads: Callable[[Feedback], Value],
     ) -> None:
-        """`start` is high before an invocation's first token, if invocations do not overlap."""
+        """If invocations do not overlap, `loads` is high before the first token of each."""
         self._m, self._shared, self._invariant = m, shared, invariant
-        self._last, self._start = last, start
+        self._last, self._loads = last, loads
         self._fifos: dict[Feedback, FeedbackFifo] = {}
         self._slots: dict[Carried, tuple[Feedback, int]] = {}
         self._firsts: dict[tuple[Pipeline, int], Signal] = {}
@@ -75,7 +83,7 @@ class CarriedValues:
         moves = pipe.moves(stage)
         self._m.d.comb += [fifo.i.eq(pipe.value(feedback.args[0], stage)), fifo.push.eq(moves)]
         if feedback.restart == "start":
-            self._m.d.comb += fifo.restart.eq(self._start)
+            self._m.d.comb += fifo.restart.eq(self._loads(feedback))
         elif feedback.restart == "last":
             ends = moves & pipe.value(self._last, stage)
             self._m.d.comb += fifo.restart.eq(self._shared.core.start | ends)

@@ -13,7 +13,7 @@ from clhls.backend.pipeline import Invariant
 from clhls.backend.rings import build_ring
 from clhls.backend.shared import Shared
 from clhls.ir.nodes import TRUE, Node
-from clhls.plan.design import Link, LoopPlan
+from clhls.plan.design import Feedback, Link, LoopPlan
 from clhls.plan.units import StorePlan, UnitPlan
 
 
@@ -51,7 +51,7 @@ class _LoopBuilder:
         unwanted = () if shared.monitors else plan.sim_only
         self._carried = [carried for carried in plan.carried if carried not in unwanted]
         self._results = [result for result in plan.results if result not in unwanted]
-        self._taken, self._busy = Signal(name="taken"), Signal(name="busy")
+        self._taken, self._idle = Signal(name="taken"), Signal(init=1, name="idle")
         self._start, self._skip = Signal(name="start"), Signal(name="skip")
 
     def _lane(self, link: Link, name: str) -> Lane:
@@ -66,7 +66,7 @@ class _LoopBuilder:
         finished = Signal()
         answers = finished & response.ready
         m.d.sync += finished.eq(ends | self._skip | finished & ~response.ready)
-        m.d.sync += self._busy.eq((self._start | self._skip | self._busy) & ~answers)
+        m.d.sync += self._idle.eq(self._idle & ~self._start & ~self._skip | answers)
         m.d.comb += self._request.taken.eq(answers)
         values: dict[Node, Value] = {each: result(each.value) for each in self._results}
         response.push(answers, values.__getitem__)
@@ -80,7 +80,7 @@ class _LoopBuilder:
                 unit = self._shared.units[access]
                 comb += unit.restart.eq(self._start)
                 settled += [unit.settled] if isinstance(plan, StorePlan) else []
-        comes = Cat(self._request.valid, ~self._busy, *settled).all()
+        comes = Cat(self._request.valid, self._idle, *settled).all()
         entered = self._invariant(self._plan.entered or TRUE)
         comb += [self._start.eq(comes & entered), self._skip.eq(comes & ~entered)]
         return self._start
@@ -92,7 +92,13 @@ class _LoopBuilder:
         values = {} if plan.exclusive else dict(self._request.values)
         if plan.stop is not None:
             values[plan.last] = stopping = Signal(name="stopping")
-        carried = CarriedValues(m, self._shared, plan.body, self._invariant, plan.last, start)
+        results = {each.value for each in self._results}
+
+        def loads(feedback: Feedback) -> Value:
+            """A result must last until the next start. Other slots can heed a register."""
+            return start if any(x.next in results for x in feedback.slots) else self._idle
+
+        carried = CarriedValues(m, self._shared, plan.body, self._invariant, plan.last, loads)
         for cluster, pipe in zip(plan.body.clusters, body.pipes, strict=True):
             carried.lend(cluster, pipe)
         beyond = None if plan.exclusive else self._response

@@ -45,6 +45,11 @@ class ReadBuffer(LoadPart):
     def width(self) -> int:
         """Of what it gives at once."""
 
+    @property
+    def restarts(self) -> bool:
+        """Whether it drops what is left of a run's last word by itself."""
+        return False
+
     def frees(self, o: Stream, wires: LoadWires) -> Value:
         """High when it makes room for a word. `o` is the stream that it gives."""
         return fires(o)

@@ -76,7 +76,7 @@ class Walk(LoadPart):
             walker.step.eq(fires(entered)),
             walker.live.eq(enable),
             walker.skips.eq(~request.enable if self.steady else 0),
-            walker.forget.eq(0 if self.steady else wires.unit.invalidate),
+            walker.forget.eq(wires.restarted | (0 if self.steady else wires.unit.invalidate)),
         ]
         at = Cat(walker.at, Const(0, len(start) - len(walker.at)))
         decision = Cat(enable & ~walker.same, at, walker.follows)

@@ -8,7 +8,7 @@ from operator import or_
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 
-from clhls.rtl_templates.lsu.part import Figures, choice_luts
+from clhls.rtl_templates.lsu.part import Figures
 from clhls.rtl_templates.stream.parts import choose, parts
 
 SELECT_BITS_PER_STAGE = 3
@@ -84,7 +84,7 @@ def picking(word_bits: int, place_bits: int) -> Figures:
     """The figures of `picked_in_stages`."""
     figures = Figures()
     for bits in _stage_bits(place_bits):
-        luts = 0.65 * (word_bits >> bits) * choice_luts(1 << bits)
+        luts = (word_bits >> bits) * ceil(((1 << bits) - 1) / 3) + (1 << bits)
         figures += Figures(latency_cycles=1, luts=luts, ffs=1, lone_ffs=word_bits)
         word_bits >>= bits
     return figures

@@ -76,6 +76,10 @@ class BufferShare(ReadBuffer):
         return self.ram.width // CHUNKS
 
     @property
+    def restarts(self) -> bool:
+        return True
+
+    @property
     def figures(self) -> Figures:
         """A word may wait for a turn. The first client is charged with the RAM."""
         bits = self.depth.bit_length() + _CHUNK_BITS

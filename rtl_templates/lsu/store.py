@@ -173,6 +173,7 @@ class StoreEntrance(StorePart):
                 loading=self.loading,
             )
             m.d.comb += [walker.restart.eq(wires.unit.restart), walker.start.eq(aligned)]
+            m.d.comb += walker.forget.eq(wires.unit.restart)
             m.d.comb += [walker.step.eq(wires.starts), walker.live.eq(request.mask.any())]
             m.d.comb += item.granule.eq(walker.at)
             m.d.comb += [item.same.eq(walker.same), item.follows.eq(walker.follows)]

@@ -103,13 +103,14 @@ class Combiner(StorePart):
     """A piece that is not valid has no strobes."""
     eager: bool
     """If it `foresees`, each grain is written once, and so may copy the input until it has its
-    strobe. That takes a LUT for each, but puts its many enables one LUT from registers."""
+    strobe. That takes a LUT for each, but puts its many enables one LUT from registers. For the
+    same reason it heeds its timer and a flush a cycle late."""
 
     @property
     def figures(self) -> Figures:
         words, strobes = self.words, self.words.word_bytes // self.grain_bytes
         return Figures(
-            latency_cycles=1,
+            latency_cycles=1 + self.eager,
             held_cycles=self.linger_cycles,
             luts=(2 + self.eager) * strobes + 20,
             ffs=strobes + 6,
@@ -126,8 +127,13 @@ class Combiner(StorePart):
         adds = Signal()
         elsewhere = ~piece.same if self.foresees else piece.live & ~piece.same
         complete = elsewhere if self.foresees else i.valid & elsewhere
+        overdue = Signal()
+        if self.eager:
+            m.d.sync += overdue.eq(~fresh & (timer.expired | ~wires.more()))
+        else:
+            m.d.comb += overdue.eq(timer.expired | ~wires.more())
         m.d.comb += [
-            o.valid.eq(is_open & (complete | timer.expired | ~wires.more())),
+            o.valid.eq(is_open & (complete | overdue)),
             o.payload.eq(word),
             o.payload.live.eq(is_open),
             i.ready.eq(~is_open | ~elsewhere | o.ready),

@@ -19,9 +19,11 @@ from clhls.rtl_templates.lsu.selection import (
     one_of_eight,
     picked_in_stages,
     picking,
+    stage,
     with_inverse,
 )
 from clhls.rtl_templates.stream.parts import new_stream, queued, registered
+from clhls.rtl_templates.stream.queue import Storage
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Unpacker(LoadPart):
     """The levels of LUTs for which there is time after the source's buffer."""
     queue: Fifo | None
     """Takes the place of the last register. All stages then stop only when it is full."""
+    spaced: bool = False
+    """The last register stays before the queue, so that the wire between them may be long."""
 
     @property
     def _place_bits(self) -> int:
@@ -45,18 +49,26 @@ class Unpacker(LoadPart):
         return int(exact_log2(self.source.buffer.width // (8 * self.element.size_bytes)))
 
     @property
+    def _storage(self) -> Storage | None:
+        buffer = self.source.buffer
+        return buffer.queue.storage if isinstance(buffer, OwnBuffer) else None
+
+    @property
     def _direct_bits(self) -> int:
-        """Those that go to multiplexers, which need no copy of the word. A level takes one."""
+        """Those that go to multiplexers, which need no copy of the word. A level takes one.
+
+        A stage that picks has half their LUTs. It comes first for 32 elements or more in a chain.
+        """
         if self._place_bits <= min(self.select_luts, SELECT_BITS_PER_STAGE):
             return self._place_bits
-        return 2 if self.select_luts >= 2 else 0
+        is_long = self._storage == "chain" and self._place_bits >= 2 + SELECT_BITS_PER_STAGE
+        return 2 if self.select_luts >= 2 and not is_long else 0
 
     @property
     def _stalls_far(self) -> bool:
         """Whether a stall has to reach a block RAM, or the registers of a wide word."""
-        buffer = self.source.buffer
-        is_lutram = isinstance(buffer, OwnBuffer) and buffer.queue.storage == "lutram"
-        return buffer.width >= 8 * WIDE_WORD_BYTES and not (is_lutram and self._direct_bits)
+        is_wide = self.source.buffer.width >= 8 * WIDE_WORD_BYTES
+        return is_wide and not (self._storage == "lutram" and self._direct_bits)
 
     @property
     def figures(self) -> Figures:
@@ -68,7 +80,8 @@ class Unpacker(LoadPart):
         )
         last = Figures(latency_cycles=1, ffs=8 * self.element.size_bytes + 1)
         own += picking(width >> direct, bits - direct)
-        return self.source.figures + own + (through(self.queue) if self.queue else last)
+        own += last if self.spaced or not self.queue else Figures()
+        return self.source.figures + own + (through(self.queue) if self.queue else Figures())
 
     def build(self, m: Module, i: Stream, wires: LoadWires) -> Stream:
         wanted, fetch = new_stream(i.payload.wanted.shape(), "wanted"), i.payload.step.fetch
@@ -89,7 +102,8 @@ class Unpacker(LoadPart):
             if self._direct_bits == SELECT_BITS_PER_STAGE:
                 quarters = Signal(4, reset_less=True)
                 m.d.sync += quarters.eq(1 << following[1:])
-        m.d.comb += words.ready.eq(wires.restarted | advance & is_last)
+        drops = 0 if self.source.buffer.restarts else wires.restarted
+        m.d.comb += words.ready.eq(drops | advance & is_last)
 
         stages, rest = Module(), self._place_bits - self._direct_bits
         m.submodules.stages = ResetInserter(wires.restarted)(stages)
@@ -103,6 +117,8 @@ class Unpacker(LoadPart):
         self, m: Module, advance: Signal, valid: Value, word: Value, place: Value
     ) -> Stream:
         valid, word = picked_in_stages(m, advance, valid, word, place)
+        if self.spaced:
+            valid, word = stage(m, advance, valid, element=word)
         found = new_stream(len(word), "found")
         m.d.comb += [found.valid.eq(valid), found.payload.eq(word), advance.eq(found.ready)]
         if self.queue:

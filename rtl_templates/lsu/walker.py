@@ -56,8 +56,9 @@ class Walker(wiring.Component):
     """Counts elements from `start`, one for each `step`, and tells how they lie in words.
 
     `same` says that the element `at` is in the word of the latest `live` one, and `follows` that it
-    is in the next word of the same block of `2**block_bits` words. Neither holds after `restart` or
-    `forget`. If a whole run `skips` its elements, `same` always holds.
+    is in the next word of the same block of `2**block_bits` words. Neither holds after `forget`,
+    which must come with `restart` or in the next cycle. If a whole run `skips` its elements, `same`
+    always holds.
 
     All outputs are registers. `start` must hold in the cycle of `restart` and the next,
     and the first step may come after those.
@@ -86,7 +87,7 @@ class Walker(wiring.Component):
         ends_block = at[self._place_bits :][: self._block_bits].all()
         touched = self.live | self.same
         flags = Cat(self.same, self.follows)
-        with m.If(self.restart | self.forget):
+        with m.If(self.forget):
             m.d.sync += flags.eq(self.skips)
         with m.Elif(self.step & ends_word):
             m.d.sync += flags.eq(Cat(self.skips, touched & ~ends_block))

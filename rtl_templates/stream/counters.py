@@ -73,11 +73,11 @@ class Tally(wiring.Component):
             count = Signal(cycle.bits)
             at_one, one_short = count == cycle.nth(1), count == cycle.nth(self._limit - 1)
             with m.If(self.up ^ self.down):
-                m.d.sync += count.eq(Mux(self.down, cycle.before(count), cycle.after(count)))
+                m.d.sync += count.eq(Mux(self.up, cycle.after(count), cycle.before(count)))
         m.d.comb += self.one.eq(at_one)
         with m.If(self.up ^ self.down):
-            m.d.sync += self.empty.eq(self.down & self.one)
-            m.d.sync += self.full.eq(~self.down & one_short)
+            m.d.sync += self.empty.eq(~self.up & self.one)
+            m.d.sync += self.full.eq(self.up & one_short)
         return m
 
 

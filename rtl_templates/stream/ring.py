@@ -1,4 +1,4 @@
-"""The loop controller that lets several invocations take turns in one body."""
+"""The loop controller that interleaves several invocations in one body."""
 
 from __future__ import annotations
 

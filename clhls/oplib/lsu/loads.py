@@ -40,6 +40,8 @@ CACHE_LINES = 256
 """By default a cache has the smaller of these two sizes, if its lines are single words."""
 _BURSTS_AHEAD = 3
 """One that is in use, one that is on its way, and one that grows while it waits for the bus."""
+_PICKING_LUTS = 3
+"""From the registers that pick an element of a word, through a queue's multiplexer."""
 
 
 def plan_load(
@@ -169,7 +171,9 @@ class _LoadPlanner:
         source = replace(source, buffer=OwnBuffer(arrivals, direct=True))
         levels = luts_after(arrivals.storage, self.flow.target)
         unpacker = Unpacker(self.flow.element, source, levels, None)
-        return replace(unpacker, queue=self._queue_after(unpacker))
+        queue = self._queue_after(unpacker)
+        spaced = queue is not None and is_fast(self.flow.target, _PICKING_LUTS)
+        return replace(unpacker, queue=queue, spaced=spaced)
 
     def _queue_after(self, part: LoadPart) -> QueuePlan | None:
         """One is needed if a stall of the pipeline could not cross the part within a cycle.

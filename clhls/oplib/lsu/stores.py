@@ -241,7 +241,8 @@ class _StorePlanner:
         beat_bits = words.word_bits + (strobes if strobes > 1 else 0)
         beats = flow.queue(beat_bits, burst_words * (2 if flow.word_cycles > 1 else 3))
         burst_bits = words.kept_bits + words.block_bits + words.counts_blocks + count_bits
-        bursts = stage(burst_bits, flow.least or flow.rising, flow.target)
+        has_gaps = flow.least or flow.rising or words.counts_blocks  # a counter may step late
+        bursts = stage(burst_bits, has_gaps, flow.target)
         direct = luts_after(beats.storage, flow.target) >= _WRITERS_LUTS
         gatherer = Gatherer(words, self._bursts[1])
         return (BurstBuffer(gatherer, beats, bursts, flow.element.span, direct),)

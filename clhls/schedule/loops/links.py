@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from math import ceil
 
+from clhls.cost.cells import LUTRAM_WORDS
 from clhls.cost.duration import Durations, fewest_trips, short_trips
 from clhls.cost.queues import plan_queue
 from clhls.ir.nodes import (
@@ -13,6 +14,7 @@ from clhls.ir.nodes import (
     Store,
 )
 from clhls.oplib.lsu.kinds import COLD_CYCLES
+from clhls.oplib.lsu.traffic import CONTENTION_CYCLES
 from clhls.plan.design import (
     Body,
     Cluster,
@@ -54,6 +56,8 @@ class Links:
             cluster.link = link = facts.link(values, sim_only, depth)
             if values == [end] and link.queue.storage != "registers":
                 link.queue = plan_queue(1, depth, facts.target, "counter")
+            elif link.queue.storage == "lutram" and (trimmed := self._trimmed(cluster, depth)):
+                link.queue = plan_queue(link.queue.width, trimmed, facts.target, "lutram")
             self._deepen_responses(cluster, depth)
 
     def _depth(self, index: int) -> int:
@@ -67,6 +71,19 @@ class Links:
                 needs.append(ceil(cycles / interval) + 2)
         depth = min(max(needs, default=2), self._most_after(index))
         return depth + ceil((cluster.stages + 2) / interval) if cluster.stall_free else depth
+
+    def _trimmed(self, cluster: Cluster, depth: int) -> int | None:
+        """A load's own queues fill their RAMs, so the queue beside them would just overflow one.
+        The power of two below will do if it hides the latency with time to spare."""
+        units = [self._body.units[x] for x in cluster.variable_latency if isinstance(x, Access)]
+        loads = [x for x in units if isinstance(x, LoadPlan) and not x.lead_cycles]
+        if cluster.stall_free or not 0 < len(loads) == len(cluster.variable_latency):
+            return None
+        words = 1 << depth.bit_length() - 1
+        cycles = max(each.latency_cycles for each in loads) + CONTENTION_CYCLES
+        is_enough = words >= max(ceil(cycles / self._interval) + 2, LUTRAM_WORDS)
+        fills_ram = depth == min(each.capacity for each in loads) + 2 == words + 1
+        return words if is_enough and fills_ram else None
 
     def _deepen_responses(self, cluster: Cluster, depth: int) -> None:
         """A loop's results may have to wait for the others, or come in a batch to slow units."""

@@ -1,4 +1,4 @@
-"""Plans a loop as a ring, in which invocations take turns.
+"""Plans a loop as a ring, in which invocations are interleaved.
 
 An iteration may start once the one before has found its carried values. Those that decide nothing,
 such as a sum of loads, need not be waited for: they *trail* the tokens in FIFOs of their own, and
