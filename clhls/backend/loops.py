@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 from amaranth import Cat, Const, Module, Signal, Value
 
@@ -85,6 +86,21 @@ class _LoopBuilder:
         comb += [self._start.eq(comes & entered), self._skip.eq(comes & ~entered)]
         return self._start
 
+    def _loads(self, start: Value, feedback: Feedback) -> Value:
+        """When a FIFO takes its initial values. A result must last until the next start.
+
+        Other slots can heed a register. In a large cluster they have one of their own, which may
+        lie far from the controller, if the first token takes a cycle more to come.
+        """
+        body, results = self._plan.body, {each.value for each in self._results}
+        if any(slot.next in results for slot in feedback.slots):
+            return start
+        if not any(each.stall_free and feedback in each.nodes for each in body.clusters[1:]):
+            return self._idle
+        was_idle = Signal(name="was_idle", reset_less=True)
+        self._m.d.sync += was_idle.eq(self._idle)
+        return was_idle
+
     def stream(self) -> InnerLoop:
         m, plan, body, taken = self._m, self._plan, self._body, self._taken
         start = self._starts() if plan.exclusive else Const(0)
@@ -92,12 +108,7 @@ class _LoopBuilder:
         values = {} if plan.exclusive else dict(self._request.values)
         if plan.stop is not None:
             values[plan.last] = stopping = Signal(name="stopping")
-        results = {each.value for each in self._results}
-
-        def loads(feedback: Feedback) -> Value:
-            """A result must last until the next start. Other slots can heed a register."""
-            return start if any(x.next in results for x in feedback.slots) else self._idle
-
+        loads = partial(self._loads, start)
         carried = CarriedValues(m, self._shared, plan.body, self._invariant, plan.last, loads)
         for cluster, pipe in zip(plan.body.clusters, body.pipes, strict=True):
             carried.lend(cluster, pipe)
