@@ -25,7 +25,7 @@ _FIRST_TEMPERATURE, _LAST_TEMPERATURE = 1500, 10
 """In wires times tiles. A word that is stretched across the chip costs more than the first."""
 _LONG_WIRE = 40
 """In tiles. A wire of this length counts double, since the longest wires set the clock."""
-_HANDSHAKE_WIRES = 4
+_HANDSHAKE_WIRES = 10
 """Added for any two clusters that are joined. A narrow link is often one with no time to spare."""
 
 Matrix = NDArray[np.int64]
