@@ -91,7 +91,7 @@ def write_page() -> str:
         "clock": tables.kernels(suite.TABLES["clock"], look),
         "baselines": tables.baselines(look),
         "bambu": tables.bambu(suite.AGAINST_BAMBU, look),
-        "bambu-unrolled": tables.bambu(suite.AGAINST_BAMBU_UNROLLED, look),
+        "bambu-best": tables.bambu(suite.AGAINST_BAMBUS_BEST, look),
         "tools": tables.tools(),
     }
     PAGE.write_text(tables.fill(PAGE.read_text("utf-8"), filled), "utf-8")

@@ -124,7 +124,7 @@ def _program(design: Design) -> clhls.Program:
 
 def _component(design: Design) -> Any:
     program = _program(design)
-    manifest = program._manifest
+    manifest = program.manifest
     if design.direct:
         return BASELINES[design.name](manifest)
     return Top(program.compilation.plan, manifest)

@@ -23,6 +23,7 @@ class Design:
     target: str = "generic"
     clock_mhz: int = 100
     bus_width: int = 256
+    flags: tuple[str, ...] = ()
     direct: bool = False
     """Whether it is the baseline that stands in for the compiled kernel."""
     seeds: tuple[int, ...] = (1, 2, 3)
@@ -36,6 +37,7 @@ class Design:
         """For `clhls compile`, without those that are the default."""
         return [
             *(f"-D{each}" for each in self.defines),
+            *self.flags,
             *(["--target", self.target] if self.target != "generic" else []),
             *(["--clock", str(self.clock_mhz)] if self.clock_mhz != 100 else []),
             *(["--bus-width", str(self.bus_width)] if self.bus_width != 256 else []),
@@ -81,10 +83,15 @@ AGAINST_BASELINES = [
 AGAINST_PROCESSOR = [design for design in STANDARD if design.source.parent == KERNELS]
 
 
-def _rival(name: str, size: int, clock_mhz: int, unroll: int = 1, bus_width: int = 256) -> Design:
-    defines = (f"SIZE={size}", *[f"UNROLL={unroll}"] * (unroll > 1))
-    settings = {"clock_mhz": clock_mhz, "bus_width": bus_width}
-    return replace(BY_NAME[name], defines=defines, target="generic-8", seeds=(1,), **settings)
+def _rival(name: str, size: int, clock_mhz: int) -> Design:
+    defines = (f"SIZE={size}",)
+    return replace(
+        BY_NAME[name], defines=defines, target="generic-8", clock_mhz=clock_mhz, seeds=(1,)
+    )
+
+
+def _optimised(name: str, size: int, clock_mhz: int = 180) -> Design:
+    return replace(_rival(name, size, clock_mhz), flags=("-O3", "--limit", "dsps=96"), bus_width=512)
 
 
 AGAINST_BAMBU = [
@@ -97,15 +104,15 @@ AGAINST_BAMBU = [
     (_rival("crc32", 4096, 180), Run(8195, 222, 37.0)),
     (_rival("spmv", 256, 180), Run(6659, 121, 54.8)),
 ]
-AGAINST_BAMBU_UNROLLED = [
-    (_rival("vector_add", 4096, 180, 8, 512), Run(2178, 209, 10.4)),
-    (_rival("saxpy", 4096, 180, 4), Run(8706, 103, 84.9)),
-    AGAINST_BAMBU[2],
-    (_rival("fir", 4096, 180, 4), Run(7170, 117, 61.0)),
-    AGAINST_BAMBU[4],
-    (_rival("matmul", 32, 180, 4), Run(22114, 80, 277)),
-    (_rival("crc32", 4096, 180, 16), Run(6147, 225, 27.3)),
-    AGAINST_BAMBU[7],
+AGAINST_BAMBUS_BEST = [
+    (_optimised("vector_add", 4096), Run(2178, 209, 10.4)),
+    (_optimised("saxpy", 4096), Run(8706, 103, 84.9)),
+    (_optimised("dot", 4096, 100), Run(36871, 106, 346)),
+    (_optimised("fir", 4096), Run(7170, 117, 61.0)),
+    (_optimised("histogram", 4096), Run(8709, 108, 80.9)),
+    (_optimised("matmul", 32), Run(22114, 80, 277)),
+    (_optimised("crc32", 4096), Run(6147, 225, 27.3)),
+    (_optimised("spmv", 256), Run(6659, 121, 54.8)),
 ]
 
 TABLES = {
@@ -114,5 +121,5 @@ TABLES = {
     "baselines": [design for pair in AGAINST_BASELINES for design in pair],
     "processor": AGAINST_PROCESSOR,
     "bambu": [design for design, _ in AGAINST_BAMBU],
-    "bambu-unrolled": [design for design, _ in AGAINST_BAMBU_UNROLLED],
+    "bambu-best": [design for design, _ in AGAINST_BAMBUS_BEST],
 }

@@ -74,8 +74,8 @@ def _bambu(look: Lookup) -> Iterator[Row]:
     yield verdict("Not unrolled, each kernel is faster than Bambu's", each, operator.gt, 1, ".2f")
     target = "Not unrolled, 2.5 times as fast as Bambu by geometric mean"
     yield verdict(target, {"": mean(gains)}, operator.ge, 2.5, ".2f")
-    best = {"": mean(speedups(suite.AGAINST_BAMBU_UNROLLED, look))}
-    yield verdict("With pragmas, 3 times as fast as Bambu's best", best, operator.ge, 3, ".2f")
+    best = {"": mean(speedups(suite.AGAINST_BAMBUS_BEST, look))}
+    yield verdict("At -O3, 8 times as fast as Bambu's best", best, operator.ge, 8, ".2f")
 
 
 def _compiler(look: Lookup, costs: dict[str, Any]) -> Iterator[Row]:

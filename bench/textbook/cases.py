@@ -23,6 +23,8 @@ class Case:
     scalars: tuple[int, ...] = ()
     global_size: tuple[int, ...] | None = None
     options: str = ""
+    products: int = 0
+    """Those that need a DSP."""
 
     @property
     def least_bytes(self) -> int:
@@ -50,6 +52,7 @@ def cases(side: int = 96) -> dict[str, Case]:
             a.astype(np.int32) @ b,
             (side,),
             options="-DIN=short -DOUT=int",
+            products=side**3,
         ),
         Case(
             "filter",
@@ -57,6 +60,7 @@ def cases(side: int = 96) -> dict[str, Case]:
             (signal, taps),
             np.correlate(signal.astype(np.int32), taps),
             (32 * side, side),
+            products=32 * side * side,
         ),
         Case(
             "blur",
@@ -77,5 +81,5 @@ def float_multiply(side: int) -> Case:
     product = np.zeros_like(a)
     for k in range(side):
         product += a[:, k, None] * b[k]
-    options = "-DIN=float -DOUT=float"
-    return Case("multiply", f"{side} x {side} `float`", (a, b), product, (side,), options=options)
+    job, options = f"{side} x {side} `float`", "-DIN=float -DOUT=float"
+    return Case("multiply", job, (a, b), product, (side,), options=options, products=side**3)

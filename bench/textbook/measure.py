@@ -8,6 +8,8 @@ import numpy as np
 
 import clhls
 from bench.textbook.cases import KERNELS, Case
+from clhls.cost.memory import memory_timing
+from clhls.target import Target
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,12 @@ class Figures:
     cycles: int
     area: dict[str, int]
     """As estimated."""
+
+
+def roofline(case: Case, target: Target) -> float:
+    """The cycles that the bus needs for the data, or all the DSPs for the products, if more."""
+    bus_cycles = case.least_bytes / memory_timing(target).peak_bytes_per_cycle
+    return max(bus_cycles, case.products / target.free.dsps if target.free.dsps else 0)
 
 
 def measure(case: Case, target: str, options: str) -> Figures:

@@ -24,7 +24,7 @@ _NEIGHBOURS = 4
 def stage_broadcasts(kernel: Kernel, target: Target) -> Kernel:
     loops = (node for node in walk(kernel.body) if isinstance(node, Loop))
     shared = {operand for loop in loops for operand in _shared_operands(loop, target)}
-    return _Stager(kernel, shared).run(kernel) if shared else kernel
+    return _Stager(shared).run(kernel) if shared else kernel
 
 
 def _is(node: Node, code: Opcode) -> bool:
@@ -37,7 +37,9 @@ def _shared_operands(loop: Loop, target: Target) -> list[Node]:
     if not spans_the_chip(len(products), target) or any(isinstance(x, Loop) for x in loop.body):
         return []
     uses = Counter(operand for product in products for operand in product.args)
-    return [node for node in (*loop.carried, *loop.body) if uses[node] > _NEIGHBOURS]
+    shared = [node for node in (*loop.carried, *loop.body) if uses[node] > _NEIGHBOURS]
+    # A stage would lengthen a recurrence that has a product on it.
+    return shared if recurrences([loop]).keys().isdisjoint(products) else []
 
 
 def _is_registered(node: Node) -> bool:
@@ -47,12 +49,12 @@ def _is_registered(node: Node) -> bool:
 
 
 class _Stager(Rewriter):
-    def __init__(self, kernel: Kernel, shared: set[Node]) -> None:
+    def __init__(self, shared: set[Node]) -> None:
         super().__init__()
-        self._shared, self._recurrent = shared, recurrences(kernel.body)
+        self._shared = shared
 
     def node(self, node: Node) -> Node | None:
-        if not _is(node, Opcode.PRODUCT) or node in self._recurrent:
+        if not _is(node, Opcode.PRODUCT):
             return super().node(node)
         return self.copy(node, [*map(self._operand, node.args)])
 
