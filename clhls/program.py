@@ -182,8 +182,6 @@ class Program:
         """The compiler's own results, which change from one release to the next."""
         return self._contents.compilation
 
-    _manifest, _compilation = manifest, compilation
-
     def plan(self) -> Program:
         """Plans the hardware now, if that is yet to be done, so that its errors are raised now."""
         _ = self._contents.compilation, self.manifest

@@ -40,7 +40,12 @@ class CarriedValues:
 
     def _add(self, feedback: Feedback, cluster: Cluster) -> None:
         early = cluster.early_reads(feedback)
-        fifo = FeedbackFifo(feedback.slots[0].width, len(feedback.slots), early)
+        fifo = FeedbackFifo(
+            feedback.slots[0].width,
+            len(feedback.slots),
+            early,
+            [*map(feedback.power_up, feedback.slots)],
+        )
         name = self._shared.name(f"{feedback.name or 'carried'}_feedback", feedback)
         self._m.submodules[name] = fifo
         self._fifos[feedback] = fifo

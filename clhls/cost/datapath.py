@@ -230,7 +230,10 @@ class _Datapath:
             if feedback.restart == "first" and slot in cluster.stage:
                 read.append(stages.value(slot.init, cluster.stage[slot]))
             elif feedback.restart in ("start", "last"):
-                written.append(self._invariant(slot.init))
+                is_preset = (
+                    feedback.power_up(slot) != 0
+                )  # to set a bit then costs what clearing does
+                written.append([ZERO] * slot.width if is_preset else self._invariant(slot.init))
             stages.count_for(slot, "carried values")
             self.gates.keep(self._pick(read))
             if isinstance(feedback, Trailing):

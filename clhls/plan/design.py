@@ -14,7 +14,19 @@ from typing import Literal
 
 from clhls.diagnostics import Span
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import Access, Carried, Effect, Input, Load, Loop, Node, Op, Result, Store
+from clhls.ir.nodes import (
+    Access,
+    Carried,
+    Const,
+    Effect,
+    Input,
+    Load,
+    Loop,
+    Node,
+    Op,
+    Result,
+    Store,
+)
 from clhls.ir.objects import Channel, Memory, Storage
 from clhls.ir.opcodes import Opcode
 from clhls.plan.decisions import Slowing
@@ -39,8 +51,14 @@ class Feedback(Node):
     restart: Literal["start", "last", "first", "never"] = "never"
     """How the initial values get in: loaded when the loop starts; reloaded by its last iteration,
     which takes constants; or chosen in place of the slot by its first iteration."""
+    presets: bool = False
+    """Its slots power up with their initial values, where those are constants. In most families a
+    flip-flop can be set or cleared for nothing only to the value that it powers up with."""
     distance: int = 1
     """The fewest tokens from an iteration to the next of the same invocation."""
+
+    def power_up(self, slot: Carried) -> int:
+        return slot.init.value if self.presets and isinstance(slot.init, Const) else 0
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -19,7 +19,7 @@ from clhls.toolchain.flows import FLOWS, YOSYS
 from clhls.toolchain.hard_registers import use_hard_registers
 from clhls.toolchain.identity import put_id, without_id
 from clhls.toolchain.netlist import Netlist
-from clhls.toolchain.replication import replicate_registers
+from clhls.toolchain.replication import add_twins, replicate_registers
 from clhls.toolchain.trellis import block_sites, pin_cells
 from clhls.toolchain.yosys import write_design
 from clhls.toolchain.yowasp import Progress, Stalled
@@ -33,7 +33,7 @@ _ROUTER_PATIENCE = 300_000
 """Iterations in which the connections that remain reach no new low."""
 _FAST_LUTS = 5
 """A clock that has no time for so many levels is worth more of the tools' effort."""
-_NEARBY_BLOCKS = {"MULT18X18D": 32, "DP16KD": 64}
+_NEARBY_BLOCKS = {"MULT18X18D": 64, "DP16KD": 64}
 _KERNEL_CLOCK = re.compile(r"(\$glbnet\$|.*\.)?clk")
 
 
@@ -131,6 +131,8 @@ def map_to_cells(
     if target.family.name == "ecp5":
         fold_into_carries(netlist)
         use_hard_registers(netlist, target)
+        if _is_fast(target):
+            add_twins(netlist)
         replicate_registers(netlist)
         if (part := target.part) and _is_wide(design):
             floorplan(netlist, block_sites(part), pin_cells(netlist, part, constraints))

@@ -13,6 +13,7 @@ from clhls.toolchain.netlist import Net, Netlist
 
 _GROUP = 64
 """The most loads of one copy."""
+_MANY_LOADS = 24
 _SEARCHED_CELLS = 24 * _GROUP
 _LOADS_ROUND_A_RAM = 3
 """Block RAMs lie far apart, so each takes a signal as far as so many more loads would."""
@@ -28,6 +29,39 @@ def replicate_registers(netlist: Netlist) -> None:
     for name in netlist.of_type("LUT4"):
         if _is_hub(netlist, netlist.net(name, "Z")):
             _copy_inputs(netlist, name)
+
+
+def add_twins(netlist: Netlist) -> None:
+    """Gives each widely used LUT or flip-flop a twin, for the few loads with more logic to come.
+
+    The placer puts an enable's driver among the hundreds that it enables. The twin can lie beside
+    the control logic, which at a fast clock has no time for the way from there.
+    """
+    for name in netlist.of_type("LUT4"):
+        _add_twin(netlist, name, "Z")
+    for name in netlist.of_type("TRELLIS_FF"):
+        twin = None if _synchronizes(netlist, name) else _add_twin(netlist, name, "Q")
+        # A flip-flop is fastest in the cell of its own LUT.
+        if twin and netlist.is_a(source := netlist.driver(netlist.net(name, "DI")), "LUT4"):
+            netlist.connect(twin, "DI", netlist.copy(source, f"{twin}$data", "Z"))
+
+
+def _add_twin(netlist: Netlist, name: str, output: str) -> str | None:
+    loads = [*netlist.loads[netlist.net(name, output)]]
+    early = [(cell, pin) for cell, pin in loads if _leads_on(netlist, cell)]
+    if not 0 < len(early) <= len(loads) - _MANY_LOADS:
+        return None
+    net = netlist.copy(name, twin := f"{name}$twin", output)
+    for cell, pin in early:
+        netlist.connect(cell, pin, net)
+    return twin
+
+
+def _leads_on(netlist: Netlist, name: str) -> bool:
+    """Whether it is a LUT that does more than feed one flip-flop's data."""
+    if not netlist.is_a(name, "LUT4"):
+        return False
+    return [pin for _, pin in netlist.loads[netlist.net(name, "Z")]] != ["DI"]
 
 
 def _is_hub(netlist: Netlist, net: Net) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from amaranth import Array, Module, Signal
 from amaranth.lib import wiring
@@ -13,7 +13,7 @@ class FeedbackFifo(wiring.Component):
     """A shift register of `depth` slots: slot k holds the value of k + 1 pushes ago.
 
     Each iteration pushes once. `restart` loads `initial`, and wins over `push`. At depth 1 this is
-    a register.
+    a register. The slots have no reset, and start with the values of `power_up`.
 
     An iteration may read a slot while older ones have yet to push, which is what lets a slow
     recurrence over several iterations run at full rate. `early` maps each slot that is read so to
@@ -22,7 +22,13 @@ class FeedbackFifo(wiring.Component):
     comes. Other taps are the slots themselves, and no input reaches any combinationally.
     """
 
-    def __init__(self, width: int, depth: int = 1, early: Mapping[int, int] | None = None) -> None:
+    def __init__(
+        self,
+        width: int,
+        depth: int = 1,
+        early: Mapping[int, int] | None = None,
+        power_up: Sequence[int] = (),
+    ) -> None:
         if depth < 1:
             raise ValueError(f"The depth must be at least 1, not {depth}")
         self._early = dict(early or {})
@@ -31,7 +37,10 @@ class FeedbackFifo(wiring.Component):
                 raise ValueError(
                     f"Slot {slot} of {depth} cannot be read {outstanding} pushes early"
                 )
-        self.slots = [Signal(width, name=f"slot{k}", reset_less=True) for k in range(depth)]
+        self.slots = [
+            Signal(width, name=f"slot{k}", init=init, reset_less=True)
+            for k, init in enumerate(power_up or [0] * depth)
+        ]
         self.initial = [Signal(width, name=f"initial{k}") for k in range(depth)]
         self.taps = list(self.slots)
         for slot in self._early:

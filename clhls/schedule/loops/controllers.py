@@ -141,7 +141,9 @@ class _LoopPlanner:
             loop,
             single=False,
             feedbacks=[
-                f for part in parts for f in feedbacks(part, facts.lowered.persistent, exclusive)
+                f
+                for part in parts
+                for f in feedbacks(part, facts.lowered.persistent, exclusive, facts.target.family)
             ],
             outputs=[last, *outputs],
             sim_only_outputs=sim_only_outputs,

@@ -7,12 +7,13 @@ from typing import Literal
 
 from clhls.ir.nodes import Carried, Const, Node, Undef
 from clhls.plan.design import Feedback
+from clhls.target import Family
 
 Restart = Literal["start", "last", "first", "never"]
 
 
 def feedbacks(
-    carried: list[Carried], persistent: Container[Carried], exclusive: bool
+    carried: list[Carried], persistent: Container[Carried], exclusive: bool, family: Family
 ) -> list[Feedback]:
     """A value that is carried into another and on into a third is one FIFO of three slots."""
 
@@ -43,9 +44,8 @@ def feedbacks(
             slot_or_end = follower.get(slot_or_end)
         if slots:
             span = head.next.span if head.next.args else head.span
-            found.append(
-                Feedback(
-                    args=[head.next], slots=slots, restart=restart(head), name=head.name, span=span
-                )
-            )
+            fifo = Feedback(args=[head.next], slots=slots, name=head.name, span=span)
+            fifo.restart = restart(head)
+            fifo.presets = fifo.restart in ("start", "last") and family.name != "ice40"
+            found.append(fifo)
     return found
