@@ -88,7 +88,8 @@ def _wires(netlist: Netlist, clusters: Mapping[str, int], count: int) -> Matrix:
         joined = {clusters[cell] for cell in netlist.local_ends(net) if cell in clusters}
         for pair in permutations(joined, 2):
             wires[pair] += 1 / (len(joined) - 1)
-    return np.rint(wires + _HANDSHAKE_WIRES * np.minimum(wires, 1)).astype(np.int64)
+    weights: Matrix = np.rint(wires + _HANDSHAKE_WIRES * np.minimum(wires, 1)).astype(np.int64)
+    return weights
 
 
 def _lengths(starts: Matrix, ends: Matrix) -> Matrix:

@@ -116,7 +116,7 @@ FLOWS = {
         fast_synthesis=f"scratchpad -set abc9.script +{_SHALLOWEST_MAPPING}; synth_ecp5 -nowidelut",
         fast_arguments=("--placer-heap-timingweight", "30", "--tmg-ripup"),
         # The default placer packs the logic into one dense patch, and tears the small parts apart.
-        # The default router can then take hours.
+        # The default router can stick on the last few wires of such a design.
         wide_arguments=("--placer", "static", "--router", "router2"),
         nextpnr=_ecp5_tool("nextpnr-ecp5", _NEXTPNR_PHASES),
         part_arguments=_ecp5_part,
