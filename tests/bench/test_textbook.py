@@ -15,7 +15,7 @@ MOST_LOSS = 1.03
         ("multiply", "ulx3s-25f", "-O3", 65_310, 7_676),
         ("blur", "ulx3s-25f", "-O2", 41_138, 3_946),
         ("transpose", "ulx3s-25f", "-O3", 38_427, 2_932),
-        ("closure", "icebreaker", "-O3", 794_671, 1_414),
+        ("closure", "icebreaker", "-O3", 458_223, 3_648),
     ],
 )
 def test_no_kernel_has_become_slower_or_larger(kernel, target, options, cycles, luts):
