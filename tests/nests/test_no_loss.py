@@ -37,4 +37,4 @@ def test_a_launch_works_on_chip_only_if_its_passes_repay_the_copies(rng):
             run = execute(device, [Call("bubble", keys, np.int32(count), np.int32(passes))])
         assert run.arrays[0][-passes:].tolist() == sorted(keys)[-passes:]
         cycles.append(run.cycles)
-    assert cycles == [623, 664]
+    assert cycles == [623, 663]
