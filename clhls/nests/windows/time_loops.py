@@ -113,7 +113,7 @@ def _time_loop(nest: Nest, *, may_assume: bool) -> TimeLoop | None:
     nests = [_loops(nest, each) for each in loops_in(root.body)]
     if not (nests and all(nests) and len({*map(len, nests)}) == 1):
         return None
-    if not (found := _places(nest, nests)):
+    if any(_reads_anew(nest, loops[-1]) for loops in nests) or not (found := _places(nest, nests)):
         return None
     start, pitch, places = found
     top, left = (min(each) for each in zip(*places.values(), strict=True))
@@ -125,6 +125,12 @@ def _time_loop(nest: Nest, *, may_assume: bool) -> TimeLoop | None:
     if not all(may_assume and nest.is_of_launch(each) for each in tests):
         return None
     return TimeLoop(nest, sweeps, start + pitch * top + left, pitch, (*kernel.assumptions, *tests))
+
+
+def _reads_anew(nest: Nest, row: Loop) -> bool:
+    """Whether a row loads other data in each step, as a matrix product's does. Tiles suit that."""
+    offsets = (nest.affine[each.offset] for each in row.body if isinstance(each, Load))
+    return any(nest.root in each.symbols and row in each.symbols for each in offsets)
 
 
 def _loops(nest: Nest, outer: Loop) -> tuple[Loop, ...]:
