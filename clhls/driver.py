@@ -11,7 +11,6 @@ from clhls.analysis.streaming import only_streams
 from clhls.ir.kernel import Kernel, Module
 from clhls.ir.nodes import Op
 from clhls.microcode.buffers import merge_buffers
-from clhls.nests.restrictions import may_assume
 from clhls.oplib import operator_cycles
 from clhls.passes.loops.autorun import repeat_autorun
 from clhls.passes.loops.cap_counts import cap_counts
@@ -165,7 +164,11 @@ def _aims_for_speed(kernel: Kernel, context: Context) -> bool:
 
 
 def _may_guess(kernel: Kernel, context: Context) -> bool:
-    return context.options.level == "3" and may_assume(kernel)
+    if context.options.level != "3":
+        return False
+    from clhls.nests.restrictions import may_assume
+
+    return may_assume(kernel)
 
 
 def _was_rewritten(kernel: Kernel, context: Context) -> bool:

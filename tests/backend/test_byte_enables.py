@@ -34,7 +34,7 @@ def test_a_byte_is_written_alone(program, prefix, tmp_path, rng):
     words, places = rng.integers(0, 2**32, 256, np.uint32), rng.permutation(256)[:40]
     expected = words.copy()
     expected.view(np.uint8)[3 * places] = np.arange(40)
-    text = SimpleNamespace(verilog=lambda: prefix + program.verilog(), _manifest=program.manifest)
+    text = SimpleNamespace(verilog=lambda: prefix + program.verilog(), manifest=program.manifest)
     call = Call("patch", words, places.astype(np.uint8), np.int32(40))
     np.testing.assert_array_equal(run_verilog(text, tmp_path, call)[0][0], expected)
 
