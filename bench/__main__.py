@@ -53,11 +53,21 @@ def _steps(verb: str, step: Callable[[Design], Result], designs: Sequence[Design
     return [(f"{verb} {_label(design)}", partial(step, design)) for design in designs]
 
 
+def _routes(designs: Sequence[Design], seeds: Sequence[int]) -> list[Step]:
+    """Of those that were synthesized, a seed at a time."""
+    return [
+        (f"route, seed {seed}, {_label(design)}", partial(measure.routing, design, seed))
+        for seed in seeds
+        for design in designs
+        if seed in design.seeds and measure.mapping(design).facts()
+    ]
+
+
 def _obtain(result: Callable[[], Result]) -> str:
     return str(result().obtain())
 
 
-def _run(steps: Sequence[Step], jobs: int, after_each: Callable[[], None]) -> bool:
+def _run(steps: Sequence[Step], jobs: int, after_each: Callable[[], object]) -> bool:
     """Whether all succeeded. One that fails is reported, and does not stop the others."""
     wanted = [(label, result) for label, result in steps if result().facts() is None]
     succeeded = True
@@ -116,12 +126,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             first.append(("implement the processor", processor.implementation))
     if _COSTS in (args.tables or [_COSTS] * (not args.kernels)):
         first.append(("time the compiler", timing.costs))
-    second = []
-    for seed in [] if args.cycles_only or args.area_only else args.seeds or (1, 2, 3):
-        designs = [design for design in chosen if seed in design.seeds]
-        second += _steps(f"route, seed {seed},", partial(measure.routing, seed=seed), designs)
-    for steps in first, second:
-        succeeded &= _run(steps, args.jobs, (lambda: None) if args.no_page else write_page)
+    after_each = (lambda: None) if args.no_page else write_page
+    succeeded &= _run(first, args.jobs, after_each)
+    if not (args.cycles_only or args.area_only):
+        succeeded &= _run(_routes(chosen, args.seeds or (1, 2, 3)), args.jobs, after_each)
 
     rows = [("Design", "Cycles", "MHz", *tables.AREA_HEADING)]
     for found in map(measure.figures, chosen):

@@ -28,6 +28,7 @@ from clhls.garbage import seldom_collected
 from clhls.runtime.settings import Settings
 from clhls.sim import memory_model
 from clhls.target import Resources, Target
+from clhls.toolchain import implement
 from clhls.toolchain.cache import own_code
 from clhls.toolchain.flows import FLOWS, YOSYS
 from clhls.toolchain.identity import without_id
@@ -63,13 +64,13 @@ def figures(design: Design) -> Figures:
     """Measures nothing."""
     if (compiled := compilation(design).facts()) is None:
         return Figures(design, None, None, None, {})
-    cells = mapping(design).facts()
-    routed = {seed: routing(design, seed).facts() for seed in design.seeds}
+    mapped = mapping(design).facts()
+    routed = {seed: routing(design, seed).facts() for seed in design.seeds if mapped}
     return Figures(
         design,
         compiled["seconds"],
         simulation(design).facts(),
-        cells and Resources(**cells),
+        mapped and Resources(**mapped["area"]),
         {seed: facts["fmax_mhz"] for seed, facts in routed.items() if facts},
     )
 
@@ -92,10 +93,10 @@ def mapping(design: Design) -> Result:
 
 
 def routing(design: Design, seed: int) -> Result:
+    """Needs the mapping. A change to the toolchain that leaves the netlist as it is costs no route."""
+    made_from = (mapping(design).facts()["netlist"], *_flow(design), inspect.getsource(implement))
     setting = (str(design.clock_mhz), str(seed))
-    return Result(
-        "routing", (*mapping(design).ingredients, *setting), partial(_route, design, seed)
-    )
+    return Result("routing", (*made_from, *setting), partial(_route, design, seed))
 
 
 def _hardware(design: Design) -> str:
@@ -164,14 +165,16 @@ def _simulate(design: Design, _: Path) -> int:
     return cycles
 
 
-def _map(design: Design, folder: Path) -> dict[str, int]:
+def _map(design: Design, folder: Path) -> dict[str, Any]:
     """Leaves the netlist, for all the seeds."""
-    return asdict(synthesize(_component(design), _target(design), folder, seeds=()).area)
+    area = synthesize(_component(design), _target(design), folder, seeds=()).area
+    return {"area": asdict(area), "netlist": digest((folder / "synth" / NETLIST).read_bytes())}
 
 
 def _route(design: Design, seed: int, folder: Path) -> dict[str, Any]:
     """Leaves nextpnr's log, which has the critical path."""
     shutil.copy(mapping(design).obtain() / "synth" / NETLIST, folder)
-    placement = place_and_route(_target(design), folder, seed, [], quiet)
+    cells = Resources(**mapping(design).facts()["area"])
+    placement = place_and_route(_target(design), folder, cells, seed, [], quiet)
     (folder / NETLIST).unlink()
     return {"fmax_mhz": placement.slowest_mhz}

@@ -63,7 +63,7 @@ def compare(design: Design) -> Comparison:
     estimate = clhls.compile(design.source, design.options).report()["area"]
     measure.compilation(design).obtain()
     (mapping := measure.mapping(design)).obtain()
-    return Comparison(design, Resources(**estimate), Resources(**mapping.facts()))
+    return Comparison(design, Resources(**estimate), Resources(**mapping.facts()["area"]))
 
 
 def _rows(title: str, comparisons: Sequence[Comparison]) -> Iterator[Row]:

@@ -130,7 +130,7 @@ def _implement(
     pins = f"top.{flow.constraints}"
     (work / pins).write_text(files[pins], encoding="utf-8", newline="\n")
     sources = {x: text for x, text in files.items() if "_library" in x or x.startswith("clhls_")}
-    ffs = map_to_cells(files["top.il"], sources, target, work, progress, files[pins])
+    cells = map_to_cells(files["top.il"], sources, target, work, progress, files[pins])
     placements: dict[int, Placement] = {}
 
     def merit(seed: int) -> tuple[float, float]:
@@ -139,7 +139,7 @@ def _implement(
     for seed in goal.seeds:
         arguments = flow.board_arguments(pins, _routed(seed))
         try:
-            placements[seed] = place_and_route(target, work, seed, arguments, progress)
+            placements[seed] = place_and_route(target, work, cells, seed, arguments, progress)
         except Stalled:
             if seed == goal.seeds[-1] and not placements:
                 raise
@@ -151,4 +151,4 @@ def _implement(
         if not _HOPELESS <= (fixed if fixed < 1 else kernels) < 1:
             break
     best = max(placements, key=merit)
-    return best, replace(placements[best], used=placements[best].used + Resources(ffs=ffs))
+    return best, placements[best]

@@ -5,17 +5,17 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from clhls.cost.delays import is_fast
 from clhls.errors import ToolchainError
 from clhls.target import Resources, Target
 from clhls.toolchain.carry_folding import fold_into_carries
 from clhls.toolchain.floorplan import floorplan
-from clhls.toolchain.flows import FLOWS, YOSYS
+from clhls.toolchain.flows import FLOWS, YOSYS, Flow
 from clhls.toolchain.hard_registers import use_hard_registers
 from clhls.toolchain.identity import put_id, without_id
 from clhls.toolchain.netlist import Netlist
@@ -31,9 +31,8 @@ _UTILISATION = re.compile(r"^Info:\s+(\w+):\s+(\d+)/\s*(\d+)\s+\d+%$", re.MULTIL
 _ROUTER_ROW = re.compile(r"Info: +(\d+) \|[ \d]+\|[ \d]+\| +(\d+)\|")
 _ROUTER_PATIENCE = 300_000
 """Iterations in which the connections that remain reach no new low."""
-_FAST_LUTS = 5
-"""A clock that has no time for so many levels is worth more of the tools' effort."""
-_NEARBY_BLOCKS = {"MULT18X18D": 64, "DP16KD": 64}
+_COMPACT_BLOCKS = 64
+"""More DSPs or block RAMs than this spread a design over a large ECP5, however little logic it has."""
 _KERNEL_CLOCK = re.compile(r"(\$glbnet\$|.*\.)?clk")
 
 
@@ -108,8 +107,8 @@ def map_to_cells(
     folder: Path,
     progress: Progress,
     constraints: str = "",
-) -> int:
-    """Gives the number of flip-flops, which not every nextpnr reports.
+) -> Resources:
+    """Counts the flip-flops, DSPs and block RAMs. The LUTs are known only once they are packed.
 
     `constraints` is the text of a board's pin file.
     """
@@ -117,7 +116,7 @@ def map_to_cells(
     flow.nextpnr.require()
     dsp = " -dsp" if target.family.name == "ice40" and target.family.dsp_bits else ""
     rtlil, design_id = without_id(rtlil)
-    synthesis = f"{(_is_fast(target) and flow.fast_synthesis) or flow.synthesis}{dsp} -top top"
+    synthesis = f"{(is_fast(target) and flow.fast_synthesis) or flow.synthesis}{dsp} -top top"
     script = [
         write_design(rtlil, sources, folder),
         # Yosys heeds no_rw_check only as it finds a read port's register, as it must in Verilog.
@@ -131,26 +130,25 @@ def map_to_cells(
     if target.family.name == "ecp5":
         fold_into_carries(netlist)
         use_hard_registers(netlist, target)
-        if _is_fast(target):
+        if is_fast(target):
             add_twins(netlist)
         replicate_registers(netlist)
-        if (part := target.part) and _is_wide(design):
+        if (part := target.part) and _is_wide(_count(netlist, flow)):
             floorplan(netlist, block_sites(part), pin_cells(netlist, part, constraints))
     if design_id is not None:
         put_id(netlist, design_id)
     (folder / NETLIST).write_text(json.dumps(design), encoding="utf-8")
-    return sum(cell["type"].startswith(flow.flip_flop.cell) for cell in netlist.cells.values())
+    return _count(netlist, flow)
 
 
-def _is_fast(target: Target) -> bool:
-    delays = target.family.delays
-    return delays.register_ps + _FAST_LUTS * delays.lut_ps > target.period_ps
+def _count(netlist: Netlist, flow: Flow) -> Resources:
+    kinds = [cell["type"] for cell in netlist.cells.values()]
+    blocks = sum((flow.sites[kind] for kind in kinds if kind in flow.sites), Resources())
+    return replace(blocks, luts=0, ffs=sum(kind.startswith(flow.flip_flop.cell) for kind in kinds))
 
 
-def _is_wide(design: Mapping[str, Any]) -> bool:
-    """Whether a netlist has so many DSPs or block RAMs that they spread it over a large ECP5."""
-    counts = Counter(cell["type"] for cell in design["modules"]["top"]["cells"].values())
-    return any(counts[kind] > most for kind, most in _NEARBY_BLOCKS.items())
+def _is_wide(cells: Resources) -> bool:
+    return max(cells.dsps, cells.brams) > _COMPACT_BLOCKS
 
 
 def _in_two_parts(synthesis: str) -> list[str]:
@@ -167,9 +165,17 @@ def _in_two_parts(synthesis: str) -> list[str]:
 
 
 def place_and_route(
-    target: Target, folder: Path, seed: int | None, arguments: Sequence[str], progress: Progress
+    target: Target,
+    folder: Path,
+    cells: Resources,
+    seed: int | None,
+    arguments: Sequence[str],
+    progress: Progress,
 ) -> Placement:
-    """With no seed the cells are only packed, which gives the area. Missed timing is no error."""
+    """With no seed the cells are only packed, which gives the area. Missed timing is no error.
+
+    `cells` is what `map_to_cells` counted.
+    """
     assert target.part is not None
     flow = FLOWS[target.family.name]
     name = "nextpnr-pack" if seed is None else f"nextpnr-seed{seed}"
@@ -177,8 +183,8 @@ def place_and_route(
     log, report = folder / f"{name}.log", folder / f"{name}.json"
     command = [*flow.part_arguments(target.part), "--json", NETLIST, "--report", report.name]
     command += ["--freq", str(target.clock_mhz), "--timing-allow-fail", *arguments]
-    command += flow.fast_arguments if _is_fast(target) else ()
-    command += flow.wide_arguments if _is_wide(json.loads((folder / NETLIST).read_bytes())) else ()
+    command += flow.fast_arguments if is_fast(target) else ()
+    command += flow.wide_arguments if _is_wide(cells) else ()
     command += ["--pack-only"] if seed is None else ["--seed", str(seed)]
     try:
         flow.nextpnr.run(command, log, step, progress, _RouterWatch(log), flow.patience_s)
@@ -193,7 +199,7 @@ def place_and_route(
         {clock: timing[key] for clock, timing in facts.get("fmax", {}).items()}
         for key in ("achieved", "constraint")
     )
-    used = sum(counts, Resources())
+    used = sum(counts, Resources(ffs=cells.ffs))
     return Placement(used, fmax_mhz, _critical_path(facts, fmax_mhz), wanted_mhz)
 
 

@@ -56,6 +56,12 @@ class Netlist:
         """The name of the cell that drives a net. It is empty for a port or a constant."""
         return self.drivers.get(net, ("", ""))[0]
 
+    def sources(self, name: str) -> set[str]:
+        """The `driver` of each of a cell's inputs."""
+        cell = self.cells[name]
+        inputs = (pin for pin, way in cell["port_directions"].items() if way == "input")
+        return {self.driver(net) for pin in inputs for net in cell["connections"].get(pin, ())}
+
     def local_ends(self, net: Net) -> list[str]:
         """The cells on a net, unless it has too many to say that they lie together."""
         if isinstance(net, str) or len(self.loads[net]) > _LOCAL_LOADS:

@@ -17,7 +17,8 @@ _MANY_LOADS = 24
 _SEARCHED_CELLS = 24 * _GROUP
 _LOADS_ROUND_A_RAM = 3
 """Block RAMs lie far apart, so each takes a signal as far as so many more loads would."""
-_LOGIC = ("LUT4", "CCU2C", "DP16KD", "TRELLIS_DPR16X4", "MULT18X18D")
+_GATES = ("LUT4", "CCU2C")
+_BLOCKS = ("DP16KD", "TRELLIS_DPR16X4", "MULT18X18D")
 
 Pin = tuple[str, str]
 
@@ -40,10 +41,10 @@ def add_twins(netlist: Netlist) -> None:
     for name in netlist.of_type("LUT4"):
         _add_twin(netlist, name, "Z")
     for name in netlist.of_type("TRELLIS_FF"):
-        twin = None if _synchronizes(netlist, name) else _add_twin(netlist, name, "Q")
+        twin = _add_twin(netlist, name, "Q")
         # A flip-flop is fastest in the cell of its own LUT.
         if twin and netlist.is_a(source := netlist.driver(netlist.net(name, "DI")), "LUT4"):
-            netlist.connect(twin, "DI", netlist.copy(source, f"{twin}$data", "Z"))
+            _copy_for(netlist, source, f"{twin}$data", [(twin, "DI")])
 
 
 def _add_twin(netlist: Netlist, name: str, output: str) -> str | None:
@@ -51,10 +52,17 @@ def _add_twin(netlist: Netlist, name: str, output: str) -> str | None:
     early = [(cell, pin) for cell, pin in loads if _leads_on(netlist, cell)]
     if not 0 < len(early) <= len(loads) - _MANY_LOADS:
         return None
-    net = netlist.copy(name, twin := f"{name}$twin", output)
-    for cell, pin in early:
-        netlist.connect(cell, pin, net)
+    if output == "Q" and _synchronizes(netlist, name):
+        return None
+    _copy_for(netlist, name, twin := f"{name}$twin", early)
     return twin
+
+
+def _copy_for(netlist: Netlist, name: str, copy: str, loads: list[Pin]) -> None:
+    """Adds the like of a LUT or a flip-flop, which takes over some of its loads."""
+    net = netlist.copy(name, copy, "Z" if netlist.is_a(name, "LUT4") else "Q")
+    for cell, pin in loads:
+        netlist.connect(cell, pin, net)
 
 
 def _leads_on(netlist: Netlist, name: str) -> bool:
@@ -75,9 +83,7 @@ def _copy_for_each_group(netlist: Netlist, name: str) -> None:
     output = netlist.net(name, "Q")
     loads = [pin for pin in netlist.loads[output] if _may_move(netlist, *pin)]
     for k, group in enumerate(_groups(netlist, loads)):
-        copy = netlist.copy(name, f"{name}$copy{k}", "Q")
-        for cell, pin in group:
-            netlist.connect(cell, pin, copy)
+        _copy_for(netlist, name, f"{name}$copy{k}", group)
     if not netlist.loads[output]:
         netlist.remove(name)
 
@@ -88,7 +94,7 @@ def _copy_inputs(netlist: Netlist, lut: str) -> None:
         name = netlist.driver(net := netlist.net(lut, pin))
         is_shared = netlist.is_a(name, "TRELLIS_FF") and len(netlist.loads[net]) > 1
         if is_shared and not _synchronizes(netlist, name):
-            netlist.connect(lut, pin, netlist.copy(name, f"{lut}$copy{pin}", "Q"))
+            _copy_for(netlist, name, f"{lut}$copy{pin}", [(lut, pin)])
 
 
 def is_plain_delay(netlist: Netlist, name: str) -> bool:
@@ -102,20 +108,28 @@ def _synchronizes(netlist: Netlist, name: str) -> bool:
 
     The first may take long to settle, so that copies of either could disagree.
     """
-    for _ in range(2):
-        source = netlist.driver(netlist.net(name, "DI"))
-        if netlist.cells[name]["parameters"].get("SRMODE", "").strip() == "ASYNC":
+    first = netlist.driver(netlist.net(name, "DI"))
+    pair = [name, first] if netlist.is_a(first, "TRELLIS_FF") else [name]
+    modes = (netlist.cells[each]["parameters"].get("SRMODE", "").strip() for each in pair)
+    return "ASYNC" in modes or any(_has_foreign_input(netlist, each) for each in pair)
+
+
+def _has_foreign_input(netlist: Netlist, name: str) -> bool:
+    """Whether a flip-flop's data comes from a port, or through gates from a pin or another clock."""
+    pending = [netlist.driver(netlist.net(name, "DI"))]
+    if pending == [""]:
+        return True
+    seen = {"", *pending}
+    for cell in pending:
+        if any(netlist.is_a(cell, kind) for kind in _GATES):
+            pending += (sources := netlist.sources(cell) - seen)
+            seen |= sources
+        elif netlist.is_a(cell, "TRELLIS_FF"):
+            if netlist.net(cell, "CLK") != netlist.net(name, "CLK"):
+                return True
+        elif not any(netlist.is_a(cell, kind) for kind in _BLOCKS):
             return True
-        if not netlist.is_a(source, "TRELLIS_FF"):
-            return not any(netlist.is_a(source, kind) for kind in _LOGIC)
-        if not _has_clock_of(netlist, source, name):
-            return True
-        name = source
     return False
-
-
-def _has_clock_of(netlist: Netlist, name: str, other: str) -> bool:
-    return netlist.net(name, "CLK") == netlist.net(other, "CLK")
 
 
 def _may_move(netlist: Netlist, cell: str, pin: str) -> bool:

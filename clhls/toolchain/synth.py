@@ -85,8 +85,8 @@ def synthesize(
     sources = getattr(component, "verilog_sources", {})
     text = rtlil.convert(component, emit_src=False)
     if target.family.name in FLOWS:
-        ffs = map_to_cells(text, sources, target, work, progress)
-        synthesis = _place(target, ffs, work, seeds, progress)
+        cells = map_to_cells(text, sources, target, work, progress)
+        synthesis = _place(target, cells, work, seeds, progress)
     else:
         area, netlist = count_cells(text, sources, work, progress)
         synthesis = Synthesis(target, area, {}, netlist)
@@ -96,15 +96,18 @@ def synthesize(
 
 
 def _place(
-    target: Target, ffs: int, work: Path, seeds: Sequence[int], progress: Progress
+    target: Target, cells: Resources, work: Path, seeds: Sequence[int], progress: Progress
 ) -> Synthesis:
     netlist = json.loads((work / NETLIST).read_text(encoding="utf-8"))
     added_luts = _register_ports(netlist["modules"]["top"], FLOWS[target.family.name])
     (work / NETLIST).write_text(json.dumps(netlist), encoding="utf-8")
 
-    placements = {seed: place_and_route(target, work, seed, [], progress) for seed in seeds}
-    first = placements[seeds[0]] if seeds else place_and_route(target, work, None, [], progress)
-    area = replace(first.used, luts=first.used.luts - added_luts, ffs=ffs)
+    def place(seed: int | None) -> Placement:
+        return place_and_route(target, work, cells, seed, [], progress)
+
+    placements = {seed: place(seed) for seed in seeds}
+    used = (placements[seeds[0]] if seeds else place(None)).used
+    area = replace(used, luts=used.luts - added_luts)
     return Synthesis(target, area, placements, netlist["modules"]["top"])
 
 

@@ -82,7 +82,7 @@ class Tools:
 
     def __init__(self, monkeypatch, folder):
         self.folder, self.runs, self.speeds = folder, [], iter(())
-        monkeypatch.setattr(closure, "map_to_cells", lambda *arguments: 0)
+        monkeypatch.setattr(closure, "map_to_cells", lambda *arguments: Resources())
         monkeypatch.setattr(closure, "place_and_route", self._place)
         monkeypatch.setattr(building, "BoardDesign", self._design)
         monkeypatch.setattr(closure, "retune", self._retune)
@@ -109,7 +109,7 @@ class Tools:
     def _retune(self, target, routed, pll, progress):
         routed.write_text(f"{routed.read_text()} set to {pll.output_mhz}")
 
-    def _place(self, target, work, seed, arguments, progress):
+    def _place(self, target, work, cells, seed, arguments, progress):
         self.runs.append((target.clock_mhz, seed))
         if isinstance(speed := next(self.speeds), BaseException):
             raise speed

@@ -219,9 +219,10 @@ def test_signals_that_go_far_get_registers_near_their_loads(tmp_path):
     assert simulated(text, top, WIDE_BENCH, tmp_path) == ["300", "1"]
 
 
-def test_a_synchronizer_is_never_copied(tmp_path):
+@pytest.mark.parametrize("gate", [lambda x, y: x, lambda x, y: x & y], ids=["bare", "gated"])
+def test_a_synchronizer_is_never_copied(gate, tmp_path):
     m, choice, a, picked = Module(), Signal(), Signal(8), Signal(200, reset_less=True)
-    late = delayed(m, delayed(m, choice ^ a[0], 1, "other"), 2)
+    late = delayed(m, gate(delayed(m, choice ^ a[0], 1, "other"), a[1]), 2)
     m.d.sync += picked.eq(Mux(late, Cat(a, picked), Cat(a[:3], picked)))
     top = mapped(rtlil.convert(m, ports=[choice, a, picked]), "generic", tmp_path)
     assert len(Netlist(top).of_type("TRELLIS_FF")) == 203
