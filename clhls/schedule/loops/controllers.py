@@ -83,12 +83,20 @@ class _LoopPlanner:
         if hidden and hidden.kind != "port" and not is_fast_enough and self._may_interleave():
             ring = self._ring(stream.body, hidden)
             cycles = max(iteration_cycles(best), _colliding_cycles(best.body) if collision else 1)
-            if iteration_cycles(ring) <= _RING_GAIN * cycles:
+            if self._ring_cycles(ring) <= _RING_GAIN * cycles:
                 best = ring
         elif self._may_interleave() and self._wastes_the_bus(best):
             ring = self._ring(stream.body, Bottleneck("bus", "", self._loop.span))
             best = best if ring.tag else ring
         return best
+
+    def _ring_cycles(self, ring: LoopPlan) -> float:
+        """A short loop round it, whose own invocations come one at a time, cannot fill it."""
+        cycles, around = iteration_cycles(ring), self._facts.hazards.nests[self._loop]
+        if self._setting.invariant_depth < len(around) or not around[-1].hints.likely_trips:
+            return cycles
+        tokens = around[-1].hints.likely_trips / around[-1].hints.unrolled
+        return max(cycles, Durations(short_trips).lap(ring) / tokens)
 
     def _wastes_the_bus(self, plan: LoopPlan) -> bool:
         """Whether each load jumps far, though the next invocation's would read its neighbour."""
