@@ -9,10 +9,15 @@ from functools import cached_property
 
 from clhls.analysis.overlap import may_overlap
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import Load, Loop, Node, walk
+from clhls.ir.nodes import Load, Loop, Node, Store, walk
+from clhls.ir.objects import Ivdep
+from clhls.ir.rewriter import Rewriter
 from clhls.nests import read_ahead
+from clhls.nests.band import only_counts
+from clhls.nests.independence import Independence
 from clhls.nests.model import Model
-from clhls.nests.outline import Outline, fingerprint, loops_in, outline
+from clhls.nests.nest import Nest
+from clhls.nests.outline import Outline, fingerprint, loops_in, outline, root_of
 from clhls.nests.prices import Prices
 from clhls.nests.restrictions import left_alone, may_assume
 from clhls.nests.survey import Findings, Survey
@@ -64,6 +69,8 @@ class Choices:
     def _site(self, loop: Loop, parent: Loop | None, tiled_levels: int) -> Site:
         """Two loops of one variant share nothing, since each needs RAMs of its own."""
         outlined = outline(self.kernel, loop, self._order)
+        if parent and self._is_independent_only_here(loop, outlined.kernel):
+            outlined = replace(outlined, kernel=_with_promise(outlined.kernel))
         given = [
             (each.size, {leaf: each.value(value) for leaf, value in outlined.parameters.items()})
             for each in self.model.values
@@ -78,6 +85,33 @@ class Choices:
         return Site(
             dict(zip(first.parameters, outlined.parameters.values(), strict=True)), findings
         )
+
+    def _is_independent_only_here(self, loop: Loop, outlined: Kernel) -> bool:
+        """Whether its iterations are apart by the bounds of the loops round it, as in a Cholesky
+        factorisation. The outline knows nothing of those."""
+        root, survey = root_of(outlined), self._survey
+        if not (root and survey.widely) or survey.is_aliased or not _sums_in_place(loop):
+            return False
+        alone = Independence(nest := Nest(outlined, root), may_assume=False)
+        return only_counts(nest, root) and not alone.holds(root) and self._independence.holds(loop)
+
+    @cached_property
+    def _independence(self) -> Independence:
+        return Independence(Nest(self.kernel, loops_in(self.kernel.body)[0]), may_assume=False)
+
+
+def _sums_in_place(loop: Loop) -> bool:
+    """Whether a long inner loop gives a result from what the loop stores, so that tiles may pay."""
+    stored = {node.memory for node in walk(loop.body) if isinstance(node, Store)}
+    sums = [each for each in loops_in(loop.body) if each.results and not copies(each)]
+    return any(isinstance(node, Load) and node.memory in stored for node in walk(sums))
+
+
+def _with_promise(outlined: Kernel) -> Kernel:
+    promised = Rewriter().run(outlined)
+    for root in loops_in(promised.body):
+        root.hints = replace(root.hints, ivdep=(*root.hints.ivdep, Ivdep()))
+    return promised
 
 
 def _may_gain_cheaply(loop: Loop) -> bool:

@@ -104,6 +104,25 @@ def test_nests_are_fused_unless_the_second_reads_ahead(reach, is_fused, rng):
 
 
 @pytest.mark.slow
+def test_the_bounds_of_an_outer_loop_can_make_rows_independent(rng):
+    source = """kernel void k(global uint *restrict a, int n) {
+        for (int j = 0; j < n; j++)
+            for (int i = j + 1; i < n; i++) {
+                uint s = a[i * n + j];
+                for (int k = 0; k < j; k++) s -= a[i * n + k] * a[j * n + k];
+                a[i * n + j] = s;
+            }
+    }"""
+    board = {"options": "-O3 --limit brams=10", "target": "ulx3s-25f"}
+    assert "tiles of" in rewrites(source, **board)
+    assert "tiles of" not in rewrites(
+        source.replace("k < j", "k <= j").replace("j + 1", "0"), **board
+    )
+    calls = [Call("k", numbers(rng, 1 + n * n, np.uint32), i32(n)) for n in (0, 1, 19)]
+    check(source, *calls, levels=SOFTWARE, **board)
+
+
+@pytest.mark.slow
 def test_a_heap_on_chip_loads_each_child_once(rng):
     program = build(SOURCES["heapify"], SMALL)
     (kernel,) = program.compilation.optimised.kernels
