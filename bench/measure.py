@@ -93,7 +93,7 @@ def mapping(design: Design) -> Result:
 
 
 def routing(design: Design, seed: int) -> Result:
-    """Needs the mapping. A change to the toolchain that leaves the netlist as it is costs no route."""
+    """Needs the mapping. A change that leaves the netlist as it was costs no new route."""
     made_from = (mapping(design).facts()["netlist"], *_flow(design), inspect.getsource(implement))
     setting = (str(design.clock_mhz), str(seed))
     return Result("routing", (*made_from, *setting), partial(_route, design, seed))

@@ -90,7 +90,7 @@ def _rival(name: str, size: int, clock_mhz: int) -> Design:
     )
 
 
-def _optimised(name: str, size: int, clock_mhz: int = 180) -> Design:
+def _optimised(name: str, size: int, clock_mhz: int = 150) -> Design:
     return replace(
         _rival(name, size, clock_mhz), flags=("-O3", "--limit", "dsps=96"), bus_width=512
     )

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clhls.toolchain.netlist import Netlist
-from clhls.toolchain.trellis import BLOCKS, Point, Site
+from clhls.toolchain.trellis import BLOCKS, Places, Site
 
 _CLUSTER_CELLS = 200
 """The LUTs and flip-flops that have room between one site and the next."""
@@ -31,13 +31,13 @@ _HANDSHAKE_WIRES = 10
 Matrix = NDArray[np.int64]
 
 
-def floorplan(netlist: Netlist, sites: Sequence[Site], pins: Mapping[str, Point]) -> None:
-    """`pins` has the places of the cells that are fixed to the package."""
+def floorplan(netlist: Netlist, sites: Sequence[Site], pins: Places) -> Places:
+    """Gives the rough place of each cell. `pins` has those that are fixed to the package."""
     blocks = [name for name, cell in netlist.cells.items() if cell["type"] in BLOCKS]
     kinds = [netlist.cells[name]["type"] for name in blocks]
     is_ours = all(map(netlist.is_a, blocks, kinds))
     if not (is_ours and Counter(kinds) <= Counter(site.kind for site in sites)):
-        return
+        return {}
     clusters = _clusters(netlist, blocks, len(sites))
     points = np.array([site.point for site in sites])
     anchors = np.zeros((len(sites), len(sites)), np.int64)
@@ -47,6 +47,7 @@ def floorplan(netlist: Netlist, sites: Sequence[Site], pins: Mapping[str, Point]
     places = _anneal(wires, anchors, _lengths(points, points), kinds, [x.kind for x in sites])
     for name, place in zip(blocks, places, strict=False):
         netlist.cells[name].setdefault("attributes", {})["BEL"] = sites[place].bel
+    return {name: sites[places[cluster]].point for name, cluster in clusters.items()}
 
 
 def _clusters(netlist: Netlist, blocks: list[str], most: int) -> dict[str, int]:

@@ -20,7 +20,7 @@ from clhls.toolchain.hard_registers import use_hard_registers
 from clhls.toolchain.identity import put_id, without_id
 from clhls.toolchain.netlist import Netlist
 from clhls.toolchain.replication import add_twins, replicate_registers
-from clhls.toolchain.trellis import block_sites, pin_cells
+from clhls.toolchain.trellis import Places, block_sites, pin_cells
 from clhls.toolchain.yosys import write_design
 from clhls.toolchain.yowasp import Progress, Stalled
 
@@ -32,7 +32,7 @@ _ROUTER_ROW = re.compile(r"Info: +(\d+) \|[ \d]+\|[ \d]+\| +(\d+)\|")
 _ROUTER_PATIENCE = 300_000
 """Iterations in which the connections that remain reach no new low."""
 _COMPACT_BLOCKS = 64
-"""More DSPs or block RAMs than this spread a design over a large ECP5, however little logic it has."""
+"""More DSPs or block RAMs than this spread even a small design over a large ECP5."""
 _KERNEL_CLOCK = re.compile(r"(\$glbnet\$|.*\.)?clk")
 
 
@@ -132,9 +132,10 @@ def map_to_cells(
         use_hard_registers(netlist, target)
         if is_fast(target):
             add_twins(netlist)
-        replicate_registers(netlist)
+        places: Places = {}
         if (part := target.part) and _is_wide(_count(netlist, flow)):
-            floorplan(netlist, block_sites(part), pin_cells(netlist, part, constraints))
+            places = floorplan(netlist, block_sites(part), pin_cells(netlist, part, constraints))
+        replicate_registers(netlist, places)
     if design_id is not None:
         put_id(netlist, design_id)
     (folder / NETLIST).write_text(json.dumps(design), encoding="utf-8")

@@ -7,9 +7,10 @@ and the long wires then lie in the stage before.
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from clhls.toolchain.netlist import Net, Netlist
+from clhls.toolchain.netlist import Netlist
+from clhls.toolchain.trellis import Places
 
 _GROUP = 64
 """The most loads of one copy."""
@@ -23,13 +24,25 @@ _BLOCKS = ("DP16KD", "TRELLIS_DPR16X4", "MULT18X18D")
 Pin = tuple[str, str]
 
 
-def replicate_registers(netlist: Netlist) -> None:
+def replicate_registers(netlist: Netlist, places: Places) -> None:
+    """If a floorplan gives `places`, they say which loads lie together, and LUTs are copied too.
+
+    The router strings the loads of one net together, so the last can be far behind the first.
+    """
+
+    def copy_for_groups(name: str) -> list[str]:
+        loads = _movable_loads(netlist, name)
+        groups = _regions(netlist, loads, places) if places else _groups(netlist, loads)
+        return _copy_for_each(netlist, name, groups)
+
     for name in netlist.of_type("TRELLIS_FF"):
-        if _is_hub(netlist, netlist.net(name, "Q")) and is_plain_delay(netlist, name):
-            _copy_for_each_group(netlist, name)
+        if _is_hub(netlist, name) and is_plain_delay(netlist, name):
+            copy_for_groups(name)
     for name in netlist.of_type("LUT4"):
-        if _is_hub(netlist, netlist.net(name, "Z")):
-            _copy_inputs(netlist, name)
+        if _is_hub(netlist, name):
+            _copy_inputs(netlist, name, lambda source: not _synchronizes(netlist, source))
+            for copy in copy_for_groups(name) if places else ():
+                _copy_inputs(netlist, copy, lambda source: is_plain_delay(netlist, source))
 
 
 def add_twins(netlist: Netlist) -> None:
@@ -39,20 +52,20 @@ def add_twins(netlist: Netlist) -> None:
     the control logic, which at a fast clock has no time for the way from there.
     """
     for name in netlist.of_type("LUT4"):
-        _add_twin(netlist, name, "Z")
+        _add_twin(netlist, name)
     for name in netlist.of_type("TRELLIS_FF"):
-        twin = _add_twin(netlist, name, "Q")
+        twin = _add_twin(netlist, name)
         # A flip-flop is fastest in the cell of its own LUT.
         if twin and netlist.is_a(source := netlist.driver(netlist.net(name, "DI")), "LUT4"):
             _copy_for(netlist, source, f"{twin}$data", [(twin, "DI")])
 
 
-def _add_twin(netlist: Netlist, name: str, output: str) -> str | None:
-    loads = [*netlist.loads[netlist.net(name, output)]]
+def _add_twin(netlist: Netlist, name: str) -> str | None:
+    loads = _loads(netlist, name)
     early = [(cell, pin) for cell, pin in loads if _leads_on(netlist, cell)]
     if not 0 < len(early) <= len(loads) - _MANY_LOADS:
         return None
-    if output == "Q" and _synchronizes(netlist, name):
+    if netlist.is_a(name, "TRELLIS_FF") and _synchronizes(netlist, name):
         return None
     _copy_for(netlist, name, twin := f"{name}$twin", early)
     return twin
@@ -60,7 +73,7 @@ def _add_twin(netlist: Netlist, name: str, output: str) -> str | None:
 
 def _copy_for(netlist: Netlist, name: str, copy: str, loads: list[Pin]) -> None:
     """Adds the like of a LUT or a flip-flop, which takes over some of its loads."""
-    net = netlist.copy(name, copy, "Z" if netlist.is_a(name, "LUT4") else "Q")
+    net = netlist.copy(name, copy, _output(netlist, name))
     for cell, pin in loads:
         netlist.connect(cell, pin, net)
 
@@ -69,31 +82,49 @@ def _leads_on(netlist: Netlist, name: str) -> bool:
     """Whether it is a LUT that does more than feed one flip-flop's data."""
     if not netlist.is_a(name, "LUT4"):
         return False
-    return [pin for _, pin in netlist.loads[netlist.net(name, "Z")]] != ["DI"]
+    return [pin for _, pin in _loads(netlist, name)] != ["DI"]
 
 
-def _is_hub(netlist: Netlist, net: Net) -> bool:
-    loads = netlist.loads[net]
-    rams = sum(netlist.is_a(cell, "DP16KD") for cell, _ in loads)
-    return len(loads) + _LOADS_ROUND_A_RAM * rams > 2 * _GROUP
+def _weight(netlist: Netlist, loads: Iterable[Pin]) -> int:
+    return sum(1 + _LOADS_ROUND_A_RAM * netlist.is_a(cell, "DP16KD") for cell, _ in loads)
 
 
-def _copy_for_each_group(netlist: Netlist, name: str) -> None:
-    """For a flip-flop with an empty stage before it, which has time for the longest wire."""
-    output = netlist.net(name, "Q")
-    loads = [pin for pin in netlist.loads[output] if _may_move(netlist, *pin)]
-    for k, group in enumerate(_groups(netlist, loads)):
-        _copy_for(netlist, name, f"{name}$copy{k}", group)
-    if not netlist.loads[output]:
+def _is_hub(netlist: Netlist, name: str) -> bool:
+    return _weight(netlist, _loads(netlist, name)) > 2 * _GROUP
+
+
+def _output(netlist: Netlist, name: str) -> str:
+    return "Z" if netlist.is_a(name, "LUT4") else "Q"
+
+
+def _loads(netlist: Netlist, name: str) -> list[Pin]:
+    return [*netlist.loads[netlist.net(name, _output(netlist, name))]]
+
+
+def _movable_loads(netlist: Netlist, name: str) -> list[Pin]:
+    """A port, a clock, and a pin of several bits stay with the original."""
+    return [
+        (cell, pin)
+        for cell, pin in _loads(netlist, name)
+        if cell and "CLK" not in pin and len(netlist.cells[cell]["connections"][pin]) == 1
+    ]
+
+
+def _copy_for_each(netlist: Netlist, name: str, groups: Iterable[list[Pin]]) -> list[str]:
+    """Gives the copies' names."""
+    copies = {f"{name}$copy{k}": group for k, group in enumerate(groups)}
+    for copy, group in copies.items():
+        _copy_for(netlist, name, copy, group)
+    if not _loads(netlist, name):
         netlist.remove(name)
+    return [*copies]
 
 
-def _copy_inputs(netlist: Netlist, lut: str) -> None:
+def _copy_inputs(netlist: Netlist, lut: str, may_copy: Callable[[str], bool]) -> None:
     """Gives a LUT flip-flops of its own, which can follow it to the middle of its loads."""
     for pin in "ABCD":
         name = netlist.driver(net := netlist.net(lut, pin))
-        is_shared = netlist.is_a(name, "TRELLIS_FF") and len(netlist.loads[net]) > 1
-        if is_shared and not _synchronizes(netlist, name):
+        if netlist.is_a(name, "TRELLIS_FF") and len(netlist.loads[net]) > 1 and may_copy(name):
             _copy_for(netlist, name, f"{lut}$copy{pin}", [(lut, pin)])
 
 
@@ -115,7 +146,7 @@ def _synchronizes(netlist: Netlist, name: str) -> bool:
 
 
 def _has_foreign_input(netlist: Netlist, name: str) -> bool:
-    """Whether a flip-flop's data comes from a port, or through gates from a pin or another clock."""
+    """Whether its data comes from a port, or through any gates from a pin or another clock."""
     pending = [netlist.driver(netlist.net(name, "DI"))]
     if pending == [""]:
         return True
@@ -132,9 +163,17 @@ def _has_foreign_input(netlist: Netlist, name: str) -> bool:
     return False
 
 
-def _may_move(netlist: Netlist, cell: str, pin: str) -> bool:
-    """A port, a clock, and a pin of several bits stay with the original."""
-    return bool(cell) and "CLK" not in pin and len(netlist.cells[cell]["connections"][pin]) == 1
+def _regions(netlist: Netlist, loads: list[Pin], places: Places) -> Iterator[list[Pin]]:
+    """Halves the loads across their longer side, until each part is small enough."""
+    if _weight(netlist, loads) <= _GROUP:
+        yield loads
+        return
+    points = {load: places.get(load[0], (0, 0)) for load in loads}
+    spans = [max(side) - min(side) for side in zip(*points.values(), strict=True)]
+    across = spans.index(max(spans))
+    loads = sorted(loads, key=lambda load: (points[load][across], points[load]))
+    yield from _regions(netlist, loads[: len(loads) // 2], places)
+    yield from _regions(netlist, loads[len(loads) // 2 :], places)
 
 
 def _groups(netlist: Netlist, loads: list[Pin]) -> Iterator[list[Pin]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Mapping
 from importlib import resources
 from typing import Any, NamedTuple
 
@@ -17,6 +18,8 @@ _LOCATE = re.compile(r'LOCATE COMP "(\w+)(?:\[(\d+)\])?" SITE "(\w+)"')
 
 Point = tuple[int, int]
 """A column and a row of tiles."""
+Places = Mapping[str, Point]
+"""By the name of a cell."""
 
 
 class Site(NamedTuple):
@@ -46,7 +49,7 @@ def block_sites(part: Part) -> list[Site]:
     return sorted(found)
 
 
-def pin_cells(netlist: Netlist, part: Part, constraints: str) -> dict[str, Point]:
+def pin_cells(netlist: Netlist, part: Part, constraints: str) -> Places:
     """The place of each cell at a port that a file of constraints puts on a pin."""
     pins = _read(part, "iodb.json")["packages"][package(part)]
     return {
