@@ -164,7 +164,7 @@ def _aims_for_speed(kernel: Kernel, context: Context) -> bool:
 
 
 def _may_guess(kernel: Kernel, context: Context) -> bool:
-    if context.options.level != "3":
+    if not _fills_the_board(context):
         return False
     from clhls.nests.restrictions import may_assume
 
@@ -177,17 +177,19 @@ def _was_rewritten(kernel: Kernel, context: Context) -> bool:
 
 def _optimise_nests(module: Module, context: Context) -> Module:
     """The optimiser takes longer to load than a small kernel takes to compile."""
-    if context.options.level != "3" and all(map(only_streams, module.kernels)):
+    if not _fills_the_board(context) and all(map(only_streams, module.kernels)):
         return module
     from clhls.nests.optimise import optimise_nests
 
     return optimise_nests(module, context)
 
 
-def _lowering(*, widely: bool) -> Pass:
-    """Its result is cached, so each kind of level has a pass of its own."""
-    step = steady("lower-ndrange", lambda k, c: lower_ndrange(k, c.diagnostics, widely=widely))
-    return replace(step, when=lambda k, c: (c.options.level == "3") == widely)
+def _fills_the_board(context: Context) -> bool:
+    return context.options.level == "3"
+
+
+def _lower_ndrange(kernel: Kernel, context: Context) -> Kernel:
+    return lower_ndrange(kernel, context.diagnostics, widely=_fills_the_board(context))
 
 
 OPTIMISE: tuple[Step, ...] = (
@@ -199,8 +201,7 @@ OPTIMISE: tuple[Step, ...] = (
     replace(plain(merge_grid_strides), when=lambda k, c: c.options.level != "1"),
     replace(plain(count_grid_strides), when=lambda k, c: c.options.level == "3"),
     plain(lone_loops),
-    _lowering(widely=False),
-    _lowering(widely=True),
+    Pass("lower-ndrange", _lower_ndrange, is_steady=True, setting=_fills_the_board),
     plain(repeat_autorun),
     replace(plain(final_counters), when=_aims_for_speed),
     replace(plain(widen_counters), when=_aims_for_speed),

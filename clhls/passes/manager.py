@@ -8,7 +8,7 @@ from __future__ import annotations
 import sys
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -72,7 +72,8 @@ class Pass:
     run: Callable[[Kernel, Context], Kernel]
     when: Callable[[Kernel, Context], bool] | None = None
     is_steady: bool = False
-    """What it makes depends on nothing but the kernel and the compilation's target."""
+    """What it makes depends on nothing but the kernel, the compilation's target and `setting`."""
+    setting: Callable[[Context], Hashable] | None = None
 
     def applies(self, kernel: Kernel, context: Context) -> bool:
         return self.when is None or self.when(kernel, context)
@@ -144,15 +145,16 @@ def run_on_kernel(steps: Iterable[Pass | Repeat], kernel: Kernel, context: Conte
 
 
 def _run_once(steps: Sequence[Pass | Repeat], kernel: Kernel, context: Context) -> Kernel:
-    if (key := (kernel, len(steps), *names(steps))) not in context.made:
+    settings = (x.setting(context) for x in steps if isinstance(x, Pass) and x.setting)
+    if (key := (kernel, len(steps), *names(steps), *settings)) not in context.made:
         context.made[key] = _run(steps, kernel, context)
     return context.made[key]
 
 
 def _is_unconditional(step: Pass | Repeat) -> bool:
-    """And steady."""
+    """And steady, with no setting."""
     passes = (*step.passes, *step.clean_up) if isinstance(step, Repeat) else (step,)
-    return all(each.is_steady and each.when is None for each in passes)
+    return all(each.is_steady and each.when is None and each.setting is None for each in passes)
 
 
 def _run(steps: Iterable[Pass | Repeat], kernel: Kernel, context: Context) -> Kernel:

@@ -5,6 +5,7 @@ from itertools import count
 from clhls.target import Part
 from clhls.toolchain.floorplan import floorplan
 from clhls.toolchain.netlist import Netlist
+from clhls.toolchain.replication import replicate_registers
 from clhls.toolchain.trellis import block_sites, pin_cells
 
 PART = Part("LFE5U-45F", "BG381")
@@ -47,3 +48,26 @@ def test_a_design_that_is_too_large_or_has_blocks_of_a_library_is_left_to_nextpn
     for netlist, room in (lanes(), sites[:20]), (lanes("library.v:3"), sites):
         floorplan(netlist, room, {})
         assert not any("BEL" in cell.get("attributes", ()) for cell in netlist.cells.values())
+
+
+def test_a_lut_that_addresses_many_rams_is_copied_for_each_region():
+    netlist = Netlist({"cells": {}, "ports": {}, "netnames": {}})
+    clock, early, late, other, address = range(2, 7)
+    for name, data, output in ("early", other, early), ("late", early, late), ("other", 7, other):
+        netlist.add(name, "TRELLIS_FF", {}, {"CLK": clock, "DI": data}, {"Q": output})
+    netlist.add("not", "LUT4", {}, {"A": other}, {"Z": 7})
+    netlist.add("mux", "LUT4", {}, {"A": late, "B": other, "C": "0", "D": "0"}, {"Z": address})
+    places = {f"ram{k}": (k % 2 * 100, k // 2) for k in range(64)}
+    for name in places:
+        netlist.add(name, "DP16KD", {}, {"ADB0": address}, {})
+    netlist = Netlist({"cells": netlist.cells, "ports": {}, "netnames": {}})
+    replicate_registers(netlist, places)
+    regions = {}
+    for name, place in places.items():
+        regions.setdefault(netlist.driver(netlist.net(name, "ADB0")), []).append(place)
+    corners = sorted((min(each), max(each)) for each in regions.values())
+    assert corners == [((x, y), (x, y + 15)) for x in (0, 100) for y in (0, 16)]
+    # Only the flip-flop with an empty stage before it has time to reach a copy in each region.
+    for pin, data, copies in ("A", early, 4), ("B", 7, 1):
+        sources = {netlist.driver(netlist.net(lut, pin)) for lut in regions}
+        assert [netlist.net(each, "DI") for each in sources] == [data] * copies
