@@ -185,7 +185,7 @@ def place_and_route(
     command = [*flow.part_arguments(target.part), "--json", NETLIST, "--report", report.name]
     command += ["--freq", str(target.clock_mhz), "--timing-allow-fail", *arguments]
     command += flow.fast_arguments if is_fast(target) else ()
-    command += flow.wide_arguments if _is_wide(cells) else ()
+    command += flow.wide_arguments if _is_wide(cells) else flow.compact_arguments
     command += ["--pack-only"] if seed is None else ["--seed", str(seed)]
     try:
         flow.nextpnr.run(command, log, step, progress, _RouterWatch(log), flow.patience_s)
