@@ -90,7 +90,7 @@ def _rival(name: str, size: int, clock_mhz: int) -> Design:
     )
 
 
-def _optimised(name: str, size: int, clock_mhz: int = 180) -> Design:
+def _optimised(name: str, size: int, clock_mhz: int = 150) -> Design:
     return replace(
         _rival(name, size, clock_mhz), flags=("-O3", "--limit", "dsps=96"), bus_width=512
     )
@@ -110,11 +110,11 @@ AGAINST_BAMBUS_BEST = [
     (_optimised("vector_add", 4096), Run(2178, 209, 10.4)),
     (_optimised("saxpy", 4096), Run(8706, 103, 84.9)),
     (_optimised("dot", 4096, 100), Run(36871, 106, 346)),
-    (_optimised("fir", 4096, 150), Run(7170, 117, 61.0)),
+    (_optimised("fir", 4096), Run(7170, 117, 61.0)),
     (_optimised("histogram", 4096), Run(8709, 108, 80.9)),
-    (_optimised("matmul", 32, 150), Run(22114, 80, 277)),
+    (_optimised("matmul", 32), Run(22114, 80, 277)),
     (_optimised("crc32", 4096), Run(6147, 225, 27.3)),
-    (_optimised("spmv", 256, 150), Run(6659, 121, 54.8)),
+    (_optimised("spmv", 256), Run(6659, 121, 54.8)),
 ]
 
 TABLES = {

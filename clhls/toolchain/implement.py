@@ -6,6 +6,7 @@ import json
 import math
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,8 @@ _ROUTER_PATIENCE = 300_000
 """Iterations in which the connections that remain reach no new low."""
 _COMPACT_BLOCKS = 64
 """More DSPs or block RAMs than this spread even a small design over a large ECP5."""
+_NEAR_MISS = 0.9
+"""Of the clock rate. Better routing seldom makes up for more."""
 _KERNEL_CLOCK = re.compile(r"(\$glbnet\$|.*\.)?clk")
 
 
@@ -64,6 +67,11 @@ class Placement:
         """Of a board's design."""
         (mhz,) = (mhz for net, mhz in self.fmax_mhz.items() if _KERNEL_CLOCK.fullmatch(net))
         return mhz
+
+    @property
+    def share(self) -> float:
+        """The least that any clock reaches of its rate."""
+        return min((mhz / self.wanted_mhz[net] for net, mhz in self.fmax_mhz.items()), default=1)
 
     @property
     def fixed_share(self) -> float:
@@ -177,6 +185,19 @@ def place_and_route(
 
     `cells` is what `map_to_cells` counted.
     """
+    flow = FLOWS[target.family.name]
+    options = [*arguments, *(flow.fast_arguments if is_fast(target) else ())]
+    options += flow.wide_arguments if _is_wide(cells) else ()
+    placed = _run_nextpnr(target, folder, seed, options, progress)
+    if flow.retry_arguments and not _is_wide(cells) and _NEAR_MISS <= placed.share < 1:
+        with suppress(Stalled):
+            placed = _run_nextpnr(target, folder, seed, [*options, *flow.retry_arguments], progress)
+    return replace(placed, used=placed.used + Resources(ffs=cells.ffs))
+
+
+def _run_nextpnr(
+    target: Target, folder: Path, seed: int | None, arguments: Sequence[str], progress: Progress
+) -> Placement:
     assert target.part is not None
     flow = FLOWS[target.family.name]
     name = "nextpnr-pack" if seed is None else f"nextpnr-seed{seed}"
@@ -184,8 +205,6 @@ def place_and_route(
     log, report = folder / f"{name}.log", folder / f"{name}.json"
     command = [*flow.part_arguments(target.part), "--json", NETLIST, "--report", report.name]
     command += ["--freq", str(target.clock_mhz), "--timing-allow-fail", *arguments]
-    command += flow.fast_arguments if is_fast(target) else ()
-    command += flow.wide_arguments if _is_wide(cells) else flow.compact_arguments
     command += ["--pack-only"] if seed is None else ["--seed", str(seed)]
     try:
         flow.nextpnr.run(command, log, step, progress, _RouterWatch(log), flow.patience_s)
@@ -200,7 +219,7 @@ def place_and_route(
         {clock: timing[key] for clock, timing in facts.get("fmax", {}).items()}
         for key in ("achieved", "constraint")
     )
-    used = sum(counts, Resources(ffs=cells.ffs))
+    used = sum(counts, Resources())
     return Placement(used, fmax_mhz, _critical_path(facts, fmax_mhz), wanted_mhz)
 
 
