@@ -318,14 +318,21 @@ class _Bodies:
         )
 
     def _ports(self, accesses: list[Access]) -> tuple[dict[Memory, Ports], int]:
-        """Also gives the turns that accesses must take. A constant offset is a register's."""
-        places: dict[tuple[Memory, type, Polynomial], set[int]] = defaultdict(set)
+        """Also gives the turns that accesses must take. A constant offset is a register's.
+
+        A word that is loaded again, since a store may have changed it, takes another port.
+        """
+        places: dict[tuple[Memory, type, Polynomial, int], set[int]] = defaultdict(set)
+        stores, seen = Counter[Memory](), defaultdict[tuple[Memory, Polynomial], set[int]](set)
         for each in (x for x in accesses if not isinstance(x.offset, Const)):
             offset = self._affine[each.offset]
-            key = each.memory, type(each), offset - offset.offset
+            stores[each.memory] += isinstance(each, Store)
+            times = seen[each.memory, offset] if isinstance(each, Load) else set()
+            times.add(stores[each.memory])
+            key = each.memory, type(each), offset - offset.offset, len(times)
             places[key].add(offset.offset // each.size_bytes)
         runs: dict[tuple[Memory, type], list[int]] = defaultdict(list)
-        for (memory, kind, _), words in places.items():
+        for (memory, kind, *_), words in places.items():
             runs[memory, kind] += _run_lengths(sorted(words))
         arrays = {each.memory: Ports() for each in accesses}
         turns = 1

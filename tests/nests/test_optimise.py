@@ -235,3 +235,15 @@ def test_no_lanes_go_to_one_of_two_phases_that_run_side_by_side():
         out[get_global_id(0)] = sum;
     }"""
     assert rewrites(source, "-O3") == ""
+
+
+@pytest.mark.slow
+def test_a_row_that_is_updated_in_place_is_not_unrolled_on_a_large_board():
+    source = """kernel void k(global uchar d[64][64]) {
+        for (int k = 0; k < 64; k++)
+            for (int i = 0; i < 64; i++)
+                for (int j = 0; j < 64; j++)
+                    d[i][j] = min((int)d[i][j], d[i][k] + d[k][j]);
+    }"""
+    found = rewrites(source, options="-O3", target="ulx3s-85f")
+    assert found == "keeps 'd' on chip for the whole launch"
