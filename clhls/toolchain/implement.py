@@ -29,9 +29,11 @@ NETLIST = "netlist.json"
 """What `map_to_cells` writes and `place_and_route` reads. Its top module is "top"."""
 
 _UTILISATION = re.compile(r"^Info:\s+(\w+):\s+(\d+)/\s*(\d+)\s+\d+%$", re.MULTILINE)
-_ROUTER_ROW = re.compile(r"Info: +(\d+) \|[ \d]+\|[ \d]+\| +(\d+)\|")
+_ROUTER_ROW = re.compile(r"Info: +(\d+) \| +(\d+) +(\d+) \|[ \d]+\| +(\d+)\|")
 _ROUTER_PATIENCE = 300_000
 """Iterations in which the connections that remain reach no new low."""
+_RETRY_ARCS = 50_000
+"""The connections that may be routed again for better timing. A crowded design would take hours."""
 _COMPACT_BLOCKS = 64
 """More DSPs or block RAMs than this spread even a small design over a large ECP5."""
 _NEAR_MISS = 0.9
@@ -95,10 +97,16 @@ class _RouterWatch:
     def __init__(self, log: Path) -> None:
         self._log = log
         self._fewest_arcs, self._reached_at = math.inf, 0
+        self._routed, self._most_routed = 0, math.inf
 
     def __call__(self, line: str) -> None:
-        if row := _ROUTER_ROW.match(line):
-            iteration, arcs = map(int, row.groups())
+        if "ripped up due to negative slack" in line:
+            self._most_routed = min(self._most_routed, self._routed + _RETRY_ARCS)
+        elif row := _ROUTER_ROW.match(line):
+            iteration, ripping, plainly, arcs = map(int, row.groups())
+            self._routed = ripping + plainly
+            if self._routed > self._most_routed:
+                raise Stalled(f"the router did not mend the timing\n  log: {self._log}")
             if arcs < self._fewest_arcs:
                 self._fewest_arcs, self._reached_at = arcs, iteration
             elif iteration - self._reached_at > _ROUTER_PATIENCE:
@@ -188,21 +196,22 @@ def place_and_route(
     flow = FLOWS[target.family.name]
     options = [*arguments, *(flow.fast_arguments if is_fast(target) else ())]
     options += flow.wide_arguments if _is_wide(cells) else ()
-    placed = _run_nextpnr(target, folder, seed, options, progress)
+    name = "nextpnr-pack" if seed is None else f"nextpnr-seed{seed}"
+    placed = _run_nextpnr(target, folder / name, seed, options, progress)
     if flow.retry_arguments and not _is_wide(cells) and _NEAR_MISS <= placed.share < 1:
         with suppress(Stalled):
-            placed = _run_nextpnr(target, folder, seed, [*options, *flow.retry_arguments], progress)
+            options += flow.retry_arguments
+            placed = _run_nextpnr(target, folder / f"{name}-retry", seed, options, progress)
     return replace(placed, used=placed.used + Resources(ffs=cells.ffs))
 
 
 def _run_nextpnr(
-    target: Target, folder: Path, seed: int | None, arguments: Sequence[str], progress: Progress
+    target: Target, stem: Path, seed: int | None, arguments: Sequence[str], progress: Progress
 ) -> Placement:
     assert target.part is not None
     flow = FLOWS[target.family.name]
-    name = "nextpnr-pack" if seed is None else f"nextpnr-seed{seed}"
     step = "packing" if seed is None else f"placing and routing, seed {seed}"
-    log, report = folder / f"{name}.log", folder / f"{name}.json"
+    log, report = stem.with_suffix(".log"), stem.with_suffix(".json")
     command = [*flow.part_arguments(target.part), "--json", NETLIST, "--report", report.name]
     command += ["--freq", str(target.clock_mhz), "--timing-allow-fail", *arguments]
     command += ["--pack-only"] if seed is None else ["--seed", str(seed)]

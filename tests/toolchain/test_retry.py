@@ -21,7 +21,7 @@ from clhls.toolchain.yowasp import Stalled, quiet
 def test_only_a_near_miss_is_routed_again(dsps, outcomes, reached_mhz, monkeypatch, tmp_path):
     ripped_up = []
 
-    def run(target, folder, seed, arguments, progress):
+    def run(target, stem, seed, arguments, progress):
         ripped_up.append("--tmg-ripup" in arguments)
         if isinstance(outcome := outcomes[len(ripped_up) - 1], Stalled):
             raise outcome
@@ -32,3 +32,13 @@ def test_only_a_near_miss_is_routed_again(dsps, outcomes, reached_mhz, monkeypat
     placed = implement.place_and_route(find_target("generic"), tmp_path, cells, 1, [], quiet)
     assert (placed.slowest_mhz, placed.used) == (reached_mhz, Resources(luts=5, ffs=7))
     assert ripped_up == [False, True][: len(outcomes)]
+
+
+def test_a_second_run_is_given_up_once_it_has_routed_too_much(tmp_path):
+    watch = implement._RouterWatch(tmp_path)
+    row = "Info:       1000 | {:8}     100000 |  500   500 |       165|       1.63     171.08|"
+    for rerouted in 0, 30_000, 50_000:
+        watch(row.format(rerouted))
+        watch("Info:     19 arcs ripped up due to negative slack WNS=-0.33ns TNS=-5.40ns.")
+    with pytest.raises(Stalled, match="did not mend"):
+        watch(row.format(50_001))
