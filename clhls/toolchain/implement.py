@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -73,13 +73,15 @@ class Placement:
     @property
     def share(self) -> float:
         """The least that any clock reaches of its rate."""
-        return min((mhz / self.wanted_mhz[net] for net, mhz in self.fmax_mhz.items()), default=1)
+        return self._least_share(self.fmax_mhz)
 
     @property
     def fixed_share(self) -> float:
         """The least that any other clock of a board's design reaches of its rate."""
-        others = (net for net in self.fmax_mhz if not _KERNEL_CLOCK.fullmatch(net))
-        return min((self.fmax_mhz[net] / self.wanted_mhz[net] for net in others), default=math.inf)
+        return self._least_share(net for net in self.fmax_mhz if not _KERNEL_CLOCK.fullmatch(net))
+
+    def _least_share(self, nets: Iterable[str]) -> float:
+        return min((self.fmax_mhz[net] / self.wanted_mhz[net] for net in nets), default=math.inf)
 
 
 class DoesNotFit(ToolchainError):
