@@ -16,9 +16,10 @@ _FINEST = 2.0**-8
 """No trial is made to gain a smaller share of the time."""
 _ALLOWANCES = (_FINEST / 4, *(_FINEST * 2**k for k in range(22)), inf)
 """As shares of the fastest design's time."""
-_FEW_ALLOWANCES = (2.0**-6, 2.0**-2, 4.0, inf)
 _SLOW_TO_PLAN_CELLS = 80_000
 """LUTs, or flip-flops. Each trial of a larger design takes some ten seconds, so fewer are made."""
+_COARSEST = 0.5
+"""Takes the place of `_FINEST` for such a design."""
 
 
 class Branch:
@@ -80,7 +81,8 @@ class Branch:
             return None
         low = max(k for k in self._trials if k < high)
         loss = self._trials[high].cycles / self._trials[low].cycles - 1
-        return self._attempt((low + high) // 2) if loss > _FINEST else None
+        is_worthwhile = loss > (_COARSEST if self.is_slow_to_plan else _FINEST)
+        return self._attempt((low + high) // 2) if is_worthwhile else None
 
     def _attempt(self, step: int) -> Attempt | None:
         if step in self._trials:
@@ -104,7 +106,7 @@ class Branch:
         ]
         is_scarce = self._for_size or fastest.area.dsps > self.budget.dsps
         shares: dict[tuple[Decisions, ...], float] = {}
-        for share in _FEW_ALLOWANCES if self.is_slow_to_plan else _ALLOWANCES:
+        for share in _ALLOWANCES:
             cycles = share * fastest.cycles
             step = (x.within(cycles, dsps_are_scarce=is_scarce) if x else own for x, own in pairs)
             shares.setdefault(tuple(step), share)

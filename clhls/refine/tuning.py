@@ -79,7 +79,10 @@ class Tuner:
             self._spare = SpareTime(self.kernel, plan, self._target)
         else:
             lost = decisions.persistent - persistence.sound(decisions.persistent, plan)
-            area = total(kernel_area(plan, self._target))
-            is_large = self._bound and "luts" in clear_excess(area, self._bound)
-            self._spare.judge(plan, lost, minds_speed=not is_large)
+            self._spare.judge(plan, lost, minds_speed=not self._will_be_slowed(plan))
         return replace(decisions, ii_budgets=self._spare.budgets)
+
+    def _will_be_slowed(self, plan: KernelPlan) -> bool:
+        if self._bound is None:
+            return False
+        return "luts" in clear_excess(total(kernel_area(plan, self._target)), self._bound)
