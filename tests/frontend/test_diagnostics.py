@@ -89,3 +89,8 @@ def test_what_would_change_the_meaning_is_not_ignored(line, message):
 def test_a_clock_for_one_kernel_is_reported_as_ignored(caplog):
     clhls.compile_source("__attribute__((scheduler_target_fmax_mhz(300))) kernel void k() {}")
     assert "is ignored: a program has one clock, which --clock sets" in caplog.text
+
+
+def test_a_bit_chooses_a_bank_only_once():
+    source = "kernel void k() { int a[16] __attribute__((bank_bits(1, 0, 1))); }"
+    assert "'bank_bits' names a bit twice" in error_of(source)

@@ -175,6 +175,8 @@ def memory_hints(attributes: Attributes) -> MemoryHints:
         max_replicas=attributes.integer("max_replicates"),
         private_copies=attributes.integer("private_copies", least=0) or None,
     )
+    if bits and len(set(hints.bank_bits)) < len(hints.bank_bits):
+        raise Invalid(bits.span, "'bank_bits' names a bit twice")
     if bits and hints.banks not in (None, banks := 1 << len(hints.bank_bits)):
         raise Invalid(bits.span, f"'bank_bits' gives {banks} banks, and 'numbanks' {hints.banks}")
     return hints
