@@ -94,3 +94,9 @@ def test_a_clock_for_one_kernel_is_reported_as_ignored(caplog):
 def test_a_bit_chooses_a_bank_only_once():
     source = "kernel void k() { int a[16] __attribute__((bank_bits(1, 0, 1))); }"
     assert "'bank_bits' names a bit twice" in error_of(source)
+
+
+@pytest.mark.parametrize("literal", ["(C){}", "(C[2]){c}[1]"])
+def test_a_channel_cannot_be_made_by_a_literal(literal):
+    source = f"typedef channel int C; C c; kernel void k() {{ write_channel_intel({literal}, 1); }}"
+    assert "there are no literals of channels" in error_of(source)

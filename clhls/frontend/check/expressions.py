@@ -32,6 +32,7 @@ from clhls.frontend.types import (
     Qualifiers,
     Type,
     Vector,
+    innermost,
 )
 
 
@@ -254,6 +255,8 @@ def compose(cx: Context, type: Vector, parts: list[tree.Expr], span: Span) -> tr
 
 def _compound_literal(cx: Context, node: c_ast.CompoundLiteral, span: Span) -> tree.Expr:
     declared = declarators.type_name(cx, node.type, span)
+    if isinstance(innermost(declared.type), Endpoint):
+        raise Invalid(span, "there are no literals of channels or pipes")
     type, initialiser = initialisers.check(cx, declared.type, node.init)
     declarators.require_value(type, span)
     variable = tree.Variable("literal", type, span)
