@@ -100,3 +100,16 @@ def test_a_bit_chooses_a_bank_only_once():
 def test_a_channel_cannot_be_made_by_a_literal(literal):
     source = f"typedef channel int C; C c; kernel void k() {{ write_channel_intel({literal}, 1); }}"
     assert "there are no literals of channels" in error_of(source)
+
+
+def test_a_library_s_function_needs_a_result_for_its_output(tmp_path):
+    (tmp_path / "f.cl").write_text("void f(uchar x) {}")
+    (tmp_path / "f.v").write_text("")
+    (tmp_path / "f.xml").write_text("""<RTL_SPEC><FUNCTION name="f" module="f">
+        <IS_STALL_FREE value="yes"/><IS_FIXED_LATENCY value="yes"/><EXPECTED_LATENCY value="0"/>
+        <INPUT port="x" width="8"/><OUTPUT port="y" width="8"/>
+        <C_MODEL><FILE name="f.cl"/></C_MODEL><REQUIREMENTS><FILE name="f.v"/></REQUIREMENTS>
+        </FUNCTION></RTL_SPEC>""")
+    assert "must match the ports" in error_of(
+        "kernel void k() { f(1); }", ["-l", tmp_path / "f.xml"]
+    )

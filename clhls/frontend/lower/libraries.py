@@ -7,7 +7,7 @@ from clhls.frontend.lower import values
 from clhls.frontend.lower.state import Lowering
 from clhls.frontend.lower.values import Value
 from clhls.frontend.problems import Invalid
-from clhls.frontend.types import Number, Type
+from clhls.frontend.types import VOID, Number, Type
 from clhls.ir.opcodes import Opcode
 
 
@@ -30,6 +30,6 @@ def modelled(cx: Lowering, function: tree.Function, arguments: list[Value], mode
 
 
 def _bits(type: Type) -> int | None:
-    if type.has_pointers:
+    if type == VOID or type.has_pointers:
         return None
     return type.bits if isinstance(type, Number) else 8 * type.size_bytes
