@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -83,6 +84,23 @@ from clhls.passes.scalar.simplify import simplify
 from clhls.refine.sharing import shared_operators
 from clhls.target import Resources
 
+
+def _aims_for_speed(context: Context) -> bool:
+    return context.options.level in ("2", "3")
+
+
+def _fills_the_board(context: Context) -> bool:
+    return context.options.level == "3"
+
+
+def _may_restructure(context: Context) -> bool:
+    return context.options.level != "1"
+
+
+def _only_if(holds: Callable[[Context], bool], step: Pass) -> Pass:
+    return replace(step, when=lambda _, context: holds(context))
+
+
 TIDY = (plain(simplify), plain(dead_code), plain(count_loops))
 
 RESOLVE = (
@@ -98,7 +116,7 @@ UNROLL_BURSTS = ModulePass(
     lambda m, c: unroll_channel_bursts(
         m, c.target.bus_width, lambda k: count_loops(dead_code(simplify(k)))
     ),
-    when=lambda c: c.options.level in ("2", "3"),
+    when=_aims_for_speed,
 )
 
 ASSUME_DISTINCT = replace(
@@ -109,7 +127,7 @@ ASSUME_DISTINCT = replace(
 
 FLATTEN = (
     *TIDY,
-    replace(plain(constant_tables), when=lambda k, c: c.options.level != "1"),
+    _only_if(_may_restructure, plain(constant_tables)),
     Repeat(
         (plain(delay_lines), plain(unroll_fully), plain(promote)),
         clean_up=TIDY,
@@ -130,9 +148,7 @@ FLATTEN = (
 CHECK = (
     ModulePass("resolve-channels", lambda m, c: resolve_channels(m, c.diagnostics)),
     ModulePass("widen-channels", lambda m, _: widen_channels(m)),
-    ModulePass(
-        "stripe-channels", lambda m, _: stripe_channels(m), lambda c: c.options.level in "23"
-    ),
+    ModulePass("stripe-channels", lambda m, _: stripe_channels(m), when=_aims_for_speed),
     ModulePass("check-size", lambda m, c: check_size(m, c.target)),
 )
 
@@ -159,10 +175,6 @@ def _math_to_share(kernel: Kernel, context: Context) -> set[Op]:
     return repeated_math(kernel) | ready_made(kernel)
 
 
-def _aims_for_speed(kernel: Kernel, context: Context) -> bool:
-    return context.options.level in "23"
-
-
 def _may_guess(kernel: Kernel, context: Context) -> bool:
     if not _fills_the_board(context):
         return False
@@ -184,10 +196,6 @@ def _optimise_nests(module: Module, context: Context) -> Module:
     return optimise_nests(module, context)
 
 
-def _fills_the_board(context: Context) -> bool:
-    return context.options.level == "3"
-
-
 def _lower_ndrange(kernel: Kernel, context: Context) -> Kernel:
     return lower_ndrange(kernel, context.diagnostics, widely=_fills_the_board(context))
 
@@ -198,13 +206,13 @@ OPTIMISE: tuple[Step, ...] = (
     Pass("expand-math", lambda k, c: expand_math(k, _math_to_share(k, c))),
     plain(regroup_extremes),
     Pass("recognise-global-ids", lambda k, c: recognise_global_ids(k, may_assume=_may_guess(k, c))),
-    replace(plain(merge_grid_strides), when=lambda k, c: c.options.level != "1"),
-    replace(plain(count_grid_strides), when=lambda k, c: c.options.level == "3"),
+    _only_if(_may_restructure, plain(merge_grid_strides)),
+    _only_if(_fills_the_board, plain(count_grid_strides)),
     plain(lone_loops),
     Pass("lower-ndrange", _lower_ndrange, is_steady=True, setting=_fills_the_board),
     plain(repeat_autorun),
-    replace(plain(final_counters), when=_aims_for_speed),
-    replace(plain(widen_counters), when=_aims_for_speed),
+    _only_if(_aims_for_speed, plain(final_counters)),
+    _only_if(_aims_for_speed, plain(widen_counters)),
     plain(wrap_remainders),
     *TIDY,
     # Memory, while addresses are still the source's arithmetic.
@@ -212,16 +220,19 @@ OPTIMISE: tuple[Step, ...] = (
     plain(hoist_loads),
     plain(forward_values),
     plain(forward_across_iterations),
-    replace(plain(follow_cursors), when=_aims_for_speed),
+    _only_if(_aims_for_speed, plain(follow_cursors)),
     *TIDY,
-    ModulePass("optimise-nests", _optimise_nests, when=lambda c: c.options.level in ("2", "3")),
+    ModulePass("optimise-nests", _optimise_nests, when=_aims_for_speed),
     *(replace(each, when=_was_rewritten) for each in AFTER_NESTS),
-    replace(plain(forward_by_address), when=_aims_for_speed),
-    replace(plain(gather_stores), when=_aims_for_speed),
+    _only_if(_aims_for_speed, plain(forward_by_address)),
+    _only_if(_aims_for_speed, plain(gather_stores)),
     plain(coalesce),
     plain(merge_exclusive_stores),
-    replace(plain(serialise_stores), when=_aims_for_speed),
-    Pass("split-writes", lambda k, c: split_writes(k, c.target.family, c.budget), _aims_for_speed),
+    _only_if(_aims_for_speed, plain(serialise_stores)),
+    _only_if(
+        _aims_for_speed,
+        Pass("split-writes", lambda k, c: split_writes(k, c.target.family, c.budget)),
+    ),
     plain(sink_stores),
     plain(dead_code),
 )
@@ -236,16 +247,18 @@ def _microcode(kernel: Kernel, context: Context) -> Kernel:
 MICROCODE = Pass("microcode", _microcode, when=lambda k, c: c.microcode is not None)
 
 LOWER = (
-    Pass("cap-counts", lambda k, c: cap_counts(k, c.target), lambda k, c: c.options.level == "3"),
+    _only_if(_fills_the_board, Pass("cap-counts", lambda k, c: cap_counts(k, c.target))),
     replace(plain(merge_buffers), when=MICROCODE.when),
     plain(note_trips),
     plain(widen_checks),
     plain(record_dependences),
-    Pass("sink-updates", lambda k, c: sink_updates(k, c.target), _aims_for_speed),
-    replace(plain(split_handed_values), when=_aims_for_speed),
+    _only_if(_aims_for_speed, Pass("sink-updates", lambda k, c: sink_updates(k, c.target))),
+    _only_if(_aims_for_speed, plain(split_handed_values)),
     steady("bank-memories", lambda k, c: bank_memories(k, c.target.family)),
     steady("reduce-addresses", lambda k, c: reduce_addresses(k, c.target)),
-    Pass("shorten-recurrences", lambda k, c: shorten_recurrences(k, c.target), _aims_for_speed),
+    _only_if(
+        _aims_for_speed, Pass("shorten-recurrences", lambda k, c: shorten_recurrences(k, c.target))
+    ),
     *ARITHMETIC,
     plain(note_operators),
 )
