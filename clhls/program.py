@@ -58,23 +58,6 @@ def compile_source(
     return Program(Compiled.from_text(text, os.fspath(filename), parsed, device)).plan()
 
 
-def translate(
-    text: str,
-    options: str | Iterable[str] | None = None,
-    target: StrPath | Target = "generic",
-    *,
-    filename: StrPath = "kernel.cl",
-) -> Program:
-    """As `compile_source`, but plans no hardware, and raises no error of that, until it is used."""
-    parsed, device = resolve(options, target, None, None)
-    compiled = Compiled.from_text(text, os.fspath(filename), parsed, device)
-    _ = compiled.manifest  # it refuses some programs
-    if parsed.warnings_are_errors and compiled.warnings:
-        _ = compiled.compilation  # which raises them
-    compiled.log_messages()
-    return Program(compiled)
-
-
 def load(path: StrPath) -> Program:
     """The program in a folder that `clhls compile` or `clhls build` wrote, or in its one file."""
     file = Path(path, FILE_NAME) if os.path.isdir(path) else Path(path)

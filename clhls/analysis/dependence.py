@@ -28,7 +28,7 @@ from clhls.ir.nodes import (
 from clhls.ir.objects import Dependence, Memory, Space
 
 
-def dependences(body: list[Node], crowds: Sequence[list[Access]] = ()) -> list[Dependence]:
+def dependences(body: list[Node], crowds: Sequence[list[Access]]) -> list[Dependence]:
     """Every dependence in a kernel whose effects have sites and whose loops have labels.
 
     The members of each of the `crowds` must share a site.

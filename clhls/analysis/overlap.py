@@ -79,18 +79,6 @@ class Overlap:
         carry, start = self._carries[key], "=" * (self._affine.depth(loop) - 1) + "<"
         return carry if carry and self._may_meet(source, sink, start) else None
 
-    def directions(self, a: Access, b: Access) -> list[str]:
-        """The direction vectors at which accesses to one memory may overlap. See `Directions`."""
-
-        def is_possible(vector: str) -> bool:
-            if not (rest := vector.lstrip("=")):
-                return self.together(a, b)
-            source, sink = (a, b) if rest[0] == "<" else (b, a)
-            loop = self._affine.nest(a)[len(vector) - len(rest)]
-            return self.carried(source, sink, loop) is not None
-
-        return list(filter(is_possible, self._directions.between(a, b)))
-
     def apart(self, a: Access, b: Access, depth: int) -> bool:
         """Whether they never overlap while the outermost `depth` loops do not advance."""
         if self.plainly_apart(a, b, depth) or self._apart_in_a_ring(a, b, depth):

@@ -7,6 +7,7 @@ import pytest
 
 from clhls import driver
 from clhls.analysis.affine import Affine
+from clhls.analysis.directions import Directions
 from clhls.analysis.overlap import Overlap
 from clhls.ir.nodes import Load, Store
 from tests.passes.stages import nodes, run_passes, translate
@@ -22,7 +23,16 @@ def vectors(outer, inner, stored, loaded, guard="1"):
     source = f"kernel void k(global int *a, int n, int m, int w) {{ {body} }}"
     code = run_passes(translate(source), driver.TIDY * 2)
     (store,), (load,) = nodes(code, Store), nodes(code, Load)
-    return set(Overlap(Affine(code.body)).directions(store, load))
+    affine = Affine(code.body)
+    overlap = Overlap(affine)
+
+    def may_overlap(vector):
+        if not (rest := vector.lstrip("=")):
+            return overlap.together(store, load)
+        source, sink = (store, load) if rest[0] == "<" else (load, store)
+        return overlap.carried(source, sink, affine.nest(store)[-len(rest)]) is not None
+
+    return set(filter(may_overlap, Directions(affine).between(store, load)))
 
 
 ROWS, COLUMNS = (0, "n", 1), (0, "m", 1)

@@ -10,7 +10,7 @@ import pytest
 import clhls
 from clhls import compiled
 from clhls.boards import built_in_boards
-from clhls.program import from_bytes, translate
+from clhls.program import Program, from_bytes, resolve
 
 SOURCE = """#include "step.h"
 __kernel void k(__global float *a) {
@@ -19,6 +19,12 @@ __kernel void k(__global float *a) {
     for (int i = 0; i < 8; i++) sum += a[i] * STEP * SCALE;
     a[0] = sum;
 }"""
+
+
+def translate(text, options=None, target="generic", filename="kernel.cl"):
+    """A program whose hardware is yet to be planned."""
+    parsed, device = resolve(options, target, None, None)
+    return Program(compiled.Compiled.from_text(text, str(filename), parsed, device))
 
 
 @pytest.fixture
@@ -66,7 +72,7 @@ def test_warnings_are_kept_or_raised():
     assert "look" in translate(source).warnings[0]
     assert translate(source, "-w").warnings == ()
     with pytest.raises(clhls.CompileError, match="look"):
-        translate(source, "-Werror")
+        clhls.compile_source(source, "-Werror")
 
 
 def test_a_folder_loads_with_no_source_and_no_board_file(tmp_path):

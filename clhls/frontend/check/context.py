@@ -60,7 +60,6 @@ class Body:
     """The function being checked."""
 
     function: tree.Function
-    is_kernel: bool
     enclosing: list[tree.Loop | tree.Switch] = field(default_factory=list)
     gotos: dict[str, Goto] = field(default_factory=dict)
     labels: int = 0

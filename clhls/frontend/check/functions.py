@@ -106,7 +106,7 @@ def define(cx: Context, node: c_ast.FuncDef) -> None:
     elif signature.is_kernel and function.result.type.has_pointers:
         message = f"'{function.name}' cannot return a pointer to the host"
         cx.problems.report(Invalid(function.span, message, "return an index"))
-    body = cx.body = Body(function, signature.is_kernel)
+    body = cx.body = Body(function)
     with cx.scope():
         for parameter, found in zip(parameters, signature.parameter_attributes, strict=True):
             with cx.declaring(parameter.name):

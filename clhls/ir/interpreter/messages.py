@@ -63,6 +63,6 @@ class Waiter:
         return f"{self.access.span}: kernel '{self.kernel}' waits to {what}"
 
 
-def deadlock(waiters: Iterable[Waiter], remedies: Iterable[str] = ()) -> Deadlock:
+def deadlock(waiters: Iterable[Waiter], remedies: Iterable[str]) -> Deadlock:
     lines = [*(f"  {waiter}" for waiter in waiters), *(f"  help: {text}" for text in remedies)]
     return Deadlock("\n".join(["no kernel can move", *dict.fromkeys(lines)]))
