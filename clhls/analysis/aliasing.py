@@ -60,7 +60,7 @@ class _Outline:
 
     def _carries(self, loop: Loop) -> bool:
         """Whether an iteration waits for the one before: for a value, for memory, or to go on."""
-        if loop.hints.origin in ("groups", "items"):
+        if loop.hints.counts_work_items:
             return False
         if loop.repeats is None or loop in self._recurrent:
             return True

@@ -12,6 +12,7 @@ from clhls.analysis.overlap import Carry, Overlap, may_alias
 from clhls.analysis.predicates import contradict, literals
 from clhls.analysis.retries import lock_free_swaps
 from clhls.analysis.source_caches import cached_iterations
+from clhls.ir.kinds import is_global
 from clhls.ir.nodes import (
     Access,
     ChannelAccess,
@@ -110,7 +111,8 @@ class _Finder:
             elif _related(a, b) and self._together(a, b):
                 yield Dependence(a.site, b.site, aliased=aliased)
         for loop in shared:
-            fenced = _is_sequential(loop) and any(loop in self._affine.nest(f) for f in fences)
+            has_fence = any(loop in self._affine.nest(f) for f in fences)
+            fenced = has_fence and not loop.hints.counts_work_items
             for source, sink in dict.fromkeys([(a, b), (b, a)]):
                 if fenced:
                     yield Dependence(source.site, sink.site, loop.hints.label, 1)
@@ -152,9 +154,9 @@ class _Finder:
         memory, nest = source.memory, self._affine.nest(source)
         if self._scopes.get(memory) in nest[nest.index(loop) :]:
             return None  # the iterations share only storage, which is the scheduler's concern
-        if not _is_sequential(loop) and not (source.atomic and sink.atomic):
+        if loop.hints.counts_work_items and not (source.atomic and sink.atomic):
             return None
-        if not _is_sequential(loop) and source is sink and source in self._swaps:
+        if loop.hints.counts_work_items and source is sink and source in self._swaps:
             return None  # work-items may then overtake each other, as they retry
         if memory.reuse_distance is not None:
             is_far = isinstance(source, Store) and loop is nest[-1]
@@ -179,14 +181,9 @@ class _Finder:
         return Carry(cached + 1) if cached else carry
 
 
-def _is_sequential(loop: Loop) -> bool:
-    return loop.hints.origin not in ("groups", "items")
-
-
 def _is_fenced(effect: Effect) -> bool:
     """Whether a fence orders it."""
-    is_global = isinstance(effect, Access) and effect.memory.space is Space.GLOBAL
-    return is_global or isinstance(effect, ChannelAccess)
+    return is_global(effect) or isinstance(effect, ChannelAccess)
 
 
 def _stream(effect: Effect) -> object:

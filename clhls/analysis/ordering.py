@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
+from clhls.ir.kinds import is_global
 from clhls.ir.nodes import (
     Access,
     Atomic,
@@ -79,7 +80,7 @@ def ordering_dependences(
     body: list[Node], nest: Callable[[Node], tuple[Loop, ...]]
 ) -> Iterator[Dependence]:
     """For a kernel whose effects have sites and whose loops have labels."""
-    effects = [node for node in walk(body) if _is_global(node) or isinstance(node, ChannelAccess)]
+    effects = [node for node in walk(body) if is_global(node) or isinstance(node, ChannelAccess)]
     marked = [k for k, each in enumerate(effects) if _is_shared(each) or hands_over(each)]
     for k, a in enumerate(effects):
         is_marked = _is_shared(a) or hands_over(a)
@@ -90,17 +91,13 @@ def ordering_dependences(
             for source, sink in dict.fromkeys([(a, b), (b, a)]):
                 if ordered_across(source, sink):
                     for loop in nest(a):
-                        if loop in nest(b) and loop.hints.origin not in ("groups", "items"):
+                        if loop in nest(b) and not loop.hints.counts_work_items:
                             yield Dependence(source.site, sink.site, loop.hints.label, 1)
-
-
-def _is_global(node: Node) -> bool:
-    return isinstance(node, Access) and node.memory.space is Space.GLOBAL
 
 
 def _is_shared(node: Node) -> bool:
     """Whether it is a volatile or atomic access to global memory, or serves as a flag there."""
-    if not (isinstance(node, Access) and _is_global(node)):
+    if not (isinstance(node, Access) and is_global(node)):
         return False
     return node.volatile or node.atomic or node.handover.flag
 
@@ -114,6 +111,6 @@ def _guards(first: Effect, second: Effect) -> bool:
 
 
 def _uses(effect: Effect, loads: tuple[int, ...], stores: tuple[int, ...]) -> bool:
-    if not (isinstance(effect, Access) and _is_global(effect)):
+    if not (isinstance(effect, Access) and is_global(effect)):
         return False
     return effect.memory.argument in (loads if isinstance(effect, Load) else stores)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from clhls.analysis.affine import Polynomial
 from clhls.analysis.ordering import exposes, hands_over, publishes
-from clhls.ir.nodes import TRUE, Access, Declare, Load, Loop, Node, Store
+from clhls.ir.kinds import is_endless
+from clhls.ir.nodes import TRUE, Access, Declare, Load, Node, Store
 from clhls.ir.objects import Memory
 
 Place = tuple[Memory, Polynomial, int]
@@ -24,15 +25,11 @@ def is_plain(node: Node) -> bool:
 
 def is_boundary(node: Node) -> bool:
     """Whether `ends_holding` can be true of the node."""
-    return hands_over(node) or isinstance(node, Declare) or _is_endless(node)
+    return hands_over(node) or isinstance(node, Declare) or is_endless(node)
 
 
 def ends_holding(node: Node, memory: Memory) -> bool:
     """Whether the memory must be up to date at the node, or may be different after it."""
     if isinstance(node, Declare):
         return node.memory is memory
-    return _is_endless(node) or exposes(node, memory) or publishes(node, memory)
-
-
-def _is_endless(node: Node) -> bool:
-    return isinstance(node, Loop) and node.again is TRUE and node.repeats is None
+    return is_endless(node) or exposes(node, memory) or publishes(node, memory)

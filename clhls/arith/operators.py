@@ -11,7 +11,7 @@ from clhls.arith.multiply import multiply
 from clhls.arith.packing import Float
 from clhls.arith.shifts import leading_zeros, population_count
 from clhls.ir.floats import FORMATS, effective_mode
-from clhls.ir.nodes import Node, Op
+from clhls.ir.nodes import Const, Node, Op
 from clhls.ir.opcodes import Attribute, FloatMode, Opcode
 
 _FLOAT_TYPES = {16: "half", 32: "float", 64: "double"}
@@ -49,6 +49,14 @@ def composites(nodes: Iterable[Node]) -> list[Op]:
     """The operations that have no primitive: each is either expanded or given a circuit."""
     ops = (node for node in nodes if isinstance(node, Op))
     return [op for op in ops if op.code in COMPOSITE or op.code is Opcode.MATH]
+
+
+def is_costly(node: Node) -> bool:
+    """Whether it is one of the `composites`, and not an integer operation with a constant."""
+    if not isinstance(node, Op):
+        return False
+    is_scaling = isinstance(node.args[-1], Const) and node.attr is None
+    return node.code is Opcode.MATH or (node.code in COMPOSITE and not is_scaling)
 
 
 def operator_name(code: Opcode, width: int, operand_width: int) -> str:

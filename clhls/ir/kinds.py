@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from clhls.ir.nodes import Access, ChannelRead, ChannelWrite, Loop, Node, Store
+from clhls.ir.nodes import TRUE, Access, ChannelRead, ChannelWrite, Loop, Node, Store
 from clhls.ir.objects import Space
 
 
@@ -30,3 +30,8 @@ def waits_to_read(node: Node) -> bool:
 
 def waits_to_write(node: Node) -> bool:
     return isinstance(node, ChannelWrite) and node.blocking
+
+
+def is_endless(node: Node) -> bool:
+    """Whether it is a loop that nothing ends, once it has started."""
+    return isinstance(node, Loop) and node.again is TRUE and node.repeats is None

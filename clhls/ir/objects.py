@@ -220,6 +220,11 @@ class LoopHints:
     label: int = 0
     """What a `Dependence` and the Plan call the loop. Unlike `id`, no two loops share it."""
 
+    @property
+    def counts_work_items(self) -> bool:
+        """Whether its iterations are work-items or work-groups. See `origin`."""
+        return self.origin in ("groups", "items")
+
     def with_memories(self, successors: Callable[[Memory], Iterable[Memory]]) -> LoopHints:
         """The hints, with what `ivdep` says of an array said of those that take its place."""
         promises = tuple(

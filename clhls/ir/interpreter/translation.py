@@ -291,8 +291,7 @@ class _Translator:
         k, offset = self._memory(node.memory), self._value(node.offset)
         self._demand(node, node.offset, "an address")
         if node.absolute:
-            assert node.memory.argument is not None
-            address = self._value(nodes.launch_input(Role.ADDRESS, node.memory.argument))
+            address = self._value(nodes.buffer_address(node.memory))
             self._line(f"relative = ({offset} - {address}) & {_ones(node.offset.width)}")
             offset = "relative"
         if node.align_bytes > 1:

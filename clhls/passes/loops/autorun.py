@@ -5,14 +5,15 @@ from __future__ import annotations
 from dataclasses import replace
 
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import TRUE, Loop, Node
+from clhls.ir.kinds import is_endless
+from clhls.ir.nodes import TRUE, Node
 from clhls.ir.objects import LoopHints
 from clhls.ir.rewriter import Rewriter
 
 
 def repeat_autorun(kernel: Kernel) -> Kernel:
     """Afterwards an autorun kernel never returns."""
-    if kernel.kind != "autorun" or any(map(_is_endless, kernel.body)):
+    if kernel.kind != "autorun" or any(map(_never_returns, kernel.body)):
         return kernel
     rewriter = Rewriter()
     rewriter.b.span = kernel.span
@@ -21,5 +22,5 @@ def repeat_autorun(kernel: Kernel) -> Kernel:
     return replace(kernel, body=rewriter.b.body)
 
 
-def _is_endless(node: Node) -> bool:
-    return isinstance(node, Loop) and node.args == [TRUE, TRUE]
+def _never_returns(node: Node) -> bool:
+    return is_endless(node) and node.args[0] is TRUE

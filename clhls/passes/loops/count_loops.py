@@ -28,7 +28,7 @@ from clhls.ir.nodes import (
     const,
     walk,
 )
-from clhls.ir.opcodes import Opcode
+from clhls.ir.opcodes import COMPARISONS, Opcode
 from clhls.passes.loops.iterations import IterationCopier
 
 _MOST_SIMULATED_TRIPS = 1024
@@ -234,7 +234,7 @@ def _may_end(loop: Loop, test: _Test) -> bool:
 def _exit_test(
     node: Node, wanted: bool, inside: dict[Node, int], moves: dict[Node, int]
 ) -> _Test | None:
-    if not isinstance(node, Op) or node.code not in (Opcode.EQ, Opcode.ULT, Opcode.SLT):
+    if not isinstance(node, Op) or node.code not in COMPARISONS:
         return None
     moving, bound = node.args if node.args[0] in inside else node.args[::-1]
     extended = isinstance(moving, Op) and moving.code in (Opcode.ZEXT, Opcode.SEXT)

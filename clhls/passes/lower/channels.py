@@ -40,8 +40,7 @@ def _index(access: ChannelAccess) -> int:
 
 
 def _name(access: ChannelAccess) -> str:
-    channel = access.channel
-    return f"'{channel.name}[{_index(access)}]'" if channel.count > 1 else f"'{channel.name}'"
+    return f"'{access.channel.name_of(_index(access))}'"
 
 
 def _kernel_name(kernel: Kernel) -> str:

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 
-from clhls.arith.operators import COMPOSITE
+from clhls.arith.operators import is_costly
 from clhls.diagnostics import error
 from clhls.ir.kernel import Kernel, Module
-from clhls.ir.nodes import TRUE, Const, Node, Op, Print, Role, launch_input, walk
-from clhls.ir.opcodes import Opcode
+from clhls.ir.nodes import TRUE, Node, Op, Print, Role, launch_input, walk
 from clhls.passes.lower.expand import expand_math, expand_operators
 from clhls.target import Target
 
@@ -23,7 +22,7 @@ def check_size(module: Module, target: Target) -> Module:
     for kernel in module.kernels:
         lanes = kernel.attributes.simd
         nodes = list(walk(kernel.body))
-        ops = [node for node in nodes if isinstance(node, Op) and _is_circuit(node)]
+        ops = [node for node in nodes if isinstance(node, Op) and is_costly(node)]
         total += lanes * len(nodes)
         kinds = {_kind(op): op for op in ops}
         if total + lanes * len(ops) * _LARGEST_CIRCUIT > MOST_GATES:
@@ -37,11 +36,6 @@ def check_size(module: Module, target: Target) -> Module:
                 "unroll less, or ask for fewer SIMD lanes",
             )
     return module
-
-
-def _is_circuit(op: Op) -> bool:
-    is_scaling = isinstance(op.args[-1], Const) and op.attr is None
-    return op.code is Opcode.MATH or (op.code in COMPOSITE and not is_scaling)
 
 
 def _kind(op: Op) -> object:

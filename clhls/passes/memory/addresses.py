@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from clhls.analysis.affine import ZERO, Affine, Polynomial
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import Access, Const, Loop, Node, Op, Role, const, launch_input
+from clhls.ir.nodes import Access, Const, Loop, Node, Op, buffer_address, const
 from clhls.ir.objects import BUFFER_ALIGN_BYTES, Space
 from clhls.ir.opcodes import Opcode
 from clhls.ir.rewriter import Rewriter
@@ -41,8 +41,7 @@ class _Reducer(Rewriter):
     def _address(self, access: Access) -> Node:
         b, offset = self.b, self._affine[access.offset]
         zeros = min(offset.alignment.bit_length() - 1, _ALIGN_BITS)
-        assert access.memory.argument is not None
-        start = launch_input(Role.ADDRESS, access.memory.argument)
+        start = buffer_address(access.memory)
         varying = b.slice(start, _ALIGN_BITS, self._address_bits - _ALIGN_BITS)
         base = b.append_zeros(varying, _ALIGN_BITS - zeros)
         units = Polynomial({monomial: c >> zeros for monomial, c in offset.terms.items()})

@@ -54,7 +54,7 @@ def forward_across_iterations(kernel: Kernel) -> Kernel:
     windows = {
         loop: found
         for loop in walk(kernel.body)
-        if isinstance(loop, Loop) and loop.hints.origin not in ("groups", "items")
+        if isinstance(loop, Loop) and not loop.hints.counts_work_items
         if (found := _Finder(loop, affine, overlap).windows())
     }
     return _Slider(affine, windows).run(kernel) if windows else kernel

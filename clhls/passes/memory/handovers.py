@@ -36,7 +36,7 @@ from clhls.ir.nodes import (
     walk,
 )
 from clhls.ir.objects import Channel, Handover, Space
-from clhls.ir.opcodes import Opcode
+from clhls.ir.opcodes import COMPARISONS
 from clhls.ir.rewriter import Rewriter
 
 _Medium = Channel | None
@@ -225,7 +225,7 @@ def _moving(loop: Loop) -> list[Access]:
 
 
 def _is_test(node: Node) -> bool:
-    return isinstance(node, Op) and node.code in (Opcode.EQ, Opcode.ULT, Opcode.SLT)
+    return isinstance(node, Op) and node.code in COMPARISONS
 
 
 def _counts(access: Access) -> bool:

@@ -58,7 +58,7 @@ def _invariant_places(
     loop: Loop, nodes: list[Node], affine: Affine, overlap: Overlap
 ) -> Iterator[list[Access]]:
     """The accesses to each place that the loop stores to, and reaches in no other way."""
-    if any(isinstance(n, Loop) and n.hints.origin in ("groups", "items") for n in nodes):
+    if any(isinstance(n, Loop) and n.hints.counts_work_items for n in nodes):
         return  # a register would put work-items in an order that they do not have
     accesses = [node for node in nodes if isinstance(node, Access)]
     places: dict[Place, list[Access]] = defaultdict(list)

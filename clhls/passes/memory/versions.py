@@ -15,9 +15,10 @@ from dataclasses import replace
 
 from clhls.analysis.overlap import may_overlap
 from clhls.analysis.predicates import conjunction
-from clhls.arith.operators import COMPOSITE
+from clhls.arith.operators import is_costly
 from clhls.ir.dispatch import Dispatch
 from clhls.ir.kernel import Kernel
+from clhls.ir.kinds import is_global
 from clhls.ir.nodes import (
     DISTINCT,
     Access,
@@ -31,7 +32,6 @@ from clhls.ir.nodes import (
     walk,
 )
 from clhls.ir.objects import Channel, LoopHints, MemoryHints, Space
-from clhls.ir.opcodes import Opcode
 from clhls.passes.loops.iterations import IterationCopier
 
 
@@ -75,18 +75,7 @@ def _is_better_unrolled(nodes: list[Node]) -> bool:
     """Whether the loop picks channels from an array, or does little but move data on chip."""
     if any(isinstance(n, ChannelAccess) and not isinstance(n.index, Const) for n in nodes):
         return True
-    return not any(_is_global(n) or isinstance(n, ChannelAccess) or _is_costly(n) for n in nodes)
-
-
-def _is_costly(node: Node) -> bool:
-    if not isinstance(node, Op):
-        return False
-    is_scaling = isinstance(node.args[-1], Const) and node.attr is None
-    return node.code is Opcode.MATH or (node.code in COMPOSITE and not is_scaling)
-
-
-def _is_global(node: Node) -> bool:
-    return isinstance(node, Access) and node.memory.space is Space.GLOBAL
+    return not any(is_global(n) or isinstance(n, ChannelAccess) or is_costly(n) for n in nodes)
 
 
 def can_join(fast: Kernel, fallback: Kernel) -> bool:

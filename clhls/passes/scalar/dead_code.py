@@ -7,7 +7,8 @@ from collections.abc import Container
 from dataclasses import replace
 
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import TRUE, Atomic, Declare, Effect, Load, Loop, Node, Op, Store, walk
+from clhls.ir.kinds import is_endless
+from clhls.ir.nodes import Atomic, Declare, Effect, Load, Loop, Node, Op, Store, walk
 from clhls.ir.objects import Memory, Space
 
 
@@ -50,7 +51,7 @@ def _live_nodes(body: list[Node], outliving: Container[Memory]) -> set[Node]:
 def _is_visible(node: Node) -> bool:
     match node:
         case Loop():
-            return node.again is TRUE and node.repeats is None
+            return is_endless(node)
         case Load():
             return node.volatile and node.memory.space is Space.GLOBAL
         case Store() | Atomic():
