@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 
-from clhls.ir.nodes import Atomic, ChannelAccess, Load, Loop, Node, walk
+from clhls.ir.nodes import Atomic, ChannelAccess, Input, Load, Loop, Node, Op, Role, cone, walk
 from clhls.ir.objects import Space
 
 
@@ -41,6 +41,12 @@ def varying_nodes(
             varying.add(node)
             pending += users[node]
     return varying
+
+
+def follow_from_launch(values: Iterable[Node], but_for: Container[Role]) -> bool:
+    """Whether they are operations on nothing but constants and inputs of the other roles."""
+    sources = (node for node in cone(values) if not isinstance(node, Op))
+    return not any(x.args or (isinstance(x, Input) and x.role in but_for) for x in sources)
 
 
 def _is_private(node: Node) -> bool:

@@ -78,6 +78,7 @@ class Role(Enum):
 
 
 ARGUMENT_ROLES = (Role.VALUE, Role.ADDRESS, Role.NULL)
+ID_ROLES = (Role.GLOBAL_ID, Role.LOCAL_ID, Role.GROUP_ID)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

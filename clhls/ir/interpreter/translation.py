@@ -7,6 +7,7 @@ The generator yields where another work-item or kernel may have a turn:
 - a `ChannelAccess` that does not block, after it has failed;
 - a tuple of a `Barrier` and the iterations of the loops round it.
 
+It takes the three dimensions of each of `ID_ROLES`, in that order.
 `Execution` gives it its other globals: memories, queues, inputs and the hooks that report.
 """
 
@@ -22,11 +23,8 @@ from clhls.ir.interpreter import definedness
 from clhls.ir.interpreter.observers import Site, find_sites, lane_bytes, promised_distances
 from clhls.ir.interpreter.unrolled import Summary, Unrolling, summarise
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import TRUE, Access, Const, Input, Loop, Node, Op, Role, Undef, walk
+from clhls.ir.nodes import ID_ROLES, TRUE, Access, Const, Input, Loop, Node, Op, Undef, walk
 from clhls.ir.objects import Channel, Memory, Space
-
-ITEM_ROLES = (Role.GLOBAL_ID, Role.LOCAL_ID, Role.GROUP_ID)
-"""`run` takes the three dimensions of each, in this order."""
 
 _LOOPS_PER_FUNCTION = 16  # Python refuses more than 20 nested loops in one function.
 
@@ -94,7 +92,7 @@ class _Translator:
             if memory.space is Space.PRIVATE:
                 self._line(f"m{k}, d{k} = bytearray(), bytearray()")
                 self._declare(memory)
-        ids = ", ".join(f"{role.value}{d}" for role in ITEM_ROLES for d in range(3))
+        ids = ", ".join(f"{role.value}{d}" for role in ID_ROLES for d in range(3))
         header = [f"def run({ids}):", " global fuel", " yield from ()"]
         text = "\n".join([*header, *self._lines, *body])
         code = compile(text, f"<kernel {self._kernel.name}>", "exec")
@@ -128,7 +126,7 @@ class _Translator:
                 return hex(node.value)
             case Undef():
                 return "0"
-            case Input() if node.role in ITEM_ROLES:
+            case Input() if node.role in ID_ROLES:
                 name = f"{node.role.value}{node.index}"
                 return name if node.width >= 32 else f"({name} & {_ones(node.width)})"
             case Input():

@@ -25,7 +25,7 @@ from clhls.ir.nodes import (
 from clhls.ir.objects import Memory, Space
 from clhls.ir.opcodes import Opcode
 from clhls.ir.rewriter import Rewriter
-from clhls.passes.ndrange.phases import has_barrier, memories
+from clhls.passes.ndrange.phases import cooperates
 from clhls.passes.scalar.dead_code import dead_code
 
 _MOST_ITEMS = 1024
@@ -76,8 +76,7 @@ def _tells_groups_apart(kernel: Kernel) -> bool:
     if any(isinstance(node, Atomic | ChannelAccess | Print) for node in nodes):
         return True
     leaves = (x for node in nodes for x in node.args if isinstance(x, Input))
-    cooperates = has_barrier(kernel.body) or bool(memories(kernel.body, Space.LOCAL))
-    return cooperates or any(each.role in _PARTS for each in leaves)
+    return cooperates(kernel.body) or any(each.role in _PARTS for each in leaves)
 
 
 def _is_coarsened(kernel: Kernel, sides: dict[int, int]) -> bool:

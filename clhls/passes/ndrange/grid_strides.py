@@ -12,9 +12,11 @@ from functools import reduce
 from clhls.analysis.affine import Affine, Polynomial
 from clhls.analysis.dependence import scopes
 from clhls.analysis.predicates import literals
+from clhls.analysis.uniformity import follow_from_launch
 from clhls.ir.builder import Builder
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import (
+    ID_ROLES,
     TRUE,
     Access,
     Atomic,
@@ -27,7 +29,6 @@ from clhls.ir.nodes import (
     Node,
     Op,
     Role,
-    cone,
     const,
     launch_input,
     walk,
@@ -37,7 +38,6 @@ from clhls.ir.opcodes import Opcode
 from clhls.passes.loops.iterations import IterationCopier
 from clhls.passes.scalar.dead_code import dead_code
 
-_IDS = (Role.GLOBAL_ID, Role.LOCAL_ID, Role.GROUP_ID)
 _LIKELY_TRIPS = 64
 """A guess at the iterations that each work-item makes."""
 
@@ -103,9 +103,9 @@ def _strides(kernel: Kernel, dimension: int) -> Iterator[_Stride]:
         scale = affine[counter.init].terms.get((item,), 0)
         start = affine[counter.init] - affine[item] * scale
         steps = affine[counter].stride(loop) == affine[items] * scale
-        if not (counter.width == 32 and scale > 0 and steps and _is_uniform(start)):
+        if not (counter.width == 32 and scale > 0 and steps):
             continue
-        if found := _entry_test(loop, counter):
+        if follow_from_launch(start.symbols, ID_ROLES) and (found := _entry_test(loop, counter)):
             first = start + affine[offset] * scale
             stride = _Stride(loop, counter, dimension, scale, first, *found)
             if stride.is_signed or _starts_in_order(stride, offset):
@@ -119,12 +119,6 @@ def _starts_in_order(stride: _Stride, offset: Node) -> bool:
     return is_id and rest is not None and rest >= 0
 
 
-def _is_uniform(value: Polynomial) -> bool:
-    """Whether the launch alone decides it."""
-    sources = (each for each in cone(value.symbols) if not isinstance(each, Op))
-    return not any(x.args or (isinstance(x, Input) and x.role in _IDS) for x in sources)
-
-
 def _entry_test(loop: Loop, counter: Carried) -> tuple[Op, bool] | None:
     """If the loop starts and goes on only for as long as the counter is below a fixed bound."""
     match [*literals(loop.again)]:
@@ -132,7 +126,7 @@ def _entry_test(loop: Loop, counter: Carried) -> tuple[Op, bool] | None:
             moving, bound = test.args if is_strict else test.args[::-1]
         case _:
             return None
-    if moving is not counter.next or not _is_uniform(Polynomial({(bound,): 1})):
+    if moving is not counter.next or not follow_from_launch([bound], ID_ROLES):
         return None
     first = [counter.init, bound] if is_strict else [bound, counter.init]
     tests = (x for x, bit in literals(loop.pred) if isinstance(x, Op) and bit == is_strict)
@@ -150,7 +144,9 @@ def _are_alike_but_for(kernel: Kernel, strides: list[_Stride]) -> bool:
     homes = scopes(kernel.body)
     differing: set[Node] = {launch_input(Role.GLOBAL_ID, strides[0].dimension)}
     for node in walk(kernel.body):
-        if any(isinstance(x, Input) and x.role in _IDS[1:] for x in node.args):
+        if any(
+            isinstance(x, Input) and x.role in (Role.LOCAL_ID, Role.GROUP_ID) for x in node.args
+        ):
             return False
         if isinstance(node, Op) and node is not strides[0].entry:
             differing.update([node] * (not differing.isdisjoint(node.args)))

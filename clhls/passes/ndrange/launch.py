@@ -15,21 +15,30 @@ from dataclasses import replace
 from clhls.diagnostics import Diagnostics
 from clhls.ir.builder import Builder
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import Atomic, Barrier, ChannelAccess, Input, Loop, Node, Print, Role, walk
-from clhls.ir.objects import LoopHints, Space
+from clhls.ir.nodes import (
+    ID_ROLES,
+    Atomic,
+    Barrier,
+    ChannelAccess,
+    Input,
+    Loop,
+    Node,
+    Print,
+    Role,
+    walk,
+)
+from clhls.ir.objects import LoopHints
 from clhls.ir.rewriter import Rewriter
 from clhls.passes.ndrange.group import build_group
 from clhls.passes.ndrange.ids import Shape, global_loop, groups_loop
-from clhls.passes.ndrange.phases import has_barrier, memories
+from clhls.passes.ndrange.phases import cooperates, has_barrier
 from clhls.passes.ndrange.simd import widen
-
-_IDS = (Role.GLOBAL_ID, Role.LOCAL_ID, Role.GROUP_ID)
 
 
 def lower_ndrange(kernel: Kernel, diagnostics: Diagnostics, *, widely: bool = False) -> Kernel:
     """With `widely`, work-items whose atomics commute become plain loops, which can have lanes."""
     nodes = list(walk(kernel.body))
-    ids = {a for node in nodes for a in node.args if isinstance(a, Input) and a.role in _IDS}
+    ids = {a for node in nodes for a in node.args if isinstance(a, Input) and a.role in ID_ROLES}
     attributes = kernel.attributes
     launched = kernel.kind != "autorun"
     many_items = launched and attributes.max_work_dim > 0
@@ -37,11 +46,11 @@ def lower_ndrange(kernel: Kernel, diagnostics: Diagnostics, *, widely: bool = Fa
     alike_above_x = not each_counts and all(leaf.index == 0 for leaf in ids)
     dimensions = 1 if alike_above_x else max(attributes.max_work_dim, 1)
     shape = Shape(attributes, dimensions, has_barrier(kernel.body))
-    cooperates = shape.has_barrier or bool(memories(kernel.body, Space.LOCAL))
     needs_groups = (
         (each_counts and not (widely and ids and _only_tallies(nodes)))
         or (launched and attributes.compute_units > 1)
-        or any(leaf.role is not Role.GLOBAL_ID or cooperates for leaf in ids)
+        or any(leaf.role is not Role.GLOBAL_ID for leaf in ids)
+        or (bool(ids) and cooperates(kernel.body))
     )
     if not needs_groups:
         counted = set(range(dimensions)) if each_counts else {leaf.index for leaf in ids}

@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 from clhls.analysis.predicates import literals
+from clhls.analysis.uniformity import follow_from_launch
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import Input, Loop, Node, Op, Role, cone, walk
+from clhls.ir.nodes import Input, Loop, Node, Op, Role, walk
 from clhls.ir.opcodes import Opcode
 from clhls.passes.loops.iterations import IterationCopier
 
@@ -23,16 +24,15 @@ def lone_loops(kernel: Kernel) -> Kernel:
 def _picks_one(pred: Node) -> bool:
     tests = (x for x, truth in literals(pred) if truth and isinstance(x, Op))
     pairs = (each.args for each in tests if each.code is Opcode.EQ)
-    return any(_is_id(x) and _is_uniform(y) for pair in pairs for x, y in (pair, pair[::-1]))
+    return any(
+        _is_id(x) and follow_from_launch([y], _ITEM_IDS)
+        for pair in pairs
+        for x, y in (pair, pair[::-1])
+    )
 
 
 def _is_id(node: Node) -> bool:
     return isinstance(node, Input) and node.role in _ITEM_IDS and node.index == 0
-
-
-def _is_uniform(value: Node) -> bool:
-    sources = (node for node in cone([value]) if not isinstance(node, Op))
-    return not any(x.args or (isinstance(x, Input) and x.role in _ITEM_IDS) for x in sources)
 
 
 class _Marker(IterationCopier):

@@ -52,6 +52,11 @@ def has_barrier(body: Iterable[Node]) -> bool:
     return any(isinstance(node, Barrier) for node in walk(body))
 
 
+def cooperates(body: list[Node]) -> bool:
+    """Whether the work-items of a group wait for each other, or share local memory."""
+    return has_barrier(body) or bool(memories(body, Space.LOCAL))
+
+
 def split(body: Iterable[Node]) -> list[Step]:
     """A barrier with no work on one side of it makes no cut."""
     steps: list[Step] = [phase := Phase()]

@@ -23,10 +23,22 @@ from clhls.ir.interpreter.lockstep.memories import (
 )
 from clhls.ir.interpreter.lockstep.operators import Array, spread
 from clhls.ir.interpreter.observers import find_sites, promised_distances
-from clhls.ir.interpreter.translation import ITEM_ROLES
 from clhls.ir.interpreter.unrolled import Unrolling
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import TRUE, Access, Atomic, Input, Load, Loop, Node, Op, Role, Store, walk
+from clhls.ir.nodes import (
+    ID_ROLES,
+    TRUE,
+    Access,
+    Atomic,
+    Input,
+    Load,
+    Loop,
+    Node,
+    Op,
+    Role,
+    Store,
+    walk,
+)
 from clhls.ir.objects import Memory, Space
 
 BREAK_EVEN_LANES = 32
@@ -164,7 +176,7 @@ class Attempt:
             self._declare(memory, slice(None))
         for leaf in self._code.inputs:
             mask = (1 << leaf.width) - 1
-            if leaf.role in ITEM_ROLES:
+            if leaf.role in ID_ROLES:
                 bits = self._id(leaf.role, leaf.index, groups, items).view(np.uint64) & mask
                 frame.values[leaf] = Value(bits)
             else:
