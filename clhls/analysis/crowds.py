@@ -6,15 +6,25 @@ one set of dependences. A dependence for each pair would be quadratic, and say n
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from clhls.analysis.affine import Affine
 from clhls.analysis.overlap import Carry, Overlap, may_alias
 from clhls.analysis.predicates import exclusive
 from clhls.ir.kinds import is_global
-from clhls.ir.nodes import Access, ChannelAccess, Effect, Fence, Load, Loop, Node, Store, walk
-from clhls.ir.objects import Dependence, Handover, Memory
+from clhls.ir.nodes import (
+    Access,
+    ChannelAccess,
+    Effect,
+    Fence,
+    Load,
+    Loop,
+    Node,
+    Store,
+    accesses_by_memory,
+    walk,
+)
+from clhls.ir.objects import Dependence, Handover
 
 _FEWEST_STORES = 8
 """Fewer have few pairs, and may gain by forwarding or by comparing their addresses."""
@@ -24,10 +34,7 @@ def crowds(body: list[Node], affine: Affine) -> Iterator[list[Access]]:
     """Each is all that one body does to one memory, in program order."""
     overlap = Overlap(affine)
     for nodes in body, *(each.body for each in walk(body) if isinstance(each, Loop)):
-        runs: dict[Memory, list[Access]] = defaultdict(list)
-        for access in (each for each in nodes if isinstance(each, Access)):
-            runs[access.memory].append(access)
-        for run in runs.values():
+        for run in accesses_by_memory(nodes).values():
             is_long = sum(isinstance(each, Store) for each in run) >= _FEWEST_STORES
             if is_long and _is_alone(run, nodes) and _is_chained(run, affine, overlap):
                 yield run

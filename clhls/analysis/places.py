@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from clhls.analysis.affine import Polynomial
 from clhls.analysis.ordering import exposes, hands_over, publishes
 from clhls.ir.kinds import is_endless
@@ -21,6 +23,12 @@ def is_plain(node: Node) -> bool:
     if not isinstance(node, Load | Store) or (isinstance(node, Store) and node.mask is not TRUE):
         return False
     return not (node.volatile or node.atomic or node.handover.flag or hands_over(node))
+
+
+def are_whole_words(accesses: Sequence[Access]) -> bool:
+    """Whether they are plain, of one size, and so aligned that any two are one word or apart."""
+    size_bytes = accesses[0].size_bytes
+    return all(is_plain(x) and size_bytes == x.size_bytes <= x.align_bytes for x in accesses)
 
 
 def is_boundary(node: Node) -> bool:

@@ -22,6 +22,12 @@ def literals(*preds: Node) -> dict[Literal, None]:
     return _following([(pred, True) for pred in reversed(preds)])
 
 
+def common_literals(preds: Iterable[Node]) -> list[Literal]:
+    """What holds when any of the predicates is 1, in the order of the first."""
+    first, *others = map(literals, preds)
+    return [each for each in first if all(each in other for other in others)]
+
+
 def _following(pending: list[Literal]) -> dict[Literal, None]:
     found: dict[Literal, None] = {}
     seen: set[Literal] = set()

@@ -20,7 +20,6 @@ from clhls.analysis.transfer import transfer
 from clhls.ir.identities.arithmetic import base_and_offset
 from clhls.ir.identities.logic import operands
 from clhls.ir.nodes import (
-    Access,
     Carried,
     Const,
     Effect,
@@ -34,6 +33,7 @@ from clhls.ir.nodes import (
     Role,
     Store,
     Undef,
+    accesses_by_memory,
     walk,
 )
 from clhls.ir.objects import BUFFER_ALIGN_BYTES, Memory, Space
@@ -257,12 +257,10 @@ class Ranges:
 
 def _memories_of_words(nodes: list[Node]) -> dict[Memory, tuple[Load, list[Store]]]:
     """The first load and the stores of each on-chip memory that is used in words of one size."""
-    accesses: dict[Memory, list[Access]] = defaultdict(list)
-    for node in nodes:
-        if isinstance(node, Access) and node.memory.space in (Space.PRIVATE, Space.LOCAL):
-            accesses[node.memory].append(node)
     found = {}
-    for memory, sites in accesses.items():
+    for memory, sites in accesses_by_memory(nodes).items():
+        if memory.space not in (Space.PRIVATE, Space.LOCAL):
+            continue
         loads = [site for site in sites if isinstance(site, Load)]
         stores = [site for site in sites if isinstance(site, Store)]
         whole = all(sites[0].size_bytes == site.size_bytes <= site.align_bytes for site in sites)

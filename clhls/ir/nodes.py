@@ -357,3 +357,12 @@ def cone(roots: Iterable[Node]) -> set[Node]:
             found.add(node)
             pending += node.args
     return found
+
+
+def accesses_by_memory(nodes: Iterable[Node]) -> dict[Memory, list[Access]]:
+    """The accesses among the nodes, in their order."""
+    found: dict[Memory, list[Access]] = {}
+    for node in nodes:
+        if isinstance(node, Access):
+            found.setdefault(node.memory, []).append(node)
+    return found

@@ -7,7 +7,6 @@ different banks go there together, through a butterfly with a level of multiplex
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -15,8 +14,21 @@ from clhls.analysis.affine import Affine
 from clhls.analysis.neighbours import neighbours
 from clhls.analysis.ranges import Ranges
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import FALSE, TRUE, Access, Declare, Load, Node, Store, const, undef, walk
-from clhls.ir.objects import Memory, Space
+from clhls.ir.kinds import is_on_chip
+from clhls.ir.nodes import (
+    FALSE,
+    TRUE,
+    Access,
+    Declare,
+    Load,
+    Node,
+    Store,
+    accesses_by_memory,
+    const,
+    undef,
+    walk,
+)
+from clhls.ir.objects import Memory
 from clhls.ir.rewriter import Rewriter
 from clhls.passes.memory.bank_layout import Layout, Word, halves, word_bytes
 from clhls.passes.memory.bank_rows import Rows, likely_rows, pad_rows
@@ -45,11 +57,7 @@ def bank_memories(kernel: Kernel, family: Family) -> Kernel:
 
 
 def _sites(kernel: Kernel) -> dict[Memory, list[Access]]:
-    sites: dict[Memory, list[Access]] = defaultdict(list)
-    for node in walk(kernel.body):
-        if isinstance(node, Access) and node.memory.space is not Space.GLOBAL:
-            sites[node.memory].append(node)
-    return sites
+    return accesses_by_memory(filter(is_on_chip, walk(kernel.body)))
 
 
 def _layouts(

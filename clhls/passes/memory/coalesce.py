@@ -12,7 +12,7 @@ from clhls.analysis.access_sets import AccessSet
 from clhls.analysis.affine import Affine
 from clhls.analysis.ordering import ordered
 from clhls.analysis.overlap import Overlap
-from clhls.analysis.predicates import conjunction, literals
+from clhls.analysis.predicates import common_literals, conjunction, literals
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import (
     FALSE,
@@ -216,8 +216,7 @@ class _Coalescer(Rewriter):
     def _load(self, run: list[Access]) -> None:
         first = run[0]
         low, size, offset, align = self._cover(run, first)
-        others = [literals(load.pred) for load in run]
-        common = [x for x in literals(first.pred) if all(x in other for other in others)]
+        common = common_literals(load.pred for load in run)
         pred = conjunction(self.b, [(self.value(node), value) for node, value in common])
         wide = replace(first, args=[pred, offset], width=8 * size, align_bytes=align)
         self._append(wide, run)

@@ -5,14 +5,12 @@ The operators fold by the definitions that the hardware is built from, so the bi
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import (
     TRUE,
-    Access,
     Check,
     Const,
     Declare,
@@ -23,6 +21,7 @@ from clhls.ir.nodes import (
     Op,
     Store,
     Undef,
+    accesses_by_memory,
     const,
     walk,
 )
@@ -45,10 +44,7 @@ class _Outcome:
 
 def constant_tables(kernel: Kernel) -> Kernel:
     """Gives the same kernel if there is no such loop."""
-    sites: dict[Memory, list[Access]] = defaultdict(list)
-    for node in walk(kernel.body):
-        if isinstance(node, Access):
-            sites[node.memory].append(node)
+    sites = accesses_by_memory(walk(kernel.body))
     order = {node: k for k, node in enumerate(walk(kernel.body))}
 
     def owns(loop: Loop, inside: set[Node], memory: Memory) -> bool:

@@ -7,7 +7,6 @@ runs once, before the loop, and no iteration waits for memory on account of the 
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -16,12 +15,11 @@ from clhls.analysis.cases import Cases, replaced
 from clhls.analysis.conditions import assuming, decided
 from clhls.analysis.counted import constant_step
 from clhls.analysis.overlap import may_alias
-from clhls.analysis.places import ends_holding, is_boundary, is_plain
+from clhls.analysis.places import are_whole_words, ends_holding, is_boundary
 from clhls.analysis.recurrences import recurrences
 from clhls.ir.kernel import Kernel
 from clhls.ir.kinds import is_global
-from clhls.ir.nodes import Access, Carried, Load, Loop, Node, Op, Store, walk
-from clhls.ir.objects import Memory
+from clhls.ir.nodes import Access, Carried, Load, Loop, Node, Op, Store, accesses_by_memory, walk
 from clhls.ir.rewriter import Rewriter
 from clhls.passes.loops.first_iteration import first_value, makers
 
@@ -79,18 +77,14 @@ def _may_have_cursors(loop: Loop) -> bool:
 
 
 def _elements(loop: Loop, affine: Affine) -> Iterator[_Element]:
-    nodes, own = list(walk(loop.body)), defaultdict[Memory, list[Access]](list)
+    nodes = list(walk(loop.body))
     writes = [x for x in nodes if isinstance(x, Access) and not isinstance(x, Load)]
     boundaries = [node for node in nodes if is_boundary(node)]
-    for access in (node for node in loop.body if isinstance(node, Access)):
-        own[access.memory].append(access)
-    for memory, sites in own.items():
+    for memory, sites in accesses_by_memory(loop.body).items():
         first = sites[0]
         if len(sites) > _MOST_ACCESSES or memory.reuse_distance is not None:
             continue
-        is_alike = all(
-            is_plain(x) and first.size_bytes == x.size_bytes <= x.align_bytes for x in sites
-        )
+        is_alike = are_whole_words(sites)
         others = (x for x in writes if x not in sites)
         is_alone = not any(x.memory is memory or may_alias(x, first) for x in others)
         if is_alike and is_alone and not any(ends_holding(x, memory) for x in boundaries):

@@ -6,16 +6,14 @@ its own. It then waits only for earlier iterations, which a scoreboard or an int
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from clhls.analysis.affine import Affine
 from clhls.analysis.overlap import Carry, Overlap, may_alias
-from clhls.analysis.places import is_boundary, is_plain
+from clhls.analysis.places import are_whole_words, is_boundary
 from clhls.ir.kernel import Kernel
 from clhls.ir.kinds import is_global
-from clhls.ir.nodes import Access, Load, Loop, Node, Op, Store, cone, walk
-from clhls.ir.objects import Memory
+from clhls.ir.nodes import Access, Load, Loop, Node, Op, Store, accesses_by_memory, cone, walk
 from clhls.ir.rewriter import Rewriter
 from clhls.passes.loops.recurrence_cycles import is_integer_logic
 from clhls.passes.memory.forward_values import forward_values
@@ -40,13 +38,9 @@ def _runs(loop: Loop) -> Iterator[list[Access]]:
         return
     if any(isinstance(node, Loop) or is_boundary(node) for node in loop.body):
         return
-    buffers: dict[Memory, list[Access]] = defaultdict(list)
-    for access in (node for node in loop.body if isinstance(node, Access)):
-        buffers[access.memory].append(access)
+    buffers = accesses_by_memory(loop.body)
     for run in buffers.values():
-        is_alike = all(
-            is_plain(x) and run[0].size_bytes == x.size_bytes <= x.align_bytes for x in run
-        )
+        is_alike = are_whole_words(run)
         is_alone = not any(may_alias(run[0], each[0]) for each in buffers.values())
         stores = comparisons = end = 0
         for place, access in enumerate(run, 1):

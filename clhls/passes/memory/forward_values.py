@@ -14,7 +14,7 @@ from clhls.analysis.affine import Affine
 from clhls.analysis.ordering import exposes
 from clhls.analysis.overlap import Overlap
 from clhls.analysis.places import Place, ends_holding, is_boundary, is_plain, place_of
-from clhls.analysis.predicates import conjunction, implies, literals
+from clhls.analysis.predicates import common_literals, conjunction, implies
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import Access, Load, Node, Op, Store, walk
 from clhls.ir.rewriter import Rewriter
@@ -150,8 +150,7 @@ class _Forwarder(Rewriter):
     def _load_ahead(self, accesses: list[Access]) -> Node:
         """One load for them all, before any store: it then need not wait for one."""
         first, loads = accesses[0], [each for each in accesses if isinstance(each, Load)]
-        conditions = [literals(load.pred) for load in loads]
-        common = [x for x in literals(first.pred) if all(x in each for each in conditions)]
+        common = common_literals(each.pred for each in (first, *loads))
         pred = conjunction(self.b, [(self.value(node), truth) for node, truth in common])
         align = min(load.align_bytes for load in loads)  # each promises it only if it happens
         args = [pred, self.value(first.offset)]

@@ -7,7 +7,6 @@ through selects, if it is small, if most of it is read at once, or if its attrib
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -27,6 +26,7 @@ from clhls.ir.nodes import (
     Node,
     Op,
     Store,
+    accesses_by_memory,
     cone,
     undef,
     walk,
@@ -48,7 +48,7 @@ def promote(kernel: Kernel) -> Kernel:
     """Gives the same kernel if there is nothing to promote."""
     fills = [node for node in walk(kernel.body) if isinstance(node, Loop) and _is_fill(node)]
     in_fills = _fixed_by_unrolling(fills)
-    accesses = _accesses(kernel)
+    accesses = accesses_by_memory(walk(kernel.body))
     chosen_memories = {
         memory
         for memory, sites in accesses.items()
@@ -63,7 +63,7 @@ def promote(kernel: Kernel) -> Kernel:
     }
     if needed:
         kernel = simplify(unroll_fully(kernel, also=needed))
-        accesses = _accesses(kernel)
+        accesses = accesses_by_memory(walk(kernel.body))
     # Unrolling leaves alone the variables of the loops round the fills.
     accesses = {memory: sites for memory, sites in accesses.items() if memory in chosen_memories}
     return _Promoter(kernel, accesses).run(kernel)
@@ -85,14 +85,6 @@ def _fixed_by_unrolling(fills: list[Loop]) -> set[Node]:
 
     nodes = (node for loop in fills for node in loop.body)
     return {node for node in nodes if not (isinstance(node, Load) and moves(node))}
-
-
-def _accesses(kernel: Kernel) -> dict[Memory, list[Access]]:
-    found: dict[Memory, list[Access]] = defaultdict(list)
-    for node in walk(kernel.body):
-        if isinstance(node, Access):
-            found[node.memory].append(node)
-    return found
 
 
 def has_one_user(kernel: Kernel, memory: Memory) -> bool:

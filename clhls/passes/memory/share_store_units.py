@@ -6,7 +6,6 @@ every iteration. A unit keeps its own writes in order at no cost.
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import permutations
@@ -19,8 +18,8 @@ from clhls.analysis.overlap import Carry, Overlap, may_alias
 from clhls.analysis.places import is_boundary, is_plain
 from clhls.ir.kernel import Kernel
 from clhls.ir.kinds import is_global
-from clhls.ir.nodes import FALSE, TRUE, Access, Loop, Node, Store, const, walk
-from clhls.ir.objects import LoopHints, Memory, Task
+from clhls.ir.nodes import FALSE, TRUE, Loop, Node, Store, accesses_by_memory, const, walk
+from clhls.ir.objects import LoopHints, Task
 from clhls.ir.rewriter import Rewriter
 from clhls.ir.semantics import bits_for
 
@@ -67,9 +66,7 @@ def _groups(kernel: Kernel) -> Iterator[tuple[Loop, list[Store]]]:
             continue
         if any(isinstance(node, Loop) or is_boundary(node) for node in loop.body):
             continue
-        buffers: dict[Memory, list[Access]] = defaultdict(list)
-        for access in (node for node in loop.body if isinstance(node, Access) and is_global(node)):
-            buffers[access.memory].append(access)
+        buffers = accesses_by_memory(filter(is_global, loop.body))
         for first, *others in buffers.values():
             stores = [x for x in (first, *others) if isinstance(x, Store) and is_plain(x)]
             is_alike = all((x.size_bytes, x.lsu) == (first.size_bytes, first.lsu) for x in others)

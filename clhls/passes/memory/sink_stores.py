@@ -6,16 +6,14 @@ before the next. With the load first, the RAM's bypass keeps it right at an iter
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from clhls.analysis.affine import Affine
 from clhls.analysis.overlap import Overlap
-from clhls.analysis.places import is_plain
+from clhls.analysis.places import are_whole_words
 from clhls.ir.kernel import Kernel
 from clhls.ir.kinds import is_on_chip
-from clhls.ir.nodes import Access, Declare, Load, Loop, Node, Store, walk
-from clhls.ir.objects import Memory
+from clhls.ir.nodes import Declare, Load, Loop, Node, Store, accesses_by_memory, walk
 from clhls.ir.rewriter import Rewriter
 
 _MOST_COMPARISONS = 4
@@ -43,17 +41,13 @@ def sink_stores(kernel: Kernel) -> Kernel:
 
 def _stores_then_loads(loop: Loop) -> Iterator[tuple[list[Store], list[Load]]]:
     """Of each array whose accesses in an innermost loop are all its stores and then its loads."""
-    sites: dict[Memory, list[Access]] = defaultdict(list)
-    for node in loop.body:
-        if isinstance(node, Loop | Declare):
-            return
-        if isinstance(node, Access) and is_on_chip(node) and node.memory.reuse_distance is None:
-            sites[node.memory].append(node)
-    for accesses in sites.values():
+    if any(isinstance(node, Loop | Declare) for node in loop.body):
+        return
+    for memory, accesses in accesses_by_memory(filter(is_on_chip, loop.body)).items():
         stores = [each for each in accesses if isinstance(each, Store)]
         loads = [each for each in accesses[len(stores) :] if isinstance(each, Load)]
         size = accesses[0].size_bytes
-        alike = all(is_plain(x) and size == x.size_bytes <= x.align_bytes for x in accesses)
+        alike = memory.reuse_distance is None and are_whole_words(accesses)
         is_all = len(stores) + len(loads) == len(accesses) and size.bit_count() == 1
         if alike and is_all and loads and 0 < len(stores) <= _MOST_COMPARISONS:
             yield stores, loads

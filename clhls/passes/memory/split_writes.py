@@ -7,18 +7,29 @@ right. This is the multi-ported memory of LaForest, Liu, Rapati and Steffan.
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from clhls.analysis.affine import Affine
 from clhls.analysis.overlap import Overlap
-from clhls.analysis.places import is_plain
+from clhls.analysis.places import are_whole_words
 from clhls.analysis.recurrences import recurrences
 from clhls.cost.cells import ram_area
 from clhls.ir.kernel import Kernel
 from clhls.ir.kinds import is_on_chip
-from clhls.ir.nodes import TRUE, Access, Declare, Load, Loop, Node, Store, cone, const, walk
+from clhls.ir.nodes import (
+    TRUE,
+    Access,
+    Declare,
+    Load,
+    Loop,
+    Node,
+    Store,
+    accesses_by_memory,
+    cone,
+    const,
+    walk,
+)
 from clhls.ir.objects import Memory, MemoryHints, Space
 from clhls.passes.loops.iterations import IterationCopier
 from clhls.passes.loops.recurrence_cycles import is_integer_logic
@@ -59,11 +70,7 @@ def split_writes(kernel: Kernel, family: Family, budget: Resources) -> Kernel:
 
 
 def _sites(nodes: list[Node]) -> dict[Memory, list[Access]]:
-    found = defaultdict(list)
-    for node in nodes:
-        if isinstance(node, Access) and is_on_chip(node):
-            found[node.memory].append(node)
-    return found
+    return accesses_by_memory(filter(is_on_chip, nodes))
 
 
 def _is_candidate(loop: Loop) -> bool:
@@ -99,14 +106,10 @@ def _updates(loop: Loop, affine: Affine, overlap: Overlap) -> Iterator[_Update |
 
 def _may_split(sites: list[Access], kernel: Kernel) -> bool:
     """Work-items that race to store one value would spoil it, so they must not share the array."""
-    memory, size = sites[0].memory, sites[0].size_bytes
+    memory = sites[0].memory
     is_own = memory.space is Space.PRIVATE or (kernel.kind == "task" and memory.argument is None)
     is_free = memory.hints == MemoryHints() and memory.reuse_distance is None
-    return (
-        is_own
-        and is_free
-        and all(is_plain(x) and size == x.size_bytes <= x.align_bytes for x in sites)
-    )
+    return is_own and is_free and are_whole_words(sites)
 
 
 def _blocks(update: _Update, family: Family) -> int:
