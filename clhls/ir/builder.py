@@ -201,6 +201,13 @@ class Builder:
         if_true, if_false = _pair(if_true, if_false)
         return self.op(Opcode.SELECT, if_true.width, [condition, if_true, if_false])
 
+    def pick(self, index: Node, options: Sequence[Node]) -> Node:
+        """A tree of selects, on as many of the index's low bits as tell the options apart."""
+        for bit in range((len(options) - 1).bit_length()):
+            pairs = zip(options[::2], [*options[1::2], options[-1]], strict=False)
+            options = [self.select(self.slice(index, bit), odd, even) for even, odd in pairs]
+        return options[0]
+
     def slice(self, a: Node, low: int, width: int = 1) -> Node:
         assert low >= 0 and low + width <= a.width, (low, width, a.width)
         return self.op(Opcode.SLICE, width, [a], low)

@@ -13,7 +13,6 @@ from clhls.frontend.lower import scalars
 from clhls.frontend.lower.state import Lowering
 from clhls.frontend.lower.values import Value, nodes
 from clhls.frontend.types import INT, INTEGERS, Int, Vector, mask_type
-from clhls.ir.builder import Builder
 from clhls.ir.nodes import Node
 
 _NUMBERS = (*INTEGERS, *REALS)
@@ -72,14 +71,6 @@ def _select(site: Site) -> tree.Expr:
     return site.pure(type, emit)
 
 
-def _pick(b: Builder, choices: list[Node], index: Node) -> Node:
-    """A tree of selects on the low bits of the index."""
-    for bit in range((len(choices) - 1).bit_length()):
-        pairs = zip(choices[::2], choices[1::2], strict=True)
-        choices = [b.select(b.slice(index, bit), odd, even) for even, odd in pairs]
-    return choices[0]
-
-
 def _shuffle(site: Site) -> tree.Expr:
     site.expect(3 if site.name == "shuffle2" else 2)
     source, mask = site.types[0], site.types[-1]
@@ -92,7 +83,7 @@ def _shuffle(site: Site) -> tree.Expr:
     def emit(cx: Lowering, arguments: list[Value]) -> Value:
         choices = [x for argument in arguments[:-1] for x in nodes(argument)]
         cx.charge(len(choices) * mask.scalar_count // 2)
-        return [_pick(cx.b, choices, index) for index in nodes(arguments[-1])]
+        return [cx.b.pick(index, choices) for index in nodes(arguments[-1])]
 
     return site.pure(Vector(source.element, mask.count), emit)
 

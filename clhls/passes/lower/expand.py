@@ -18,7 +18,7 @@ from clhls.ir.kernel import Kernel, bodies
 from clhls.ir.nodes import Const, Node, Op, walk
 from clhls.ir.opcodes import COMMUTATIVE, Attribute, MathFunction, Opcode
 from clhls.ir.rewriter import Rewriter
-from clhls.passes.scalar.dead_code import dead_code
+from clhls.passes.scalar.dead_code import dead_code, drop_unused
 from clhls.target import Family, Target
 
 
@@ -145,13 +145,7 @@ class _Expander(Rewriter):
     def run(self, kernel: Kernel) -> Kernel:
         """Drops the parts of circuits that nothing uses, but no operation of the source's."""
         kernel = super().run(kernel)
-        nodes = list(walk(kernel.body))
-        spare = self.b.inner_nodes.difference(self.new.values())
-        for node in reversed(nodes):
-            if node not in spare:
-                spare.difference_update(node.args)
-        for body in bodies(kernel):
-            body[:] = [node for node in body if node not in spare]
+        drop_unused(kernel, self.b.inner_nodes.difference(self.new.values()))
         return kernel
 
     def bind(self, node: Node, copy: Node) -> None:

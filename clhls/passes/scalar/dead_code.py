@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from dataclasses import replace
 
-from clhls.ir.kernel import Kernel
+from clhls.ir.kernel import Kernel, bodies
 from clhls.ir.kinds import is_endless
-from clhls.ir.nodes import Atomic, Declare, Effect, Load, Loop, Node, Op, Store, walk
+from clhls.ir.nodes import Atomic, Carried, Declare, Effect, Load, Loop, Node, Op, Store, walk
 from clhls.ir.objects import Memory, Space
 
 
@@ -19,6 +19,18 @@ def dead_code(kernel: Kernel, outliving: Container[Memory] = ()) -> Kernel:
     that are `outliving` stay, though the kernel may never load from them.
     """
     return replace(kernel, body=_kept(kernel.body, _live_nodes(kernel.body, outliving)))
+
+
+def drop_unused(kernel: Kernel, candidates: Iterable[Node]) -> None:
+    """Takes out of a kernel that is being made, in place, the candidates that it does not need."""
+    nodes, unused = list(walk(kernel.body)), set(candidates)
+    # Only these use values that stand after them.
+    unused.difference_update(x for n in nodes if isinstance(n, Loop | Carried) for x in n.args)
+    for node in reversed(nodes):
+        if node not in unused:
+            unused.difference_update(node.args)
+    for body in bodies(kernel):
+        body[:] = [node for node in body if node not in unused]
 
 
 def _live_nodes(body: list[Node], outliving: Container[Memory]) -> set[Node]:

@@ -24,9 +24,10 @@ from clhls.arith.extents import trimmed
 from clhls.ir.floats import FORMATS, decode, encode
 from clhls.ir.identities.logic import operands
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import FALSE, Const, Loop, Node, Op, const, walk
+from clhls.ir.nodes import FALSE, Const, Node, Op, const, walk
 from clhls.ir.opcodes import FloatMode, Opcode, Rounding
 from clhls.ir.rewriter import Rewriter
+from clhls.passes.scalar.dead_code import drop_unused
 
 _FLOAT, _DOUBLE = FORMATS[32], FORMATS[64]
 _ARITHMETIC = (Opcode.FADD, Opcode.FMUL, Opcode.FDIV, Opcode.FSQRT)
@@ -50,14 +51,7 @@ def demote_doubles(kernel: Kernel) -> Kernel:
         return kernel
     demoter = _Demoter()
     kernel = demoter.run(kernel)
-    nodes = list(walk(kernel.body))
-    spare = set(demoter.spare)
-    spare.difference_update(arg for node in nodes if node not in demoter.spare for arg in node.args)
-    for node in reversed(nodes):
-        if node not in spare:
-            spare.difference_update(node.args)
-    for body in [kernel.body, *(node.body for node in nodes if isinstance(node, Loop))]:
-        body[:] = [node for node in body if node not in spare]
+    drop_unused(kernel, demoter.spare)
     return kernel
 
 

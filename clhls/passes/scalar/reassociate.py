@@ -19,9 +19,8 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from clhls.analysis.running import Running, reordered_as, running_values
-from clhls.ir.builder import Builder
 from clhls.ir.floats import FORMATS
-from clhls.ir.kernel import Kernel
+from clhls.ir.kernel import Kernel, bodies
 from clhls.ir.nodes import (
     TRUE,
     Carried,
@@ -226,18 +225,11 @@ class _Reassociator(Rewriter):
             for result, parts in ending.items():
                 running, b.span = self._running[result.value], result.value.span
                 total = b.carried(self.value(running.base.init), running.base.name)
-                part = _picked(b, index, [*parts, *[_identity(running)] * (trips - len(parts))])
+                part = b.pick(index, [*parts, *[_identity(running)] * (trips - len(parts))])
                 totals[result] = total.next = b.op(
                     running.code, part.width, [total, part], running.mode
                 )
         return {r: b.result(loop, total, undef(r.width), r.name) for r, total in totals.items()}
-
-
-def _picked(b: Builder, index: Node, options: list[Node]) -> Node:
-    for bit in range(index.width):
-        pairs = zip(options[::2], [*options[1::2], options[-1]], strict=False)
-        options = [b.select(b.slice(index, bit), odd, even) for even, odd in pairs]
-    return options[0]
 
 
 def _identity(running: Running) -> Node:
@@ -249,7 +241,7 @@ def _links(kernel: Kernel, running: dict[Node, Running]) -> set[Node]:
     """The adds whose only use is in another add of the same body, and likewise the multiplies."""
     uses = Counter(arg for node in walk(kernel.body) for arg in node.args)
     links = set()
-    for body in (kernel.body, *(n.body for n in walk(kernel.body) if isinstance(n, Loop))):
+    for body in bodies(kernel):
         kinds: dict[Node, tuple[Opcode, FloatMode]] = {
             node: kind
             for node in body
