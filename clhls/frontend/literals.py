@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from fractions import Fraction
 
 from clhls.diagnostics import Span
 from clhls.frontend.problems import Invalid
 from clhls.frontend.types import DOUBLE, FLOAT, HALF, INT, LONG, UINT, ULONG, Float, Int
-from clhls.ir.floats import FORMATS, encode
+from clhls.ir.floats import encode
 
 _INTEGER = re.compile(r"(0x[0-9a-f]+|0b[01]+|0[0-7]*|[1-9][0-9]*)(u?l{0,2}|l{1,2}u)")
 _DECIMAL = re.compile(r"(?=\.?[0-9])([0-9]*)\.?([0-9]*)(?:e([+-]?[0-9]+))?([fhl]?)")
@@ -58,7 +59,7 @@ def real(text: str, span: Span) -> tuple[Fraction, Float | None]:
 
 def float_bits(value: Fraction, type: Float) -> int:
     """The nearest float to a value that is not negative, rounded once."""
-    return encode(value, FORMATS[type.bits])
+    return encode(value, type.form)
 
 
 def string(text: str, span: Span) -> bytes:
@@ -77,6 +78,11 @@ def string(text: str, span: Span) -> bytes:
             raise Invalid(span, f"'{escape}' is not a valid escape sequence") from None
 
     return _ESCAPE.sub(unescape, text[1:-1].encode(errors="replace"))
+
+
+def strings(texts: Iterable[str], span: Span) -> bytes:
+    """Of adjacent literals."""
+    return b"".join(string(text, span) for text in texts)
 
 
 def character(text: str, span: Span) -> int:

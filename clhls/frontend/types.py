@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from clhls.diagnostics import Span
+from clhls.ir.floats import FORMATS, Format
 from clhls.ir.objects import BUFFER_ALIGN_BYTES
 
 if TYPE_CHECKING:
@@ -130,21 +131,12 @@ class Int(Number):
 
 @dataclass(frozen=True)
 class Float(Number):
-    fraction_bits: int
     literal: Span | None = field(default=None, compare=False)
     """The literal with no suffix, if that is all that makes the value a double."""
 
     @property
-    def bias(self) -> int:
-        return (1 << self.bits - self.fraction_bits - 2) - 1
-
-    @property
-    def sign_bit(self) -> int:
-        return 1 << self.bits - 1
-
-    @property
-    def infinity(self) -> int:
-        return self.sign_bit - (1 << self.fraction_bits)
+    def form(self) -> Format:
+        return FORMATS[self.bits]
 
     def __str__(self) -> str:
         return {16: "half", 32: "float", 64: "double"}[self.bits]
@@ -343,7 +335,7 @@ VOID = Void()
 BOOL = Int(1, False)
 CHAR, SHORT, INT, LONG = (Int(bits, True) for bits in (8, 16, 32, 64))
 UCHAR, USHORT, UINT, ULONG = (Int(bits, False) for bits in (8, 16, 32, 64))
-HALF, FLOAT, DOUBLE = Float(16, 10), Float(32, 23), Float(64, 52)
+HALF, FLOAT, DOUBLE = Float(16), Float(32), Float(64)
 INTEGERS = (CHAR, UCHAR, SHORT, USHORT, INT, UINT, LONG, ULONG)
 
 NUMERIC_TYPES: dict[str, Type] = {
@@ -375,6 +367,16 @@ def round_up(value: int, multiple: int) -> int:
 def alignment_at(align_bytes: int, offset_bytes: int) -> int:
     """What is left of an alignment at an offset from it."""
     return min(align_bytes, offset_bytes & -offset_bytes) if offset_bytes else align_bytes
+
+
+def align_of(pointer: Pointer) -> int:
+    """The alignment of what it points to."""
+    return pointer.qualifiers.align_bytes or pointer.target.align_bytes
+
+
+def lanes_of(element: Number, count: int) -> Type:
+    """A vector, or for one lane the element itself."""
+    return Vector(element, count) if count > 1 else element
 
 
 def innermost(type: Type) -> Type:

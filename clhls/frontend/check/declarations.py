@@ -58,7 +58,7 @@ def check(
 def _static_assert(cx: Context, node: c_ast.StaticAssert) -> None:
     if not expressions.integer_constant(cx, node.cond, "the condition of _Static_assert"):
         pieces = node.message.value if node.message else []
-        text = b"".join(literals.string(piece, node.coord) for piece in pieces)
+        text = literals.strings(pieces, node.coord)
         message = f"static assertion failed: {text.decode(errors='replace')}"
         raise Invalid(node.coord, message.rstrip(": "))
 

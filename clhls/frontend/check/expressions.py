@@ -33,6 +33,7 @@ from clhls.frontend.types import (
     Type,
     Vector,
     innermost,
+    lanes_of,
 )
 
 
@@ -133,7 +134,7 @@ def _name(cx: Context, name: str, span: Span) -> tree.Expr:
 
 def _constant(cx: Context, node: c_ast.Constant, span: Span) -> tree.Expr:
     if node.type == "string":
-        return _string(b"".join(literals.string(piece, span) for piece in node.value), span)
+        return _string(literals.strings(node.value, span), span)
     if node.type == "character":
         return tree.Constant(INT, span, literals.character(node.value, span))
     if not literals.is_float(node.value):
@@ -144,7 +145,7 @@ def _constant(cx: Context, node: c_ast.Constant, span: Span) -> tree.Expr:
     if suffixed is None and type == DOUBLE:
         type = replace(type, literal=span)
     bits = literals.float_bits(exact, type)
-    if bits == type.infinity or (exact and not bits):
+    if bits == type.form.infinity or (exact and not bits):
         cx.problems.warn(span, f"'{node.value}' is {'infinity' if bits else 'zero'} as a {type}")
     return tree.Constant(type, span, bits)
 
@@ -246,7 +247,7 @@ def compose(cx: Context, type: Vector, parts: list[tree.Expr], span: Span) -> tr
     converted = []
     for part in parts:
         lanes = part.type.count if isinstance(part.type, Vector) else 1
-        wanted = Vector(type.element, lanes) if lanes > 1 else type.element
+        wanted = lanes_of(type.element, lanes)
         converted.append(conversions.implicit(cx, part, wanted, "use"))
     if (count := sum(part.type.scalar_count for part in parts)) != type.count:
         raise Invalid(span, f"'{type}' has {type.count} lanes, but {count} are given")

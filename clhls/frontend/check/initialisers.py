@@ -117,7 +117,7 @@ class _Flattener:
             self.parts = [part for part in self.parts if not 0 <= part[0] - offset < size_bytes]
 
     def _string(self, type: Array, offset: int, node: c_ast.Constant) -> int:
-        text = b"".join(literals.string(piece, node.coord) for piece in node.value)
+        text = literals.strings(node.value, node.coord)
         if type.count is not None and len(text) > type.count:
             raise Invalid(node.coord, f"the string is too long for '{type}'")
         self._forget(offset, type.size_bytes)

@@ -22,6 +22,7 @@ from clhls.frontend.types import (
     Type,
     VariableArray,
     Vector,
+    align_of,
     common_type,
     mask_type,
     promoted,
@@ -145,12 +146,11 @@ def _common_pointer(cx: Context, left: tree.Expr, right: tree.Expr) -> Pointer:
     real = [side for side in pointers if not conversions.is_null(side)] or pointers
     first, last = real[0].type, real[-1].type
     assert isinstance(first, Pointer) and isinstance(last, Pointer)
-    aligns = [p.qualifiers.align_bytes or p.target.align_bytes for p in (first, last)]
     qualifiers = replace(
         first.qualifiers,
         const=first.qualifiers.const or last.qualifiers.const,
         volatile=first.qualifiers.volatile or last.qualifiers.volatile,
-        align_bytes=min(aligns),
+        align_bytes=min(align_of(first), align_of(last)),
     )
     if cx.dialect.has_generic_pointers and first.qualifiers.space != last.qualifiers.space:
         qualifiers = replace(qualifiers, space="generic")

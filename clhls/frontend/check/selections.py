@@ -19,6 +19,7 @@ from clhls.frontend.types import (
     Record,
     Vector,
     alignment_at,
+    lanes_of,
 )
 
 
@@ -53,7 +54,7 @@ def member(cx: Context, base: tree.Expr, name: str, span: Span) -> tree.LValue:
     type = base.type
     if isinstance(type, Vector):
         lanes, whole = _lanes(type, name, span), conversions.as_object(base)
-        result = Vector(type.element, len(lanes)) if len(lanes) > 1 else type.element
+        result = lanes_of(type.element, len(lanes))
         return tree.Swizzle(result, span, whole.qualifiers, whole, lanes)
     if not isinstance(type, Record):
         help = "use '->'" if isinstance(type, Pointer) else ""

@@ -6,13 +6,23 @@ from collections.abc import Callable
 from math import gcd
 
 from clhls.frontend import tree
-from clhls.frontend.library.sites import Handler, Site, align_of
+from clhls.frontend.library.sites import Handler, Site
 from clhls.frontend.lower import constants, places, scalars, values
 from clhls.frontend.lower.places import InMemory
 from clhls.frontend.lower.state import Lowering
 from clhls.frontend.lower.values import Reference, Value, node, reference
 from clhls.frontend.problems import Invalid
-from clhls.frontend.types import UCHAR, UINT, VOID, Int, Pointer, Qualifiers, Type, innermost
+from clhls.frontend.types import (
+    UCHAR,
+    UINT,
+    VOID,
+    Int,
+    Pointer,
+    Qualifiers,
+    Type,
+    align_of,
+    innermost,
+)
 from clhls.ir.nodes import FALSE, TRUE, Node, const
 from clhls.ir.objects import LoopHints
 from clhls.ir.opcodes import Opcode

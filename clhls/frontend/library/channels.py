@@ -5,13 +5,13 @@ from __future__ import annotations
 from functools import partial
 
 from clhls.frontend import tree
-from clhls.frontend.library.sites import Handler, Site, align_of
+from clhls.frontend.library.sites import Handler, Site
 from clhls.frontend.lower import places, values
 from clhls.frontend.lower.places import InMemory
 from clhls.frontend.lower.state import Lowering
 from clhls.frontend.lower.values import Reference, Value, reference
 from clhls.frontend.problems import Invalid
-from clhls.frontend.types import BOOL, INT, VOID, Endpoint, Int, Pointer, Type
+from clhls.frontend.types import BOOL, INT, VOID, Endpoint, Int, Pointer, Type, align_of
 from clhls.ir.nodes import FALSE, TRUE, ChannelRead, ChannelWrite, Node, const, undef
 
 

@@ -16,7 +16,7 @@ from functools import reduce
 from typing import Any
 
 from clhls.frontend import tree
-from clhls.frontend.library.sites import Handler, Site, align_of
+from clhls.frontend.library.sites import Handler, Site
 from clhls.frontend.lower import places
 from clhls.frontend.lower.scalars import convert_number
 from clhls.frontend.lower.state import Lowering
@@ -32,6 +32,7 @@ from clhls.frontend.types import (
     Pointer,
     Type,
     Vector,
+    align_of,
     common_type,
     mask_type,
     promoted,

@@ -7,7 +7,7 @@ from functools import partial
 from clhls.frontend import tree
 from clhls.frontend.check import declarators
 from clhls.frontend.library.casts import ROUNDINGS
-from clhls.frontend.library.sites import Handler, Site, align_of
+from clhls.frontend.library.sites import Handler, Site
 from clhls.frontend.lower import constants, places, scalars
 from clhls.frontend.lower.places import InMemory
 from clhls.frontend.lower.state import Lowering
@@ -26,8 +26,8 @@ from clhls.frontend.types import (
     Int,
     Number,
     Pointer,
-    Type,
-    Vector,
+    align_of,
+    lanes_of,
     repeated,
 )
 from clhls.ir.nodes import Atomic, AtomicKind, LsuKind, Node, const, undef
@@ -53,10 +53,6 @@ _UNITS: dict[str, LsuKind] = {
     "__burst_coalesced": "burst-coalesced",
     "__burst_coalesced_cached": "cached",
 }
-
-
-def _lanes_of(element: Number, count: int) -> Type:
-    return Vector(element, count) if count > 1 else element
 
 
 def _vector_place(
@@ -88,7 +84,7 @@ def _vload(count: int, site: Site) -> tree.Expr:
         found = places.read(cx, _vector_place(cx, pointer, count, "vloada" in site.name, *given))
         return [scalars.convert_number(cx.b, x, element, lane, cx.mode) for x in nodes(found)]
 
-    return site.launch_value(_lanes_of(lane, count), emit)
+    return site.launch_value(lanes_of(lane, count), emit)
 
 
 def _vstore(count: int, rounding: Rounding | None, site: Site) -> tree.Expr:
@@ -96,7 +92,7 @@ def _vstore(count: int, rounding: Rounding | None, site: Site) -> tree.Expr:
     lane = element
     if halves:
         lane = DOUBLE if site.types[0].lane == DOUBLE else FLOAT
-    site.convert(0, _lanes_of(lane, count))
+    site.convert(0, lanes_of(lane, count))
 
     def emit(cx: Lowering, given: list[Value]) -> Value:
         data = nodes(given[0])

@@ -22,7 +22,7 @@ class Real:
         if isinstance(other, Real):
             return other
         type = self.lane.type
-        bits = literals.float_bits(Fraction(abs(other)), type) | type.sign_bit * (other < 0)
+        bits = literals.float_bits(Fraction(abs(other)), type) | type.form.sign * (other < 0)
         return self.from_bits(bits)
 
     def from_bits(self, bits: Node | int) -> Real:
@@ -53,7 +53,7 @@ class Real:
         return self._binary(">", other)
 
     def __abs__(self) -> Real:
-        return self.from_bits(self.lane.b.and_(self.node, self.lane.type.sign_bit - 1))
+        return self.from_bits(self.lane.b.and_(self.node, self.lane.type.form.sign - 1))
 
     def op(self, code: Opcode, *others: Real | float) -> Real:
         operands = [self.node, *(self.of(other).node for other in others)]
@@ -90,7 +90,7 @@ class Real:
 
     @property
     def exponent(self) -> Node:
-        low = self.lane.type.fraction_bits
+        low = self.lane.type.form.fraction_bits
         return self.lane.b.slice(self.node, low, self.node.width - 1 - low)
 
     @property
@@ -103,10 +103,10 @@ class Real:
 
     @property
     def is_infinite(self) -> Node:
-        return self.lane.b.eq(self.magnitude, self.lane.type.infinity)
+        return self.lane.b.eq(self.magnitude, self.lane.type.form.infinity)
 
     @property
     def is_nan(self) -> Node:
         b = self.lane.b
-        fraction = b.slice(self.node, 0, self.lane.type.fraction_bits)
+        fraction = b.slice(self.node, 0, self.lane.type.form.fraction_bits)
         return b.and_(b.eq(self.exponent, -1), b.ne(fraction, 0))

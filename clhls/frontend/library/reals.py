@@ -111,7 +111,7 @@ def _nan(site: Site) -> tree.Expr:
     code = site.types[0]
     type = DOUBLE if code.lane == ULONG else HALF if code.lane == USHORT else FLOAT
     site.convert(0, shaped_like(code, Int(type.bits, False)))
-    quiet = const(type.bits, type.infinity | 1 << type.fraction_bits - 1)
+    quiet = const(type.bits, type.form.nan)
     return site.pure(shaped_like(code, type), lambda cx, given: [quiet for _ in given[0]])
 
 
@@ -139,10 +139,11 @@ def _difference(p: list[Real], q: list[Real]) -> list[Real]:
 def _scaled(p: list[Real]) -> tuple[list[Real], Real]:
     """The vector times a power of two that keeps its squares in range, and the factor back."""
     first, b = p[0], p[0].lane.b
-    reach = (first.lane.type.bias + 1) * 3 // 8
+    bias = first.lane.type.form.bias
+    reach = (bias + 1) * 3 // 8
     largest = reduce(lambda x, y: b.select(b.lt(x, y), y, x), [x.exponent for x in p])
-    large = b.lt(first.lane.type.bias + reach, largest)
-    small = b.lt(largest, first.lane.type.bias - reach)
+    large = b.lt(bias + reach, largest)
+    small = b.lt(largest, bias - reach)
     far = 2.0 ** (2 * reach)
     there = first.of(1).unless(large, 1 / far).unless(small, far)
     back = first.of(1).unless(large, far).unless(small, 1 / far)

@@ -61,7 +61,3 @@ class Site:
 
 
 Handler = Callable[[Site], tree.Expr]
-
-
-def align_of(pointer: Pointer) -> int:
-    return pointer.qualifiers.align_bytes or pointer.target.align_bytes

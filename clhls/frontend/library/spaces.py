@@ -7,13 +7,12 @@ from functools import partial, reduce
 
 from clhls.frontend import tree
 from clhls.frontend.library.sites import Handler, Site
+from clhls.frontend.library.work_items import GLOBAL_FENCE, LOCAL_FENCE
 from clhls.frontend.lower import values
 from clhls.frontend.lower.state import Lowering
 from clhls.frontend.lower.values import NULL_TAG, Reference, Value, reference
 from clhls.frontend.types import UINT, AddressSpace
 from clhls.ir.nodes import FALSE, Node, const
-
-_LOCAL_FENCE, _GLOBAL_FENCE = 1, 2
 
 
 def _objects_in(cx: Lowering, pointer: Reference, space: AddressSpace) -> frozenset[int]:
@@ -51,7 +50,7 @@ def _fence(site: Site) -> tree.Expr:
     def emit(cx: Lowering, given: list[Value]) -> Value:
         pointer = reference(given[0])
         is_local = _leads_to(cx, pointer, _objects_in(cx, pointer, "local"))
-        return [cx.b.select(is_local, const(32, _LOCAL_FENCE), const(32, _GLOBAL_FENCE))]
+        return [cx.b.select(is_local, const(32, LOCAL_FENCE), const(32, GLOBAL_FENCE))]
 
     return site.launch_value(UINT, emit)
 

@@ -6,17 +6,17 @@ from functools import partial
 
 from clhls.frontend import tree
 from clhls.frontend.check import declarators
-from clhls.frontend.library.sites import Handler, Site, align_of
+from clhls.frontend.library.sites import Handler, Site
 from clhls.frontend.lower import constants, places
 from clhls.frontend.lower.places import InMemory
 from clhls.frontend.lower.state import Lowering
 from clhls.frontend.lower.values import Value, node, reference
 from clhls.frontend.problems import Invalid
-from clhls.frontend.types import UINT, VOID, alignment_at
+from clhls.frontend.types import UINT, VOID, align_of, alignment_at
 from clhls.ir.nodes import TRUE, Barrier, Const, Fence, Node, Role, const, launch_input
 from clhls.ir.objects import LoopHints
 
-_GLOBAL_FENCE = 2
+LOCAL_FENCE, GLOBAL_FENCE = 1, 2
 
 # Each function's input, and its value in a dimension that the launch does not have.
 _QUERIES = {
@@ -112,7 +112,7 @@ def _fence(site: Site) -> tree.Expr:
     def emit(cx: Lowering, given: list[Value]) -> Value:
         # Local memory and channels keep program order without being asked.
         flags = node(given[0])
-        if not cx.flow.dead and (not isinstance(flags, Const) or flags.value & _GLOBAL_FENCE):
+        if not cx.flow.dead and (not isinstance(flags, Const) or flags.value & GLOBAL_FENCE):
             cx.b.append(Fence(args=[cx.flow.pred]))
         return []
 

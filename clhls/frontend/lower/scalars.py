@@ -36,7 +36,7 @@ def sign(b: Builder, x: Node) -> Node:
 
 
 def negate(b: Builder, type: Type, x: Node) -> Node:
-    return b.xor(x, type.sign_bit) if isinstance(type, Float) else b.sub(0, x)
+    return b.xor(x, type.form.sign) if isinstance(type, Float) else b.sub(0, x)
 
 
 def truth(b: Builder, type: Type, x: Node) -> Node:
