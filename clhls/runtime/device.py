@@ -170,7 +170,9 @@ class Device:
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> Buffer:
         """A new buffer that holds whatever the memory does, so that nothing has to be sent."""
         self._check()
-        buffer = Buffer(self, np.dtype(dtype), np.broadcast_shapes(shape))
+        kind = _dtype(dtype)
+        _check_plain(kind.base)
+        buffer = Buffer(self, kind.base, (*_shape(shape), *kind.shape))
         self._places[buffer] = self._engine.allocate(buffer._stop)
         return buffer
 
@@ -229,10 +231,7 @@ class Device:
         An element that takes several of `dtype`, such as a vector, is a row of the result.
         """
         info = self._stream(stream, "out")
-        try:
-            kind = np.dtype((info.scalar or np.uint8) if dtype is None else dtype)
-        except (TypeError, ValueError):
-            raise LaunchError(f"dtype must be one of NumPy's, not {dtype!r}") from None
+        kind = _dtype((info.scalar or np.uint8) if dtype is None else dtype)
         _check_elements(info, kind)
         if not isinstance(count, int | np.integer) or count < 0:
             raise LaunchError(f"count must be an integer of at least 0, not {count!r}")
@@ -367,9 +366,27 @@ class Device:
 def _host_array(array: ArrayLike) -> NDArray[Any]:
     if not isinstance(array, np.ndarray | np.generic):
         raise LaunchError(f"expected a NumPy array, but was given {arguments.describe(array)}")
-    if not arguments.is_plain(array.dtype):
-        raise LaunchError(f"expected an array of numbers or records, not of {array.dtype}")
+    _check_plain(array.dtype)
     return np.asarray(array)
+
+
+def _check_plain(dtype: np.dtype[Any]) -> None:
+    if not arguments.is_plain(dtype):
+        raise LaunchError(f"expected an array of numbers or records, not of {dtype}")
+
+
+def _dtype(given: DTypeLike) -> np.dtype[Any]:
+    try:
+        return np.dtype(given)
+    except (TypeError, ValueError):
+        raise LaunchError(f"dtype must be one of NumPy's, not {given!r}") from None
+
+
+def _shape(given: int | tuple[int, ...]) -> tuple[int, ...]:
+    sizes = list(given) if isinstance(given, tuple | list) else [given]
+    if not all(isinstance(n, int | np.integer) and n >= 0 for n in sizes):
+        raise LaunchError(f"shape must be integers of at least 0, not {given!r}")
+    return tuple(map(int, sizes))
 
 
 def _check_elements(stream: StreamInfo, dtype: np.dtype[Any]) -> None:

@@ -53,6 +53,12 @@ class Simulator(RegisterEngine):
         bench.poke("s_axi_bready", 1)
         bench.poke("s_axi_rready", 1)
 
+    def allocate(self, size_bytes: int) -> Allocation:
+        """The bench drops what a kernel stores past the end of the storage."""
+        buffer = super().allocate(size_bytes)
+        self._storage += FILLER * (buffer.address + size_bytes - len(self._storage))
+        return buffer
+
     def write(self, buffer: Allocation, data: bytes) -> None:
         super().write(buffer, data)
         self._journal.write(buffer, data)
@@ -109,7 +115,6 @@ class Simulator(RegisterEngine):
         return None if events & Event.STUCK else {}
 
     def write_memory(self, address: int, data: bytes) -> None:
-        self._storage += FILLER * (address + len(data) - len(self._storage))
         self._storage[address : address + len(data)] = data
 
     def read_memory(self, address: int, size_bytes: int) -> bytes:

@@ -242,6 +242,38 @@ def test_a_buffer_is_checked_at_each_use(device):
             action()
 
 
+@pytest.mark.parametrize("backend", ["emulator", "amaranth"])
+def test_an_empty_buffer_keeps_what_a_kernel_writes(backend):
+    source = "kernel void k(global int *a) { a[0] = 7; a[1] = 8; }"
+    with clhls.compile_source(source).open(backend) as device:
+        out = device.empty(2, np.int32)
+        device.launch("k", out)
+        assert out.read().tolist() == [7, 8]
+
+
+def test_an_empty_buffer_has_the_shape_that_numpy_would_give(device):
+    for shape, dtype in (3, "i4"), ((), "f4"), ((0, 2), PAIR), (np.int8(2), ("i2", (4,))):
+        found, expected = device.empty(shape, dtype).read(), np.empty(shape, dtype)
+        assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "message"),
+    [
+        (-1, "i4", "shape must be"),
+        (2.5, "i4", "shape must be"),
+        ((2, None), "i4", "shape must be"),
+        ((1 << 40, 1 << 40), "i4", "does not fit"),
+        (2, "nope", "dtype must be"),
+        (2, object, "numbers or records"),
+        (2, "V0", "numbers or records"),
+    ],
+)
+def test_a_bad_empty_buffer_is_refused(device, shape, dtype, message):
+    with pytest.raises(clhls.LaunchError, match=message):
+        device.empty(shape, dtype)
+
+
 def test_a_device_outlives_a_fault(device):
     a = device.buffer(zeros(2))
     launch = device.launch("add", a, 1, global_size=3)
