@@ -56,6 +56,8 @@ def _parse(words: list[str]) -> argparse.Namespace:
                 raise SystemExit
             case "o":
                 args.output = Path(value)
+                if not args.output.name:
+                    raise CompileError("error: -o needs the name of a file")
             case "march":
                 args.emulates = value == "emulator"
             case "report":

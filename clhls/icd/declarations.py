@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from clhls.frontend import Token
 from clhls.frontend.syntax.tokens import split_list
@@ -14,6 +15,7 @@ _INTEGERS = ("char", "short", "long", "int")
 _SPACES = ("global", "local", "constant", "private")
 _ACCESSES = ("read_only", "write_only", "read_write")
 _QUALIFIERS = ("const", "restrict", "volatile", "pipe")
+_OPAQUE = ("image2d_t", "sampler_t")
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Parameter:
     type_name: str
     words: frozenset[str]
     """Its address space, its access, and the qualifiers of what it points to."""
+    opaque_type: str | None
+    """Which of `_OPAQUE` it is, under whatever name a typedef gives that."""
 
 
 @dataclass(frozen=True)
@@ -67,18 +71,29 @@ def heading(tokens: Iterable[Token], kernel: str) -> Heading:
     """Of a kernel that the compiler has accepted."""
     attributes: list[str] = []
     parameters: list[Parameter] = []
+    opaque = {name: name for name in _OPAQUE}
     for declaration in split(tokens):
         body = next((k for k, each in enumerate(declaration) if each.text == "{"), None)
         plain, own = _without_attributes(declaration[:body])
+        opaque |= _other_names(plain, opaque)
         opening = next((k for k, each in enumerate(plain) if each.text == "("), 0)
         if opening and plain[opening - 1].text == kernel:
             attributes += [each for each in own if each not in attributes]
             if body is not None:
-                parameters = [_parameter(each) for each in _items(plain, opening)[0]]
+                parameters = [_parameter(each, opaque) for each in _items(plain, opening)[0]]
     return Heading(attributes, parameters)
 
 
-def _parameter(tokens: list[Token]) -> Parameter:
+def _other_names(declaration: list[Token], opaque: Mapping[str, str]) -> dict[str, str]:
+    """Those that it gives to an opaque type, if it is a typedef of one."""
+    words = [each.text for each in declaration]
+    named = next((opaque[word] for word in words if word in opaque), None)
+    if "typedef" not in words or named is None:
+        return {}
+    return {word: named for word, after in pairwise(words) if after in (",", ";")}
+
+
+def _parameter(tokens: list[Token], opaque: Mapping[str, str]) -> Parameter:
     words = [_keyword(each.text) for each in tokens]
     if is_array := "[" in words:
         words = words[: words.index("[")]
@@ -86,7 +101,8 @@ def _parameter(tokens: list[Token]) -> Parameter:
     pointee = words[: words.index("*")] if "*" in words else []
     kept = {*pointee} & {*_QUALIFIERS} | {*words} & {*_SPACES, *_ACCESSES, "restrict", "pipe"}
     named = [word for word in words if word not in (*_SPACES, *_ACCESSES, *_QUALIFIERS, "*")]
-    return Parameter(_type_name(named) + "*" * words.count("*"), frozenset(kept))
+    type_name = _type_name(named) + "*" * words.count("*")
+    return Parameter(type_name, frozenset(kept), opaque.get(type_name))
 
 
 def _type_name(words: list[str]) -> str:

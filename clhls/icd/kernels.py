@@ -109,7 +109,7 @@ def set_argument(cl: Session, kernel: Kernel, index: UInt, size_bytes: int, addr
     require(index < len(kernel.parameters), Status.INVALID_ARG_INDEX)
     info = kernel.parameters[index]
     spelt = kernel.heading.parameters[index : index + 1]
-    if kind := next((_OBJECTS.get(each.type_name) for each in spelt), None):
+    if kind := next((_OBJECTS[x.opaque_type] for x in spelt if x.opaque_type), None):
         require(size_bytes == len(words(0)), Status.INVALID_ARG_SIZE)
         require(address, Status.INVALID_ARG_VALUE)
         found = kind.find(cl, cl.host.read_words(address, 1)[0])

@@ -61,7 +61,7 @@ class Program(Object):
         """What a binary held, if that was an executable."""
         self.executable: clhls.program.Program | None = None
         self.tokens: Sequence[Token] = ()
-        """Of the executable, if it was made from source."""
+        """Of the executable. Only they tell an image from a buffer, or a sampler from a number."""
         self.kernel_objects = 0
         self._instance: Instance | None = None
 
@@ -113,7 +113,7 @@ class Program(Object):
         raises_warnings = compiled.options.warnings_are_errors and program.warnings
         if raises_warnings or self.cl.settings.backend in ("amaranth", "native"):
             program.plan()
-        self.unit, self.executable = None, program
+        self.unit, self.executable, self.tokens = None, program, compiled.tokens
         self.log = "".join(f"{each}\n" for each in program.warnings)
 
     def destroy(self) -> None:
@@ -187,6 +187,7 @@ def create_from_binary(
         program.unit = loaded
     else:
         program.loaded, program.executable = loaded, clhls.program.Program(loaded)
+        program.tokens = loaded.tokens
     return program
 
 
@@ -223,7 +224,6 @@ def build(
         else:
             raise Refusal(Status.INVALID_OPERATION, "error: the program has been linked")
         program.finish(compiled)
-        program.tokens = compiled.tokens
 
     status = program.attempt(read_text(cl, options), step, Status.BUILD_PROGRAM_FAILURE)
     _notify(program, notify, user_data)
@@ -289,7 +289,6 @@ def link(
             program.unit = unit
         else:
             program.finish(unit.translate())
-            program.tokens = unit.tokens
 
     status = program.attempt(read_text(cl, options), step, Status.LINK_PROGRAM_FAILURE)
     _notify(program, notify, user_data)

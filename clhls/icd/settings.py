@@ -35,7 +35,7 @@ class Settings:
             given = self.deadlock_seconds
             raise LaunchError(f"CLHLS_DEADLOCK_SECONDS must be a positive number, not '{given}'")
         if self.backend == "board" and not self.port:
-            raise LaunchError("the board back end needs a serial port, such as --port /dev/ttyUSB0")
+            raise LaunchError("the board back end needs --port: a serial port, or an IPv4 address")
 
     @property
     def patience_seconds(self) -> float:

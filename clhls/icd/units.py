@@ -40,8 +40,12 @@ class Unit:
                 path = Path(folder, name).resolve()
                 if not path.is_relative_to(Path(folder).resolve()):
                     raise CompileError(f"error: the header's name '{name}' is no relative path")
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(content, "utf-8")
+                try:
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    path.write_text(content, "utf-8")
+                except OSError as cause:
+                    problem = f"the header's name '{name}' cannot be a file's: {cause.strerror}"
+                    raise CompileError(f"error: {problem}") from None
             searching = replace(options, include_dirs=(folder, *options.include_dirs))
             tokens = read_tokens(text, filename, searching, Diagnostics())
         return Unit(tokens, filename, text, options, target)

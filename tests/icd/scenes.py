@@ -194,6 +194,36 @@ def images_and_samplers():
 
 
 @scene
+def images_and_samplers_pass_through_typedefs_and_binaries():
+    source = """typedef sampler_t how_t, other_t;
+    typedef read_only image2d_t picture;
+    typedef picture photo;
+    kernel void plain(read_only image2d_t in, sampler_t how, global int *out) {
+        *out = read_imagei(in, how, (int2)(9, 0)).x;
+    }
+    kernel void named(photo in, other_t how, global int *out) {
+        *out = read_imagei(in, how, (int2)(9, 0)).y;
+    }"""
+    image = cl.image_from_array(CONTEXT, np.arange(8, dtype=np.int32).reshape(1, 2, 4), 4)
+    how = cl.Sampler(CONTEXT, False, cl.addressing_mode.CLAMP_TO_EDGE, cl.filter_mode.NEAREST)
+    built = cl.Program(CONTEXT, source).build()
+    for program in cl.Program(CONTEXT, CONTEXT.devices, built.binaries).build(), built:
+        for name, expected in ("plain", 4), ("named", 5):
+            out = buffer(np.zeros(1, np.int32))
+            cl.Kernel(program, name)(QUEUE, (1,), None, image, how, out)
+            assert read(out) == [expected]
+
+
+@scene
+def a_header_with_an_impossible_name_fails_only_its_build():
+    header = cl.Program(CONTEXT, "int f(int);")
+    for names in [""], ["a.h", "a.h/b.h"]:
+        with pytest.warns(UserWarning, match="caching"), refused("COMPILE_PROGRAM_FAILURE"):
+            cl.Program(CONTEXT, SCALE).compile(headers=[(name, header) for name in names])
+    assert read(buffer(np.ones(1, np.int32))) == [1]
+
+
+@scene
 def images_are_filled_copied_and_mapped():
     form = cl.ImageFormat(cl.channel_order.BGRA, cl.channel_type.UNORM_INT8)
     padded = np.zeros((3, 6, 4), np.uint8)

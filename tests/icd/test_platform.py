@@ -91,11 +91,20 @@ def test_aoc_gives_errors_at_their_lines(tmp_path):
     assert done.returncode == 1 and done.stderr.startswith("k.cl:2:3: error: ")
 
 
+@pytest.mark.parametrize("flags", [["-o"], ["-o", "."], ["-o", "/"]])
+def test_aoc_needs_a_name_for_its_output(tmp_path, flags):
+    (tmp_path / "k.cl").write_text("kernel void k() {}")
+    done = under_clhls("aoc", "k.cl", *flags, folder=tmp_path)
+    assert (done.returncode, done.stderr) == (1, "error: -o needs the name of a file\n")
+
+
 @pytest.mark.parametrize(
     "name",
     [
         "arrays_reductions_and_scans",
         "images_and_samplers",
+        "images_and_samplers_pass_through_typedefs_and_binaries",
+        "a_header_with_an_impossible_name_fails_only_its_build",
         "images_are_filled_copied_and_mapped",
         "arguments_say_what_they_are",
         "sub_buffers_that_overlap_are_one_buffer",
