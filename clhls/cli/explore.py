@@ -122,11 +122,9 @@ def _rules(args: argparse.Namespace, room: Resources, target: Target) -> Rules:
 
     settings = launch.settings(args)
     check_settings(args.backend, Settings(**settings))
+    if args.place and target.family.name not in FLOWS:
+        raise ToolchainError(f"no open tool places a design on {target.name}; leave out --place")
     if args.place and not args.scheduler:
-        if target.family.name not in FLOWS:
-            raise ToolchainError(
-                f"no open tool places a design on {target.name}; leave out --place"
-            )
         FLOWS[target.family.name].nextpnr.require()
     return Rules(
         room, target.clock_mhz, args.backend, settings, args.tolerance, args.ignore, args.place

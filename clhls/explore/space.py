@@ -212,11 +212,14 @@ class _Variant:
             return replace(point, settings=settings)
         assert point.design is not None and point.job is not None
         new = replace(new, max_work_group_size=None, max_group_items=None)
-        calls = self._calls | {kernel.name: replace(self._calls[kernel.name], local_size=None)}
+        calls = (
+            replace(call, local_size=None) if call.kernel == kernel.name else call
+            for call in point.job.calls
+        )
         return Point(
             settings,
             replace(point.design, attributes={kernel.name: new}),
-            replace(point.job, calls=tuple(calls.values())),
+            replace(point.job, calls=tuple(calls)),
             (*point.edits, *_attribute_lines(kernel, new)),
         )
 

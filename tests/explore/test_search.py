@@ -32,6 +32,13 @@ def statuses(found):
     return [point["status"] for point in found["points"]]
 
 
+@pytest.mark.parametrize("where", ["-j1", "--scheduler=a cluster"])
+def test_a_target_that_nothing_places_is_refused_at_once(fill, monkeypatch, where):
+    monkeypatch.setattr(pool, "cluster_pool", lambda *_: pytest.fail("a cluster was asked"))
+    status, _, said = fill(*PLAIN, "--place=1", "--target=generic-xc7", where)
+    assert status == 1 and "no open tool places a design on generic-xc7" in said
+
+
 def test_points_that_fail_or_differ_are_shown_and_never_chosen(fill):
     status, found, said = fill("-DTYPE=int", "--vary", "OFF=0,1,</script>", "--vary", "STEP=0,3")
     assert status == 0

@@ -27,8 +27,9 @@ __kernel void k(__global int *out) {
 }"""
 
 
-def points(text, axes, options="", **sizes):
-    job = Job((Call("k", ("out",), **sizes),), {}, {"out": np.zeros(4, np.int32)}, (), {}, {})
+def points(text, axes, options="", launches=1, **sizes):
+    calls = (Call("k", ("out",), **sizes),) * launches
+    job = Job(calls, {}, {"out": np.zeros(4, np.int32)}, (), {}, {})
     source = Source(text, "kernel.cl", *resolve(options, "generic", None, None), lambda _: job)
     return list_points(source, axes)
 
@@ -42,6 +43,11 @@ def test_a_point_is_the_design_that_its_lines_give():
     ours, theirs = (fingerprint(x.compilation.plan, x.manifest, spans=False) for x in programs)
     assert ours == theirs
     assert point.settings == {"N": "6", "group": "32", "lanes": "4", "units": "2", "unroll:4": "2"}
+
+
+def test_every_point_makes_all_the_launches():
+    found = points(ITEMS, Axes(lanes=[1, 2]), "-DN=8", launches=2, global_size=8, local_size=4)
+    assert [len(point.job.calls) for point in found] == [2, 2]
 
 
 def test_by_default_lanes_units_and_unrolling_make_up_to_16_copies():
