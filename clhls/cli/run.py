@@ -39,9 +39,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    for option, unable in ("vcd", ("emulator", "board")), ("profile", ("emulator",)):
-        if getattr(args, option) and args.backend in unable:
-            raise common.UsageError(f"--{option} needs the native or the amaranth back end")
+    if args.vcd and args.backend in ("emulator", "board"):
+        raise common.UsageError("--vcd needs the native or the amaranth back end")
+    if args.profile and args.backend == "emulator":
+        raise common.UsageError("--profile needs a simulator, or a board built with --monitors")
     if args.port and not args.backend:
         raise common.UsageError("--port needs --backend board; without it a simulator would run")
     if args.backend == "board" and (not args.port or args.target in GENERIC_TARGETS):
