@@ -10,13 +10,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import reduce
 from itertools import pairwise
 
 from clhls.analysis.counted import constant_step
 from clhls.analysis.dependence import scopes
 from clhls.cost.delays import LUT_INPUTS, folds_choices
-from clhls.ir.identities.arithmetic import base_and_offset
 from clhls.ir.kernel import Kernel
 from clhls.ir.kinds import is_cached, is_on_chip
 from clhls.ir.nodes import (
@@ -40,14 +38,10 @@ from clhls.ir.objects import Memory
 from clhls.ir.opcodes import Opcode
 from clhls.ir.rewriter import Rewriter
 from clhls.plan.decisions import Decisions
-from clhls.schedule.loops import shift_counters
+from clhls.schedule.loops import trip_counters
 from clhls.schedule.loops.persistent import persistent_values
 from clhls.schedule.lsu.sequential import Path
 from clhls.target import Target
-
-_PIECE_BITS = 8
-"""As many as two levels of LUTs can compare."""
-_LONGEST_LOADED_BITS = 32
 
 
 @dataclass
@@ -131,7 +125,7 @@ class _Lowering(Rewriter):
                 return self._zero_tests[counter]
             case Op(code=Opcode.SLT, args=[Const(value=0), Input(width=width) as bound]):
                 # The test before most loops. As logic it takes a third of a carry chain's LUTs.
-                is_zero = self._is_small(self.b.slice(bound, 0, width - 1), 0)
+                is_zero = trip_counters.is_small(self.b, self.b.slice(bound, 0, width - 1), 0)
                 return self.b.not_(self.b.or_(self.b.slice(bound, width - 1), is_zero))
             case Op(code=Opcode.EQ, args=[Carried() as counter, Const() as end]) if (
                 _wraps_at(counter, node)
@@ -261,79 +255,9 @@ class _Lowering(Rewriter):
         """`again` takes at most a LUT, so it is known as soon as an iteration starts."""
         counters = [carried for carried in loop.carried if _counts_down(carried, repeats)]
         b, repeats = self.b, _unextended(self.value(repeats))
-        skipped = b.not_(entered)
-        if isinstance(repeats, Const) and repeats.value in shift_counters.REPEATS:
-            last = b.or_(shift_counters.last_trip(b, repeats.value), skipped)
-        elif b.depth_of(repeats) == 0 and not isinstance(repeats, Const):
-            is_loaded = self._loads_counters and _PIECE_BITS < repeats.width <= _LONGEST_LOADED_BITS
-            last = (self._count_from if is_loaded else self._count_up)(repeats, skipped)
-        else:
-            last = self._count_down(repeats, skipped)
+        last = trip_counters.last_trip(b, repeats, b.not_(entered), may_load=self._loads_counters)
         self._zero_tests.update(dict.fromkeys(counters, last))
         return b.not_(last)
-
-    def _count_down(self, repeats: Node, skipped: Node) -> Node:
-        """The sign of a counter. An invocation needs nothing else to know its end."""
-        b = self.b
-        bits = max(repeats.value.bit_length(), 1) if isinstance(repeats, Const) else repeats.width
-        over = b.or_(b.eq(repeats, 0), skipped)
-        left = b.carried(b.concat(b.sub(b.resize(repeats, bits), 1), over), "trips_left")
-        left.next = b.sub(left, 1)
-        return b.slice(left, bits)
-
-    def _count_from(self, repeats: Node, skipped: Node) -> Node:
-        """A count that the first iteration loads through the adder, so that nothing is compared.
-
-        From then on it is the repeats that are left, less one, and so borrows just before the last.
-        """
-        b = self.b
-        bound, offset = base_and_offset(repeats)
-        width = bound.width
-        first, reached = b.carried(TRUE, "first_trip"), b.carried(FALSE, "last_trip")
-        left = b.carried(undef(width), "trips_left")
-        step = b.select(first, const(width, offset - 2), const(width, -1))
-        total = b.add(*(b.resize(x, width + 1) for x in (b.select(first, bound, left), step)))
-        first.next, left.next = FALSE, b.slice(total, 0, width)
-        borrows = b.not_(b.slice(total, width))
-        reached.next = b.select(first, self._is_small(bound, 1 - offset), borrows)
-        return b.or_(reached, b.or_(self._is_small(bound, -offset), skipped))
-
-    def _count_up(self, repeats: Node, skipped: Node) -> Node:
-        """A count from a constant, compared ahead of time: half the LUTs of loading one.
-
-        A long count is compared in pieces, an iteration earlier still.
-        """
-        b = self.b
-        bound, offset = base_and_offset(repeats)
-        is_long = bound.width > _PIECE_BITS
-        trips = b.carried(const(bound.width, 1 + is_long - offset), "trips")
-        reached = b.carried(FALSE, "last_trip")
-        trips.next = b.add(trips, 1)
-        if is_long:
-            is_twice = b.carried(self._is_small(bound, 1 - offset), "two_trips")
-            is_twice.next = FALSE
-            reached.next = b.or_(self._matched(trips, bound), is_twice)
-        else:
-            reached.next = b.eq(trips, bound)
-        return b.or_(reached, b.or_(self._is_small(bound, -offset), skipped))
-
-    def _matched(self, trips: Node, bound: Node) -> Node:
-        """Whether the two were equal in the iteration before."""
-        b, matched = self.b, list[Node]()
-        for low in range(0, bound.width, _PIECE_BITS):
-            width = min(_PIECE_BITS, bound.width - low)
-            piece = b.carried(FALSE, "trips_match")
-            piece.next = b.eq(b.slice(trips, low, width), b.slice(bound, low, width))
-            matched.append(piece)
-        return reduce(b.and_, matched)
-
-    def _is_small(self, value: Node, number: int) -> Node:
-        """Whether they are equal. The tests of one value for 0 to 3 share nearly all their LUTs."""
-        b, number = self.b, number % (1 << value.width)
-        if value.width <= _PIECE_BITS or number >= 4:
-            return b.eq(value, number)
-        upper, lower = b.slice(value, 2, value.width - 2), b.slice(value, 0, 2)
-        return b.and_(b.eq(upper, 0), b.eq(lower, number))
 
     def _wraps(self, counter: Carried, end: Const) -> Node:
         """Whether a counter that starts again after `end` is there, found an iteration ahead."""
