@@ -14,8 +14,7 @@ from clhls.ir.nodes import Access, Atomic, Store
 from clhls.plan.design import Plan
 from clhls.profiling.activity import Activity, Measurement, Stall, activities
 from clhls.profiling.bottleneck import Verdict, find_bottleneck, lost_overlaps, unit_cycles
-from clhls.report.data import Facts, place
-from clhls.report.memory import UNITS
+from clhls.report.data import UNITS, Facts, place
 from clhls.report.remarks import remarks
 from clhls.target import IdealMemory
 

@@ -11,8 +11,7 @@ from clhls.diagnostics import Span
 from clhls.ir.nodes import Node, Op
 from clhls.ir.opcodes import Opcode
 from clhls.plan.design import KernelPlan, SharedOperator
-from clhls.report.data import Facts, listed
-from clhls.report.memory import UNITS
+from clhls.report.data import UNITS, Facts, listed
 from clhls.report.names import Names
 from clhls.target import Resources
 

@@ -10,6 +10,9 @@ from clhls.target import RESOURCE_NAMES
 
 Facts = dict[str, Any]
 
+UNITS = {"groups": "work-groups", "items": "work-items"}
+"""What goes through a loop of such an origin."""
+
 _STORAGE = {"lutram": "LUT RAM", "bram": "block RAM", "chain": "a chain of registers"}
 
 

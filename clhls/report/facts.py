@@ -11,9 +11,11 @@ from clhls.diagnostics import Diagnostic
 from clhls.ir.kernel import Module
 from clhls.plan.design import Body, KernelPlan, LoopPlan, Plan
 from clhls.report.area import area_by_line
+from clhls.report.channels import channel_facts
 from clhls.report.data import Facts, place
 from clhls.report.loops import lines_of, loop_facts
-from clhls.report.memory import channel_facts, lsu_facts, memory_facts
+from clhls.report.lsus import lsu_facts
+from clhls.report.memory import memory_facts
 from clhls.report.names import Names
 from clhls.report.pipelines import over, pipeline_facts
 from clhls.report.remarks import remarks

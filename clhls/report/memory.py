@@ -1,31 +1,18 @@
-"""The facts of load-store units, on-chip memories and channels, with their reasons."""
+"""The facts of on-chip memories, with their reasons."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from dataclasses import asdict
 
 from clhls.analysis.dependence import scopes
-from clhls.cost.area import used_channels
 from clhls.diagnostics import counted
-from clhls.ir.nodes import Access, Apart, ChannelAccess, ChannelRead, Loop
-from clhls.ir.objects import Channel, Memory, Space
-from clhls.plan.design import Body, KernelPlan, LoopPlan, Plan, Ram
-from clhls.plan.units import AtomicPlan
-from clhls.report.data import Facts, listed, place, places
-from clhls.report.names import effect
-from clhls.report.traffic import Traffic
+from clhls.ir.nodes import Loop
+from clhls.ir.objects import Memory, Space
+from clhls.plan.design import KernelPlan, Ram
+from clhls.report.data import UNITS, Facts, listed, place, places
 from clhls.schedule.onchip.memories import copies_reason
 from clhls.target import Target
 
-_APART: dict[Apart, str] = {
-    "volatile": "volatile accesses merge only if they follow each other at rising addresses",
-    "address": "their addresses do not differ by a constant",
-    "gap": "their addresses are too far apart",
-    "width": "one port for all would be too wide",
-    "order": "an access or a fence between them may concern the same bytes",
-    "overlap": "an access between them is to a buffer that may overlap this one: see 'restrict'",
-}
 _BANKS = {
     None: "no split by the bits of an index would save a cycle or a replica",
     "attribute": "its attributes ask for it",
@@ -44,27 +31,6 @@ _STORAGE = {
     "lutram": "it is too small for a block RAM to pay",
     "bram": "it is too large for LUT RAM",
 }
-UNITS = {"groups": "work-groups", "items": "work-items"}
-
-
-def lsu_facts(access: Access, body: Body, loop: LoopPlan | None, traffic: Traffic) -> Facts:
-    unit = body.units[access]
-    stride = loop and traffic.stride(loop, access)
-    use = loop and stride != "unknown" and traffic.bus_use(loop, access)
-    return {
-        **place(access.span),
-        "buffer": access.memory.name,
-        "direction": effect(access)[0],
-        "kind": "atomic" if isinstance(unit, AtomicPlan) else unit.kind,
-        "reason": "all atomics share one engine" if isinstance(unit, AtomicPlan) else unit.reason,
-        "width": 8 * access.size_bytes,
-        "stride": stride,
-        "bus_use": float(use) if use else None,
-        "latency": unit.latency_cycles,
-        "accesses": len(access.merged) or 1,
-        "merged_from": places(access.merged),
-        "not_merged": _APART[access.apart] if access.apart else None,
-    }
 
 
 def variables(plan: KernelPlan) -> dict[Memory, list[Ram]]:
@@ -176,35 +142,3 @@ def _write_port(bank: Ram) -> str:
     if len(bank.stores) > 1:
         return f"a bank's {len(bank.stores)} writes share one port, and need no arbiter"
     return "a bank has one write" if bank.stores else "it is never written"
-
-
-def channel_facts(plan: Plan) -> list[Facts]:
-    calls: dict[Channel, list[tuple[str, ChannelAccess]]] = defaultdict(list)
-    for each in plan.kernels:
-        for body in each.body.walk():
-            for node in (node for cluster in body.clusters for node in cluster.nodes):
-                if isinstance(node, ChannelAccess):
-                    calls[node.channel].append((each.kernel.name, node))
-
-    def ends(channel: Channel, *, reading: bool) -> list[Facts]:
-        sites = [
-            (name, x.span) for name, x in calls[channel] if isinstance(x, ChannelRead) == reading
-        ]
-        lines = dict.fromkeys((name, span.file, span.line) for name, span in sites)
-        return [{"kernel": name, "file": file, "line": line} for name, file, line in lines]
-
-    return [
-        {
-            **place(channel.span),
-            "name": channel.name,
-            "count": count,
-            "width": channel.width,
-            "depth": queue.depth,
-            "storage": queue.storage,
-            "io": channel.io,
-            "writes": ends(channel, reading=False),
-            "reads": ends(channel, reading=True),
-            "area": asdict(queue.area * count),
-        }
-        for channel, queue, count in used_channels(plan)
-    ]

@@ -21,10 +21,10 @@ from clhls.options import BUS_WIDTHS
 from clhls.plan.decisions import Slowing
 from clhls.plan.design import Bottleneck, KernelPlan, LoopPlan
 from clhls.report.certainty import surely_carried
-from clhls.report.data import interval, listed
+from clhls.report.data import UNITS, interval, listed
 from clhls.report.literals import costly_literals
 from clhls.report.loops import guards_overlap, is_exact, on_the_cycle, steps
-from clhls.report.memory import UNITS, variables
+from clhls.report.memory import variables
 from clhls.report.names import Names
 from clhls.report.traffic import Traffic
 from clhls.schedule.explain import cause
