@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 
+from clhls.icd.boxes import Box
 from clhls.icd.calls import Bits, Blocked, Listing, Pointer, Query, UInt, entry, handle, uint, words
 from clhls.icd.contexts import Context
 from clhls.icd.events import Command
@@ -12,7 +13,7 @@ from clhls.icd.objects import Session
 from clhls.icd.platform import LONGEST_IMAGE_SIDE, largest_buffer_bytes
 from clhls.icd.queues import Links, Queue
 from clhls.icd.status import Refusal, Status, require
-from clhls.icd.storage import Box, Storage
+from clhls.icd.storage import Storage
 from clhls.icd.transfers import Transfer, move, read_triple
 from clhls.ir.kernel import Size3
 from clhls.runtime import images

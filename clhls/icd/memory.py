@@ -5,13 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import IntEnum, IntFlag
 
+from clhls.icd.boxes import Box
 from clhls.icd.calls import Bits, Query, UInt, entry, handle, reference_counted, uint, ulong, words
 from clhls.icd.contexts import Context
 from clhls.icd.host import Shape
 from clhls.icd.objects import Object, Session
 from clhls.icd.platform import largest_buffer_bytes
 from clhls.icd.status import Status, require
-from clhls.icd.storage import Box, Storage
+from clhls.icd.storage import Storage
 from clhls.ir.objects import BUFFER_ALIGN_BYTES
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
+from clhls.icd.boxes import Box
 from clhls.icd.calls import Bits, Blocked, Parameters, Pointer, UInt, entry
 from clhls.icd.events import Command
 from clhls.icd.host import Bytes, Host
@@ -13,7 +14,7 @@ from clhls.icd.memory import Buffer, Mapping, Memory
 from clhls.icd.objects import Session
 from clhls.icd.queues import Links, Queue
 from clhls.icd.status import Refusal, Status, require
-from clhls.icd.storage import Box, Storage
+from clhls.icd.storage import Storage
 from clhls.ir.kernel import Size3
 
 _MAP_READ, _MAP_WRITE, _MAP_INVALIDATE = 1, 2, 4
