@@ -15,7 +15,7 @@ from clhls.backend.top import Top
 from clhls.ir.interpreter.messages import Waiter
 from clhls.ir.nodes import ChannelAccess, Check, Const
 from clhls.manifest import Manifest
-from clhls.plan.design import Body, Plan
+from clhls.plan.design import Plan
 
 QUIET_CYCLES = 128
 """Longer than any memory unit's own timer."""
@@ -143,12 +143,8 @@ def waiter(core: Core, access: ChannelAccess) -> Waiter:
 
 
 def longest_ii(plan: Plan) -> int:
-    return max((_longest_ii(each.body) for each in plan.kernels), default=1)
-
-
-def _longest_ii(body: Body) -> int:
-    inner = (_longest_ii(loop.body) for loop in body.loops.values())
-    return max([*(cluster.ii for cluster in body.clusters), *inner])
+    bodies = (body for each in plan.kernels for body in each.body.walk())
+    return max((cluster.ii for body in bodies for cluster in body.clusters), default=1)
 
 
 def _any(bits: Sequence[Value]) -> Value:

@@ -20,8 +20,7 @@ from clhls.ir.nodes import ChannelAccess, Check, Print, walk
 from clhls.manifest import Manifest
 from clhls.plan.design import Plan
 from clhls.probes import CheckSite, PrintSite, ProbeTable
-from clhls.rtl_templates.board.dram_events import EVENTS
-from clhls.rtl_templates.board.sdram_chip import SdramChip
+from clhls.rtl_templates.board.dram_events import events_of
 from clhls.rtl_templates.board.word_bus import word_bus
 
 _QUIET_CYCLES = 1 << 16
@@ -63,7 +62,7 @@ class Probed(Elaboratable):
         for core, check, _, _ in self._checks:
             self._holds.add(core, check, self._faulted)
 
-        events = EVENTS[: None if isinstance(plan.target.memory, SdramChip) else 1]
+        events = events_of(plan.target.memory)
         is_counted = monitors and manifest.has_memory
         self.memory_events = {what: Signal(name="event") for what in events if is_counted}
         self._counters = None

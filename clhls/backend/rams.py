@@ -11,8 +11,7 @@ from amaranth.lib import memory
 
 from clhls.ir.nodes import Load, Store
 from clhls.plan.design import Ram
-
-_STYLES = {"registers": "logic", "lutram": "distributed", "bram": "block"}
+from clhls.rtl_templates.stream.queue import RAM_STYLES
 
 
 def pick(choices: Sequence[tuple[Value, Value]]) -> Value:
@@ -98,7 +97,7 @@ class RamPorts(Sites):
     def __init__(self, m: Module, lanes: list[Ram], name: str) -> None:
         super().__init__(m, lanes, name)
         ram = lanes[0]
-        attrs = {"ram_style": _STYLES[ram.storage], "no_rw_check": 1}
+        attrs = {"ram_style": RAM_STYLES[ram.storage], "no_rw_check": 1}
         contents, size = ram.memory.contents or b"", ram.memory.element_bytes
         init = [
             int.from_bytes(contents[k : k + size], "little") for k in range(0, len(contents), size)

@@ -37,10 +37,7 @@ class Top(wiring.Component):
         self.cores = [
             build_core(each, monitors=monitors)
             for each in plan.kernels
-            # The copies of an autorun kernel are kernels of their own.
-            for _ in range(
-                1 if each.kernel.kind == "autorun" else each.kernel.attributes.compute_units
-            )
+            for _ in range(each.compute_units)
         ]
         for host in (each for each in self.cores if each.kernel.guests):
             guests = (self.cores_of(each.name).values() for each in host.kernel.guests)

@@ -443,6 +443,11 @@ class KernelPlan:
     invalidators: dict[Load, dict[Effect, bool]]
     """What makes a load unit's lines stale; True if only when buffers overlap."""
 
+    @property
+    def compute_units(self) -> int:
+        """How often it is built. The copies of an autorun kernel have plans of their own."""
+        return 1 if self.kernel.kind == "autorun" else self.kernel.attributes.compute_units
+
 
 @dataclass(frozen=True)
 class Shrunk:

@@ -120,7 +120,7 @@ class Activity:
         return self.measurement.counts[self.body, *what]
 
     def mean(self, *what: object) -> float:
-        return self.total(*what) / unit_count(self.kernel)
+        return self.total(*what) / self.kernel.compute_units
 
     def nodes(self) -> Iterator[Node]:
         return (node for cluster in self.body.clusters for node in cluster.nodes)
@@ -155,10 +155,6 @@ class Activity:
             if order and 2 * self.total("ordered", order) > self.total("busy")
             else None
         )
-
-
-def unit_count(plan: KernelPlan) -> int:
-    return 1 if plan.kernel.kind == "autorun" else plan.kernel.attributes.compute_units
 
 
 def direction_of(access: Access) -> str:

@@ -16,14 +16,7 @@ from clhls.diagnostics import Span
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import Access, Barrier, ChannelAccess, Effect, walk
 from clhls.ir.objects import Channel
-from clhls.profiling.activity import (
-    WASTEFUL,
-    Activity,
-    Stall,
-    channel_of,
-    direction_of,
-    unit_count,
-)
+from clhls.profiling.activity import WASTEFUL, Activity, Stall, channel_of, direction_of
 from clhls.schedule.explain import cause
 
 _NOTABLE = 0.2
@@ -71,7 +64,7 @@ def find_bottleneck(launched: str, roots: Sequence[Activity], sources: Sequence[
 
 def unit_cycles(root: Activity) -> list[int]:
     counts = root.measurement.counts
-    return [counts[root.kernel, "busy", unit] for unit in range(unit_count(root.kernel))]
+    return [counts[root.kernel, "busy", unit] for unit in range(root.kernel.compute_units)]
 
 
 def lost_overlaps(root: Activity, source: Kernel) -> Iterator[Verdict]:
@@ -265,7 +258,7 @@ def _joined(launched: str, roots: Sequence[Activity]) -> list[Activity]:
     """The launched kernel, or the one whose datapath runs it, and those that channels reach."""
     hosts = {x.name: root.kernel.kernel.name for root in roots for x in root.kernel.kernel.guests}
     launched = hosts.get(launched, launched)
-    ends = {root: _channels(root) if unit_count(root.kernel) == 1 else set() for root in roots}
+    ends = {root: _channels(root) if root.kernel.compute_units == 1 else set() for root in roots}
     joined = [root for root in roots if root.kernel.kernel.name == launched]
     for root in joined:
         joined += [each for each in roots if each not in joined and ends[each] & ends[root]]

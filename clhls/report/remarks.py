@@ -44,7 +44,7 @@ def remarks(plan: KernelPlan, source: Module, target: Target) -> list[Diagnostic
     for loop in plan.body.all_loops():
         found += () if loop.loop.hints.task else _too_few_copies(loop, checks)
         if loop.loop.hints.origin in ("source", "items") and not loop.loop.hints.task:
-            found += [*_interval(loop, checks, names), *_bus(loop, plan.kernel, traffic)]
+            found += [*_interval(loop, checks, names), *_bus(loop, plan, traffic)]
     return sorted(dict.fromkeys(found), key=lambda each: (each.span.file, each.span.line))
 
 
@@ -188,11 +188,11 @@ def _too_few_copies(plan: LoopPlan, checks: _Checks) -> Iterator[Diagnostic]:
                 yield Diagnostic("remark", memory.span, message, remedy)
 
 
-def _bus(plan: LoopPlan, kernel: Kernel, traffic: Traffic) -> Iterator[Diagnostic]:
+def _bus(plan: LoopPlan, owner: KernelPlan, traffic: Traffic) -> Iterator[Diagnostic]:
     # A cache, and the engine of the atomics, may well serve an access without the bus.
     uncached = [access for access, unit in plan.body.units.items() if unit.kind != "cached"]
     uncached = [access for access in uncached if not isinstance(access, Atomic)]
-    units = 1 if kernel.kind == "autorun" else kernel.attributes.compute_units
+    units = owner.compute_units
     beats, target = traffic.limiting(plan, uncached), traffic.target
     cost = traffic.cost(plan, beats)
     cycles = units * cost.cycles
@@ -222,7 +222,7 @@ def _bus(plan: LoopPlan, kernel: Kernel, traffic: Traffic) -> Iterator[Diagnosti
         message = f"this {what} wastes {1 - traffic.bus_use(plan, worst)} of the bus, {takes}"
         yield Diagnostic("remark", worst.span, message, remedy)
         return
-    lanes = units * kernel.attributes.simd * plan.loop.hints.unrolled
+    lanes = units * owner.kernel.attributes.simd * plan.loop.hints.unrolled
     what = "compute units" if units > 1 else "lanes" if lanes > 1 else "accesses"
     limit = f"{target.bus_width}-bit bus" if traffic.timing.duplex else "rate of the board's memory"
     message = f"these {what} exceed the {limit}, {takes}"

@@ -14,7 +14,7 @@ from amaranth.lib import wiring
 
 from clhls.backend.monitors import Monitored
 from clhls.rtl_templates.board.chip_ram import TimedRam
-from clhls.rtl_templates.board.dram_events import EVENTS
+from clhls.rtl_templates.board.dram_events import events_of
 from clhls.rtl_templates.board.ram_port import BurstSplitter, HostPriority
 from clhls.rtl_templates.board.sdram_chip import SdramChip
 from clhls.rtl_templates.stream.parts import fires
@@ -53,7 +53,7 @@ class _BoardMemory(Elaboratable):
         self.outputs |= _signals(ram_data=bits, ram_mask=bits // 8)
         self.counts = {
             what: Signal(_COUNT_BITS, name=f"count_{what.replace(' ', '_')}")
-            for what in EVENTS[: None if is_dram else 1]
+            for what in events_of(target.memory)
             if profile
         }
 

@@ -12,6 +12,11 @@ from clhls.rtl_templates.board.sdram_chip import SdramChip
 EVENTS = ("occupied", "row misses", "turnarounds", "refreshes")
 
 
+def events_of(memory: object) -> tuple[str, ...]:
+    """Those of `EVENTS` that it has. A RAM on the chip has only the first."""
+    return EVENTS if isinstance(memory, SdramChip) else EVENTS[:1]
+
+
 class OpenRows(wiring.Component):
     """Follows the row that each bank has open. The outputs are combinational, of `address`."""
 

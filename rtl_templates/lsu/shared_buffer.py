@@ -28,6 +28,7 @@ from clhls.rtl_templates.lsu.selection import (
 )
 from clhls.rtl_templates.stream.counters import Cycle
 from clhls.rtl_templates.stream.parts import choose, fires, join, new_stream, registered
+from clhls.rtl_templates.stream.queue import RAM_STYLES
 
 FEWEST_WORDS = 4
 CHUNKS = 4
@@ -120,7 +121,7 @@ class SharedBuffer(Elaboratable):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         ports, (width, depth, storage) = self._ports, self._share.ram
-        attrs = {"ram_style": "block" if storage == "bram" else "distributed", "no_rw_check": 1}
+        attrs = {"ram_style": RAM_STYLES[storage], "no_rw_check": 1}
         m.submodules.ram = ram = memory.Memory(shape=width, depth=depth, init=[], attrs=attrs)
         domain = "sync" if storage == "bram" else "comb"
         write, read = ram.write_port(), ram.read_port(domain=domain)

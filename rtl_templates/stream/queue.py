@@ -12,6 +12,9 @@ from clhls.rtl_templates.stream.counters import Cycle, Tally
 
 Storage = Literal["registers", "lutram", "bram", "counter", "chain"]
 
+RAM_STYLES = {"registers": "logic", "lutram": "distributed", "bram": "block"}
+"""The `ram_style` attribute that asks synthesis for each."""
+
 
 class Room(NamedTuple):
     """The depth and storage of a queue whose width its owner knows best."""
@@ -136,7 +139,7 @@ class Queue(wiring.Component):
         in_block = self.storage == "bram"
         # The output register holds a token, and so does the register inside a block RAM.
         cycle = Cycle(max(self._depth - in_block, 2))
-        attrs = {"ram_style": "block" if in_block else "distributed", "no_rw_check": 1}
+        attrs = {"ram_style": RAM_STYLES[self.storage], "no_rw_check": 1}
         m.submodules.ram = ram = memory.Memory(
             shape=self._width, depth=1 << cycle.bits, init=[], attrs=attrs
         )

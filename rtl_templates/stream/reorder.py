@@ -7,9 +7,7 @@ from amaranth.lib import memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from clhls.rtl_templates.stream.counters import Cycle, Tally
-from clhls.rtl_templates.stream.queue import Storage
-
-_RAM_STYLES = {"bram": "block", "lutram": "distributed", "registers": "logic"}
+from clhls.rtl_templates.stream.queue import RAM_STYLES, Storage
 
 
 def tag_bits(depth: int) -> int:
@@ -27,7 +25,7 @@ class ReorderBuffer(wiring.Component):
     """
 
     def __init__(self, width: int, depth: int, storage: Storage) -> None:
-        self._width, self._depth, self._style = width, depth, _RAM_STYLES[storage]
+        self._width, self._depth, self._style = width, depth, RAM_STYLES[storage]
         super().__init__(
             {
                 "room": Out(1),

@@ -14,6 +14,7 @@ from clhls.ir.kinds import is_global
 from clhls.ir.nodes import TRUE, Access, Load, Loop, Node, Op, Store, cone
 from clhls.ir.objects import Dependence
 from clhls.plan.design import Body, Watch
+from clhls.plan.queues import DEEPEST_SIDE_QUEUE
 from clhls.plan.units import LoadPlan, StorePlan
 from clhls.rtl_templates.lsu.scoreboard import STAGES, Scoreboard
 from clhls.schedule.pipeline.graph import Edge
@@ -130,5 +131,6 @@ def plan_scoreboards(
 
 
 def _most_under_way(body: Body) -> int:
-    """The queues between clusters are not yet sized, but none is deeper than 255 and a cluster."""
-    return sum(2 * cluster.stages + 260 for cluster in body.clusters)
+    """The queues are not yet sized. A stall-free cluster's also has room for all its stages."""
+    most = DEEPEST_SIDE_QUEUE + 5
+    return sum(2 * cluster.stages + most for cluster in body.clusters)
