@@ -1,1 +1,1 @@
-"""From a simulator's counters to a profile: where the cycles went, and why."""
+"""From a simulator's or a board's counters to a profile: where the cycles went, and why."""

@@ -51,7 +51,7 @@ class Archive:
 
     def __init__(self, data: bytes, origin: str) -> None:
         """`origin` is what messages call the file."""
-        self.data, self.origin = data, origin
+        self._origin = origin
         if not data.startswith(b"PK"):
             raise ToolchainError(f"{origin} is not a program that clhls saved")
         with self.reading("its archive"), zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -98,7 +98,7 @@ class Archive:
             zlib.error,
         ) as cause:
             reason = str(cause)[:200] or type(cause).__name__
-            raise ToolchainError(f"{self.origin} is damaged, in {name}: {reason}") from None
+            raise ToolchainError(f"{self._origin} is damaged, in {name}: {reason}") from None
 
     def _part(self, name: str) -> bytes:
         if name not in self._parts:

@@ -1,4 +1,4 @@
-"""Small parts that the memory units share."""
+"""Small helpers for streams and values, which the components share."""
 
 from __future__ import annotations
 

@@ -30,9 +30,9 @@ class Facts:
     depths: dict[Node, int] = field(default_factory=dict)
     """How many loops are round each value."""
     plans: dict[tuple[Loop, Setting], LoopPlan] = field(default_factory=dict)
+    """Each way of planning a loop plans all those inside it, mostly as another way did."""
     streams: dict[tuple[Loop, bool, Setting], LoopPlan] = field(default_factory=dict)
     """By whether the loop is exclusive, and the setting of its body."""
-    """Each way of planning a loop plans all those inside it, mostly as another way did."""
 
     def __post_init__(self) -> None:
         self._measure(self.lowered.body, 0)
