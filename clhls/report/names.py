@@ -41,6 +41,8 @@ _ADDED = (
     (r"origin(\d)", r"group origin \1", "holds the first global id of the work-group"),
     (r"item", "work-item", "counts the work-items of a group"),
     (r"last_trip", "last trip", "marks the last iteration"),
+    (r"trips_match|two_trips", "trip test", "finds the last iteration ahead of time"),
+    (r"wraps", "counter wraps", "marks the iteration after which a counter starts again"),
     (r"alive", "still running", "switches off the iterations that start after the last"),
     (r"first|first_trip|row start", "first trip", "marks the first iteration"),
     (r"active|any_active", "active", "marks the work-items that are still in the loop"),

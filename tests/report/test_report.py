@@ -76,6 +76,14 @@ def test_a_variable_of_the_source_is_not_taken_for_one_of_the_compilers():
     assert purposes["item"] == "passes it to later iterations"
 
 
+def test_the_registers_of_a_long_trip_count_say_what_they_are_for():
+    source = "kernel void k(global int *a, int n) { for (int i = 0; i < n; i++) a[i] = 0; }"
+    (loop,) = clhls.compile_source(source, target="icebreaker").report()["kernels"]["k"]["loops"]
+    purposes = {each["variable"]: each["purpose"] for each in loop["feedback"]}
+    assert purposes["trip test"] == "finds the last iteration ahead of time"
+    assert not any("at hand" in each for each in purposes.values())
+
+
 def test_an_incoming_value_has_its_variable_and_the_line_that_made_it(rows):
     nodes = rows["pipelines"][rows["loops"][1]["pipeline"]]["nodes"]
     (gain,) = (k for k, node in enumerate(nodes) if node["label"] == "gain")
