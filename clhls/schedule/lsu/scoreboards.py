@@ -131,6 +131,6 @@ def plan_scoreboards(
 
 
 def _most_under_way(body: Body) -> int:
-    """The queues are not yet sized. A stall-free cluster's also has room for all its stages."""
+    """The queues are not yet sized, but none is deeper than `most` and its cluster's stages."""
     most = DEEPEST_SIDE_QUEUE + 5
     return sum(2 * cluster.stages + most for cluster in body.clusters)
