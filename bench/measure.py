@@ -28,13 +28,15 @@ from clhls.garbage import seldom_collected
 from clhls.runtime.settings import Settings
 from clhls.sim import memory_model
 from clhls.target import Resources, Target
-from clhls.toolchain import implement
+from clhls.toolchain import implement, repair, slack, slices
 from clhls.toolchain.cache import own_code
 from clhls.toolchain.flows import FLOWS, YOSYS
 from clhls.toolchain.identity import without_id
 from clhls.toolchain.implement import NETLIST, place_and_route
 from clhls.toolchain.synth import synthesize
 from clhls.toolchain.yowasp import quiet
+
+_PLACING = implement, repair, slack, slices
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,11 @@ def mapping(design: Design) -> Result:
 
 def routing(design: Design, seed: int) -> Result:
     """Needs the mapping. A change that leaves the netlist as it was costs no new route."""
-    made_from = (mapping(design).facts()["netlist"], *_flow(design), inspect.getsource(implement))
+    made_from = (
+        mapping(design).facts()["netlist"],
+        *_flow(design),
+        *map(inspect.getsource, _PLACING),
+    )
     setting = (str(design.clock_mhz), str(seed))
     return Result("routing", (*made_from, *setting), partial(_route, design, seed))
 
@@ -175,6 +181,6 @@ def _route(design: Design, seed: int, folder: Path) -> dict[str, Any]:
     """Leaves nextpnr's log, which has the critical path."""
     shutil.copy(mapping(design).obtain() / "synth" / NETLIST, folder)
     cells = Resources(**mapping(design).facts()["area"])
-    placement = place_and_route(_target(design), folder, cells, seed, [], quiet)
+    placement = place_and_route(_target(design), folder, cells, seed, None, quiet)
     (folder / NETLIST).unlink()
     return {"fmax_mhz": placement.slowest_mhz}

@@ -77,7 +77,7 @@ def close_timing(
         target = replace(board.target, clock_mhz=pll.output_mhz)
         seed, placed = _implement(target, files, work, goal, progress)
         fmax_mhz, share = placed.kernel_mhz, placed.fixed_share
-        is_met, routed = fmax_mhz >= pll.output_mhz, work / _routed(seed)
+        is_met, routed = fmax_mhz >= pll.output_mhz, placed.routed
         misses += [] if is_met else [f"it reached {fmax_mhz:.4g} MHz of {pll.output_mhz:.4g}"]
         if share >= 1 and (is_met or goal.is_tunable):
             allowed_mhz = _JITTER_MARGIN * (
@@ -98,10 +98,6 @@ def close_timing(
 
 def _failure(misses: Sequence[str], work: Path) -> ToolchainError:
     return ToolchainError(f"the design does not meet timing: {'; '.join(misses)}\n  logs: {work}")
-
-
-def _routed(seed: int) -> str:
-    return f"routed{seed}"
 
 
 def _prepare(
@@ -137,9 +133,8 @@ def _implement(
         return min(placements[seed].fixed_share, 1), placements[seed].kernel_mhz / target.clock_mhz
 
     for seed in goal.seeds:
-        arguments = flow.board_arguments(pins, _routed(seed))
         try:
-            placements[seed] = place_and_route(target, work, cells, seed, arguments, progress)
+            placements[seed] = place_and_route(target, work, cells, seed, pins, progress)
         except Stalled:
             if seed == goal.seeds[-1] and not placements:
                 raise

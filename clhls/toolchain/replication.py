@@ -60,6 +60,28 @@ def add_twins(netlist: Netlist) -> None:
             _copy_for(netlist, source, f"{twin}$data", [(twin, "DI")])
 
 
+def copy_for_chains(netlist: Netlist) -> None:
+    """Gives each carry chain its own copy of a flip-flop that steers several, as to load counters.
+
+    At a fast clock a long chain leaves time for only a short wire, and chains may lie far apart.
+    """
+    for name in netlist.of_type("TRELLIS_FF"):
+        chains: dict[str, list[Pin]] = {}
+        for cell, pin in _loads(netlist, name):
+            if netlist.is_a(cell, "CCU2C"):
+                chains.setdefault(_first_of_chain(netlist, cell), []).append((cell, pin))
+        steered = [each for each in chains.values() if len(each) >= _MANY_LOADS]
+        if len(steered) > 1 and not _synchronizes(netlist, name):
+            for k, loads in enumerate(steered[1:]):
+                _copy_for(netlist, name, f"{name}$chain{k}", loads)
+
+
+def _first_of_chain(netlist: Netlist, name: str) -> str:
+    while netlist.is_a(before := netlist.driver(netlist.net(name, "CIN")), "CCU2C"):
+        name = before
+    return name
+
+
 def _add_twin(netlist: Netlist, name: str) -> str | None:
     loads = _loads(netlist, name)
     early = [(cell, pin) for cell, pin in loads if _leads_on(netlist, cell)]

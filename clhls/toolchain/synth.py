@@ -103,7 +103,7 @@ def _place(
     (work / NETLIST).write_text(json.dumps(netlist), encoding="utf-8")
 
     def place(seed: int | None) -> Placement:
-        return place_and_route(target, work, cells, seed, [], progress)
+        return place_and_route(target, work, cells, seed, None, progress)
 
     placements = {seed: place(seed) for seed in seeds}
     used = (placements[seeds[0]] if seeds else place(None)).used

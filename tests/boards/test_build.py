@@ -109,13 +109,14 @@ class Tools:
     def _retune(self, target, routed, pll, progress):
         routed.write_text(f"{routed.read_text()} set to {pll.output_mhz}")
 
-    def _place(self, target, work, cells, seed, arguments, progress):
+    def _place(self, target, work, cells, seed, pins, progress):
         self.runs.append((target.clock_mhz, seed))
         if isinstance(speed := next(self.speeds), BaseException):
             raise speed
-        (work / arguments[-1]).write_text(f"{target.clock_mhz} {seed}")
+        (routed := work / f"routed{seed}").write_text(f"{target.clock_mhz} {seed}")
         speed, share = speed if isinstance(speed, tuple) else (speed, 100)
-        return Placement(Resources(), {"clk": speed, "link_clk": share}, (), {"link_clk": 1})
+        reached = {"clk": speed, "link_clk": share}
+        return Placement(Resources(), reached, (), {"link_clk": 1}, routed)
 
     def _pack(self, arguments, log, *rest):
         shutil.copy(log.parent / arguments[-2], log.parent / arguments[-1])

@@ -3,7 +3,7 @@
 import pytest
 
 from clhls.toolchain.netlist import Netlist
-from clhls.toolchain.replication import add_twins
+from clhls.toolchain.replication import add_twins, copy_for_chains
 
 CLOCK, INPUT, DATA, STALL, DECIDED = range(2, 7)
 
@@ -43,3 +43,20 @@ def test_only_the_control_logic_moves_to_the_twin(loads, added_cells):
     assert len(after.cells) - len(before.cells) == added_cells
     assert len(after.loads[STALL]) == loads + (not added_cells)
     assert made_of(after, DECIDED) == made_of(before, DECIDED)
+
+
+@pytest.mark.parametrize(("lengths", "drivers"), [((30, 30, 30), 3), ((30, 4), 1)])
+def test_each_long_carry_chain_gets_its_own_flip_flop(lengths, drivers):
+    netlist = stalling(0)
+    for chain, length in enumerate(lengths):
+        carry = "0"
+        for k in range(length):
+            inputs = {"CIN": carry, "A0": STALL}
+            netlist.add(
+                f"adder{chain}.{k}", "CCU2C", {}, inputs, {"COUT": (carry := netlist.new_net())}
+            )
+    before = made_of(netlist, STALL)
+    copy_for_chains(netlist)
+    nets = {(x.split(".")[0], netlist.net(x, "A0")) for x in netlist.of_type("CCU2C")}
+    assert (len(nets), len({net for _, net in nets})) == (len(lengths), drivers)
+    assert all(made_of(netlist, net) == before for _, net in nets)
