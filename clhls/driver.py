@@ -70,6 +70,7 @@ from clhls.passes.memory.versions import assume_distinct
 from clhls.passes.ndrange.channel_loops import order_channel_loops
 from clhls.passes.ndrange.global_ids import recognise_global_ids
 from clhls.passes.ndrange.grid_strides import count_grid_strides, merge_grid_strides
+from clhls.passes.ndrange.idle_items import skip_idle_items
 from clhls.passes.ndrange.launch import lower_ndrange
 from clhls.passes.ndrange.lone_loops import lone_loops
 from clhls.passes.scalar.balance import balance
@@ -215,6 +216,7 @@ OPTIMISE: tuple[Step, ...] = (
     _only_if(_aims_for_speed, plain(widen_counters)),
     plain(wrap_remainders),
     *TIDY,
+    _only_if(_aims_for_speed, plain(skip_idle_items)),
     # Memory, while addresses are still the source's arithmetic.
     plain(expand_local_atomics),
     plain(hoist_loads),

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from math import floor, prod
+from itertools import product
+from math import floor, log, prod
 
 from clhls.analysis.affine import Polynomial
 from clhls.analysis.counted import constant_step
@@ -19,6 +20,8 @@ _LONE_SIZES = (2048, 3000, 30_000, 32_768, 300_000)
 TYPICAL = 2
 """The place of the middle size."""
 
+_SHIFTS = Opcode.SHL, Opcode.LSHR, Opcode.ASHR
+_SCALINGS = *_SHIFTS, Opcode.MUL, Opcode.UDIV, Opcode.SDIV
 _USUAL_GROUP_ITEMS = 64
 _FIXED_INPUTS = {
     Role.GLOBAL_OFFSET: 0,
@@ -43,6 +46,16 @@ def typical_size(body: list[Node]) -> int:
     return assumed_sizes(body)[TYPICAL]
 
 
+def _ratio(carried: Carried) -> float | None:
+    """What each iteration multiplies the value by, if that is a constant other than 1."""
+    match carried.next:
+        case Op(code=code, args=[value, Const(value=amount)]) if value is carried:
+            factor = 1 << min(amount, carried.width) if code in _SHIFTS else amount
+            if code in _SCALINGS and factor > 1:
+                return factor if code in (Opcode.SHL, Opcode.MUL) else 1 / factor
+    return None
+
+
 class Trips:
     """Typical values in a body, if every unknown integer is `size` unless `given` has it."""
 
@@ -58,6 +71,9 @@ class Trips:
                 for carried in node.carried:
                     if step := constant_step(carried):
                         self._values[carried] = self.value(carried.init) + step * (trips - 1) / 2
+                    elif (ratio := _ratio(carried)) and trips <= carried.width:
+                        mean = (ratio**trips - 1) / (ratio - 1) / trips
+                        self._values[carried] = self.value(carried.init) * mean
             elif isinstance(node, Op):
                 self._values[node] = self._compute(node)
 
@@ -87,11 +103,11 @@ class Trips:
         if loop.hints.likely_trips:
             return max(loop.hints.likely_trips / loop.hints.unrolled, 1)
         if loop.repeats is None:
-            return self._steps_to_exit(loop)
+            return self._steps_to_exit(loop) or self._scalings_to_exit(loop) or self.size
         repeats = self.value(loop.repeats)
         return repeats + 1 if repeats >= 0 else self.size / loop.hints.unrolled
 
-    def _steps_to_exit(self, loop: Loop) -> float:
+    def _steps_to_exit(self, loop: Loop) -> float | None:
         """For a loop that goes on while a counter is on one side of a constant."""
         for test, _ in literals(loop.again):
             match test:
@@ -100,10 +116,22 @@ class Trips:
                     | Op(args=[Const() as bound, Carried() as counter])
                 ) if counter in loop.carried and (step := constant_step(counter)):
                     return max(floor((self.value(bound) - self.value(counter.init)) / step) + 2, 1)
-        return self.size
+        return None
+
+    def _scalings_to_exit(self, loop: Loop) -> float | None:
+        """For a loop that tests a value which it halves or doubles, as a tree reduction does."""
+        tests = (test.args for test, _ in literals(loop.again) if isinstance(test, Op))
+        for pair, carried in product(tests, loop.carried):
+            if (ratio := _ratio(carried)) and len(pair) == 2 and carried.next in pair:
+                start = max(self.value(carried.init), 1)
+                end = max(self.value(pair[pair[0] is carried.next]), 1)
+                return max(log(end / start, ratio) + (ratio < 1), 1)
+        return None
 
     def _compute(self, op: Op) -> float:
         match op.code, [self.value(arg) for arg in op.args]:
+            case Opcode.ADD, [a, _] if isinstance(amount := op.args[1], Const):
+                return a + amount.signed
             case Opcode.ADD | Opcode.SUB, [a, b]:
                 total = a + b if op.code is Opcode.ADD else a - b
                 # Two unknowns that cancel, as in `width - taps`, are unlikely to be equal.
@@ -122,6 +150,8 @@ class Trips:
                 return 1 - a if op.width == 1 else -a - 1
             case Opcode.ULT | Opcode.SLT, [a, b]:
                 return a < b
+            case Opcode.EQ, [a, b] if isinstance(op.args[1], Const):
+                return a == b
             case Opcode.SELECT, [condition, a, b]:
                 return a if condition else b
             case Opcode.ZEXT | Opcode.SEXT, [a]:

@@ -7,13 +7,27 @@ from collections.abc import Container, Iterable
 from dataclasses import replace
 from itertools import chain
 
+from clhls.analysis.affine import Affine
 from clhls.analysis.ranges import Ranges
 from clhls.analysis.recurrences import recurrences
 from clhls.analysis.reductions import Family, accumulations, family, terms
 from clhls.diagnostics import Diagnostics
 from clhls.ir.kernel import Kernel
 from clhls.ir.kinds import is_global
-from clhls.ir.nodes import Access, Carried, Const, Loop, Node, Op, Store, cone, walk
+from clhls.ir.nodes import (
+    Access,
+    Carried,
+    Const,
+    Declare,
+    Loop,
+    Node,
+    Op,
+    Store,
+    accesses_by_memory,
+    cone,
+    walk,
+)
+from clhls.ir.objects import Memory
 from clhls.nests.independence import Independence
 from clhls.nests.look_ahead import is_linear, looked_ahead
 from clhls.nests.nest import Nest
@@ -116,7 +130,7 @@ def _most_lanes(nest: Nest, loop: Loop) -> int:
 def widened(kernel: Kernel, lanes: int) -> Kernel:
     loops = loops_in((kernel := _flattened(kernel)).body)
     if not (cycles := _fed_back(kernel)):
-        return tidied(with_lanes(kernel, loops, lanes))
+        return tidied(_storing_last(with_lanes(kernel, loops, lanes), _shifted_in_place(kernel)))
     (root,) = loops
     divides = isinstance(root.repeats, Const) and (root.repeats.value + 1) % lanes == 0
     if divides or cone(root.results).isdisjoint(chain(*cycles)):
@@ -126,6 +140,33 @@ def widened(kernel: Kernel, lanes: int) -> Kernel:
     if arithmetic := [each for each in _fed_back(wide) if not may_be_linear(each)]:
         wide = tidied(looked_ahead(wide, filter(is_linear, arithmetic)))
     return _flattened(wide)
+
+
+def _shifted_in_place(kernel: Kernel) -> set[Memory]:
+    """The arrays that an innermost loop loads at an unknown distance from where it then stores, as
+    in `x[i] += x[i + half]`. Only its independence says that no lane loads what another stores."""
+    root = root_of(kernel)
+    if root is None or loops_in(root.body):
+        return set()
+    affine, found = Affine(kernel.body), set()
+    for memory, sites in accesses_by_memory(x for x in root.body if isinstance(x, Access)).items():
+        offsets, stores = [affine[x.offset] for x in sites], [isinstance(x, Store) for x in sites]
+        strides = {affine.stride(each, root) for each in offsets}
+        is_shifted = len({each - each.offset for each in offsets}) > 1 and len(strides) == 1
+        if is_shifted and stores[-1] and stores == sorted(stores) and all(strides):
+            found.add(memory)
+    return found - {node.memory for node in root.body if isinstance(node, Declare)}
+
+
+def _storing_last(kernel: Kernel, memories: Container[Memory]) -> Kernel:
+    """With the lanes' stores to those after all their loads, so that each kind can go together."""
+
+    def is_late(node: Node) -> bool:
+        return isinstance(node, Store) and node.memory in memories
+
+    for loop in loops_in(kernel.body):
+        loop.body.sort(key=is_late)
+    return kernel
 
 
 def with_lanes(kernel: Kernel, loops: Container[Loop], lanes: int) -> Kernel:
