@@ -11,6 +11,8 @@ _ROUTABLE = 0.9
 """The share of the LUTs that a design can be counted on to be placed and routed in."""
 _O3_SHARE = 0.8
 """`-O3` fills its budget, and a full device is slow to route and seldom meets its clock."""
+GROUP_COPIES = 4
+"""Of a local array: enough for one work-group to load, one to compute and one to store."""
 _DOUBT = {"luts": 0.3, "ffs": 0.3, "dsps": 0.0, "brams": 0.1}
 """By how much an estimate must exceed the device for that to be clear."""
 
@@ -29,6 +31,11 @@ def budget(options: Options, target: Target) -> Resources:
         asked = most * limit.amount / 100 if limit.is_percent else limit.amount
         allowed = replace(allowed, **{limit.kind: min(int(asked), most)})
     return allowed
+
+
+def copies_budget(target: Target) -> int:
+    """The block RAMs for all the arrays that have private copies, unless the user sets it."""
+    return target.capacity.brams // 4
 
 
 def shares(area: Resources, whole: Resources) -> dict[str, float]:

@@ -9,7 +9,7 @@ from math import floor, log, prod
 from clhls.analysis.affine import Polynomial
 from clhls.analysis.counted import constant_step
 from clhls.analysis.predicates import literals
-from clhls.ir.nodes import Carried, Const, Input, Loop, Node, Op, Role, walk
+from clhls.ir.nodes import Carried, Const, Input, Loop, Node, Op, Role, launch_input, walk
 from clhls.ir.opcodes import Opcode
 
 ASSUMED_SIZES = (64, 100, 300, 256, 1000)
@@ -102,6 +102,8 @@ class Trips:
             return loop.repeats.value + 1
         if loop.hints.likely_trips:
             return max(loop.hints.likely_trips / loop.hints.unrolled, 1)
+        if loop.repeats is None and loop.hints.origin == "groups":  # all compute units' together
+            return self.value(launch_input(Role.TOTAL_GROUPS))
         if loop.repeats is None:
             return self._steps_to_exit(loop) or self._scalings_to_exit(loop) or self.size
         repeats = self.value(loop.repeats)

@@ -25,6 +25,7 @@ from clhls.ir.nodes import (
     Carried,
     Check,
     Const,
+    Declare,
     Effect,
     Load,
     Loop,
@@ -79,6 +80,10 @@ class _Body:
     size: Size
     drains: bool
     """An iteration's inner loops must end before those of the next one start."""
+    takes_turns: bool
+    """Likewise, but meanwhile they serve other work-groups."""
+    local_arrays: frozenset[Memory]
+    """Those of which each work-group in flight needs a copy."""
 
 
 class Model:
@@ -151,11 +156,15 @@ class Model:
         bus = sum((each.time.bus_cycles for each in inner), NOTHING + body.bus_cycles)
         lap = sum((each.time.duration_cycles for each in inner), NOTHING + body.latency_cycles)
         interval = side_by_side(NOTHING + body.interval_cycles, (x.time.cycles for x in inner))
+        size = sum((each.size for each in inner), body.size)
+        if local := {x: ports for x, ports in size.arrays.items() if x in body.local_arrays}:
+            interval = np.maximum(interval, lap / self.prices.groups_in_flight(local))
         iteration = iteration_time(interval, lap, bus)
         time = (iteration.drained() if body.drains else iteration).repeated(trips)
+        fill = time.fill_cycles * (trips if body.takes_turns else 1)
         return Estimate(
-            replace(time, cycles=time.cycles + body.stall_cycles),
-            sum((each.size for each in inner), body.size),
+            replace(time, cycles=time.cycles + body.stall_cycles, fill_cycles=fill),
+            size,
             trips * sum((each.moved_bytes for each in inner), NOTHING + body.moved_bytes),
         )
 
@@ -204,6 +213,9 @@ class _Bodies:
         moves = likely_transfers(outside, memory, interleaved)
         moves = [*map(_in_laps, outside, moves)] if interleaved else moves
         bus_cycles = memory.cycles(moves)
+        in_turn, in_groups = bool(loop and self._runs_in_turn(loop)), self._is_in_group(loop)
+        is_limited = bool(loop and loop.hints.max_concurrency == 1)
+        declared = (x.memory for x in nodes if isinstance(x, Declare))
         return _Body(
             max(interval, turns),
             latency,
@@ -211,7 +223,9 @@ class _Bodies:
             bus_cycles,
             sum(each.size_bytes for each in moves),
             Size(self._area(nodes, loop, max(int(bus_cycles), 1)), arrays),
-            drains=loop is not None and self._drains(loop),
+            drains=is_limited or (in_turn and not in_groups),
+            takes_turns=in_turn and in_groups,
+            local_arrays=frozenset(declared if loop and loop.hints.origin == "groups" else ()),
         )
 
     def _area(self, nodes: list[Node], loop: Loop | None, turns: int) -> Resources:
@@ -297,12 +311,12 @@ class _Bodies:
                     )
         return _Waits(fixed, by_chance, crossing)
 
-    def _drains(self, loop: Loop) -> bool:
-        if loop.hints.max_concurrency == 1:
-            return True
-        # While one work-group waits for its last iteration, the loop serves another.
-        in_groups = any(each.hints.origin == "groups" for each in self._affine.nest(loop)[-1:])
-        if in_groups or not loops_in(loop.body):
+    def _is_in_group(self, loop: Loop | None) -> bool:
+        around = self._affine.nest(loop)[-1:] if loop else ()
+        return any(each.hints.origin == "groups" for each in around)
+
+    def _runs_in_turn(self, loop: Loop) -> bool:
+        if not loops_in(loop.body):
             return False
         for each in self._carried[loop.hints.label]:
             source, sink = self._sites[each.source], self._sites[each.sink]

@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 
 from clhls.cost.budget import shares
+from clhls.cost.time import Time
 from clhls.cost.trips import TYPICAL
 from clhls.ir.kernel import Forecast, Limit, Module
 from clhls.nests.choices import Choices
-from clhls.nests.estimate import Estimate
+from clhls.nests.estimate import Amount, Estimate
 from clhls.nests.guesses import guessed
 from clhls.nests.prices import Prices
 from clhls.nests.search import Design, Search
@@ -73,9 +74,18 @@ def _room(designs: list[Design], k: int, budget: Resources) -> Resources:
     return budget - sum((each.area for each in designs), Resources()) + designs[k].area
 
 
+def _shared_out(time: Time[Amount], compute_units: int) -> float:
+    """The units divide the work-groups between them, but have one bus."""
+    busy = min(
+        max(time.cycles[TYPICAL] / compute_units, time.bus_cycles[TYPICAL]), time.cycles[TYPICAL]
+    )
+    return float(busy + time.fill_cycles[TYPICAL])
+
+
 def _forecast(estimate: Estimate, plain: Design, area: Resources, context: Context) -> Forecast:
     time = estimate.time
-    cycles, bus_cycles = time.duration_cycles[TYPICAL], time.bus_cycles[TYPICAL]
+    units = plain.choices.kernel.attributes.compute_units
+    cycles, bus_cycles = _shared_out(time, units), time.bus_cycles[TYPICAL]
     used = shares(area, context.budget)
     scarcest = max(used, key=used.__getitem__)
     limit: Limit = "order"
@@ -87,8 +97,8 @@ def _forecast(estimate: Estimate, plain: Design, area: Resources, context: Conte
         limit = "budget"
     return Forecast(
         size=int(plain.choices.model.values[TYPICAL].size),
-        cycles=float(cycles),
-        cycles_as_written=float(plain.estimate.time.duration_cycles[TYPICAL]),
+        cycles=cycles,
+        cycles_as_written=_shared_out(plain.estimate.time, units),
         bus_cycles=float(bus_cycles),
         moved_bytes=float(estimate.moved_bytes[TYPICAL]),
         moved_bytes_as_written=float(plain.estimate.moved_bytes[TYPICAL]),

@@ -11,7 +11,7 @@ from functools import cache
 from itertools import product
 
 from clhls.arith.operators import COMPOSITE
-from clhls.cost.budget import shares
+from clhls.cost.budget import GROUP_COPIES, copies_budget, shares
 from clhls.cost.cells import logic, ram_area, tally_area
 from clhls.cost.chaining import Arrival, Chain
 from clhls.cost.delays import Clock, is_wiring, varying_bits
@@ -78,6 +78,13 @@ class Prices:
 
     def area(self, size: Size) -> Resources:
         return sum((self._array(*pair) for pair in size.arrays.items()), size.area)
+
+    def groups_in_flight(self, arrays: Mapping[Memory, Ports]) -> int:
+        """As many as the scheduler will make copies of these local arrays for."""
+        brams, copies = self.area(Size(arrays=arrays)).brams, GROUP_COPIES
+        while copies > 1 and brams * copies > copies_budget(self.target):
+            copies //= 2
+        return copies
 
     def ram_bytes(self, area: Resources) -> int:
         """What its block RAMs hold, in words of whole bytes."""

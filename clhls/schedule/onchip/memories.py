@@ -7,6 +7,7 @@ from math import ceil
 from typing import Literal
 
 from clhls.analysis.dependence import scopes
+from clhls.cost.budget import GROUP_COPIES, copies_budget
 from clhls.cost.cells import LUTRAM_WORDS, ram_area
 from clhls.ir.kinds import is_on_chip
 from clhls.ir.nodes import Access, Load, Loop, Node, Store, walk
@@ -16,9 +17,8 @@ from clhls.target import MOST_LUTRAM_BITS, Resources, Target
 
 _MOST_REGISTER_WORDS = 4
 _MOST_COPIES = 32
-_WANTED_COPIES = {"groups": 4, "items": 16, "source": 4, "generated": 1, "fallback": 1}
-"""Groups: enough for one to load, one to compute and one to store. Work-items: enough to hide a
-slow recurrence in a loop of theirs."""
+_WANTED_COPIES = {"groups": GROUP_COPIES, "items": 16, "source": 4, "generated": 1, "fallback": 1}
+"""Work-items need enough to hide a slow recurrence in a loop of theirs."""
 
 CopiesReason = Literal["attribute", "overlap", "writers", "concurrency", "budget"]
 
@@ -55,8 +55,7 @@ def choose_copies(
 ) -> dict[Memory, int]:
     """How many iterations of the loop that declares a memory can each have their own.
 
-    The budget counts the block RAMs of all memories that have copies. It is a quarter of the
-    device unless the user sets it.
+    `ram_budget` counts the block RAMs of all memories that have copies.
     """
     accesses = on_chip_accesses(body)
     copies = {access.memory: 1 for access in accesses}
@@ -68,7 +67,7 @@ def choose_copies(
             copies[memory] = 1
         elif memory.hints.private_copies is None and memory in unhurried:
             copies[memory] = min(copies[memory], 2)  # more would only let the reader wait longer
-    budget = target.capacity.brams // 4 if ram_budget is None else ram_budget
+    budget = copies_budget(target) if ram_budget is None else ram_budget
 
     def cost(memory: Memory, count: int) -> int:
         return replica_area(memory, count, target).brams * max(ceil(ports[memory]), 1)
