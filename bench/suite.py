@@ -91,9 +91,9 @@ def _rival(name: str, size: int, clock_mhz: int) -> Design:
 
 
 def _optimised(name: str, size: int, clock_mhz: int = 150) -> Design:
-    return replace(
-        _rival(name, size, clock_mhz), flags=("-O3", "--limit", "dsps=96"), bus_width=512
-    )
+    """The limits keep a design from spreading over the whole chip, which slows its clock."""
+    flags = "-O3", "--limit", "dsps=64", "--limit", "luts=20000"
+    return replace(_rival(name, size, clock_mhz), flags=flags, bus_width=512)
 
 
 AGAINST_BAMBU = [
@@ -107,7 +107,7 @@ AGAINST_BAMBU = [
     (_rival("spmv", 256, 180), Run(6659, 121, 54.8)),
 ]
 AGAINST_BAMBUS_BEST = [
-    (_optimised("vector_add", 4096), Run(2178, 209, 10.4)),
+    (_optimised("vector_add", 4096, 180), Run(2178, 209, 10.4)),
     (_optimised("saxpy", 4096), Run(8706, 103, 84.9)),
     (_optimised("dot", 4096, 100), Run(36871, 106, 346)),
     (_optimised("fir", 4096), Run(7170, 117, 61.0)),

@@ -203,7 +203,7 @@ class _Bodies:
         if loop and not loops_in(nodes):
             waits = self._waits(loop, done)
             fixed = max(waits.fixed_cycles, self._recurrence_cycles(loop))
-            interleaved = fixed > 1 and is_overlapped
+            interleaved = fixed > 1 and is_overlapped and loop.hints.max_interleaving != 1
             interval = max(fixed, waits.chance_cycles)
             interval = max(1 if interleaved else interval, loop.hints.ii or 1)
         accesses = [node for node in nodes if isinstance(node, Access)]
