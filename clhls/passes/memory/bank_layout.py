@@ -108,7 +108,7 @@ class Layout:
         if not self.is_asked:
             return []
         width_bytes = hints.bank_width_bytes or self.memory.element_bytes
-        within = max((width_bytes // self.word_bytes - 1).bit_length(), 0)
+        within = max(width_bytes // self.word_bytes - 1, 0).bit_length()
         chosen = hints.bank_bits or range(((hints.banks or 1) - 1).bit_length())
         bits = [*range(within), *sorted(within + bit for bit in chosen)]
         return [bit for bit in bits if bit < self.index_bits]

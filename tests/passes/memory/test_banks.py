@@ -129,3 +129,12 @@ def test_four_stores_at_any_offset_take_a_cycle():
     text = source(*CASES["stores rotate"][:2])
     short, long = (check(text, call(n), levels=["calm"])["calm"].cycles for n in (128, 256))
     assert long - short == 128
+
+
+@pytest.mark.parametrize(("width_bytes", "banks"), [(1, 2), (4, 2), (8, 4)])
+def test_a_bank_narrower_than_the_accesses_adds_no_banks(width_bytes, banks):
+    array = f"int a[120] __attribute__((bankwidth({width_bytes}), numbanks(2)))"
+    _, fill, drain = ARRAYS["flat"]
+    text = KERNEL.format(declaration=array, fill=fill, step="a[x] += i;", drain=drain)
+    (memory,) = build(text, "-O1").report()["kernels"]["k"]["memories"]
+    assert memory["banks"] == banks
