@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
 from itertools import product
 from math import floor, log, prod
 
@@ -22,6 +24,8 @@ TYPICAL = 2
 
 _SHIFTS = Opcode.SHL, Opcode.LSHR, Opcode.ASHR
 _SCALINGS = *_SHIFTS, Opcode.MUL, Opcode.UDIV, Opcode.SDIV
+_LARGEST = 1 << 64
+"""A value beyond this has wrapped in the kernel, or is no count, and so is taken as unknown."""
 _USUAL_GROUP_ITEMS = 64
 _FIXED_INPUTS = {
     Role.GLOBAL_OFFSET: 0,
@@ -67,25 +71,21 @@ class Trips:
         self._trips: dict[Loop, float] = {}
         for node in walk(body):
             if isinstance(node, Loop):
-                self._trips[node] = trips = self._count(node)
+                self._trips[node] = self._count(node)
                 for carried in node.carried:
-                    if step := constant_step(carried):
-                        self._values[carried] = self.value(carried.init) + step * (trips - 1) / 2
-                    elif (ratio := _ratio(carried)) and trips <= carried.width:
-                        mean = (ratio**trips - 1) / (ratio - 1) / trips
-                        self._values[carried] = self.value(carried.init) * mean
+                    self._record(carried, partial(self._mean, carried, self._trips[node]))
             elif isinstance(node, Op):
-                self._values[node] = self._compute(node)
+                self._record(node, partial(self._compute, node))
 
     def __getitem__(self, loop: Loop) -> float:
         """The mean iterations of one invocation."""
         return self._trips[loop]
 
     def value(self, node: Node) -> float:
-        """A loop's counter is halfway through its range."""
+        """A loop's counter is at its mean."""
         if node in self._values:
             return self._values[node]
-        if isinstance(node, Const):
+        if isinstance(node, Const) and abs(node.signed) <= _LARGEST:
             return node.signed if node.width >= 32 else node.value
         if isinstance(node, Input):
             return _FIXED_INPUTS.get(node.role, self.size)
@@ -96,6 +96,18 @@ class Trips:
             return (self[symbol] - 1) / 2 if isinstance(symbol, Loop) else self.value(symbol)
 
         return sum(c * prod(map(factor, monomial)) for monomial, c in value.terms.items())
+
+    def _record(self, node: Node, compute: Callable[[], float | None]) -> None:
+        with suppress(OverflowError):
+            if (value := compute()) is not None and abs(value) <= _LARGEST:
+                self._values[node] = value
+
+    def _mean(self, carried: Carried, trips: float) -> float | None:
+        if step := constant_step(carried):
+            return self.value(carried.init) + step * (trips - 1) / 2
+        if (ratio := _ratio(carried)) and trips <= carried.width:
+            return self.value(carried.init) * ((ratio**trips - 1) / (ratio - 1) / trips)
+        return None
 
     def _count(self, loop: Loop) -> float:
         if isinstance(loop.repeats, Const):
@@ -130,7 +142,7 @@ class Trips:
                 return max(log(end / start, ratio) + (ratio < 1), 1)
         return None
 
-    def _compute(self, op: Op) -> float:
+    def _compute(self, op: Op) -> float | None:
         match op.code, [self.value(arg) for arg in op.args]:
             case Opcode.ADD, [a, _] if isinstance(amount := op.args[1], Const):
                 return a + amount.signed
@@ -160,4 +172,4 @@ class Trips:
                 return a
             case Opcode.SLICE, [a] if isinstance(op.attr, int):
                 return min(a // (1 << op.attr), (1 << op.width) - 1)
-        return min(self.size, 1 << op.width - 1)
+        return None
