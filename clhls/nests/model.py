@@ -22,7 +22,6 @@ from clhls.ir.kernel import Kernel
 from clhls.ir.kinds import is_global
 from clhls.ir.nodes import (
     Access,
-    Carried,
     Check,
     Const,
     Declare,
@@ -324,8 +323,7 @@ class _Bodies:
                 return True
         inner = {result for each in loops_in(loop.body) for result in each.results}
         return any(
-            isinstance(each, Carried)
-            and each in self._recurrent
+            each in self._recurrent
             and not isinstance(each.next, Result)
             and not inner.isdisjoint(cone([each.next]))
             for each in loop.carried

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from itertools import groupby
 
 from clhls.analysis.counted import constant_step
-from clhls.ir.nodes import Check, Const, Loop, Node, Op, Store, walk
+from clhls.ir.nodes import Const, Loop, Node, Op, Store, walk
 
 BY = " \N{MULTIPLICATION SIGN} "
 
@@ -81,7 +81,7 @@ class Sketch:
     def statements(self, nodes: Iterable[Node], loops: Iterable[Loop]) -> None:
         """Quotes the source lines that the nodes' results come from, but for the loops' heads."""
         heads = {loop.span.line for loop in loops}
-        made = [x for x in walk(nodes) if isinstance(x, Store | Op) and not isinstance(x, Check)]
+        made = [x for x in walk(nodes) if isinstance(x, Store | Op)]
         named = (x.span for x in made if isinstance(x, Store) or x.name.isidentifier())
         lines = {span.line: span.text.strip() for span in named}
         if not lines.keys() - heads:  # a sum that was in memory has no name

@@ -34,10 +34,10 @@ from clhls.target import Target
 
 _LOSS = 1.05
 """Sharing may lengthen a loop's interval by this factor, and so one below 20 cycles not at all."""
-_LARGE_SHARE = 0.05
-"""Of the device."""
 _SERIAL_LOSS = 2
 """Likewise for a loop that was asked to be small rather than fast."""
+_LARGE_SHARE = 0.05
+"""Of the device."""
 
 
 def missed_pragmas(plan: KernelPlan) -> list[LoopPlan]:

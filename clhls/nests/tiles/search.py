@@ -39,7 +39,7 @@ _Point = tuple[int, ...]
 
 
 def tilings(band: Band, model: Model, operations: Amount) -> list[Option]:
-    """None if tiles would neither stage anything nor have lanes. `operations` are the source's."""
+    """Empty if tiles would neither stage anything nor have lanes. `operations` are the source's."""
     prices = model.prices
     bus_bytes = power_of_two(ceil(prices.memory.peak_bytes_per_cycle))
     tileable = Tileable(Stages(band), partial(accumulator_cycles, prices=prices), bus_bytes)

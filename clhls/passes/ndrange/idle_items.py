@@ -9,7 +9,7 @@ from clhls.analysis.affine import Affine
 from clhls.analysis.counted import constant_step
 from clhls.analysis.predicates import Literal, common_literals
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import TRUE, Carried, Const, Declare, Effect, Loop, Node, Op, const, walk
+from clhls.ir.nodes import TRUE, Carried, Const, Effect, Loop, Node, Op, const, walk
 from clhls.ir.opcodes import Opcode
 from clhls.passes.loops.iterations import IterationCopier
 
@@ -25,7 +25,7 @@ def skip_idle_items(kernel: Kernel) -> Kernel:
 
 
 def _last_busy(loop: Loop, affine: Affine) -> _Last | None:
-    preds = [x.pred for x in loop.body if isinstance(x, Effect) and not isinstance(x, Declare)]
+    preds = [x.pred for x in loop.body if isinstance(x, Effect)]
     if not (preds and loop.repeats) or loop.results:
         return None
     found = (_last_under(each, loop, affine) for each in common_literals(preds))
