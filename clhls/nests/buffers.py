@@ -11,7 +11,6 @@ from clhls.diagnostics import Span
 from clhls.ir.builder import Builder
 from clhls.ir.nodes import TRUE, Declare, Node
 from clhls.ir.objects import Memory, MemoryHints, Space
-from clhls.nests.counters import pick
 
 Lane = tuple[int, ...]
 
@@ -92,7 +91,7 @@ class Buffer:
         values = [self.read(each, index) for each in self._banks]
         for count, place in zip(self.shape.lanes[::-1], lane[::-1], strict=True):
             groups = (values[k : k + count] for k in range(0, len(values), count))
-            values = [pick(self._b, group, place) for group in groups]
+            values = [self._b.pick(place, group) for group in groups]
         return values[0]
 
     def write_any(self, lane: Sequence[Node], index: Node, value: Node) -> None:

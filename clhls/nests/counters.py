@@ -130,11 +130,3 @@ def odometer(b: Builder, lasts: Sequence[Node]) -> tuple[list[Node], list[Node]]
         digits.append(b.resize(digit, 32))
         ends.append(b.and_(moves, at_last))
     return digits, ends
-
-
-def pick(b: Builder, values: Sequence[Node], place: Node) -> Node:
-    """A tree of selects, with a level for each bit of `place`."""
-    for bit in range((len(values) - 1).bit_length()):
-        pairs = [values[k : k + 2] for k in range(0, len(values), 2)]
-        values = [b.select(b.slice(place, bit), pair[-1], pair[0]) for pair in pairs]
-    return values[0]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from itertools import product
 from math import gcd
 
@@ -10,7 +9,18 @@ from clhls.analysis.affine import Polynomial
 from clhls.analysis.dependence import scopes
 from clhls.analysis.directions import Directions
 from clhls.ir.builder import Builder
-from clhls.ir.nodes import TRUE, Access, Input, Load, Loop, Node, Store, const, walk
+from clhls.ir.nodes import (
+    TRUE,
+    Access,
+    Input,
+    Load,
+    Loop,
+    Node,
+    Store,
+    accesses_by_memory,
+    const,
+    walk,
+)
 from clhls.ir.objects import Memory
 from clhls.nests.copier import Preamble
 from clhls.nests.nest import Nest
@@ -38,7 +48,7 @@ class Independence:
 
     def holds(self, loop: Loop) -> bool:
         """While the loops round it stand still, no two iterations meet where either writes."""
-        if loop.hints.origin in ("groups", "items"):
+        if loop.hints.counts_work_items:
             return True
         assumed: dict[tuple[Memory, Loop] | Input, Node] = {}
         for memory, accesses in self._shared(loop).items():
@@ -69,14 +79,10 @@ class Independence:
     def _shared(self, loop: Loop) -> dict[Memory, list[Access]]:
         """The memories that the loop writes, less those private to an iteration or promised."""
         promises = [each.memories for each in loop.hints.ivdep if each.safelen is None]
-        accesses: dict[Memory, list[Access]] = defaultdict(list)
         inside = list(walk([loop]))
-        for node in inside:
-            if isinstance(node, Access):
-                accesses[node.memory].append(node)
         return {
             memory: sites
-            for memory, sites in accesses.items()
+            for memory, sites in accesses_by_memory(inside).items()
             if any(isinstance(each, Store) for each in sites)
             and self._scopes.get(memory) not in inside
             and not any(each is None or memory in each for each in promises)

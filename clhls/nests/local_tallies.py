@@ -7,7 +7,6 @@ is merged by atomics too, so the updates of other kernels are not lost.
 
 from __future__ import annotations
 
-from collections import defaultdict
 from dataclasses import replace
 
 from clhls.analysis.ranges import Ranges
@@ -24,6 +23,7 @@ from clhls.ir.nodes import (
     Effect,
     Loop,
     Node,
+    accesses_by_memory,
     walk,
 )
 from clhls.ir.objects import Handover, Memory, Space
@@ -66,9 +66,7 @@ def with_local_tallies(kernel: Kernel, most_bytes: int) -> Kernel | None:
 def _updates(loop: Loop, used: set[Node]) -> dict[Memory, list[Access]]:
     """The loop's atomics. Empty unless all of them can wait until it has ended."""
     effects = [node for node in walk([loop]) if isinstance(node, Effect)]
-    sites: dict[Memory, list[Access]] = defaultdict(list)
-    for each in (x for x in effects if isinstance(x, Atomic)):
-        sites[each.memory].append(each)
+    sites = accesses_by_memory(x for x in effects if isinstance(x, Atomic))
 
     def lets_them_wait(effect: Effect) -> bool:
         match effect:
@@ -106,7 +104,7 @@ class _Localiser(IterationCopier):
         for each in parts:
             self._clear(each, pred)
         hints, self.b.span = loop.hints, loop.span
-        if self._tables and hints.origin in ("groups", "items"):
+        if self._tables and hints.counts_work_items:
             # Work-items now share a plain array, so they keep their order.
             hints = replace(hints, origin="source", max_concurrency=None)
         self.rebuild(loop, hints, loop.repeats and self.value(loop.repeats))

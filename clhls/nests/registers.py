@@ -6,13 +6,23 @@ in a cycle. Unrolling keeps the order of everything, so it is always legal.
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
 from clhls.analysis.affine import Affine
 from clhls.ir.kernel import Kernel, Rewrite
-from clhls.ir.nodes import Access, Carried, Const, Loop, Node, Op, Store, cone, walk
+from clhls.ir.nodes import (
+    Access,
+    Carried,
+    Const,
+    Loop,
+    Node,
+    Op,
+    Store,
+    accesses_by_memory,
+    cone,
+    walk,
+)
 from clhls.ir.objects import Memory
 from clhls.nests.outline import loops_in, tidied
 from clhls.nests.restrictions import left_alone
@@ -53,11 +63,8 @@ def _promoted(kernel: Kernel, loops: set[Loop], freed: list[Memory]) -> Kernel |
 
 
 def _arrays(kernel: Kernel) -> dict[Memory, list[Access]]:
-    found: dict[Memory, list[Access]] = defaultdict(list)
-    for node in walk(kernel.body):
-        if isinstance(node, Access) and has_one_user(kernel, node.memory):
-            found[node.memory].append(node)
-    return {memory: sites for memory, sites in found.items() if not memory.reuse_distance}
+    found = accesses_by_memory(walk(kernel.body)).items()
+    return {x: sites for x, sites in found if has_one_user(kernel, x) and not x.reuse_distance}
 
 
 def _indexing(sites: Sequence[Access], affine: Affine) -> set[Loop]:

@@ -6,7 +6,6 @@ so no byte changes that the source would have left alone. The bounds checks stay
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import gcd
@@ -15,7 +14,19 @@ from clhls.analysis.ordering import exposes, hands_over, publishes
 from clhls.analysis.ranges import Ranges
 from clhls.ir.kernel import Kept, Kernel, Rewrite
 from clhls.ir.kinds import is_global
-from clhls.ir.nodes import TRUE, Access, Const, Fence, Load, Node, Op, Store, const, walk
+from clhls.ir.nodes import (
+    TRUE,
+    Access,
+    Const,
+    Fence,
+    Load,
+    Node,
+    Op,
+    Store,
+    accesses_by_memory,
+    const,
+    walk,
+)
 from clhls.ir.objects import BUFFER_ALIGN_BYTES, LoopHints, Memory, MemoryHints, Space, Task
 from clhls.ir.opcodes import Opcode
 from clhls.ir.rewriter import Rewriter
@@ -49,11 +60,7 @@ class Resident:
 
 
 def global_sites(kernel: Kernel) -> dict[Memory, list[Access]]:
-    sites: dict[Memory, list[Access]] = defaultdict(list)
-    for node in walk(kernel.body):
-        if isinstance(node, Access) and is_global(node):
-            sites[node.memory].append(node)
-    return sites
+    return accesses_by_memory(filter(is_global, walk(kernel.body)))
 
 
 def word_bytes(sites: Sequence[Access]) -> int:

@@ -21,7 +21,7 @@ from clhls.ir.objects import LoopHints, Memory, MemoryHints, Task
 from clhls.ir.rewriter import Rewriter
 from clhls.ir.semantics import bits_for
 from clhls.nests.buffers import Buffer, BufferShape
-from clhls.nests.counters import Tile, pick, positions, tiles
+from clhls.nests.counters import Tile, positions, tiles
 from clhls.nests.estimate import Estimate
 from clhls.nests.model import Model
 from clhls.nests.nest import Nest
@@ -172,7 +172,7 @@ class _Chunker(Rewriter):
             return b.sub(self._offset(loads[k].offset), self._offset(loads[0].offset))
 
         if len({y - x for x, y in pairwise(offsets)}) > 1:
-            return pick(b, [to(k) for k in range(len(loads))], stream)
+            return b.pick(stream, [to(k) for k in range(len(loads))])
         distance = b.carried(const(32, 0), "stream")
         distance.next = b.add(distance, to(1))
         return distance

@@ -21,7 +21,6 @@ from clhls.ir.objects import LoopHints, Memory, MemoryHints, Space, Task
 from clhls.ir.opcodes import Opcode
 from clhls.ir.rewriter import Rewriter
 from clhls.ir.semantics import bits_for
-from clhls.nests.counters import pick
 from clhls.nests.estimate import Amount, Estimate
 from clhls.nests.model import Model
 from clhls.nests.nest import Nest
@@ -94,12 +93,12 @@ def _chosen(b: Builder, options: Sequence[Node], number: Node) -> Node:
             case Op(code=Opcode.SELECT, args=[condition, x, y]) if depth:
                 return b.select(condition, pick_by(x, then, depth - 1), pick_by(y, then, depth - 1))
             case Op(code=Opcode.ZEXT, args=[flag]) if flag.width == 1:
-                return b.select(flag, *(pick(b, options, then(const(32, k))) for k in (1, 0)))
+                return b.select(flag, *(b.pick(then(const(32, k)), options) for k in (1, 0)))
             case Op(args=[x, Const() as y]) if x.width == node.width:
                 return pick_by(
                     x, lambda value: then(b.op(node.code, node.width, [value, y], node.attr)), depth
                 )
-        return pick(b, options, then(node))
+        return b.pick(then(node), options)
 
     return pick_by(number, lambda value: value, _DEEPEST_CHOICE)
 
@@ -225,7 +224,7 @@ class _DeepWindow(_Window):
         b, ring, words = self._b, self._ring, self._file(wanted)
         # The element after the heads is one word past `wanted`, if the file is seen as a circle.
         file = [each for word in [*words[1:], words[0]] for each in ring.elements(word)]
-        return [pick(b, file[k:] + file[:k], wanted) for k in range(ring.run.step)]
+        return [b.pick(wanted, file[k:] + file[:k]) for k in range(ring.run.step)]
 
     def _file(self, wanted: Node) -> list[Carried]:
         b, (slot, lap) = self._b, self._split(wanted)

@@ -10,12 +10,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from clhls.analysis.places import is_plain
+from clhls.analysis.places import are_whole_words
 from clhls.analysis.predicates import literals
 from clhls.analysis.reductions import Family, family, terms
 from clhls.ir.kernel import Kept, Kernel, Rewrite
-from clhls.ir.nodes import Access, Declare, Load, Node, Op, Store, walk
-from clhls.ir.objects import Memory
+from clhls.ir.nodes import Access, Declare, Load, Node, Op, Store, accesses_by_memory, walk
 from clhls.ir.opcodes import Opcode
 from clhls.nests.nest import Nest
 from clhls.nests.outline import tidied
@@ -61,12 +60,10 @@ class Tallies:
 
 def find_tallies(nest: Nest, prices: Prices) -> Tallies | None:
     """For an outlined loop whose buffers are distinct."""
-    sites: dict[Memory, list[Access]] = defaultdict(list)
-    for node in walk(nest.root.body):
-        if isinstance(node, Access) and node.memory in nest.written:
-            sites[node.memory].append(node)
+    sites = accesses_by_memory(walk(nest.root.body))
     declared = {node.memory for node in nest.inside if isinstance(node, Declare)}
-    scattered = [each for x, each in sites.items() if x not in declared and _scatters(nest, each)]
+    tables = nest.written.keys() - declared
+    scattered = [each for x, each in sites.items() if x in tables and _scatters(nest, each)]
     users: dict[Node, list[Node]] = defaultdict(list)
     for node in walk(nest.kernel.body) if scattered else ():
         for arg in node.args:
@@ -80,9 +77,8 @@ def find_tallies(nest: Nest, prices: Prices) -> Tallies | None:
 def _scatters(nest: Nest, sites: Sequence[Access]) -> bool:
     """Whether they are whole aligned words of one size, and the data choose some of them."""
     size = sites[0].size_bytes
-    are_words = all(is_plain(x) and x.size_bytes == size <= min(x.align_bytes, 8) for x in sites)
     is_affine = all(nest.is_affine(nest.affine[each.offset]) for each in sites)
-    return are_words and size.bit_count() == 1 and not is_affine
+    return are_whole_words(sites) and size <= 8 and size.bit_count() == 1 and not is_affine
 
 
 def _tally(nest: Nest, sites: list[Access], users: Mapping[Node, list[Node]]) -> Tally | None:

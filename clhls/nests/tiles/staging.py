@@ -13,7 +13,7 @@ from clhls.ir.objects import LoopHints, Task
 from clhls.ir.semantics import bits_for
 from clhls.nests.buffers import Buffer, BufferShape, Lane
 from clhls.nests.copier import PointCopier, Preamble, total
-from clhls.nests.counters import Position, Tile, pick, positions
+from clhls.nests.counters import Position, Tile, positions
 from clhls.nests.tiles.footprint import Axis
 from clhls.nests.tiles.tiling import Staging
 
@@ -119,7 +119,7 @@ class Staged:
         if key not in self._reads:
             self._reads[key] = self._buffers[part].read(*key[1:])
         word, width = self._reads[key], load.width
-        return pick(b, [b.slice(word, low, width) for low in range(0, word.width, width)], within)
+        return b.pick(within, [b.slice(word, low, width) for low in range(0, word.width, width)])
 
     def _lowest(self, loop: Loop) -> Node:
         """The number of the loop's iteration at which the footprint lies lowest."""

@@ -27,6 +27,7 @@ from clhls.ir.nodes import (
     Node,
     Op,
     Store,
+    accesses_by_memory,
     cone,
     walk,
 )
@@ -77,10 +78,7 @@ class TimeLoop:
 
     @property
     def grids(self) -> dict[Memory, list[Access]]:
-        found: dict[Memory, list[Access]] = {}
-        for access in (x for sweep in self.sweeps for x in sweep.taps):
-            found.setdefault(access.memory, []).append(access)
-        return found
+        return accesses_by_memory(x for sweep in self.sweeps for x in sweep.taps)
 
     @property
     def reach(self) -> int:
