@@ -7,10 +7,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from clhls.ir.builder import Builder
-from clhls.ir.nodes import FALSE, TRUE, Const, Loop, Node, const
+from clhls.ir.nodes import FALSE, TRUE, Carried, Const, Loop, Node, const
 from clhls.ir.objects import LoopHints
 from clhls.ir.opcodes import Opcode
 from clhls.ir.semantics import bits_for
+
+
+def iteration_number(b: Builder, name: str) -> Carried:
+    """Counts the iterations of the open loop from 0, in 32 bits."""
+    number = b.carried(const(32, 0), name)
+    number.next = b.add(number, 1)
+    return number
 
 
 @dataclass(frozen=True)
@@ -92,8 +99,7 @@ def positions(
         yield Position(zero, zero, const(bits_for(lanes), 0))
         return
     with b.loop(pred, hints, last) as loop:
-        count = b.carried(zero, "position")
-        count.next = b.add(count, 1)
+        count = iteration_number(b, "position")
         if lanes == 1:
             yield Position(count, count, const(1, 0), loop)
         elif lanes.bit_count() == 1:

@@ -33,7 +33,7 @@ from clhls.ir.semantics import bits_for
 from clhls.nests.band import only_counts
 from clhls.nests.buffers import Buffer, BufferShape
 from clhls.nests.copier import PointCopier, Preamble
-from clhls.nests.counters import Tile, likely_tiles
+from clhls.nests.counters import Tile, iteration_number, likely_tiles
 from clhls.nests.independence import Independence
 from clhls.nests.nest import Nest
 from clhls.nests.outline import loops_in, tidied
@@ -123,8 +123,7 @@ class _Expander:
         b.span = root.span
         hints = LoopHints(id=root.hints.id, likely_trips=likely_tiles(root, _STRIP_TRIPS)[1])
         with b.loop(TRUE, hints, strip.last) as loop:
-            count = b.carried(const(32, 0), counter_name(root))
-            count.next = b.add(count, 1)
+            count = iteration_number(b, counter_name(root))
             yield loop, count, PointCopier(self._values, {root: b.add(strip.origin, count)})
 
     def _produce(self, strip: Tile, buffers: dict[Result, Buffer]) -> None:

@@ -15,10 +15,11 @@ from itertools import dropwhile, takewhile
 from clhls.analysis.predicates import literals
 from clhls.ir.kernel import Kernel
 from clhls.ir.kinds import is_global
-from clhls.ir.nodes import TRUE, Access, Loop, const, walk
+from clhls.ir.nodes import TRUE, Access, Loop, walk
 from clhls.ir.objects import Ivdep, LoopHints
 from clhls.nests.band import always_runs, find_band, only_child, only_counts
 from clhls.nests.copier import PointCopier, Preamble
+from clhls.nests.counters import iteration_number
 from clhls.nests.motion import NEAR_ELEMENTS, motion
 from clhls.nests.nest import Nest
 from clhls.nests.outline import loops_in, root_of, tidied
@@ -107,8 +108,7 @@ def _rebuilt(
             opened.enter_context(
                 b.loop(TRUE if b.depth else entry, hints, values.value(loop.repeats))
             )
-            numbers[loop] = number = b.carried(const(32, 0), next(iter(loop.carried), loop).name)
-            number.next = b.add(number, 1)
+            numbers[loop] = iteration_number(b, next(iter(loop.carried), loop).name)
         copier = PointCopier(values, numbers)
         for loop in loops:
             varying = (each for each in literals(loop.pred) if not nest.is_invariant(each[0]))

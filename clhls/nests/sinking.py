@@ -16,8 +16,9 @@ from itertools import pairwise
 from clhls.analysis.counted import constant_step
 from clhls.analysis.predicates import conjunction, implies, literals
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import TRUE, Carried, Check, Load, Loop, Node, Op, Undef, const, undef, walk
+from clhls.ir.nodes import TRUE, Carried, Check, Load, Loop, Node, Op, Undef, undef, walk
 from clhls.ir.opcodes import Opcode
+from clhls.nests.counters import iteration_number
 from clhls.nests.nest import Nest
 from clhls.nests.outline import loops_in, root_of, tidied
 from clhls.passes.loops.iterations import IterationCopier
@@ -128,8 +129,7 @@ class _Sinker(IterationCopier):
             b.span, stack = each.span, ExitStack()
             pred = self.value(each.pred) if each is loop else TRUE
             copy = stack.enter_context(b.loop(pred, replace(each.hints, ivdep=()), repeats))
-            number = b.carried(const(32, 0), next(iter(each.carried), each).name)
-            number.next = b.add(number, 1)
+            number = iteration_number(b, next(iter(each.carried), each).name)
             self._numbers.append((number, b.resize(repeats, 32)))
             carried = [b.carried(x, old.name) for x, old in zip(values, states, strict=True)]
             opened.append((stack, copy, carried))

@@ -14,6 +14,7 @@ from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import TRUE, Access, Const, Loop, Node, const
 from clhls.ir.objects import LoopHints
 from clhls.nests.copier import PointCopier, Preamble
+from clhls.nests.counters import iteration_number
 from clhls.nests.interchange import perfect_nest
 from clhls.nests.nest import Nest
 from clhls.nests.outline import loops_in, tidied
@@ -65,11 +66,11 @@ class _Skewer:
         b, (outer, inner), (last_i, last_j) = self.b, self._loops, self.repeats
         nest, b.span = self._values.nest, outer.span
         with b.loop(b.and_(self._entry, pred), LoopHints(id=outer.hints.id), b.add(last_i, last_j)):
-            place = self._counter("place")
+            place = iteration_number(b, "place")
             b.span, likely = inner.span, self._loops[along_inner].hints.likely_trips
             hints = LoopHints(id=inner.hints.id, likely_trips=likely)
             with b.loop(TRUE, hints, self.repeats[along_inner]):
-                step = self._counter("step")
+                step = iteration_number(b, "step")
                 i = b.add(b.sub(place, last_j), step) if along_inner else step
                 j = b.sub(last_j if along_inner else place, step)
                 numbers = {outer: i, inner: j if self._sign > 0 else b.sub(last_j, j)}
@@ -82,8 +83,3 @@ class _Skewer:
                         offset = self._values.polynomial(nest.affine[node.offset], start)
                         copier.new[node.offset] = offset
                     copier.body([node])
-
-    def _counter(self, name: str) -> Node:
-        counter = self.b.carried(const(32, 0), name)
-        counter.next = self.b.add(counter, 1)
-        return counter

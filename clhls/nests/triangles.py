@@ -16,6 +16,7 @@ from clhls.ir.objects import Ivdep, LoopHints
 from clhls.ir.opcodes import COMPARISONS, Opcode
 from clhls.nests.clipping import Clip, clip
 from clhls.nests.copier import Preamble
+from clhls.nests.counters import iteration_number
 from clhls.nests.independence import Independence
 from clhls.nests.nest import Nest
 from clhls.nests.outline import loops_in, root_of, tidied
@@ -132,8 +133,7 @@ class _Squarer(IterationCopier):
         pred = b.and_(self._values.all_of(known), b.le(0, most, signed=True))
         runs = b.and_(self.guard, self.value(loop.pred))
         with b.loop(pred, self._hints(loop), most) as copy:
-            number = b.carried(const(32, 0), "number")
-            number.next = b.add(number, 1)
+            number = iteration_number(b, "number")
             trip = b.sub(number, late)
             guard = b.and_(runs, b.le(trip, own))
             values = [self._carried(each, trip) for each in loop.carried]

@@ -12,6 +12,7 @@ from clhls.ir.nodes import TRUE, Carried, Const, Loop, Node, Op, const
 from clhls.ir.opcodes import Opcode
 from clhls.nests.band import only_counts
 from clhls.nests.copier import PointCopier, Preamble
+from clhls.nests.counters import iteration_number
 from clhls.nests.nest import Nest
 from clhls.nests.outline import tidied
 
@@ -89,8 +90,7 @@ def unflattened(nest: Nest, *, may_assume: bool) -> Kernel | None:
         row = b.carried(top, "row")
         row.next = b.add(row, 1)
         with b.loop(TRUE, replace(hints, likely_trips=columns), width):
-            column = b.carried(const(32, 0), "column")
-            column.next = b.add(column, 1)
+            column = iteration_number(b, "column")
             number = b.sub(b.add(b.mul(row, length), column), first)
             copier = PointCopier(values, {root: number})
             is_whole = all(

@@ -15,10 +15,11 @@ from clhls.analysis.affine import ZERO, Polynomial
 from clhls.analysis.predicates import Literal, conjunction, literals
 from clhls.cost.trips import ASSUMED_SIZES, TYPICAL, Trips
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import TRUE, Input, Load, Loop, Node, Op, Role, cone, const
+from clhls.ir.nodes import TRUE, Input, Load, Loop, Node, Op, Role, cone
 from clhls.ir.opcodes import COMPARISONS, Opcode
 from clhls.nests.band import Band
 from clhls.nests.copier import Preamble
+from clhls.nests.counters import iteration_number
 from clhls.nests.outline import tidied
 
 _MOST_CHOICES = 16
@@ -164,8 +165,7 @@ class _Unbender(Preamble):
         return self.polynomial(value, self._numbers)
 
     def iteration(self, loop: Loop, copy: Loop) -> None:
-        self._numbers[loop] = number = self.b.carried(const(32, 0), "number")
-        number.next = self.b.add(number, 1)
+        self._numbers[loop] = iteration_number(self.b, "number")
         super().iteration(loop, copy)
 
 

@@ -12,13 +12,13 @@ from functools import cached_property
 from math import prod
 
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import TRUE, Const, Load, Loop, Node, const, undef
+from clhls.ir.nodes import TRUE, Const, Load, Loop, Node, undef
 from clhls.ir.objects import Ivdep, LoopHints, Task
 from clhls.ir.semantics import bits_for
 from clhls.nests.band import Band
 from clhls.nests.buffers import Buffer, BufferShape, HintsOf
 from clhls.nests.copier import PointCopier, Preamble, total
-from clhls.nests.counters import Tile, likely_tiles, tiles
+from clhls.nests.counters import Tile, iteration_number, likely_tiles, tiles
 from clhls.nests.windows.taps import Shift, Window
 
 _STRIP_STEPS = {1: (), 2: (512,), 3: (32, 64)}
@@ -107,9 +107,7 @@ class _Slider:
                 hints = self._hints(loop, points and points + stride * sliding.halo[k])
                 hints = replace(hints, unrolled=stride)
                 opened.enter_context(b.loop(TRUE if b.depth else entry, hints, self._last_step(k)))
-                step = b.carried(const(32, 0), "step")
-                step.next = b.add(step, 1)
-                self._steps.append(step)
+                self._steps.append(iteration_number(b, "step"))
             taps = {load: x for each in sliding.windows for load, x in self._slide(each).items()}
             for lane in range(sliding.lanes):
                 self._point(lane, taps)

@@ -26,7 +26,7 @@ from clhls.ir.opcodes import FloatMode
 from clhls.ir.semantics import bits_for
 from clhls.nests.buffers import Buffer, BufferShape
 from clhls.nests.copier import PointCopier, Preamble
-from clhls.nests.counters import Tile, likely_tiles, tiles
+from clhls.nests.counters import Tile, iteration_number, likely_tiles, tiles
 from clhls.nests.prices import Prices
 from clhls.nests.sketch import Sketch, counter_name, trips_name
 from clhls.nests.windows.time_loops import Sweep, TimeLoop
@@ -170,8 +170,7 @@ class _Builder:
                 ii = self._interval() if loop is loops[-1] else None
                 hints = LoopHints(id=loop.hints.id, ivdep=(promise,), ii=ii, ii_is_goal=True)
                 opened.enter_context(b.loop(runs if loop is loops[0] else TRUE, hints, last))
-                counts.append(count := b.carried(const(32, 0), "step"))
-                count.next = b.add(count, 1)
+                counts.append(iteration_number(b, "step"))
             yield counts
 
     def _interval(self) -> int | None:
