@@ -11,7 +11,7 @@ from functools import cached_property
 
 from clhls.analysis.predicates import Literal, literals
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import Access, Check, Load, Loop, Node, Op, walk
+from clhls.ir.nodes import Access, Loop, Node, walk
 from clhls.nests.independence import Independence
 from clhls.nests.nest import Nest
 from clhls.nests.outline import root_of
@@ -68,12 +68,7 @@ def only_child(nest: Nest, loop: Loop, *, may_skip: bool = False) -> Loop | None
 
     Unless it `may_skip` some, it must run in all of the nest's iterations or in none.
     """
-    others = [
-        node
-        for node in loop.body
-        if not isinstance(node, Op | Check)
-        and not (isinstance(node, Load) and nest.is_read_only(node.memory))
-    ]
+    others = [node for node in loop.body if not nest.may_repeat(node)]
     if len(others) != 1 or not isinstance(child := others[0], Loop):
         return None
     return child if may_skip or always_runs(nest, child) else None

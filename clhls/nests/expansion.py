@@ -16,7 +16,6 @@ from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import (
     TRUE,
     Carried,
-    Check,
     Load,
     Loop,
     Node,
@@ -73,9 +72,7 @@ def _unordered_nodes(nest: Nest) -> list[Node]:
 
 
 def _is_pure(nest: Nest, node: Node) -> bool:
-    if isinstance(node, Load):
-        return nest.is_read_only(node.memory)
-    return isinstance(node, Op | Check | Loop | Carried | Result)
+    return nest.may_repeat(node) or isinstance(node, Loop | Carried | Result)
 
 
 class _Expander:

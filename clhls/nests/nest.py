@@ -8,7 +8,20 @@ from clhls.analysis.affine import Affine, Polynomial
 from clhls.analysis.counted import constant_step
 from clhls.analysis.ranges import Ranges
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import Carried, Declare, Input, Loop, Node, Role, Store, cone, walk
+from clhls.ir.nodes import (
+    Carried,
+    Check,
+    Declare,
+    Input,
+    Load,
+    Loop,
+    Node,
+    Op,
+    Role,
+    Store,
+    cone,
+    walk,
+)
 from clhls.ir.objects import Memory
 
 
@@ -70,3 +83,8 @@ class Nest:
 
     def is_read_only(self, memory: Memory) -> bool:
         return memory not in self.written
+
+    def may_repeat(self, node: Node) -> bool:
+        """Whether the node gives the same, and does no harm, if it is run again later."""
+        is_plain_load = isinstance(node, Load) and self.is_read_only(node.memory)
+        return is_plain_load or isinstance(node, Op | Check)

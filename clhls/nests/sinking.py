@@ -16,7 +16,7 @@ from itertools import pairwise
 from clhls.analysis.counted import constant_step
 from clhls.analysis.predicates import conjunction, implies, literals
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import TRUE, Carried, Check, Load, Loop, Node, Op, Undef, undef, walk
+from clhls.ir.nodes import TRUE, Carried, Loop, Node, Op, Undef, undef, walk
 from clhls.ir.opcodes import Opcode
 from clhls.nests.counters import iteration_number
 from clhls.nests.nest import Nest
@@ -67,15 +67,10 @@ def _chains(nest: Nest, outer: Loop) -> Iterator[_Chain]:
         if (
             not inner
             and all(nest.is_rectangular(each) for each in loops)
-            and all(_may_repeat(nest, each) for each in between)
+            and all(map(nest.may_repeat, between))
             and all(each.value in nexts for each in loop.results)
         ):
             yield _Chain(loops, {x: y for pair in pairwise(loops) for x, y in _handed(*pair)})
-
-
-def _may_repeat(nest: Nest, node: Node) -> bool:
-    is_plain_load = isinstance(node, Load) and nest.is_read_only(node.memory)
-    return is_plain_load or isinstance(node, Op | Check)
 
 
 def _handed(outer: Loop, inner: Loop) -> Iterator[tuple[Carried, Carried]]:

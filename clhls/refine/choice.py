@@ -53,7 +53,7 @@ def room_for_overlap(least: Trial, budget: Resources) -> Resources:
 def _small_but_not_idle(search: Search) -> Trial:
     """The smallest mostly waits for memory, so a little more may be several times as fast."""
     least = smallest(search)
-    quick = _branch_of(least, search).least_slowed(room_for_overlap(least, search.budget))
+    quick = search.branch_of(least).least_slowed(room_for_overlap(least, search.budget))
     return quick if quick and _OVERLAP_GAIN * quick.cycles <= least.cycles else least
 
 
@@ -64,12 +64,8 @@ def _fast(search: Search) -> Trial:
     if best is None and not search.must_slow:
         return plain.fastest
     best = best or smallest(search)
-    branch = _branch_of(best, search)
+    branch = search.branch_of(best)
     return _with_its_loss(best, branch if branch.first.origin == "level" else plain)
-
-
-def _branch_of(trial: Trial, search: Search) -> Branch:
-    return next(each for each in search.branches() if trial in each.trials)
 
 
 def _with_its_loss(best: Trial, unslowed: Branch) -> Trial:

@@ -107,8 +107,7 @@ def keep_accesses_in_flight(search: Search) -> Attempt | None:
     if not search.for_size:
         return None
     least = smallest(search)
-    branch = next(each for each in search.branches() if least in each.trials)
-    return branch.middle_step(room_for_overlap(least, search.budget))
+    return search.branch_of(least).middle_step(room_for_overlap(least, search.budget))
 
 
 MOVES: tuple[Callable[[Search], Attempt | None], ...] = (

@@ -31,6 +31,9 @@ class Search:
         """In the order that they were begun. With no origin, all."""
         return [x for x in self._branches.values() if x.first.origin in origins or not origins]
 
+    def branch_of(self, trial: Trial) -> Branch:
+        return next(each for each in self.branches() if trial in each.trials)
+
     @property
     def trials(self) -> list[Trial]:
         return [trial for each in self.branches() for trial in each.trials]

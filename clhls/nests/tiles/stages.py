@@ -34,7 +34,7 @@ from clhls.ir.nodes import (
 )
 from clhls.ir.objects import Space
 from clhls.ir.opcodes import Opcode
-from clhls.nests.band import Band
+from clhls.nests.band import Band, always_runs
 from clhls.nests.independence import Independence
 from clhls.nests.motion import Motion, motion
 from clhls.nests.nest import Nest
@@ -168,7 +168,7 @@ class Stages:
     def _sweep(self, root: Loop) -> Sweep | None:
         nest, loops = self.nest, [root]
         while inner := [node for node in loops[-1].body if isinstance(node, Loop)]:
-            if len(inner) > 1 or not all(nest.is_invariant(x) for x, _ in literals(inner[0].pred)):
+            if len(inner) > 1 or not always_runs(nest, inner[0]):
                 return None
             loops += inner
         for node in walk([root]):
