@@ -13,11 +13,11 @@ from clhls.ir.kernel import Kernel, Rewrite
 from clhls.ir.kinds import is_global
 from clhls.ir.nodes import Load, Loop, Node, Op
 from clhls.ir.rewriter import Rewriter
+from clhls.nests.lanes import lanes_for, with_lanes
 from clhls.nests.nest import Nest
 from clhls.nests.outline import loops_in, tidied
 from clhls.nests.prices import Prices
 from clhls.nests.sketch import Sketch
-from clhls.nests.unrolling import lanes_for, with_lanes
 
 
 class Gathers:

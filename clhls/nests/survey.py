@@ -14,6 +14,7 @@ from clhls.nests.band import Band, find_band
 from clhls.nests.estimate import Estimate, typical
 from clhls.nests.gathers import Gathers, find_gathers
 from clhls.nests.interchange import interchanged
+from clhls.nests.lanes import runs_unevenly, widened, widest
 from clhls.nests.model import Given, Model
 from clhls.nests.nest import Nest
 from clhls.nests.option import Option, frontier
@@ -25,7 +26,7 @@ from clhls.nests.tallies import Tallies, find_tallies
 from clhls.nests.thrift import with_fewer_dsps
 from clhls.nests.tiles.search import tilings
 from clhls.nests.triangles import squared
-from clhls.nests.unrolling import runs_unevenly, unrolled_inside, widened, widest
+from clhls.nests.unrolling import unrolled_inside
 from clhls.nests.windows.borders import unbent
 from clhls.nests.windows.build import Sliding, build_windows
 from clhls.nests.windows.chain import Chain, build_chain

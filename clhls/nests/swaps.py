@@ -9,14 +9,13 @@ from __future__ import annotations
 from dataclasses import replace
 
 from clhls.analysis.counted import constant_step
-from clhls.diagnostics import Diagnostics
 from clhls.ir.kernel import Kernel
 from clhls.ir.nodes import Access, Carried, Const, Loop, Node, Op, walk
 from clhls.ir.opcodes import Opcode
+from clhls.nests.lanes import with_lanes
 from clhls.nests.nest import Nest
 from clhls.nests.outline import loops_in, tidied
 from clhls.passes.loops.iterations import IterationCopier
-from clhls.passes.loops.unroll import unroll_partly
 
 
 def in_pairs(nest: Nest) -> Kernel | None:
@@ -27,9 +26,7 @@ def in_pairs(nest: Nest) -> Kernel | None:
     alternating = _swapped(root) + [x for x in root.body if _is_parity(x, root)]
     if not _follows_from(deciding, set(alternating)):
         return None
-    asking = replace(root, hints=replace(root.hints, unroll=2))
-    body = [asking if node is root else node for node in nest.kernel.body]
-    return tidied(_Settler().run(unroll_partly(replace(nest.kernel, body=body), Diagnostics())))
+    return tidied(_Settler().run(with_lanes(nest.kernel, [root], 2)))
 
 
 def _swapped(loop: Loop) -> list[Node]:

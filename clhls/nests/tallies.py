@@ -16,13 +16,13 @@ from clhls.analysis.reductions import Family, family, terms
 from clhls.ir.kernel import Kept, Kernel, Rewrite
 from clhls.ir.nodes import Access, Declare, Load, Node, Op, Store, accesses_by_memory, walk
 from clhls.ir.opcodes import Opcode
+from clhls.nests.lanes import lanes_for, with_lanes
 from clhls.nests.nest import Nest
 from clhls.nests.outline import tidied
 from clhls.nests.prices import Prices
 from clhls.nests.private_copies import EXTREMES, Tally, with_private_copies
 from clhls.nests.residency import Resident, reach
 from clhls.nests.sketch import Sketch
-from clhls.nests.unrolling import lanes_for, with_lanes
 
 _MOST_LANES = 16
 """More would gain little beside the clearing and the merging, and their spread slows the clock."""
