@@ -106,7 +106,8 @@ class Trips:
         if step := constant_step(carried):
             return self.value(carried.init) + step * (trips - 1) / 2
         if (ratio := _ratio(carried)) and trips <= carried.width:
-            return self.value(carried.init) * ((ratio**trips - 1) / (ratio - 1) / trips)
+            growth: float = ratio**trips
+            return self.value(carried.init) * ((growth - 1) / (ratio - 1) / trips)
         return None
 
     def _count(self, loop: Loop) -> float:
