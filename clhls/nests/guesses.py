@@ -9,7 +9,7 @@ from itertools import combinations
 from clhls.analysis.affine import Affine
 from clhls.cost.trips import ASSUMED_SIZES, TYPICAL
 from clhls.ir.kernel import Kernel
-from clhls.ir.nodes import Const, Loop, Op, cone, walk
+from clhls.ir.nodes import Const, Load, Loop, Op, cone, walk
 from clhls.ir.opcodes import Opcode
 from clhls.nests.array_trips import array_trips
 from clhls.nests.outline import loops_in
@@ -21,22 +21,33 @@ _WINDOW_SIDE = 9
 _WIDEST_STRIDE = 4
 _FEATURES = 64
 """A guess at the trips of the loop that scores one candidate of a nearest-neighbour search."""
+_SPARSE_ROW = 16
+"""Likewise for the entries of a sparse matrix's row, or the edges of a graph's node."""
 
 
 def guessed(kernel: Kernel) -> Kernel:
     """A window of two dimensions or more is small, and so is the number of features by which each
-    point searches for its nearest neighbour. A loop over a flat index covers a grid."""
+    point searches for its nearest neighbour. So is a sparse row. A loop over a flat index covers a
+    grid."""
     loops = loops_in(walk(kernel.body))
     unknown = {x for x in loops if not (isinstance(x.repeats, Const) or x.hints.likely_trips)}
     affine = Affine(kernel.body)
     sliding = unknown.intersection(_sliding(kernel, affine))
     trips = {x: ASSUMED_SIZES[TYPICAL] ** 2 for x in unknown if flat_index(x, affine)}
     trips |= {x: _FEATURES for x in unknown if _scores_candidates(x, affine)}
+    trips |= {x: _SPARSE_ROW for x in unknown if _is_ragged(x, affine)}
     trips |= array_trips(unknown, affine)
     for outer in sliding:
         for inner in sliding.intersection(outer.body):
             trips[outer] = trips[inner] = _WINDOW_SIDE
     return _Hinter(trips).run(kernel) if trips else kernel
+
+
+def _is_ragged(loop: Loop, affine: Affine) -> bool:
+    """Whether its count is loaded anew for each iteration of the loop round it."""
+    around = affine.nest(loop)
+    sources = cone([loop.repeats]) if loop.repeats and around else ()
+    return any(isinstance(each, Load) and affine.nest(each) == around for each in sources)
 
 
 def _scores_candidates(loop: Loop, affine: Affine) -> bool:

@@ -56,9 +56,17 @@ def widest(kernel: Kernel) -> int:
 def lanes_for(nest: Nest, accesses: Iterable[Access]) -> tuple[set[Loop], int]:
     """The innermost loops round them that may have lanes, and how many all of those may have."""
     loops = {nest.affine.nest(each)[-1] for each in accesses}
-    most = {each: _most_lanes(nest, each) for each in loops if not loops_in(each.body)}
+    plain = (each for each in loops if not (loops_in(each.body) or _scatters(nest, each)))
+    most = {each: _most_lanes(nest, each) for each in plain}
     most = {loop: lanes for loop, lanes in most.items() if lanes > 1}
     return set(most), min(most.values(), default=1)
+
+
+def _scatters(nest: Nest, loop: Loop) -> bool:
+    """Whether it stores to a buffer at no fixed stride. To keep their order, the lanes' stores
+    would take turns, whether or not they are enabled."""
+    stores = (x for x in loop.body if isinstance(x, Store) and is_global(x))
+    return any(nest.affine.stride(nest.affine[x.offset], loop) is None for x in stores)
 
 
 def _most_lanes(nest: Nest, loop: Loop) -> int:
