@@ -36,11 +36,11 @@ def for_as_many_items(new: Kernel, given: Kernel) -> Kernel:
     theirs, own = (Trips(each.body, typical_size(each.body)) for each in (given, new))
     factor = _items(given.body, theirs) * given.attributes.simd / _items(new.body, own)
     for loop in new.body:
-        if isinstance(loop, Loop) and loop.hints.origin in ("groups", "items"):
+        if isinstance(loop, Loop) and loop.hints.counts_work_items:
             loop.hints = replace(loop.hints, likely_trips=round(own[loop] * factor))
     return new
 
 
 def _items(body: list[Node], trips: Trips) -> float:
-    loops = (x for x in body if isinstance(x, Loop) and x.hints.origin in ("groups", "items"))
+    loops = (x for x in body if isinstance(x, Loop) and x.hints.counts_work_items)
     return max((trips[each] * _items(each.body, trips) for each in loops), default=1)

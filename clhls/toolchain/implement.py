@@ -84,6 +84,11 @@ class Placement:
         """The least that any other clock of a board's design reaches of its rate."""
         return self._least_share(net for net in self.fmax_mhz if not _KERNEL_CLOCK.fullmatch(net))
 
+    @property
+    def merit(self) -> tuple[float, float]:
+        """The clocks that cannot be slowed count first."""
+        return min(self.fixed_share, 1), self.share
+
     def _least_share(self, nets: Iterable[str]) -> float:
         return min((self.fmax_mhz[net] / self.wanted_mhz[net] for net in nets), default=math.inf)
 
@@ -216,7 +221,7 @@ def _with_repairs(
     again = ["--json", design.name, "--sdc", clocks.name, "--no-pack", "--no-place", *outputs]
     best = run(stem, [*options, *outputs])
     wanted_mhz, number, best_number = best.wanted_mhz, 0, 0
-    with suppress(Stalled):
+    with suppress(ToolchainError):  # a repair that cannot be routed takes nothing from the best
         while _NEAR_MISS <= best.share < 1 and number < min(best_number + 2, _MOST_REPAIRS):
             text = json.loads(design.read_bytes())
             sdf = delays.read_text(encoding="utf-8")
@@ -225,7 +230,7 @@ def _with_repairs(
             clocks.write_text(_clock_constraints(wanted_mhz), encoding="utf-8")
             number += 1
             placed = run(stem.with_name(f"{stem.name}-repair{number}"), again)
-            if placed.share > best.share:
+            if placed.merit > best.merit:
                 best, best_number = replace(placed, used=best.used), number
     for each in design, delays, clocks:
         each.unlink(missing_ok=True)

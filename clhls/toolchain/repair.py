@@ -58,7 +58,7 @@ class _Mover:
             self._inputs[wire.sink[0]].append(wire)
         lengths = np.array([*map(self._length, timing.wires)])
         delays = np.array([each.delay_ps for each in timing.wires])
-        self._tile_ps = np.polyfit(lengths, delays, 1, w=lengths > 0)[0]
+        self._tile_ps, self._leaving_ps = np.polyfit(lengths, delays, 1, w=lengths > 0)
 
     def improve(self) -> bool:
         """One pass, from the latest path on. A move outdates the slacks of the cells next to it."""
@@ -117,7 +117,10 @@ class _Mover:
         return slacks
 
     def _delay_ps(self, wire: Arc, length: int, new_length: Any) -> Any:
-        return np.maximum(wire.delay_ps + self._tile_ps * (new_length - length), 0)
+        """A wire pays once to leave its tile, and then for each tile that it crosses."""
+        leaves = np.sign(new_length) - (length > 0)
+        more_ps = self._tile_ps * (new_length - length) + self._leaving_ps * np.maximum(leaves, 0)
+        return np.maximum(wire.delay_ps + more_ps, 0)
 
     def _wires(self, group: Group) -> list[Arc]:
         return [wire for x in group.cells for wire in (*self._inputs[x], *self._outputs[x])]

@@ -62,6 +62,8 @@ class Slices:
             site = f"SLICE{_SLICES[number // 2]}.{_SITE_NAMES[cell['type']]}{number % 2}"
             cell["attributes"][_BEL] = "X{}/Y{}/{}".format(*point, site)
             self.points[name] = point
+            if len(group.cells) == 1 and cell["connections"].get("DI"):
+                _feed_by_wire(cell)
         group.point = point
         return True
 
@@ -82,12 +84,22 @@ class Slices:
 
 
 def _movable(tile: Mapping[tuple[int, str], Cell]) -> Iterator[list[Cell]]:
+    """A LUT stays if the other one of its slice is more than a LUT, and so may be wired to it."""
     for number in range(8):
-        lut, flip_flop = (tile.get((number, kind)) for kind in (LUT, FLIP_FLOP))
-        present = [each for each in (lut, flip_flop) if each]
-        is_fed = flip_flop and flip_flop["connections"].get("DI")
-        groups = [present] if is_fed else [[each] for each in present]
-        yield from (each for each in groups if all(map(_is_plain, each)))
+        luts = [tile[k, LUT] for k in (number, number ^ 1) if (k, LUT) in tile]
+        lut = tile.get((number, LUT)) if all(map(_is_plain, luts)) else None
+        flip_flop = tile.get((number, FLIP_FLOP))
+        if lut and flip_flop and flip_flop["connections"].get("DI"):
+            yield [lut, flip_flop]
+        else:
+            yield from ([each] for each in (lut, flip_flop) if each)
+
+
+def _feed_by_wire(flip_flop: Cell) -> None:
+    """One that leaves its adder can no longer take its data straight from the LUT beside it."""
+    for each in flip_flop["connections"], flip_flop["port_directions"]:
+        each["M"] = each.pop("DI")
+    flip_flop["parameters"]["SD"] = "0 "
 
 
 def _is_plain(cell: Cell) -> bool:

@@ -38,3 +38,28 @@ def test_a_launch_works_on_chip_only_if_its_passes_repay_the_copies(rng):
         assert run.arrays[0][-passes:].tolist() == sorted(keys)[-passes:]
         cycles.append(run.cycles)
     assert cycles == [623, 663]
+
+
+FRONTIER = """kernel void k(global const int *restrict starts, global const int *restrict edges,
+                            global const char *restrict seen, global char *restrict is_open,
+                            global int *restrict depth, int n)
+{
+    for (int node = 0; node < n; node++)
+        if (is_open[node]) {
+            is_open[node] = 0;
+            for (int k = starts[node]; k < starts[node + 1]; k++)
+                if (!seen[edges[k]])
+                    depth[edges[k]] = depth[node] + 1;
+        }
+}"""
+
+
+def test_a_search_of_a_graph_passes_its_closed_nodes_as_fast_as_before(rng):
+    starts, edges = np.arange(0, 1604, 4, np.int32), rng.integers(0, 400, 1600, np.int32)
+    seen, is_open = ((rng.random(400) < share).astype(np.int8) for share in (0.5, 0.05))
+    call = Call("k", starts, edges, seen, is_open, np.zeros(400, np.int32), np.int32(400))
+    cycles = []
+    for level in "-O2", "-O3":
+        with open_level(build(FRONTIER, level), "calm") as device:
+            cycles.append(execute(device, [call]).cycles)
+    assert cycles[1] <= 1.05 * cycles[0]

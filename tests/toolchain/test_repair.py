@@ -22,6 +22,7 @@ def cell(kind, bel, parameters=None, **nets):
         "parameters": parameters or {},
         "attributes": {"NEXTPNR_BEL": bel},
         "connections": {pin: [net] for pin, net in nets.items()},
+        "port_directions": dict.fromkeys(nets, "input"),
     }
 
 
@@ -100,10 +101,13 @@ def test_a_lut_takes_its_flip_flop_along_and_a_carry_chain_stays():
         "sum": flip_flop("X0/Y0/SLICEA.FF0", DI=11),
     }
     slices = Slices(cells, TILES)
-    assert {*slices.groups} == {"gate", "fed"}
+    assert {*slices.groups} == {"gate", "fed", "sum"}
     assert not slices.move(slices.groups["gate"], (50, 50))
     assert slices.move(slices.groups["gate"], (4, 2))
     assert cells["fed"]["attributes"]["NEXTPNR_BEL"] == "X4/Y2/SLICEA.FF0"
+    assert slices.move(slices.groups["sum"], (4, 2))
+    assert cells["sum"]["connections"] == {"CLK": [CLOCK], "M": [11]}
+    assert [cells[x]["parameters"].get("SD") for x in ("fed", "sum")] == [None, "0 "]
 
 
 @pytest.mark.parametrize(
