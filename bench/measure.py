@@ -28,15 +28,13 @@ from clhls.garbage import seldom_collected
 from clhls.runtime.settings import Settings
 from clhls.sim import memory_model
 from clhls.target import Resources, Target
-from clhls.toolchain import implement, repair, slack, slices
+from clhls.toolchain import implement
 from clhls.toolchain.cache import own_code
 from clhls.toolchain.flows import FLOWS, YOSYS
 from clhls.toolchain.identity import without_id
 from clhls.toolchain.implement import NETLIST, place_and_route
 from clhls.toolchain.synth import synthesize
 from clhls.toolchain.yowasp import quiet
-
-_PLACING = implement, repair, slack, slices
 
 
 @dataclass(frozen=True)
@@ -96,11 +94,7 @@ def mapping(design: Design) -> Result:
 
 def routing(design: Design, seed: int) -> Result:
     """Needs the mapping. A change that leaves the netlist as it was costs no new route."""
-    made_from = (
-        mapping(design).facts()["netlist"],
-        *_flow(design),
-        *map(inspect.getsource, _PLACING),
-    )
+    made_from = (mapping(design).facts()["netlist"], *_flow(design), inspect.getsource(implement))
     setting = (str(design.clock_mhz), str(seed))
     return Result("routing", (*made_from, *setting), partial(_route, design, seed))
 

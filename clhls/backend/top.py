@@ -15,6 +15,7 @@ from clhls.backend.core import Core
 from clhls.backend.kernel import build_core
 from clhls.backend.turns import take_turns
 from clhls.backend.units import interconnect, queue
+from clhls.cost.delays import is_fast
 from clhls.ir.dispatch import Dispatch
 from clhls.ir.nodes import ARGUMENT_ROLES, Input, Op, Role, launch_input, walk
 from clhls.libraries import LibraryFunction
@@ -129,6 +130,7 @@ class Top(wiring.Component):
             cycles_address=info.registers["cycles"],
             interrupt_bit=info.interrupt_bit,
             fields=fields,
+            is_split=is_fast(self._plan.target),
         )
         m.d.comb += [start.eq(launcher.start) for start in starts]
         m.d.comb += launcher.done.eq(Cat(core.done for core in cores))

@@ -69,6 +69,8 @@ class Flow:
     """For nextpnr, at a fast clock."""
     wide_arguments: tuple[str, ...] = ()
     """For nextpnr, if the design's DSPs and block RAMs cover much of a large part."""
+    retry_arguments: tuple[str, ...] = ()
+    """For a second run of nextpnr, if a design that is not wide has only just missed its clock."""
     patience_s: int = 900
     """The placer logs each of its iterations, so a silence this long is one that does not end."""
     clock_buffer: str | None = None
@@ -115,6 +117,8 @@ FLOWS = {
         synthesis=f"scratchpad -set abc9.script +{_SHALLOW_MAPPING}; synth_ecp5 -nowidelut",
         fast_synthesis=f"scratchpad -set abc9.script +{_SHALLOWEST_MAPPING}; synth_ecp5 -nowidelut",
         fast_arguments=("--placer-heap-timingweight", "30"),
+        # Routes the late wires again 50 times over, which takes long if there are many.
+        retry_arguments=("--tmg-ripup",),
         # The default placer packs the logic into one dense patch, and tears the small parts apart.
         # The default router can stick on the last few wires of such a design.
         wide_arguments=("--placer", "static", "--router", "router2"),

@@ -5,10 +5,9 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +20,8 @@ from clhls.toolchain.flows import FLOWS, YOSYS, Flow
 from clhls.toolchain.hard_registers import use_hard_registers
 from clhls.toolchain.identity import put_id, without_id
 from clhls.toolchain.netlist import Netlist
-from clhls.toolchain.repair import repair
 from clhls.toolchain.replication import add_twins, copy_for_chains, replicate_registers
-from clhls.toolchain.trellis import Places, block_sites, logic_tiles, pin_cells
+from clhls.toolchain.trellis import Places, block_sites, pin_cells
 from clhls.toolchain.yosys import write_design
 from clhls.toolchain.yowasp import Progress, Stalled
 
@@ -31,15 +29,15 @@ NETLIST = "netlist.json"
 """What `map_to_cells` writes and `place_and_route` reads. Its top module is "top"."""
 
 _UTILISATION = re.compile(r"^Info:\s+(\w+):\s+(\d+)/\s*(\d+)\s+\d+%$", re.MULTILINE)
-_ROUTER_ROW = re.compile(r"Info: +(\d+) \|[ \d]+\|[ \d]+\| +(\d+)\|")
+_ROUTER_ROW = re.compile(r"Info: +(\d+) \| +(\d+) +(\d+) \|[ \d]+\| +(\d+)\|")
 _ROUTER_PATIENCE = 300_000
 """Iterations in which the connections that remain reach no new low."""
+_RETRY_ARCS = 50_000
+"""The connections that may be routed again for better timing. A crowded design would take hours."""
 _COMPACT_BLOCKS = 64
 """More DSPs or block RAMs than this spread even a small design over a large ECP5."""
-_NEAR_MISS = 0.85
-"""Of the clock rate. A design that reaches less has more wrong with it than its placement."""
-_MOST_REPAIRS = 5
-"""They also end after two in a row that gain nothing."""
+_NEAR_MISS = 0.9
+"""Of the clock rate. Better routing seldom makes up for more."""
 _KERNEL_CLOCK = re.compile(r"(\$glbnet\$|.*\.)?clk")
 
 
@@ -84,11 +82,6 @@ class Placement:
         """The least that any other clock of a board's design reaches of its rate."""
         return self._least_share(net for net in self.fmax_mhz if not _KERNEL_CLOCK.fullmatch(net))
 
-    @property
-    def merit(self) -> tuple[float, float]:
-        """The clocks that cannot be slowed count first."""
-        return min(self.fixed_share, 1), self.share
-
     def _least_share(self, nets: Iterable[str]) -> float:
         return min((self.fmax_mhz[net] / self.wanted_mhz[net] for net in nets), default=math.inf)
 
@@ -108,10 +101,16 @@ class _RouterWatch:
     def __init__(self, log: Path) -> None:
         self._log = log
         self._fewest_arcs, self._reached_at = math.inf, 0
+        self._routed, self._most_routed = 0, math.inf
 
     def __call__(self, line: str) -> None:
-        if row := _ROUTER_ROW.match(line):
-            iteration, arcs = map(int, row.groups())
+        if "ripped up due to negative slack" in line:
+            self._most_routed = min(self._most_routed, self._routed + _RETRY_ARCS)
+        elif row := _ROUTER_ROW.match(line):
+            iteration, ripping, plainly, arcs = map(int, row.groups())
+            self._routed = ripping + plainly
+            if self._routed > self._most_routed:
+                raise Stalled(f"the router did not mend the timing\n  log: {self._log}")
             if arcs < self._fewest_arcs:
                 self._fewest_arcs, self._reached_at = arcs, iteration
             elif iteration - self._reached_at > _ROUTER_PATIENCE:
@@ -200,65 +199,31 @@ def place_and_route(
     `cells` is what `map_to_cells` counted, and `pins` names a board's pin file in the folder.
     """
     flow = FLOWS[target.family.name]
-    options = ["--json", NETLIST, *(flow.fast_arguments if is_fast(target) else ())]
+    options = [*(flow.fast_arguments if is_fast(target) else ())]
     options += flow.wide_arguments if _is_wide(cells) else ()
-    stem = folder / ("nextpnr-pack" if seed is None else f"nextpnr-seed{seed}")
-    run = partial(_run_nextpnr, target, seed=seed, pins=pins, progress=progress)
-    if seed is None or target.family.name != "ecp5" or _is_wide(cells):
-        placed = run(stem, options)
-    else:
-        placed = _with_repairs(run, target, stem, options)
+    name = "nextpnr-pack" if seed is None else f"nextpnr-seed{seed}"
+    placed = _run_nextpnr(target, folder / name, seed, pins, options, progress)
+    if flow.retry_arguments and not _is_wide(cells) and _NEAR_MISS <= placed.share < 1:
+        with suppress(Stalled):
+            options += flow.retry_arguments
+            again = _run_nextpnr(target, folder / f"{name}-retry", seed, pins, options, progress)
+            placed = max(placed, again, key=lambda each: (min(each.fixed_share, 1), each.share))
     return replace(placed, used=placed.used + Resources(ffs=cells.ffs))
-
-
-def _with_repairs(
-    run: Callable[[Path, Sequence[str]], Placement], target: Target, stem: Path, options: list[str]
-) -> Placement:
-    """After a near miss, the late cells move and the design is routed again. Gives the best."""
-    assert target.part is not None
-    design, delays, clocks = (stem.with_name(f"repair.{each}") for each in ("json", "sdf", "sdc"))
-    outputs = ["--write", design.name, "--sdf", delays.name]
-    again = ["--json", design.name, "--sdc", clocks.name, "--no-pack", "--no-place", *outputs]
-    best = run(stem, [*options, *outputs])
-    wanted_mhz, number, best_number = best.wanted_mhz, 0, 0
-    with suppress(ToolchainError):  # a repair that cannot be routed takes nothing from the best
-        while _NEAR_MISS <= best.share < 1 and number < min(best_number + 2, _MOST_REPAIRS):
-            text = json.loads(design.read_bytes())
-            sdf = delays.read_text(encoding="utf-8")
-            repair(text["modules"]["top"], sdf, wanted_mhz, logic_tiles(target.part))
-            design.write_text(json.dumps(text), encoding="utf-8")
-            clocks.write_text(_clock_constraints(wanted_mhz), encoding="utf-8")
-            number += 1
-            placed = run(stem.with_name(f"{stem.name}-repair{number}"), again)
-            if placed.merit > best.merit:
-                best, best_number = replace(placed, used=best.used), number
-    for each in design, delays, clocks:
-        each.unlink(missing_ok=True)
-    return best
-
-
-def _clock_constraints(wanted_mhz: Mapping[str, float]) -> str:
-    """nextpnr works out the rates of a PLL's clocks only as it packs."""
-    return "".join(
-        f"create_clock -period {1000 / mhz} [get_nets {{{net}}}]\n"
-        for net, mhz in wanted_mhz.items()
-    )
 
 
 def _run_nextpnr(
     target: Target,
     stem: Path,
-    arguments: Sequence[str],
-    *,
     seed: int | None,
     pins: str | None,
+    arguments: Sequence[str],
     progress: Progress,
 ) -> Placement:
     assert target.part is not None
     flow = FLOWS[target.family.name]
     step = "packing" if seed is None else f"placing and routing, seed {seed}"
     log, report = stem.with_suffix(".log"), stem.with_suffix(".json")
-    command = [*flow.part_arguments(target.part), "--report", report.name]
+    command = [*flow.part_arguments(target.part), "--json", NETLIST, "--report", report.name]
     command += ["--freq", str(target.clock_mhz), "--timing-allow-fail", *arguments]
     routed = stem.with_name(stem.name.replace("nextpnr", "routed"))
     command += flow.board_arguments(pins, routed.name) if pins else ()

@@ -42,7 +42,8 @@ def _set_parameters(path: Path, kind: str, parameters: dict[str, int]) -> None:
 
 
 def _set_words(path: Path, parameters: dict[str, int]) -> None:
-    """In Trellis's text, since nextpnr cannot read every route of an ECP5 back.
+    """In Trellis's text, since nextpnr cannot read an ECP5's routed design back. One that it reads
+    as placed, it routes wrongly: it swaps the inputs of LUT RAMs and of adders.
 
     Only the kernels' PLL has its output CLKOS2 disabled. A divider is stored as one less.
     """

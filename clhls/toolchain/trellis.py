@@ -1,4 +1,4 @@
-"""Where an ECP5's tiles and pins lie, by Project Trellis's database, which nextpnr brings."""
+"""Where an ECP5's blocks and pins lie, by Project Trellis's database, which nextpnr brings."""
 
 from __future__ import annotations
 
@@ -14,7 +14,6 @@ from clhls.toolchain.netlist import Netlist
 BLOCKS = {"MULT18X18D": "MULT18_", "DP16KD": "EBR"}
 """The kinds of cell, and how the names of their sites begin."""
 _BLOCK_TILE = re.compile(r"MIB_R(\d+)C\d+:MIB_(?:EBR|DSP)")
-_LOGIC_TILE = re.compile(r"R(\d+)C(\d+):PLC2")
 _LOCATE = re.compile(r'LOCATE COMP "(\w+)(?:\[(\d+)\])?" SITE "(\w+)"')
 
 Point = tuple[int, int]
@@ -48,11 +47,6 @@ def block_sites(part: Part) -> list[Site]:
         if site["name"].startswith(prefix)
     }
     return sorted(found)
-
-
-def logic_tiles(part: Part) -> list[Point]:
-    names = map(_LOGIC_TILE.match, _read(part, "tilegrid.json"))
-    return [(int(each[2]), int(each[1])) for each in names if each]
 
 
 def pin_cells(netlist: Netlist, part: Part, constraints: str) -> Places:

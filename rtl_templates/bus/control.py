@@ -30,6 +30,7 @@ class Launcher(wiring.Component):
 
     `start` follows `request` by a cycle, and `finished` is high in the last cycle of `busy`.
     Only `finished` is combinational. The addresses and `fields` are for `Control` to decode.
+    If the count `is_split`, its upper half follows a cycle late, which halves the carry chain.
     """
 
     def __init__(
@@ -41,8 +42,9 @@ class Launcher(wiring.Component):
         cycles_address: int,
         interrupt_bit: int,
         fields: Sequence[Field],
+        is_split: bool = False,
     ) -> None:
-        self.name = name
+        self.name, self._is_split = name, is_split
         self.control_address = control_address
         self.cycles_address = cycles_address
         self.interrupt_bit = interrupt_bit
@@ -65,11 +67,24 @@ class Launcher(wiring.Component):
         m.d.comb += self.finished.eq(self.busy & ~(running & ~self.done).any())
         m.d.sync += self.start.eq(self.request)
         m.d.sync += running.eq(self.request.replicate(len(running)) | running & ~self.done)
+        if self._is_split:
+            self._count_in_halves(m)
+            return m
         with m.If(self.start):
             m.d.sync += self.cycles.eq(1)
         with m.Elif(self.busy):
             m.d.sync += self.cycles.eq(self.cycles + 1)
         return m
+
+    def _count_in_halves(self, m: Module) -> None:
+        low, high, carry = self.cycles[: CYCLE_BITS // 2], self.cycles[CYCLE_BITS // 2 :], Signal()
+        m.d.sync += carry.eq(0)
+        with m.If(carry):
+            m.d.sync += high.eq(high + 1)
+        with m.If(self.start):
+            m.d.sync += self.cycles.eq(1)
+        with m.Elif(self.busy):
+            m.d.sync += Cat(low, carry).eq(low + 1)
 
 
 class Control(wiring.Component):

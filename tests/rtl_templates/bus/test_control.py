@@ -1,5 +1,6 @@
 """The control registers: starting a kernel, counting its cycles, and the interrupt."""
 
+import pytest
 from amaranth import Signal
 from amaranth.sim import Simulator
 
@@ -110,3 +111,30 @@ def test_the_interrupt_is_masked_shared_and_cleared():
         assert (await rig.read(context, STATUS), context.get(rig.control.irq)) == (0, 0)
 
     rig.run(testbench)
+
+
+@pytest.mark.parametrize("is_split", [False, True])
+@pytest.mark.parametrize("first", [2**20 - 6, 2**20 - 5, 2**20 - 3, 2**32 - 5])
+def test_the_count_carries_into_its_upper_half_even_in_the_last_cycle(is_split, first):
+    where = {"control_address": 0, "cycles_address": 8, "interrupt_bit": 0}
+    launcher = Launcher("k", units=1, fields=[], is_split=is_split, **where)
+
+    async def testbench(context):
+        for start, total in (first, first + 5), (None, 6):
+            context.set(launcher.request, 1)
+            await context.tick()
+            context.set(launcher.request, 0)
+            await context.tick()
+            if start:
+                context.set(launcher.cycles, start)
+            await context.tick().repeat(4)
+            context.set(launcher.done, 1)
+            await context.tick()
+            context.set(launcher.done, 0)
+            await context.tick()
+            assert context.get(launcher.cycles) == total
+
+    simulator = Simulator(launcher)
+    simulator.add_clock(1e-8)
+    simulator.add_testbench(testbench)
+    simulator.run()
