@@ -33,9 +33,12 @@ def budget(options: Options, target: Target) -> Resources:
     return allowed
 
 
-def copies_budget(target: Target) -> int:
-    """The block RAMs for all the arrays that have private copies, unless the user sets it."""
-    return target.capacity.brams // 4
+def copies_budget(target: Target, *, has_lanes: bool) -> int:
+    """The block RAMs for all the arrays that have private copies, unless the user sets it.
+
+    The optimiser's lanes need banks, and would gain little if those cost the copies.
+    """
+    return target.capacity.brams // (2 if has_lanes else 4)
 
 
 def shares(area: Resources, whole: Resources) -> dict[str, float]:

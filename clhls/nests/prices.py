@@ -80,9 +80,12 @@ class Prices:
         return sum((self._array(*pair) for pair in size.arrays.items()), size.area)
 
     def groups_in_flight(self, arrays: Mapping[Memory, Ports]) -> int:
-        """As many as the scheduler will make copies of these local arrays for."""
-        brams, copies = self.area(Size(arrays=arrays)).brams, GROUP_COPIES
-        while copies > 1 and brams * copies > copies_budget(self.target):
+        """As many as the scheduler will make copies of these local arrays for. Many loads at
+        constant distances, as down a tile's column, share banks and need no more replicas."""
+        banked = {x: replace(ports, replicas=min(ports.replicas, 2)) for x, ports in arrays.items()}
+        brams, copies = self.area(Size(arrays=banked)).brams, GROUP_COPIES
+        most = copies_budget(self.target, has_lanes=any(x.banks > 1 for x in arrays.values()))
+        while copies > 1 and brams * copies > most:
             copies //= 2
         return copies
 

@@ -45,7 +45,7 @@ def plan_kernel(
     If the schedule shows a need for guards, for arbiters, for fewer replicas or for more
     clusters, it gives what `decisions.needs` must be in place of a Plan.
     """
-    copies = choose_copies(kernel.body, decisions, target, options.ram_budget)
+    copies = choose_copies(kernel, decisions, target, options.ram_budget)
     storage = {each: choose_storage(each, n, target) for each, n in copies.items()}
     replicas = {each: most_replicas(each, n, target) for each, n in copies.items()}
     sequential = SequentialLoops(kernel, decisions.needs.sequential, target)

@@ -9,6 +9,7 @@ from typing import Literal
 from clhls.analysis.dependence import scopes
 from clhls.cost.budget import GROUP_COPIES, copies_budget
 from clhls.cost.cells import LUTRAM_WORDS, ram_area
+from clhls.ir.kernel import Kernel
 from clhls.ir.kinds import is_on_chip
 from clhls.ir.nodes import Access, Load, Loop, Node, Store, walk
 from clhls.ir.objects import Memory, Storage
@@ -51,13 +52,13 @@ def replica_area(memory: Memory, copies: int, target: Target) -> Resources:
 
 
 def choose_copies(
-    body: list[Node], decisions: Decisions, target: Target, ram_budget: int | None
+    kernel: Kernel, decisions: Decisions, target: Target, ram_budget: int | None
 ) -> dict[Memory, int]:
     """How many iterations of the loop that declares a memory can each have their own.
 
     `ram_budget` counts the block RAMs of all memories that have copies.
     """
-    accesses = on_chip_accesses(body)
+    accesses = on_chip_accesses(body := kernel.body)
     copies = {access.memory: 1 for access in accesses}
     ports, unhurried = _read_ports(body, decisions)
     scoped = {memory: loop for memory, loop in scopes(body).items() if memory in copies}
@@ -67,7 +68,8 @@ def choose_copies(
             copies[memory] = 1
         elif memory.hints.private_copies is None and memory in unhurried:
             copies[memory] = min(copies[memory], 2)  # more would only let the reader wait longer
-    budget = copies_budget(target) if ram_budget is None else ram_budget
+    has_lanes = any(each.lanes > 1 for each in kernel.notes.rewrites)
+    budget = copies_budget(target, has_lanes=has_lanes) if ram_budget is None else ram_budget
 
     def cost(memory: Memory, count: int) -> int:
         return replica_area(memory, count, target).brams * max(ceil(ports[memory]), 1)
