@@ -84,7 +84,9 @@ def _first_of_chain(netlist: Netlist, name: str) -> str:
 
 def _add_twin(netlist: Netlist, name: str) -> str | None:
     loads = _loads(netlist, name)
-    early = [(cell, pin) for cell, pin in loads if _leads_on(netlist, cell)]
+    gates = [(cell, pin) for cell, pin in loads if netlist.is_a(cell, "LUT4")]
+    is_enable = len(gates) < _MANY_LOADS  # any more are the bits of a multiplexer
+    early = [(cell, pin) for cell, pin in gates if is_enable or _leads_on(netlist, cell)]
     if not 0 < len(early) <= len(loads) - _MANY_LOADS:
         return None
     if netlist.is_a(name, "TRELLIS_FF") and _synchronizes(netlist, name):
@@ -101,9 +103,7 @@ def _copy_for(netlist: Netlist, name: str, copy: str, loads: list[Pin]) -> None:
 
 
 def _leads_on(netlist: Netlist, name: str) -> bool:
-    """Whether it is a LUT that does more than feed one flip-flop's data."""
-    if not netlist.is_a(name, "LUT4"):
-        return False
+    """Whether a LUT does more than feed one flip-flop's data."""
     return [pin for _, pin in _loads(netlist, name)] != ["DI"]
 
 
