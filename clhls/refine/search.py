@@ -55,7 +55,10 @@ class Search:
         if not self._branches and trial.missed_pragmas:  # no other design is faster
             refuse_missed_pragma(trial.missed_pragmas[0])
         key = attempt.origin, attempt.version
-        self._branches.setdefault(key, Branch(attempt, self.for_size)).record(attempt.step, trial)
+        branch = self._branches.setdefault(key, Branch(attempt, self.for_size))
+        branch.record(attempt.step, trial)
+        if branch.is_slow_to_plan and not branch.fastest.is_rewritten:
+            branch.budget = self.budget  # it stands for the design of `-O2`, which is not planned
 
     def _budget_at(self, level: Level) -> Resources:
         return budget(self.options, self.target) if level == "3" else self.budget
