@@ -18,7 +18,9 @@ _Last = tuple[Carried, Node, int]
 
 
 def skip_idle_items(kernel: Kernel) -> Kernel:
-    loops = [x for x in walk(kernel.body) if isinstance(x, Loop) and x.hints.origin == "items"]
+    loops = [x for x in walk(kernel.body) if isinstance(x, Loop) and _counts_items(x)]
+    if not loops:
+        return kernel
     affine = Affine(kernel.body)
     lasts = {loop: last for loop in loops if (last := _last_busy(loop, affine))}
     return _Shortener(lasts).run(kernel) if lasts else kernel
